@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar, TypeVarTuple
 
 from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.workers import DEFAULT_TIMEOUT_SECONDS, Workers
+from regfuse.workers import Workers
 
 Arguments = TypeVarTuple("Arguments")
 Returned = TypeVar("Returned")
@@ -62,7 +62,7 @@ class _MeteredWorkers(Workers):
         self,
         function: Callable[[*Arguments], Returned],
         *arguments: *Arguments,
-        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        timeout: float | None = None,
         reuse: bool = True,
         environment: Mapping[str, str] | None = None,
     ) -> Returned:

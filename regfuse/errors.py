@@ -1,5 +1,6 @@
 """The errors that users see: each is one message with the place, the cause and the remedy."""
 
+import errno
 import os
 from typing import ClassVar, Self
 
@@ -43,6 +44,8 @@ class CannotRunError(RegfuseError):
 def as_user_error(error: Exception) -> RegfuseError:
     if isinstance(error, RegfuseError):
         return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return CannotRunError(f"a write failed: {error.strerror}", "Make room on the disk.", error.filename)
     if os.environ.get("REGFUSE_TRACEBACK"):
         raise error
     return CannotRunError(

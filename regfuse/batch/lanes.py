@@ -1,13 +1,8 @@
 """The default executor's processes. Each runs one file at a time, so a crash costs only that file.
 
-A lane leads a process group, and its temporary files are the batch's: ending it leaves no compiler or file.
+A lane is a worker, so ending it leaves no compiler or temporary file.
 """
 
-import contextlib
-import os
-import signal
-import tempfile
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
@@ -15,48 +10,33 @@ from typing import Self, TypeVar
 
 from regfuse.cores import collect_garbage_rarely, limited_to
 from regfuse.errors import CannotRunError
-from regfuse.targets.llc import how_it_ended
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import DEFAULT_TIMEOUT_SECONDS, how_it_ended, out_of_time, time_limit
 
 Returned = TypeVar("Returned")
 
-# Each compile has a limit of its own. This one is for a fault in regfuse.
-_TIMEOUT_SECONDS = 4 * 3600.0
+# Each step has a limit of its own. The time of this many, for a whole file, is for a fault in regfuse.
+_STEPS_A_FILE = 24
 
 
 class Lanes:
     def __init__(self, count: int, cores_each: int) -> None:
         self._cores_each = cores_each
         self._threads = ThreadPoolExecutor(count)
-        self._scratch = tempfile.TemporaryDirectory(prefix="regfuse-", ignore_cleanup_errors=True)
         self._workers = Workers()
-        self._lock = threading.Lock()
-        self._leaders: dict[int, int] = {}  # each lane's process, by the thread that drives it
 
     def submit(self, work: Callable[[Workers], Returned]) -> Future[Returned]:
         return self._threads.submit(self._run, work)
 
     def _run(self, work: Callable[[Workers], Returned]) -> Returned:
-        lane = threading.get_ident()
-        # A worker serves only calls with its environment, which ties it to this thread.
-        environment = {"TMPDIR": self._scratch.name, "REGFUSE_LANE": str(lane)}
+        seconds = _STEPS_A_FILE * max(time_limit(), DEFAULT_TIMEOUT_SECONDS)
         try:
-            if lane not in self._leaders:
-                leader = self._workers.call(_become_lane, environment=environment)
-                with self._lock:
-                    self._leaders[lane] = leader
-            return self._workers.call(
-                _in_lane, work, self._cores_each, timeout=_TIMEOUT_SECONDS, environment=environment
-            )
+            return self._workers.call(_in_lane, work, self._cores_each, timeout=seconds)
         except WorkerLostError as lost:
-            self._end(lane)
-            ending = "ran out of time" if lost.timed_out else how_it_ended(lost.status)
+            if lost.timed_out:
+                raise out_of_time("the process for this file", seconds) from None
             remedy = "If memory ran short, give fewer --jobs. Otherwise please report it, with the input."
-            raise CannotRunError(f"the process for this file {ending}", remedy) from None
-
-    def _end(self, lane: int) -> None:
-        with self._lock, contextlib.suppress(KeyError, ProcessLookupError, PermissionError):
-            os.killpg(self._leaders.pop(lane), signal.SIGKILL)
+            raise CannotRunError(f"the process for this file {how_it_ended(lost.status)}", remedy) from None
 
     def __enter__(self) -> Self:
         return self
@@ -65,18 +45,10 @@ class Lanes:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._workers.close()
         self._threads.shutdown()
-        for lane in list(self._leaders):
-            self._end(lane)
-        self._scratch.cleanup()
-
-
-def _become_lane() -> int:
-    os.setpgid(0, 0)
-    collect_garbage_rarely()
-    return os.getpid()
 
 
 def _in_lane(work: Callable[[Workers], Returned], cores: int) -> Returned:
+    collect_garbage_rarely()
     with limited_to(cores):
         return work(_lanes_own_workers())
 

@@ -3,7 +3,6 @@
 A verb imports what is heavy inside its function, so that `--help` answers at once.
 """
 
-import signal
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ import typer
 import regfuse
 from regfuse.cli import compare, explain, optimize, tune, verify
 from regfuse.cli.parameters import option
+from regfuse.cli.session import tidy_up_when_terminated
 from regfuse.cores import collect_garbage_rarely
 
 app = typer.Typer(
@@ -38,5 +38,5 @@ def _about(
 
 def main() -> None:
     collect_garbage_rarely()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job tidies up as Ctrl-C does
+    tidy_up_when_terminated()
     app(prog_name="regfuse")

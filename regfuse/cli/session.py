@@ -3,6 +3,7 @@
 Whatever goes wrong becomes one message and an exit status. REGFUSE_TRACEBACK=1 shows a bug in full.
 """
 
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +14,20 @@ import typer
 
 from regfuse.errors import RegfuseError, as_user_error
 
-_INTERRUPTED = 130
 _SECONDS_BETWEEN_LOGGED_STEPS = 15
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def tidy_up_when_terminated() -> None:
+    """A cancelled CI job ends as Ctrl-C ends a run."""
+
+    def terminate(*_: object) -> None:
+        raise _Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
 
 
 class Session:
@@ -68,12 +81,22 @@ class Session:
         self._errors.print(plain(" ".join(message.split("\n")), style), soft_wrap=True)
 
     def __enter__(self) -> Self:
+        from regfuse.storage.cache import Cache, use_users_folder
+        from regfuse.workers.enclosure import time_limit
+
+        use_users_folder()
+        try:  # a bad setting is one error, and not one for each file
+            Cache.of_builds()
+            time_limit()
+        except RegfuseError as error:
+            self.fail(error)
+            raise typer.Exit(self.status) from None
         return self
 
     def __exit__(self, _: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, KeyboardInterrupt):
             self._say("regfuse: interrupted")
-            self.status = _INTERRUPTED
+            self.status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
         elif isinstance(error, Exception) and not isinstance(error, BrokenPipeError):
             self.fail(as_user_error(error))
         elif error:

@@ -18,6 +18,7 @@ from regfuse.targets.amd import architectures as amd
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.amd.llvm_arch import chosen_arch, waves_by_registers
 from regfuse.targets.backend import Backend, Build
+from regfuse.targets.cached import KnownBackend, cached
 from regfuse.targets.nvidia import architectures as nvidia
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.default_arch import build_for_default_arch, starting_arch
@@ -34,8 +35,11 @@ class LlvmTarget(Protocol):
 
     def read(self, text: str) -> LlvmModule: ...
 
+    def uncached_backend(self) -> KnownBackend:
+        """For a build that is timed. Raises CannotRunError where a tool is missing."""
+
     def default_backend(self) -> Backend:
-        """Raises CannotRunError where a tool is missing."""
+        return cached(self.uncached_backend())
 
     def build(self, backend: Backend, text: str) -> tuple[str, Build, list[str]]:
         """The architecture that it compiled for, the build, and remarks on both."""
@@ -50,7 +54,7 @@ def open_target(workers: Workers, data: bytes, requested: str | None, default: s
     return _Amd(workers, text, requested) if is_amdgcn(text) else _Nvidia(workers, text, requested, default)
 
 
-class _Nvidia:
+class _Nvidia(LlvmTarget):
     machine = NVIDIA
 
     def __init__(self, workers: Workers, text: str, requested: str | None, default: str | None) -> None:
@@ -67,7 +71,7 @@ class _Nvidia:
     def read(self, text: str) -> LlvmModule:
         return LlvmModule(text)
 
-    def default_backend(self) -> Backend:
+    def uncached_backend(self) -> KnownBackend:
         return LlvmBackend(self._workers)
 
     def build(self, backend: Backend, text: str) -> tuple[str, Build, list[str]]:
@@ -77,7 +81,7 @@ class _Nvidia:
         return CudaJudge.for_kernel(nvidia.architecture(arch), launch, options, text, has_calls)
 
 
-class _Amd:
+class _Amd(LlvmTarget):
     machine = LLVM_AMD
 
     def __init__(self, workers: Workers, text: str, requested: str | None) -> None:
@@ -88,7 +92,7 @@ class _Amd:
     def read(self, text: str) -> LlvmModule:
         return LlvmModule(text, waves_by_registers(text, self.arch))
 
-    def default_backend(self) -> Backend:
+    def uncached_backend(self) -> KnownBackend:
         return AmdgpuBackend(self._workers)
 
     def build(self, backend: Backend, text: str) -> tuple[str, Build, list[str]]:

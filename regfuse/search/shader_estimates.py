@@ -4,7 +4,7 @@ Each is decided once, on the original, and costs the module's other entry points
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regfuse.errors import CannotRunError
 from regfuse.formats.spirv.interface import entry_points
@@ -14,6 +14,7 @@ from regfuse.search.judges import Judge
 from regfuse.search.plan import Plan
 from regfuse.search.recipes import Recipe
 from regfuse.search.workshop import Workshop
+from regfuse.storage.cache import Cache
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.vulkan import estimate
 from regfuse.targets.vulkan.backend import DriverBackend
@@ -51,6 +52,7 @@ def first_build(
     if isinstance(driver, CannotRunError):
         backend = DriverOrEstimate(None, (), dict.fromkeys(kernels, driver))
     else:
+        driver = replace(driver, cache=Cache.of_builds())
         entries, refusals = entry_points(ir), {}
         for name in kernels:
             try:

@@ -1,13 +1,13 @@
 """Turns drafts into verified modules and builds, several at a time, never the same text twice."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from regfuse.cores import usable_cores
 from regfuse.formats.program import Program
 from regfuse.search.draft import Draft
 from regfuse.targets.backend import Backend, Build
+from regfuse.workers.enclosure import threads
 
 Progress = Callable[[str], None]
 
@@ -54,14 +54,11 @@ class Workshop:
 
         texts = [program.write(draft.functions) for draft in drafts]
         unique, results = list(dict.fromkeys(texts)), dict[bytes, Built | Exception]()
-        pool = ThreadPoolExecutor(usable_cores())
-        try:
+        with threads(usable_cores()) as pool:
             pending = pool.map(attempt, unique)
             for number, text in enumerate(unique, 1):
                 self._progress(f"compiling candidate {number} of {len(unique)}")
                 results[text] = next(pending)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
         return [results[text] for text in texts]
 
     def _build(self, text: bytes) -> Built:

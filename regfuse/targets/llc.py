@@ -10,13 +10,25 @@ from contextlib import contextmanager
 from typing import Any
 
 from regfuse.errors import CannotRunError, InputError, RegfuseError
-from regfuse.workers import WorkerLostError
+from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import how_it_ended as how_it_ended
+from regfuse.workers.enclosure import out_of_time, time_limit
 
 _LLVM_ERROR = re.compile(r"^(?:LLVM ERROR|error): (.+)", re.MULTILINE)
 _GPUS = {"nvptx64": "a 64-bit NVIDIA GPU", "amdgcn": "an AMD GPU"}
 
 
-def llvm_version() -> str:
+def llvm_version(workers: Workers) -> str:
+    try:
+        return workers.call(_version)
+    except WorkerLostError as lost:
+        if lost.timed_out:
+            raise out_of_time("LLVM", time_limit()) from None
+        cause = f"LLVM {how_it_ended(lost.status)} while starting"
+        raise CannotRunError(cause, "Check that there is memory to spare, or reinstall llvmlite.") from None
+
+
+def _version() -> str:
     import llvmlite
     from llvmlite import binding as llvm
 
@@ -66,7 +78,7 @@ def verified_module(ir: str, context: Any, triple: str, data_layout: str) -> Ite
 def general_failure(lost: WorkerLostError, arch: str) -> RegfuseError | None:
     """The error for a failure that isn't the target's own. Any other has a `complaint`."""
     if lost.timed_out:
-        return CannotRunError("LLVM did not finish in time", "Unroll less, or split the module.")
+        return out_of_time("LLVM", time_limit())
     if "Broken module found" in lost.printed:
         # With debug information the parser verifies the module, and aborts after saying what is wrong.
         return InputError(f"the module is not valid LLVM IR: {lost.printed.strip().splitlines()[0]}")
@@ -85,10 +97,6 @@ def complaint(lost: WorkerLostError) -> str:
     said = re.sub(r"\b(?:0x[0-9a-f]{6,}|t\d+)\b[:,]? ?|^<unknown>:0:0: ", "", found[1]).strip()
     function = re.search(r"^In function: (.+)", lost.printed, re.MULTILINE)
     return f"{said} (in {function[1]})" if function else said
-
-
-def how_it_ended(status: int) -> str:
-    return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
 
 
 def _invalid(error: RuntimeError) -> InputError:

@@ -11,6 +11,7 @@ from regfuse.errors import CannotRunError
 from regfuse.execute.faults import end_with_fault, reported_fault
 from regfuse.execute.invocation import KernelFaultError
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import time_limit
 
 Returned = TypeVar("Returned")
 
@@ -108,7 +109,7 @@ class Driver:
 def call_in_worker(workers: Workers, work: Callable[[], Returned], kernel_seconds: float) -> Returned:
     """`work` must pickle, and must itself stop waiting for its kernels after `kernel_seconds`."""
     try:
-        return workers.call(_exit_on_fault, work, timeout=kernel_seconds + _OVERHEAD_SECONDS)
+        return workers.call(_exit_on_fault, work, timeout=kernel_seconds + time_limit(_OVERHEAD_SECONDS))
     except WorkerLostError as lost:
         if (fault := reported_fault(lost)) is not None:
             raise KernelFaultError(fault) from None

@@ -28,6 +28,7 @@ from regfuse.targets.vulkan.devices import (
 from regfuse.targets.vulkan.pipelines import build_compute
 from regfuse.targets.vulkan.shader import Shader
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import ALLOW_MORE_TIME, time_limit
 
 Returned = TypeVar("Returned")
 
@@ -66,15 +67,16 @@ def run_shader(
 
 def call_in_worker(workers: Workers, work: Callable[[], Returned], shader_seconds: float) -> Returned:
     """A crash counts only if it comes again: an earlier shader may have written into the worker's heap."""
+    seconds = time_limit(_DRIVER_SECONDS)
     for is_last in (False, True):
         try:
-            return workers.call(work, timeout=shader_seconds + _DRIVER_SECONDS, environment=ENVIRONMENT)
+            return workers.call(work, timeout=shader_seconds + seconds, environment=ENVIRONMENT)
         except WorkerLostError as lost:
             if (fault := reported_fault(lost)) is not None:
                 raise KernelFaultError(fault) from None
             if lost.timed_out:
-                cause = f"the Vulkan driver was still compiling or copying after {_DRIVER_SECONDS:g} seconds"
-                raise CannotRunError(cause, "Try another device.") from None
+                cause = f"the Vulkan driver was still compiling or copying after {seconds:g} seconds"
+                raise CannotRunError(cause, f"{ALLOW_MORE_TIME} Or try another device.") from None
             ending = signal.strsignal(-lost.status) if lost.status < 0 else f"status {lost.status}"
             if is_last:
                 break

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from regfuse.errors import CannotRunError
+from regfuse.workers.enclosure import run_program
 
 CORE_GRAMMAR = "spirv.core.grammar.json"
-_TIMEOUT_SECONDS = 600
 
 
 def grammar_folder() -> Path:
@@ -39,11 +39,7 @@ def find_tool(name: str) -> str:
 
 
 def run_tool(name: str, data: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:
-    command = [find_tool(name), *options, "-"]
-    try:
-        return subprocess.run(command, input=data, capture_output=True, timeout=_TIMEOUT_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise CannotRunError(f"{name} could not run: {error}", "Install it again.") from None
+    return run_program([find_tool(name), *options, "-"], data, remedy="Install it again.")
 
 
 def _prefixes() -> list[Path]:

@@ -13,6 +13,7 @@ from regfuse.formats.spirv.decoder import decode
 from regfuse.formats.spirv.grammar import core_grammar
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.tools import run_tool
+from regfuse.workers.enclosure import how_it_ended
 
 # What the validator calls a line is an instruction, counted from 1, or 0 for the module as a whole.
 _COMPLAINT = re.compile(r"^error: (?:line )?(\d+): (.*)", re.MULTILINE | re.DOTALL)
@@ -44,7 +45,10 @@ def find_fault(data: bytes, environment: str | None = None) -> Fault | None:
     printed = run.stderr.decode(errors="replace")
     if not (complaint := _COMPLAINT.search(printed)):
         Module(data)  # which has the better message, if it was a malformed module that crashed the validator
-        raise CannotRunError(f"spirv-val failed with status {run.returncode}: {' '.join(printed.split())}")
+        cause = (
+            f"spirv-val {how_it_ended(run.returncode)}: {' '.join(printed.split()) or 'it printed nothing'}"
+        )
+        raise CannotRunError(cause, "Check that there is memory to spare, or install another release of it.")
     index, cause = min(int(complaint[1]), len(offsets)) - 1, " ".join(complaint[2].split())
     if index >= 0 and _UNRECOGNIZED.match(cause) and _is_newer(Module(data), offsets[index]):
         return None

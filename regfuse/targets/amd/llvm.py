@@ -21,7 +21,11 @@ class AmdgpuBackend:
 
     @cached_property
     def description(self) -> str:
-        return f"{self._workers.call(llc.llvm_version)} as llc -O2; static figures, not measured on a GPU"
+        return f"{llc.llvm_version(self._workers)} as llc -O2; static figures, not measured on a GPU"
+
+    @property
+    def identity(self) -> str:
+        return self.description
 
     def compile(self, ir: str, arch: str) -> Build:
         kernels = read_resources(self.to_assembly(ir, arch), architecture(arch))

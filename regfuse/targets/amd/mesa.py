@@ -13,6 +13,7 @@ from regfuse.targets.amd.architectures import ARCHITECTURES, Architecture
 from regfuse.targets.vulkan.devices import NO_DISK_CACHE, DeviceInfo, list_devices
 from regfuse.targets.vulkan.native import INSTALL_DRIVERS
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import out_of_time, time_limit
 
 _SHIM = "libamdgpu_noop_drm_shim.so"
 _TIMEOUT_SECONDS = 60.0
@@ -34,13 +35,15 @@ def family_of(device: DeviceInfo) -> str | None:
 
 def offline_device(workers: Workers, arch: Architecture) -> tuple[DeviceInfo, dict[str, str]]:
     """The device, and the environment in which a worker sees it."""
-    known_names_refused = False
+    known_names_refused, seconds = False, time_limit(_TIMEOUT_SECONDS)
     for environment_for in (_without_hardware, _with_shim):
         for family in _families(arch):
             environment = environment_for(family)
             try:
-                devices = workers.call(list_devices, timeout=_TIMEOUT_SECONDS, environment=environment)
+                devices = workers.call(list_devices, timeout=seconds, environment=environment)
             except WorkerLostError as lost:
+                if lost.timed_out:
+                    raise out_of_time("loading Mesa's Vulkan driver", seconds) from None
                 if family in lost.printed:  # Mesa aborts on a name that it doesn't know
                     known_names_refused = True
                     continue

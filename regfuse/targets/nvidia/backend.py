@@ -30,7 +30,11 @@ class LlvmBackend:
 
     @cached_property
     def description(self) -> str:
-        return f"{self._workers.call(llvm_version)} as llc -O2, ptxas {self._ptxas.version}"
+        return f"{llvm_version(self._workers)} as llc -O2, ptxas {self._ptxas.version}"
+
+    @property
+    def identity(self) -> str:
+        return f"{self.description}\n{self._ptxas.identity}"
 
     def compile(self, ir: str, arch: str) -> Build:
         version = self._first_version(ir, arch)

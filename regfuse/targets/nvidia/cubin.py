@@ -12,7 +12,16 @@ _NOP = 0x918
 _CODE_PREFIX = ".text."
 
 _FILE_HEADER = struct.Struct("<40xQ10xHHH")  # section table: offset, entry size, entries, index of the names
+_SEGMENT_TABLE = struct.Struct("<32xQ14xHH")  # offset, entry size, entries
 _SECTION_HEADER = struct.Struct("<I20xQQ")  # name, offset, size
+
+
+def is_whole(cubin: bytes) -> bool:
+    """Whether it reaches the end of both of its tables, which come last."""
+    if len(cubin) < _FILE_HEADER.size:
+        return False
+    tables = _FILE_HEADER.unpack_from(cubin)[:3], _SEGMENT_TABLE.unpack_from(cubin)
+    return all(offset + size * entries <= len(cubin) for offset, size, entries in tables)
 
 
 def instruction_counts(cubin: bytes) -> dict[str, int]:

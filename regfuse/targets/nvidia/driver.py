@@ -4,6 +4,7 @@ import ctypes
 import os
 
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import time_limit
 
 _TIMEOUT_SECONDS = 60.0
 
@@ -11,7 +12,7 @@ _TIMEOUT_SECONDS = 60.0
 def local_arch(workers: Workers, uuid: bytes | None = None) -> str | None:
     """The architecture, such as `sm_90`, of the GPU with that UUID, else of the first; None without one."""
     try:
-        return workers.call(_ask_driver, uuid, timeout=_TIMEOUT_SECONDS)
+        return workers.call(_ask_driver, uuid, timeout=time_limit(_TIMEOUT_SECONDS))
     except WorkerLostError:
         return None
 

@@ -6,8 +6,9 @@ A cause always quotes the tool, so the same questions can be asked of any back e
 import re
 
 from regfuse.errors import CannotRunError, InputError, RegfuseError
-from regfuse.targets.llc import complaint, general_failure, how_it_ended
+from regfuse.targets.llc import complaint, general_failure
 from regfuse.workers import WorkerLostError
+from regfuse.workers.enclosure import how_it_ended
 
 _PTXAS_ERROR = re.compile(r"^ptxas (?:kernel\.ptx, line (\d+); )?(?:error|fatal) *: (.+)", re.MULTILINE)
 _TOO_NEW = re.compile(
@@ -57,7 +58,7 @@ def ptxas_failure(printed: str, status: int, ptx: str, arch: str) -> RegfuseErro
     if status < 0 or not errors:
         return CannotRunError(
             f"ptxas {how_it_ended(status)} while compiling for {arch}",
-            "Check that there is memory to spare, or try another release of nvidia-cuda-nvcc.",
+            "Check that there is memory and disk space to spare, or try another release of nvidia-cuda-nvcc.",
         )
     # One error is shown. The one that asks for the most saves a retry for each of the others.
     line, said = max(
@@ -71,8 +72,10 @@ def ptxas_failure(printed: str, status: int, ptx: str, arch: str) -> RegfuseErro
     said = " ".join(said.split())
     if re.search(r"option 'gpu-name'|Unsupported \.version", said):
         return CannotRunError(f"this ptxas is too old: {said}", "Run `pip install -U nvidia-cuda-nvcc`.")
-    if re.search(r"Memory allocation failure|could not be opened|[Ii]nternal (?:compiler )?error", said):
-        return CannotRunError(f"ptxas failed: {said}", "Check that there is memory and disk space to spare.")
+    if re.search(r"could not be opened|Failed to write", said):
+        return CannotRunError(f"ptxas failed: {said}", "Set TMPDIR to a folder with free space.")
+    if re.search(r"Memory allocation failure|[Ii]nternal (?:compiler )?error", said):
+        return CannotRunError(f"ptxas failed: {said}", "Check that there is memory to spare.")
     if blames_architecture(said):
         remedy = _NEWER_ARCH
     elif "Unresolved extern" in said:

@@ -3,18 +3,17 @@
 The only options are the architecture, `-v` and a host compiler's own, so anyone can reproduce the figures.
 """
 
+import os
 import re
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from regfuse.errors import CannotRunError
 from regfuse.targets.backend import Build, Resources
-from regfuse.targets.nvidia.cubin import instruction_counts
+from regfuse.targets.nvidia.cubin import instruction_counts, is_whole
 from regfuse.targets.nvidia.failures import ptxas_failure
 from regfuse.targets.nvidia.toolkit import find_ptxas
-from regfuse.workers import DEFAULT_TIMEOUT_SECONDS
+from regfuse.workers.enclosure import Enclosure, no_temporary_space
 
 # Plain ptxas doesn't optimize PTX that says `.target sm_90, debug`, and with -O3 it refuses it. Without
 # the word it makes the code that a release would ship, and still keeps the line table.
@@ -25,65 +24,52 @@ _ENTRY = re.compile(r"Compiling entry function '(.+)' for '\w+'")
 
 
 class Ptxas:
-    def __init__(
-        self, path: Path | None = None, timeout: float = DEFAULT_TIMEOUT_SECONDS, flags: Sequence[str] = ()
-    ) -> None:
-        self.path = path or find_ptxas()
-        self._timeout, self._flags = timeout, flags
-        release = re.search(r"\bV(\d+(?:\.\d+)+)", self._run("--version").stdout)
-        listed = re.findall(r"^(\d+)\.(\d)$", self._run("--list-version").stdout, re.MULTILINE)
+    def __init__(self, path: Path | None = None, flags: Sequence[str] = ()) -> None:
+        self.path, self._flags = path or find_ptxas(), flags
+        with Enclosure() as enclosure:
+            banner, versions = (self._run(enclosure, ask)[1] for ask in ("--version", "--list-version"))
+        release = re.search(r"\bV(\d+(?:\.\d+)+)", banner)
+        listed = re.findall(r"^(\d+)\.(\d)$", versions, re.MULTILINE)
         if not release or not listed:
             raise CannotRunError(
                 f"{self.path} is not a ptxas that regfuse can use", "Run `pip install -U nvidia-cuda-nvcc`."
             )
         self.version = release[1]
         self.newest_ptx = max(int(major + minor) for major, minor in listed)
+        # The banner names the very build, and the size tells that from a script that wraps it.
+        settings = sorted(item for item in os.environ.items() if item[0].startswith("PTXAS_"))
+        self.identity = repr((banner, self.path.stat().st_size, tuple(flags), settings))
 
     def assemble(self, ptx: str, arch: str) -> Build:
         """Kernels are named as in the PTX."""
         ptx, was_debug = _DEBUG_TARGET.subn(r"\1", ptx, count=1)
         arguments = (f"-arch={arch}", *self._flags, "-v", "kernel.ptx", "-o", "kernel.cubin")
         try:
-            with tempfile.TemporaryDirectory(prefix="regfuse-") as folder:
-                Path(folder, "kernel.ptx").write_bytes(ptx.encode())
-                finished = self._run(*arguments, folder=folder)
-                if finished.returncode:
-                    raise ptxas_failure(finished.stdout, finished.returncode, ptx, arch)
-                cubin = Path(folder, "kernel.cubin").read_bytes()
+            with Enclosure() as enclosure:
+                (enclosure.folder / "kernel.ptx").write_bytes(ptx.encode())
+                status, log = self._run(enclosure, *arguments)
+                if status:
+                    raise ptxas_failure(log, status, ptx, arch)
+                cubin = (enclosure.folder / "kernel.cubin").read_bytes()
         except OSError as error:
+            raise no_temporary_space(error) from None
+        if not is_whole(cubin):  # ptxas doesn't notice when its last write fails
             raise CannotRunError(
-                f"could not write ptxas's temporary files: {error.strerror}",
-                "Set TMPDIR to a folder with free space.",
-            ) from None
+                "ptxas wrote only part of its output", "Set TMPDIR to a folder with free space."
+            )
         command = " ".join(("ptxas", *arguments))
         return Build(
-            kernels=read_resources(finished.stdout, cubin),
+            kernels=read_resources(log, cubin),
             ptx=ptx,
             cubin=cubin,
             commands=(_DROP_DEBUG_TARGET, command) if was_debug else (command,),
         )
 
-    def _run(self, *arguments: str, folder: str | None = None) -> subprocess.CompletedProcess[str]:
-        try:
-            return subprocess.run(
-                [self.path, *arguments],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-                timeout=self._timeout,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise CannotRunError(
-                f"ptxas did not finish in {self._timeout:g} seconds", "Unroll less, or split the module."
-            ) from None
-        except OSError as error:
-            raise CannotRunError(
-                f"could not run {self.path}: {error.strerror}", "Reinstall nvidia-cuda-nvcc."
-            ) from None
+    def _run(self, enclosure: Enclosure, *arguments: str) -> tuple[int, str]:
+        """Its status, and all that it printed."""
+        command = [self.path, *arguments]
+        done = enclosure.run(command, remedy="Reinstall nvidia-cuda-nvcc.", cwd=enclosure.folder)
+        return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
 
 
 def read_resources(log: str, cubin: bytes) -> dict[str, Resources]:

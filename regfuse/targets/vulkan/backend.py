@@ -3,14 +3,16 @@
 The driver runs in a worker that keeps its device between compiles. A crash or a hang costs that compile.
 """
 
+import os
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
 from regfuse.errors import CannotRunError, InputError
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
+from regfuse.storage.cache import Cache
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.vulkan.devices import DeviceInfo
 from regfuse.targets.vulkan.partners import drawing_for
@@ -18,6 +20,11 @@ from regfuse.targets.vulkan.pipelines import STAGES
 from regfuse.targets.vulkan.shader import Shader
 from regfuse.targets.vulkan.statistics import Statistics, compile_shader
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import ALLOW_MORE_TIME, time_limit
+
+_TIMEOUT_SECONDS = 120.0
+# Variables that steer the drivers' compilers, or add a layer above them.
+_DRIVER_SETTINGS = ("ACO_", "AMD_", "AMDGPU_", "AMDVLK_", "MESA_", "NIR_", "RADV_", "radv_", "VK_", "__GL_")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +35,9 @@ class DriverBackend:
     arch: str
     description: str
     read: Callable[[Statistics], Resources]
-    timeout: float = 120.0
+    timeout: float = field(default_factory=partial(time_limit, _TIMEOUT_SECONDS))
     turn: AbstractContextManager[object] = field(default_factory=nullcontext)  # held during each compile
+    cache: Cache | None = None
 
     def compile(self, ir: bytes, arch: str) -> Build:
         """Specialization constants keep their defaults."""
@@ -43,6 +51,17 @@ class DriverBackend:
                 f"{entry.name} is a {entry.stage} entry point, and only compute, vertex and fragment "
                 "shaders can be measured"
             )
+        if not self.cache:
+            return self._measure(ir, entry)
+        key = self._identity(), self.arch, entry.name, entry.stage, ir
+        return Resources(**self.cache.remembered(key, lambda: asdict(self._measure(ir, entry))))
+
+    def _identity(self) -> str:
+        device, variables = self.device, {**os.environ, **self.environment}
+        settings = sorted(item for item in variables.items() if item[0].startswith(_DRIVER_SETTINGS))
+        return repr((self.description, device.name, device.compiler, sorted(device.extensions), settings))
+
+    def _measure(self, ir: bytes, entry: EntryPoint) -> Resources:
         shader = Shader.of(ir, entry, {})
         drawing = None if entry.stage == "GLCompute" else drawing_for(entry)
         failure = f"{self.device.driver} ({self.device.driver_version}) could not compile {entry.name}"
@@ -53,6 +72,9 @@ class DriverBackend:
         except CannotRunError as error:
             raise CannotRunError(f"{failure}: {error.cause}", error.remedy) from None
         except WorkerLostError as lost:
+            if lost.timed_out:
+                cause = f"{failure}: it took more than {self.timeout:g} seconds"
+                raise CannotRunError(cause, ALLOW_MORE_TIME) from None
             raise CannotRunError(
                 f"{failure}: {self._last_words(lost)}",
                 "Check it with `spirv-val --target-env vulkan1.3`; a newer driver may accept it.",
@@ -60,8 +82,6 @@ class DriverBackend:
         return self.read(table)
 
     def _last_words(self, lost: WorkerLostError) -> str:
-        if lost.timed_out:
-            return f"it took more than {self.timeout:g} seconds"
         ending = (lost.status < 0 and signal.strsignal(-lost.status)) or f"exit status {lost.status}"
         said = " ".join(lost.printed.split())[-300:]
         return f"the driver stopped ({ending})" + (f", saying: {said}" if said else "")

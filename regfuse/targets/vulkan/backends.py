@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from threading import Semaphore
@@ -17,6 +16,7 @@ from regfuse.targets.vulkan.backend import DriverBackend
 from regfuse.targets.vulkan.devices import NO_DISK_CACHE, DeviceInfo, list_devices
 from regfuse.targets.vulkan.features import STATISTICS
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import threads, time_limit
 
 _TIMEOUT_SECONDS = 60.0
 # Each worker opens the GPU for itself, which takes its memory, and longer than most compiles do.
@@ -31,7 +31,7 @@ def backend_for(workers: Workers, requested_arch: str | None) -> tuple[DriverBac
     if requested_arch is not None:
         backend = (_for_amd if amd.is_amd(requested_arch) else _for_nvidia)(workers, requested_arch)
         return backend, backend.arch, []
-    with ThreadPoolExecutor(1) as meanwhile:  # each of the two starts a worker
+    with threads(1) as meanwhile:  # each of the two starts a worker
         fallback = meanwhile.submit(_offline, workers, amd.architecture(amd.FALLBACK_ARCH))
         local = next(_local_backends(workers), None)
     backend = local or fallback.result()
@@ -83,7 +83,7 @@ def _radv(
 
 def _local_backends(workers: Workers) -> Iterator[DriverBackend]:
     try:
-        devices = workers.call(list_devices, timeout=_TIMEOUT_SECONDS, environment=NO_DISK_CACHE)
+        devices = workers.call(list_devices, timeout=time_limit(_TIMEOUT_SECONDS), environment=NO_DISK_CACHE)
     except (CannotRunError, WorkerLostError):
         return
     for device in devices:

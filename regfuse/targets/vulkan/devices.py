@@ -36,6 +36,7 @@ class DeviceInfo:
     driver_version: str  # "Mesa 22.3.6", "580.65.06"
     version: tuple[int, int]  # of Vulkan, as far as regfuse uses it
     uuid: bytes
+    compiler: bytes  # the driver changes it whenever a pipeline might compile differently
     limits: Mapping[str, int]  # by their names in VkPhysicalDeviceLimits
     max_workgroup_count: tuple[int, ...]
     max_workgroup_size: tuple[int, ...]
@@ -195,6 +196,7 @@ def _describe(index: int) -> DeviceInfo | None:
         driver_version=driver.driverInfo.decode(errors="replace"),
         version=version,
         uuid=bytes(identity.deviceUUID),
+        compiler=bytes(core.pipelineCacheUUID),
         limits={
             name: value for name, value in limits.items() if type(value) is int and "skipped" not in name
         },

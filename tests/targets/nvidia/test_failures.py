@@ -22,13 +22,16 @@ def script(folder, text):
     [
         ("exec sleep 30", "did not finish in 1 seconds"),
         ("kill -9 $$", "signal 9"),
+        ("head -c 100 /bin/sh >kernel.cubin", "only part of its output"),
+        (": >kernel.cubin", "only part of its output"),
         ("exit 7", "status 7"),
         ("echo 'ptxas fatal   : Memory allocation failure'; exit 255", "memory"),
         ("echo \"ptxas fatal   : Value 'sm_90' is not defined for option 'gpu-name'\"; exit 255", "too old"),
     ],
 )
-def test_ptxas_breaking_down(tmp_path, behaviour, message):
-    ptxas = Ptxas(script(tmp_path, f"{ANSWERS}\n{behaviour}"), timeout=1)
+def test_ptxas_breaking_down(tmp_path, monkeypatch, behaviour, message):
+    ptxas = Ptxas(script(tmp_path, f"{ANSWERS}\n{behaviour}"))
+    monkeypatch.setenv("REGFUSE_TIMEOUT", "1")
     with pytest.raises(CannotRunError, match=message):
         ptxas.assemble("", "sm_90")
 
@@ -43,7 +46,7 @@ def test_a_program_that_is_not_ptxas(tmp_path):
 @pytest.mark.parametrize(
     ("lost", "message"),
     [
-        (WorkerLostError("", -9, True), "in time"),
+        (WorkerLostError("", -9, True), "in 600 seconds"),
         (WorkerLostError("", -11, False), "signal 11"),
         (WorkerLostError("LLVM ERROR: out of memory\nAllocation failed\n", -6, False), "memory"),
     ],

@@ -4,23 +4,22 @@ Whatever a call does to its worker, the caller gets a result or an exception and
 Workers are plain subprocesses, because `multiprocessing` would import the host's main module again.
 """
 
-import contextlib
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar, TypeVarTuple, cast
 
 from regfuse.errors import CannotRunError
+from regfuse.workers.enclosure import DEFAULT_TIMEOUT_SECONDS as DEFAULT_TIMEOUT_SECONDS
+from regfuse.workers.enclosure import Enclosure, no_temporary_space, time_limit
 
 Arguments = TypeVarTuple("Arguments")
 Returned = TypeVar("Returned")
 
-DEFAULT_TIMEOUT_SECONDS = 600.0
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; import regfuse.workers as w; w.serve()"
 
 
@@ -47,26 +46,25 @@ class Workers:
         self,
         function: Callable[[*Arguments], Returned],
         *arguments: *Arguments,
-        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        timeout: float | None = None,
         reuse: bool = True,
         environment: Mapping[str, str] | None = None,
     ) -> Returned:
         """Run a module-level function in a worker, and return or raise what it does.
 
-        Pass `reuse=False` when the call may leave its process unfit for another. `environment` adds
-        to the variables that the worker starts with; it then serves only calls that add the same.
+        It gets `timeout` seconds, or else the user's limit. Pass `reuse=False` when the call may leave its
+        process unfit for another. `environment` adds to the variables that the worker starts with; it then
+        serves only calls that add the same.
         """
-        added = dict(environment or {})
+        added, seconds = dict(environment or {}), time_limit() if timeout is None else timeout
         with self._lock:
             if self._closed:
                 raise CannotRunError("the work was cancelled")
-            if worker := next((idle for idle in reversed(self._idle) if idle.added == added), None):
-                self._idle.remove(worker)
-            worker = worker or _Worker(added)
+            worker = self._take_idle(added) or _Worker(added)
             self._busy.append(worker)
         healthy = False
         try:
-            succeeded, outcome = worker.exchange((function, arguments), timeout)
+            succeeded, outcome = worker.exchange((function, arguments), seconds)
             healthy = reuse
         finally:
             with self._lock:
@@ -79,6 +77,14 @@ class Workers:
         if not succeeded:
             raise outcome
         return cast(Returned, outcome)
+
+    def _take_idle(self, added: dict[str, str]) -> "_Worker | None":
+        for worker in [idle for idle in reversed(self._idle) if idle.added == added]:
+            self._idle.remove(worker)
+            if worker.is_alive:
+                return worker
+            worker.dispose()  # killed for its memory, perhaps, which is no fault of the next call
+        return None
 
     def close(self) -> None:
         with self._lock:
@@ -99,54 +105,58 @@ class Workers:
 class _Worker:
     def __init__(self, added: dict[str, str]) -> None:
         self.added = added
+        self._timed_out = False
         try:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, *map(str, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env={**os.environ, **added},
-            )
         except OSError as error:
+            raise no_temporary_space(error) from None
+        self._enclosure = Enclosure()
+        command = [sys.executable, "-c", _BOOTSTRAP, *map(str, sys.path)]
+        try:
+            self._process = self._enclosure.start(command, added, stdout=subprocess.PIPE, stderr=self._log)
+        except OSError as error:
+            self.dispose()
             raise CannotRunError(f"could not start a worker process: {error}") from None
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def exchange(self, request: object, timeout: float) -> tuple[bool, Any]:
         assert self._process.stdin and self._process.stdout
         printed_before = os.fstat(self._log.fileno()).st_size
-        started = time.monotonic()
-        alarm = threading.Timer(timeout, self.kill)
+        alarm = threading.Timer(timeout, self._time_out)
         alarm.daemon = True
-        alarm.start()
-        try:
-            pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
-            self._process.stdin.flush()
-            return cast(tuple[bool, Any], pickle.load(self._process.stdout))
-        except (EOFError, OSError, pickle.UnpicklingError):
-            status = self._process.wait()
-            self._log.seek(printed_before)
-            printed = self._log.read().decode(errors="replace")
-            raise WorkerLostError(printed, status, time.monotonic() - started >= timeout) from None
-        finally:
-            alarm.cancel()
+        with self._enclosure.in_use():
+            try:
+                alarm.start()
+                pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+                self._process.stdin.flush()
+                return cast(tuple[bool, Any], pickle.load(self._process.stdout))
+            except (EOFError, OSError, pickle.UnpicklingError):
+                status = self._process.wait()
+                self._log.seek(printed_before)
+                printed = self._log.read().decode(errors="replace")
+                raise WorkerLostError(printed, status, self._timed_out) from None
+            finally:
+                alarm.cancel()
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self.kill()
 
     def kill(self) -> None:
-        self._process.kill()
+        self._enclosure.end()
 
     def dispose(self) -> None:
-        self.kill()
-        self._process.wait()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
-            if stream:
-                with contextlib.suppress(OSError):
-                    stream.close()
+        self._enclosure.close()
+        self._log.close()
 
 
 def serve() -> None:
-    """The worker's side: answer requests until the parent closes the pipe or dies."""
+    """The worker's side: answer requests until the parent closes the pipe."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # native code that prints must not corrupt the replies
-    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     while True:
         try:
             function, arguments = pickle.load(sys.stdin.buffer)
@@ -158,9 +168,3 @@ def serve() -> None:
             reply = (False, error)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
-
-
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
