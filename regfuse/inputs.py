@@ -7,11 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from regfuse import storage
+from regfuse import limits
 from regfuse.cuda_source.clang import TEXT_NAME, unoptimized_ir
 from regfuse.cuda_source.source import CudaSource
 from regfuse.errors import InputError, RegfuseError
+from regfuse.formats.llvm.toolchain import is_bitcode
+from regfuse.formats.lookalikes import lookalike
 from regfuse.formats.spirv import is_spirv
+from regfuse.formats.spirv.binary import is_binary
+from regfuse.reading import as_utf8, read_file, too_large
 from regfuse.targets.amd.architectures import is_amd
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.default_arch import starting_arch
@@ -23,33 +27,34 @@ Source = str | bytes | os.PathLike[str] | CudaSource | object
 
 @dataclass(frozen=True)
 class Input:
-    data: bytes
+    data: bytes  # a binary as it was given, or text as `as_utf8` makes it
     name: str | None = None  # None for what was given in memory
     remarks: tuple[str, ...] = ()
 
 
 def read_input(workers: Workers, source: Source, arch: str | None) -> Input:
     """CUDA source becomes unoptimized IR for `arch`. Anything else is read as it is."""
-    if isinstance(source, Input):
-        return source
     if cuda := _as_cuda(source):
         return _compiled(workers, cuda, arch)
     return read_plain(source)
 
 
 def read_plain(source: Source) -> Input:
+    if isinstance(source, Input):
+        return source
+    name = None
     if path := path_of(source):
-        data = storage.read_file(path)
-        if path.suffix == ".spv" and not (is_spirv(data) or data.startswith(b"BC") or b"define " in data):
-            raise InputError("this is not SPIR-V", "Check the file and the tool that wrote it.", str(path))
-        return Input(data, source if isinstance(source, str) else str(path))
-    if isinstance(source, bytes | bytearray | memoryview):
-        return Input(bytes(source))
-    if isinstance(source, str) or type(source).__module__.startswith("llvmlite."):
-        return Input(str(source).encode(errors="replace"))
-    raise InputError(
-        f"can't read IR from {type(source).__name__}", "Give text, bytes, a path or an llvmlite module."
-    )
+        data, name = read_file(path), source if isinstance(source, str) else str(path)
+    elif isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    elif isinstance(source, str) or type(source).__module__.startswith("llvmlite."):
+        data = str(source).encode(errors="replace")
+    else:
+        raise InputError(
+            f"can't read IR from {type(source).__name__}", "Give text, bytes, a path or an llvmlite module."
+        )
+    with blaming(name):
+        return Input(_normalized(data, path.suffix if path else ""), name)
 
 
 def read_pair(workers: Workers, old: Source, new: Source, arch: str | None) -> tuple[Input, Input]:
@@ -86,6 +91,26 @@ def blaming(name: str | None) -> Iterator[None]:
         yield
     except RegfuseError as error:
         raise (error.in_file(name) if name else error) from None
+
+
+def _normalized(data: bytes, suffix: str) -> bytes:
+    if len(data) > limits.INPUT_BYTES:
+        raise too_large(limits.INPUT_BYTES)
+    if is_binary(data) or is_bitcode(data):
+        return data
+    text = as_utf8(data)
+    if not text or text.isspace():
+        raise InputError("the input is empty", "Check that the step which makes it succeeded.")
+    if is_binary(text) or (text.startswith(b"BC") and b"\0" in text):
+        raise InputError(
+            "this binary file was damaged by being saved as text",
+            "Write it again with the compiler's -o, not through PowerShell's > or an editor.",
+        )
+    if suffix in (".spv", ".spvasm") and not (is_spirv(text) or b"define " in text):
+        raise lookalike(text) or InputError(
+            "this is not SPIR-V", "Check the file and the tool that wrote it."
+        )
+    return text
 
 
 def _as_cuda(source: Source) -> CudaSource | None:

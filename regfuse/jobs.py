@@ -40,7 +40,7 @@ def optimize_source(
 ) -> tuple[Optimized, FileReport]:
     choice = read_tuning(tuning) if tuning else None
     given = read_input(workers, source, arch_for(options, choice))
-    _check_destination(given.data, destination)
+    _check_destination(given, destination)
     with blaming(given.name):
         optimized, report = optimize_input(workers, given, options, backend, progress, choice)
         return optimized, _deliver(workers, optimized, report, destination)
@@ -76,7 +76,7 @@ def tune_source(
 ) -> tuple[Optimized, FileReport]:
     given = read_input(workers, source, options.arch)
     data, name = given.data, given.name
-    _check_destination(data, destination)
+    _check_destination(given, destination)
     if save:
         storage.check_destination(save)
         if save.resolve() in (Path(path).resolve() for path in (name, launch, destination) if path):
@@ -98,10 +98,10 @@ def check_form(data: bytes, destination: Path) -> None:
         raise InputError("can't tell which form to write for this input", remedy, str(destination))
 
 
-def _check_destination(data: bytes, destination: Path | None) -> None:
+def _check_destination(given: Input, destination: Path | None) -> None:
     if destination:
-        check_form(data, destination)
-        storage.check_destination(destination)
+        check_form(given.data, destination)
+        storage.check_destination(destination, [given.name])
 
 
 def _report(optimized: Optimized, given: Input, options: Options, tuning: Tuning | None) -> FileReport:

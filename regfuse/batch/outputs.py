@@ -9,8 +9,10 @@ from regfuse import storage
 from regfuse.batch.finding import IR_SUFFIXES, OUTPUT_MARK, SOURCE_SUFFIXES, Found, paths_under
 from regfuse.errors import InputError
 from regfuse.formats.spirv import is_spirv
+from regfuse.reading import as_utf8
 
 _BESIDE = ".opt"
+_SNIFFED_BYTES = 1 << 16  # assembly text may open with a long licence
 
 
 def is_earlier_output(found: Found) -> bool:
@@ -21,11 +23,13 @@ def destinations(inputs: Sequence[Found], output: str | os.PathLike[str] | None)
     """Beside each input, or under `output`. For one named file, `output` may be the file to write."""
     if output is None:
         return _checked(inputs, _beside([found.path for found in inputs]))
-    folder = Path(output)
-    is_folder = folder.is_dir() or os.fspath(output).endswith(("/", os.sep))
-    if len(inputs) == 1 and not inputs[0].folder and not is_folder:
-        return [folder]
-    return in_folder(inputs, folder)
+    if len(inputs) == 1 and not inputs[0].folder and not is_folder(output):
+        return [Path(output)]
+    return in_folder(inputs, Path(output))
+
+
+def is_folder(output: str | os.PathLike[str]) -> bool:
+    return Path(output).is_dir() or os.fspath(output).endswith(("/", os.sep))
 
 
 def in_folder(inputs: Sequence[Found], folder: Path) -> list[Path]:
@@ -84,6 +88,6 @@ def _natural_suffix(source: Path) -> str:
         return ".ll"  # reading it properly will say what is wrong
     try:
         with source.open("rb") as stream:
-            return ".spv" if is_spirv(stream.read(4096)) else ".ll"
+            return ".spv" if is_spirv(as_utf8(stream.read(_SNIFFED_BYTES))) else ".ll"
     except OSError:
         return ".ll"

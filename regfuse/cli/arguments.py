@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from regfuse.cuda_source.source import CudaSource
 from regfuse.errors import InputError
+
+if TYPE_CHECKING:
+    from regfuse.cli.streams import Given
 
 Setting = TypeVar("Setting")
 _NUMBER = r"\s*(-?(?:0[xX][0-9a-fA-F]{1,32}|[0-9]{1,40}))\s*"
@@ -49,16 +53,21 @@ def sources(
     defines: list[str] | None,
     flags: list[str] | None,
     clang: str | None,
-) -> list[Path | CudaSource]:
-    """The paths, with clang's options on those that may lead to CUDA source."""
+) -> list["Given"]:
+    """The paths and what pipes hold, with clang's options on those that may lead to CUDA source."""
+    from regfuse.cli.streams import read_streams
+
+    given = read_streams(paths)
     if not (includes or defines or flags or clang):
-        return list(paths)
-    if not (cuda := {path for path in paths if path.suffix == ".cu" or path.is_dir()}):
+        return given
+    given = [CudaSource(s) if isinstance(s, Path) and (s.suffix == ".cu" or s.is_dir()) else s for s in given]
+    if not any(isinstance(source, CudaSource) for source in given):
         raise InputError("an option for clang was given, but no .cu file", "Leave out the option.")
     # As flags, since a macro may be defined twice, or with no value.
     flags = [*(f"-D{define}" for define in defines or []), *(flags or [])]
     return [
-        CudaSource(p, include=includes or (), flags=flags, clang=clang) if p in cuda else p for p in paths
+        replace(s, include=includes or (), flags=flags, clang=clang) if isinstance(s, CudaSource) else s
+        for s in given
     ]
 
 

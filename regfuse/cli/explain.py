@@ -11,15 +11,17 @@ import regfuse
 from regfuse.cli import arguments
 from regfuse.cli import parameters as p
 from regfuse.cli.session import Session
-from regfuse.cuda_source.source import CudaSource
 
 if TYPE_CHECKING:
+    from regfuse.cli.streams import Given
     from regfuse.report.model import Report
     from regfuse.search.options import Options
 
 
 def explain(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="LLVM IR, SPIR-V or CUDA source.")],
+    source: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="LLVM IR, SPIR-V or CUDA source; - reads a pipe.")
+    ],
     arch: p.Arch = None,
     kernel: p.Kernel = None,
     block: Annotated[str | None, p.option(metavar="X[,Y[,Z]]", help="The block size.")] = None,
@@ -57,21 +59,21 @@ def explain(
 
 
 class Page:
-    """Made before the verb runs, so that a bad name is refused at once and no input has been overwritten."""
+    """Made before the verb runs, so that a bad name is refused at once."""
 
-    def __init__(self, path: Path, sources: Sequence[Path | CudaSource], output: str | None) -> None:
+    def __init__(self, path: Path, sources: Sequence["Given"], output: str | None) -> None:
         from regfuse.batch.optimizing import find_inputs
-        from regfuse.inputs import Input, Source
+        from regfuse.cli.streams import stream_name
         from regfuse.report.page import check_page_destination
-        from regfuse.storage import read_file
 
         check_page_destination(path)
         self._path = path
-        self._sources: dict[str | None, Source] = {}
-        for found in find_inputs(sources):
-            is_overwritten = output and Path(output).resolve() == found.path.resolve()
-            name = str(found.path)
-            self._sources[name] = Input(read_file(found.path), name) if is_overwritten else found.source
+        self._sources: dict[str | None, Given] = {}
+        for source in sources:
+            if name := stream_name(source):
+                self._sources[name] = source
+            else:
+                self._sources.update((str(found.path), found.source) for found in find_inputs([source]))
 
     def write(self, session: Session, report: "Report", options: "Options", quiet: bool) -> None:
         from regfuse.explanation.job import illustrate_source

@@ -33,9 +33,11 @@ def verify(
 ) -> None:
     """Run two modules and compare every byte that their kernels write."""
     with Session() as session:
+        from regfuse.cli.streams import settings_path
         from regfuse.report.terminal import print_verification
 
         first, second = arguments.sources([old, new], includes, defines, clang_flags, clang)
+        launch = launch and settings_path(launch, [first, second])
         with session.progress(str(new)) as progress:
             verification = regfuse.verify(
                 first, second, launch=launch, kernel=kernel, device=device.value, arch=arch, progress=progress

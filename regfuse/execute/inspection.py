@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from regfuse import limits
 from regfuse.errors import CannotRunError, InputError
+from regfuse.execute.footprint import check_memory
 from regfuse.execute.invocation import Dimensions
 from regfuse.execute.signature import Field, IntegerRange, Interface, Parameter, Signature, Usage, Variable
 from regfuse.execute.usage import UsageTracer, element_name, scalar_name
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import out_of_time, time_limit
 
 if TYPE_CHECKING:
     from llvmlite.binding import ModuleRef, TargetData, TypeRef, ValueRef
@@ -33,6 +36,8 @@ def read_interface(workers: Workers, ir: str) -> Interface:
     try:
         return workers.call(_inspect, ir)
     except WorkerLostError as lost:
+        if lost.timed_out:
+            raise out_of_time("LLVM", time_limit()) from None
         raise CannotRunError(f"LLVM stopped while reading the module: {lost.printed.strip()}") from None
 
 
@@ -56,6 +61,8 @@ def _inspect(ir: str) -> Interface:
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
 
     layout = llvm.create_target_data(module.data_layout or str(machine.target_data))
+    defined = (variable for variable in module.global_variables if not variable.is_declaration)
+    check_memory(sum(layout.get_abi_size(each.global_value_type) for each in defined), "module variables")
     reader = _Reader(module, context, layout)
     return Interface({kernel.name: kernel for kernel in reader.kernels()}, tuple(reader.variables()))
 
@@ -121,11 +128,14 @@ class _Reader:
         attributes = _attributes(argument)
         in_memory = attributes.get("byval") or attributes.get("byref")
         passed = self._parse_type(in_memory) if in_memory else argument.type
+        if (size := self._layout.get_abi_size(passed)) > limits.PARAMETER_BYTES:
+            cause = f"a parameter of {limits.in_units(size)} is more than any GPU takes"
+            raise InputError(cause, "Pass a pointer to it.")
         fields = tuple(self._fields(passed))
         is_scalar = not in_memory and scalar_name(passed) is not None
         return Parameter(
             kind=fields[0].kind if is_scalar else "aggregate",
-            size=self._layout.get_abi_size(passed),
+            size=size,
             fields=fields,
             range=_range(attributes["range"]) if is_scalar and "range" in attributes else None,
             nonnull="nonnull" in attributes or "dereferenceable" in attributes,
@@ -146,6 +156,8 @@ class _Reader:
             offset, part = pending.pop()
             if name := scalar_name(part):
                 yield Field(offset, self._layout.get_abi_size(part), name)
+            elif not self._layout.get_abi_size(part):
+                continue  # however many of them there are
             elif part.is_struct:
                 members = list(enumerate(part.elements))
                 pending += [(offset + self._layout.get_element_offset(part, n), m) for n, m in members[::-1]]

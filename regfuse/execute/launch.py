@@ -6,9 +6,12 @@ It is small however large its buffers are. `Launch.invocation` makes the bytes t
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
+
+from numpy.typing import NDArray
 
 from regfuse.execute.elements import ElementType, Number
+from regfuse.execute.footprint import check_memory
 from regfuse.execute.invocation import Buffer, Dimensions, Invocation, Invoked, PointerField
 
 MAX_BLOCK_THREADS = 1024
@@ -23,11 +26,16 @@ class Random:
     seed: int
 
 
+@dataclass(frozen=True, eq=False)
+class Saved:
+    array: NDArray[Any]  # mapped from its file, and not yet read
+
+
 @dataclass(frozen=True)
 class TypedBuffer:
     element: ElementType
     count: int
-    contents: Random | bytes  # bytes are repeated to fill the buffer
+    contents: Random | Saved | bytes  # bytes are repeated to fill the buffer
 
     @property
     def size(self) -> int:
@@ -37,6 +45,8 @@ class TypedBuffer:
         match self.contents:
             case Random(low, high, seed):
                 return Buffer(self.element.random(self.count, low, high, seed))
+            case Saved(array):
+                return Buffer(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(order="C"))
             case pattern:
                 return Buffer(pattern * (self.size // len(pattern)))
 
@@ -74,8 +84,16 @@ class AnyLaunch(ABC, Generic[Invoked]):
     @abstractmethod
     def place_of(self, number: int) -> Place: ...
 
+    @property
+    def size(self) -> int:
+        return sum(buffer.size for buffer in self.buffers.values())
+
+    def invocation(self) -> Invoked:
+        check_memory(self.size)
+        return self._filled()
+
     @abstractmethod
-    def invocation(self) -> Invoked: ...
+    def _filled(self) -> Invoked: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +113,7 @@ class Launch(AnyLaunch[Invocation]):
         beyond = number - len(self.arguments)
         return Place(number) if beyond < 0 else Place(*self.pointees[beyond][0][:2])
 
-    def invocation(self) -> Invocation:
+    def _filled(self) -> Invocation:
         arguments = tuple(each.filled() if isinstance(each, TypedBuffer) else each for each in self.arguments)
         pointees = tuple((field, buffer.filled()) for field, buffer in self.pointees)
         return Invocation(self.kernel, self.grid, self.block, self.shared_bytes, arguments, pointees)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from regfuse import limits
 from regfuse.errors import InputError
 from regfuse.execute.elements import ELEMENT_TYPES, ElementType, Number
-from regfuse.execute.launch import Random, TypedBuffer
+from regfuse.execute.launch import Random, Saved, TypedBuffer
 from regfuse.execute.launch_values import check_keys, encode_numbers, show, whole_number
 
-MAX_BUFFER_BYTES = 16 << 30
 BUFFER_KEYS = ("buffer", "count", "fill", "random", "seed", "values", "file")
 HOW_TO_PASS_POINTER = 'Give a buffer, such as { buffer = "f32", count = 1024 }, or "null".'
 
@@ -36,7 +36,7 @@ def read_buffer(table: Mapping[str, Any], default_seed: int, folder: Path) -> Ty
         )
     if "count" not in table:
         raise InputError("the buffer has no size", "Add the number of elements, such as `count = 1024`.")
-    count = whole_number(table["count"], "count", 1, MAX_BUFFER_BYTES // element.size)
+    count = whole_number(table["count"], "count", 1, limits.BUFFER_BYTES // element.size)
     if "random" in table:
         seed = whole_number(table.get("seed", default_seed), "seed", 0, 2**63 - 1)
         return TypedBuffer(element, count, Random(*_bounds(table["random"], element), seed))
@@ -83,8 +83,9 @@ def _array_file(name: object, element: ElementType | None, folder: Path) -> Type
         raise InputError(f"can't read {folder / name}: {error.strerror}", remedy) from None
     except Exception as error:  # NumPy's header parser lets many kinds through
         raise InputError(f"{folder / name} is not a usable .npy file: {error}", remedy) from None
-    if not 0 < array.nbytes <= MAX_BUFFER_BYTES:
-        raise InputError(f"{name} holds {array.nbytes} bytes", "A buffer holds from 1 byte to 16 GiB.")
+    if not 0 < array.nbytes <= limits.BUFFER_BYTES:
+        remedy = f"A buffer holds from 1 byte to {limits.in_units(limits.BUFFER_BYTES)}."
+        raise InputError(f"{name} holds {array.nbytes} bytes", remedy)
     own = ELEMENT_TYPES.get("u8" if array.dtype.kind == "b" else f"{array.dtype.kind}{8 * array.itemsize}")
     element = element or own
     if element is None:
@@ -94,5 +95,4 @@ def _array_file(name: object, element: ElementType | None, folder: Path) -> Type
         raise InputError(cause, "Convert the array before saving it, or leave `buffer` out.")
     if array.nbytes % element.size:
         raise InputError(f"the {array.nbytes} bytes of {name} are not a whole number of {element.name}")
-    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(order="C")
-    return TypedBuffer(element, len(data) // element.size, data)
+    return TypedBuffer(element, array.nbytes // element.size, Saved(array))

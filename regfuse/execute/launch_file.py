@@ -3,15 +3,12 @@
 Whatever is wrong with the file is one `InputError` with its line, before anything runs.
 """
 
-import codecs
 import contextlib
 import math
-import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from regfuse import limits
 from regfuse.errors import InputError
 from regfuse.execute.invocation import Dimensions
 from regfuse.execute.launch import (
@@ -25,14 +22,12 @@ from regfuse.execute.launch import (
 from regfuse.execute.launch_arguments import Passed, read_argument
 from regfuse.execute.launch_values import check_keys, whole_number
 from regfuse.execute.signature import Signature
-from regfuse.execute.toml_lines import line_of
+from regfuse.execute.toml_text import line_of, parse_toml
+from regfuse.reading import as_text, read_file
 
 VERSION = 1
 DEFAULT_TIMEOUT_SECONDS = 60
 _KEYS = ("version", "kernel", "grid", "block", "shared_bytes", "timeout", "tolerance", "arguments")
-_MAX_FILE_BYTES = 16 << 20
-_MAX_SHARED_BYTES = 1 << 20
-_MAX_TIMEOUT_SECONDS = 86400
 
 
 class AnyLaunchFile:
@@ -40,8 +35,11 @@ class AnyLaunchFile:
 
     def __init__(self, path: Path, keys: Sequence[str]) -> None:
         self._path = path
-        self._text = _read_text(path)
-        self._table = _parse(self._text, path)
+        self._text = as_text(read_file(path, limits.SETTINGS_BYTES))
+        try:
+            self._table = parse_toml(self._text)
+        except InputError as error:
+            raise error.in_file(str(path)) from None
         with self._at("version"):  # first, because a newer version may have keys that this one lacks
             version = whole_number(self._table.get("version", VERSION), "version", 1, math.inf)
             if version > VERSION:
@@ -58,7 +56,7 @@ class AnyLaunchFile:
     def error(self, key: str, cause: str, remedy: str = "") -> InputError:
         return InputError(cause, remedy, str(self._path), line_of(self._text, key))
 
-    def _shape(self, key: str, limits: Dimensions) -> Dimensions:
+    def _shape(self, key: str, largest: Dimensions) -> Dimensions:
         if key not in self._table:
             raise InputError(f"{key} is missing", f"Add a line such as `{key} = 64` or `{key} = [16, 4]`.")
         sizes = self._table[key] if isinstance(self._table[key], list) else [self._table[key]]
@@ -66,22 +64,29 @@ class AnyLaunchFile:
             raise InputError(f"{key} has {len(sizes)} dimensions", "Give one, two or three.")
         x, y, z = (
             whole_number(size, f"{key}.{axis}", 1, limit)
-            for size, axis, limit in zip([*sizes, 1, 1], "xyz", limits, strict=False)
+            for size, axis, limit in zip([*sizes, 1, 1], "xyz", largest, strict=False)
         )
         return x, y, z
 
     def _timeout(self) -> float:
         with self._at("timeout"):
             timeout = self._table.get("timeout", DEFAULT_TIMEOUT_SECONDS)
-            if type(timeout) not in (int, float) or not 0 < timeout <= _MAX_TIMEOUT_SECONDS:
+            if type(timeout) not in (int, float) or not 0 < timeout <= limits.LAUNCH_SECONDS:
                 raise InputError(
-                    f"timeout must be a number of seconds, above 0 and up to {_MAX_TIMEOUT_SECONDS}"
+                    f"timeout must be a number of seconds, above 0 and up to {limits.LAUNCH_SECONDS}"
                 )
         return float(timeout)
 
     def _tolerance(self) -> Tolerance | None:
         with self._at("tolerance"):
             return _tolerance(self._table["tolerance"]) if "tolerance" in self._table else None
+
+    def _check_size(self, key: str, size: int) -> None:
+        if size > limits.LAUNCH_BYTES:
+            total, most = limits.in_units(size), limits.in_units(limits.LAUNCH_BYTES)
+            raise self.error(
+                key, f"the buffers come to {total}, and the limit is {most}", "Use smaller ones."
+            )
 
     @contextlib.contextmanager
     def _at(self, key: str, position: int | None = None, entry: str = "argument") -> Iterator[None]:
@@ -112,7 +117,7 @@ class LaunchFile(AnyLaunchFile):
             shared_bytes = self._shared_bytes(builds[0])
         timeout, tolerance = self._timeout(), self._tolerance()
         passed = list(self._arguments(builds))
-        return Launch(
+        launch = Launch(
             kernel=builds[0].name,
             grid=grid,
             block=block,
@@ -122,12 +127,14 @@ class LaunchFile(AnyLaunchFile):
             timeout=timeout,
             tolerance=tolerance,
         )
+        self._check_size("arguments", launch.size)
+        return launch
 
     def _shared_bytes(self, kernel: Signature) -> int:
         if kernel.dynamic_shared and "shared_bytes" not in self._table:
             cause = f"'{kernel.name}' uses dynamic shared memory, and shared_bytes is missing"
             raise InputError(cause, "Add a line such as `shared_bytes = 4096`.")
-        return whole_number(self._table.get("shared_bytes", 0), "shared_bytes", 0, _MAX_SHARED_BYTES)
+        return whole_number(self._table.get("shared_bytes", 0), "shared_bytes", 0, limits.SHARED_BYTES)
 
     def _arguments(self, builds: Sequence[Signature]) -> Iterator[Passed]:
         entries, kernel = self._table.get("arguments", []), builds[0]
@@ -144,29 +151,6 @@ class LaunchFile(AnyLaunchFile):
                 parameters = [build.parameters[position] for build in builds]
                 argument = read_argument(entry, position, parameters, self._path.parent)
             yield argument
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"can't read the launch file: {error.strerror}", file=str(path)) from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise InputError("the launch file is over 16 MiB", "Put large contents in .npy files.", str(path))
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
-def _parse(text: str, path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
-        cause = f"the launch file is not valid TOML: {str(error)[: place.start() if place else None]}"
-        line = int(place[1]) if place else None
-        bare_null = line is not None and re.search(r"""(?<!["'])\bnull\b""", text.split("\n")[line - 1])
-        raise InputError(cause, 'Write "null" in quotes.' if bare_null else "", str(path), line) from None
 
 
 def _check_grid(grid: Dimensions, builds: Sequence[Signature]) -> None:

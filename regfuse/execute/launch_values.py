@@ -2,11 +2,15 @@
 
 import difflib
 import math
+import reprlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from regfuse.errors import InputError
 from regfuse.execute.elements import ElementType, Number
+
+_BRIEF = reprlib.Repr()  # never recurses deeply
+_BRIEF.maxstring = _BRIEF.maxother = 60
 
 
 def check_keys(keys: Iterable[str], known: Sequence[str], what: str = "key") -> None:
@@ -35,5 +39,5 @@ def encode_numbers(numbers: Sequence[Any], element: ElementType) -> bytes:
 
 
 def show(value: object) -> str:
-    text = str(value).lower() if isinstance(value, bool) else repr(value)
+    text = str(value).lower() if isinstance(value, bool) else _BRIEF.repr(value)
     return text if len(text) <= 40 else text[:37] + "..."

@@ -3,12 +3,11 @@
 "equal" needs both builds to finish, and "different" needs an original that is sound and agrees with itself.
 """
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic
+from typing import Generic
 
 from regfuse.errors import CannotRunError
 from regfuse.execute.comparison import Comparison, compare, unmatched_variables
@@ -22,7 +21,6 @@ from regfuse.execute.verdict import DeviceName, Difference, KernelVerification, 
 _PATIENCE_SECONDS = 40.0  # spent on attempts that fail; after that, each launch gets only its gentlest
 _CONFIRMATIONS = 3  # a race can come out the same way twice, so the original runs again before NEW is blamed
 _SLOWDOWN_ALLOWED = 10  # NEW has hung, rather than slowed, after this many times the original's time
-_COPIES_OF_BUFFERS = 8  # inputs and outcomes, here and in a worker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +96,6 @@ class Trial(Generic[Invoked]):
 
     def _on_given_launch(self, launch: AnyLaunch[Invoked]) -> _Finding:
         self._progress(f"{launch.kernel}: running on the {self._pair.device.upper()}")
-        check_memory(launch)
         try:
             baseline = self._run_original(launch)
         except KernelFaultError as fault:
@@ -239,11 +236,3 @@ class Trial(Generic[Invoked]):
     @cached_property
     def _initial(self) -> Mapping[str, bytes]:
         return self._pair.initial_variables()
-
-
-def check_memory(launch: AnyLaunch[Any]) -> None:
-    """Running out would end the whole process, with no message."""
-    needed = _COPIES_OF_BUFFERS * sum(buffer.size for buffer in launch.buffers.values())
-    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        cause = f"this launch needs about {needed / 2**30:.0f} GiB of memory, more than this machine has"
-        raise CannotRunError(cause, "Use smaller buffers.")

@@ -11,8 +11,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from regfuse import storage
+from regfuse import limits
 from regfuse.errors import InputError
+from regfuse.reading import parse_json, read_file
 from regfuse.search.options import Options, checked_options
 from regfuse.search.recipes import STEPS, Pass, Recipe
 
@@ -67,7 +68,7 @@ def digest_of(ir: str | bytes) -> str:
 
 def read_tuning(path: Path) -> Tuning:
     try:
-        document = json.loads(storage.read_file(path))
+        document: Any = parse_json(read_file(path, limits.SETTINGS_BYTES), _TUNE_AGAIN)
         if document["format"] != _FORMAT:
             raise ValueError(f"its format is not {_FORMAT}")
         if document["version"] != VERSION:
@@ -87,10 +88,9 @@ def read_tuning(path: Path) -> Tuning:
         )
     except InputError as error:
         raise error.in_file(str(path)) from None
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         detail = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
-        line = error.lineno if isinstance(error, json.JSONDecodeError) else None
-        raise InputError(f"this is not a tuning file: {detail}", _TUNE_AGAIN, str(path), line) from None
+        raise InputError(f"this is not a tuning file: {detail}", _TUNE_AGAIN, str(path)) from None
 
 
 def _step(entry: dict[str, Any]) -> Pass:

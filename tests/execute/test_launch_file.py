@@ -236,7 +236,7 @@ def test_any_value_is_read_or_refused_with_its_file(read, key, value, parameter)
 
 
 def test_a_missing_file(tmp_path):
-    with pytest.raises(InputError, match="can't read the launch file"):
+    with pytest.raises(InputError, match="no such file"):
         LaunchFile(tmp_path / "absent.toml")
 
 

@@ -115,4 +115,4 @@ def test_the_first_difference_may_lie_far_into_a_buffer():
 def test_a_launch_too_large_for_this_machine_is_not_tried():
     result = judge([1], [1], replace(LAUNCH, arguments=(TypedBuffer(F32, 1 << 45, b"\0"),)))
     assert (result.verdict, result.launches) == ("could_not_run", 0)
-    assert "GiB of memory" in result.reason
+    assert "TiB of memory" in result.reason

@@ -180,7 +180,7 @@ def test_a_tuning_may_call_its_kernel_by_its_source_name(workers, tmp_path):
 @pytest.mark.parametrize(
     ("document", "options", "message"),
     [
-        (b"{\n,", {}, r"tuning.json:2: this is not a tuning file"),
+        (b"{\n,", {}, r"tuning.json:2: invalid JSON"),
         (b"[]", {}, "not a tuning file"),
         (VERSION_1 | {"version": 2}, {}, "version 2. Upgrade"),
         (VERSION_1 | {"recipe": [{"step": "magic"}]}, {}, "'magic' is missing or unknown"),

@@ -43,7 +43,7 @@ class ShaderLaunch(AnyLaunch[ShaderInvocation]):
     def place_of(self, number: int) -> Place:
         return Place(variable=self.given[number].label)
 
-    def invocation(self) -> ShaderInvocation:
+    def _filled(self) -> ShaderInvocation:
         return ShaderInvocation(
             kernel=self.kernel,
             grid=self.grid,

@@ -38,7 +38,7 @@ class ShaderLaunchFile(AnyLaunchFile):
             grid = self._shape("grid", MAX_GRIDS.get(entry.stage, MAX_GRID))
         with self._at("push_constants"):
             push_constants = read_push_constants(self._table.get("push_constants"), entry.push_constants)
-        return ShaderLaunch(
+        launch = ShaderLaunch(
             kernel=entry.name,
             grid=grid,
             given=(*self._bindings(builds, specialization), *stage_buffers(builds, entry, grid, 0)),
@@ -48,6 +48,8 @@ class ShaderLaunchFile(AnyLaunchFile):
             timeout=self._timeout(),
             tolerance=self._tolerance(),
         )
+        self._check_size("bindings", launch.size)
+        return launch
 
     def _bindings(self, builds: Builds, specialization: Mapping[int, int]) -> list[Given]:
         entries, bindings = self._table.get("bindings", []), builds.bindings(specialization)

@@ -3,6 +3,7 @@
 Each number takes the type and the place that the module declares for it.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -83,13 +84,13 @@ def _dotted(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _member(value: object, field: Field) -> list[tuple[int, bytes]]:
-    numbers, offsets = [value], field.offsets
+    numbers, wanted = [value], math.prod(count for count, _ in field.shape)
     while numbers and all(isinstance(each, list) for each in numbers):
         numbers = [number for each in numbers if isinstance(each, list) for number in each]
-    if len(numbers) != len(offsets):
-        raise InputError(f"member {field.name} takes {counted(len(offsets), 'number')}, not {len(numbers)}")
+    if len(numbers) != wanted:
+        raise InputError(f"member {field.name} takes {counted(wanted, 'number')}, not {len(numbers)}")
     encoded = (_scalar(number, field.scalar, f"member {field.name}") for number in numbers)
-    return list(zip(offsets, encoded, strict=True))
+    return list(zip(field.offsets, encoded, strict=True))
 
 
 def _scalar(value: object, scalar: Scalar, what: str) -> bytes:

@@ -9,7 +9,6 @@ from regfuse.errors import CannotRunError
 from regfuse.execute.gpu import Timing
 from regfuse.execute.invocation import KernelFaultError, Outcome
 from regfuse.execute.race import AnyTrack
-from regfuse.execute.trial import check_memory
 from regfuse.execute.vulkan.builds import Build, Builds
 from regfuse.execute.vulkan.dispatch import check_runnable
 from regfuse.execute.vulkan.executable import ShaderExecutable
@@ -74,5 +73,4 @@ def open_track(
         raise CannotRunError(cause, "Use `regfuse optimize`.")
     check_runnable(shader.entry())
     launch = file.launch(Builds(shader))
-    check_memory(launch)
     return ShaderTrack(workers, pick_device(workers, device), launch)

@@ -3,35 +3,50 @@
 All of LLVM runs in workers. Whatever goes wrong there comes back as one error for the user.
 """
 
-import codecs
 import re
+import signal
 from collections.abc import Callable
 from pathlib import Path
 
 from regfuse.errors import CannotRunError, InputError
-from regfuse.formats.llvm import amdgcn
+from regfuse.formats.llvm import amdgcn, extent
+from regfuse.formats.lookalikes import HOW_TO_GET_IR, lookalike
 from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers.enclosure import how_it_ended, out_of_time, time_limit
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_HOW_TO_GET_IR = "Give it LLVM IR, from `clang -x cuda --cuda-device-only -S -emit-llvm` for example."
-_CHECK_THE_PRODUCER = "regfuse reads IR from LLVM 22 or earlier: check the file and the tool that wrote it."
+_LLVM_VERSION = 22
+_CHECK_THE_PRODUCER = (
+    f"regfuse reads IR from LLVM {_LLVM_VERSION} or earlier: check the file and the tool that wrote it."
+)
+# How clang, bitcode's header and rustc name their LLVM. Apple's numbers are its own.
+_PRODUCER = re.compile(r"(?:(?<!Apple )clang version |Producer: 'LLVM|LLVM version )(\d{2})\.")
+
+
+def is_bitcode(data: bytes) -> bool:
+    return data.startswith(_BITCODE_MAGIC)
 
 
 def load(workers: Workers, data: bytes) -> str:
     """Text or bitcode, whatever the file is called, as verified text for an NVIDIA or AMD GPU."""
-    source = data if data.startswith(_BITCODE_MAGIC) else _decode(data)
+    source = data if is_bitcode(data) else _text(data)
     try:
         text = workers.call(_in_worker, "canonical", source)
-    except RuntimeError as error:
-        raise _invalid(str(error), source) from None
+    except (RuntimeError, UnicodeError) as error:
+        raise (isinstance(source, str) and lookalike(data)) or _invalid(_complaint(error), source) from None
     except WorkerLostError as error:
+        if error.timed_out:
+            raise out_of_time("LLVM", time_limit()) from None
+        if error.status == -signal.SIGKILL:
+            cause = f"LLVM {how_it_ended(error.status)} while reading the module"
+            raise CannotRunError(cause, "Check that there is memory to spare.") from None
         # LLVM's parser aborts on invalid IR that has debug information.
         raise _invalid(error.printed or "LLVM crashed while reading it", source) from None
     assert isinstance(text, str)
-    triple = re.search(r'^target triple = "(.*)"', text, re.MULTILINE)
-    if triple and not re.match(r"nvptx64|amdgcn-\w*-amdhsa", triple[1]):
-        cause = f"this IR is for {triple[1]}, not for an NVIDIA GPU (nvptx64) or an AMD one ({amdgcn.TRIPLE})"
-        raise InputError(cause, _HOW_TO_GET_IR)
+    _check_triple(text)
+    if isinstance(source, bytes):
+        extent.check_brackets(text)
+    extent.check_canonical(text)
     return text
 
 
@@ -47,7 +62,9 @@ def to_bitcode(workers: Workers, text: str) -> bytes:
 
 
 def run_o3(workers: Workers, text: str, arch: str) -> str:
-    return str(_step(workers, "optimize the module", "optimized", text, arch))
+    optimized = str(_step(workers, "optimize the module", "optimized", text, arch))
+    extent.check_canonical(optimized)  # inlining and unrolling can multiply it
+    return optimized
 
 
 def link_libdevice(workers: Workers, text: str, find_libdevice: Callable[[], Path], arch: str) -> str:
@@ -74,37 +91,55 @@ def _step(workers: Workers, goal: str, name: str, *arguments: object) -> object:
     try:
         return workers.call(_in_worker, name, *arguments)
     except (RuntimeError, WorkerLostError) as error:
-        said = error.printed if isinstance(error, WorkerLostError) else str(error)
-        summary = " ".join(said.split("\n")[:3]).strip() or "it crashed or ran out of time"
+        lost = error if isinstance(error, WorkerLostError) else None
+        if lost and lost.timed_out:
+            raise out_of_time("LLVM", time_limit()) from None
+        summary = " ".join((lost.printed if lost else str(error)).split("\n")[:3]).strip()
+        summary = summary or (f"it {how_it_ended(lost.status)}" if lost else "it gave no reason")
         raise CannotRunError(
             f"LLVM could not {goal}: {summary}", "Please report this, with the input."
         ) from None
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith(b"\x7fELF"):
-        raise InputError("this is machine code, not LLVM IR", _HOW_TO_GET_IR)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode(
-        "utf-16" if is_utf16 else "utf-8-sig", errors="surrogateescape" if not is_utf16 else "replace"
-    )
+def _text(data: bytes) -> str:
+    text = data.removesuffix(b"\0").decode(errors="surrogateescape")  # C programs often save the final NUL
+    if "\0" in text:  # which LLVM would take for the end
+        raise lookalike(data) or InputError("this is neither LLVM text nor bitcode", HOW_TO_GET_IR)
+    extent.check_brackets(text)
     # Bytes that aren't UTF-8 keep their value, in the escape that strings and quoted names understand.
-    text = re.sub("[\udc80-\udcff]", lambda byte: f"\\{ord(byte[0]) - 0xDC00:02X}", text)
-    if "\0" in text:
-        raise InputError("this is neither LLVM text nor bitcode", _HOW_TO_GET_IR)
-    if re.search(r"^\s*\.version \d", text, re.MULTILINE) and not re.search(r"^define ", text, re.MULTILINE):
-        raise InputError("this is PTX, not LLVM IR", _HOW_TO_GET_IR)
-    return text.replace("\r\n", "\n")
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\\{ord(byte[0]) - 0xDC00:02X}", text)
+
+
+def _complaint(error: Exception) -> str:
+    """llvmlite fails to decode a message that quotes a damaged name."""
+    return error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
+
+
+def _check_triple(text: str) -> None:
+    triple = re.search(r'^target triple = "(.*)"', text, re.MULTILINE)
+    if not triple or re.match(r"nvptx64|amdgcn-\w*-amdhsa", triple[1]):
+        return
+    if re.search(r"__device_stub__|@(?:cuda|hip)LaunchKernel\(", text):
+        cause = f"this is the host's half of the program ({triple[1]}), and has none of its GPU code"
+        raise InputError(cause, "Add --cuda-device-only to clang's options, or give the .cu file.")
+    cause = f"this IR is for {triple[1]}, not for an NVIDIA GPU (nvptx64) or an AMD one ({amdgcn.TRIPLE})"
+    raise InputError(cause, HOW_TO_GET_IR)
 
 
 def _invalid(message: str, source: str | bytes) -> InputError:
-    if parse_error := re.search(r"<string>:(\d+):\d+: error: (.*)", message):
-        return InputError(f"invalid LLVM IR: {parse_error[2]}", _CHECK_THE_PRODUCER, line=int(parse_error[1]))
-    cause, *details = [line.strip() for line in message.strip().split("\n")] or [""]
+    cause, *details = [line.strip() for line in message.strip().split("\n")]
+    line = None
     if isinstance(source, bytes):
-        return InputError(f"invalid LLVM bitcode: {' '.join([cause, *details[:1]])}", _CHECK_THE_PRODUCER)
-    # The verifier quotes the instruction at fault, but doesn't say where it is.
-    quoted = details[0].partition(", !")[0] if details else ""
-    position = source.find(quoted) if quoted else -1
-    line = source.count("\n", 0, position) + 1 if position >= 0 else None
-    return InputError(f"invalid LLVM IR: {cause.rstrip('!')}", _CHECK_THE_PRODUCER, line=line)
+        cause = " ".join([cause, *details[:1]]).removeprefix("LLVM bitcode parsing error ")
+    elif parse_error := re.search(r"<string>:(\d+):\d+: error: (.*)", message):
+        cause, line = parse_error[2], int(parse_error[1])
+    elif (quoted := details[0].partition(", !")[0] if details else "") and quoted in source:
+        # The verifier quotes the instruction at fault, but doesn't say where it is.
+        line = source.count("\n", 0, source.index(quoted)) + 1
+    producer = _PRODUCER.search(message if isinstance(source, bytes) else source)
+    if producer and int(producer[1]) > _LLVM_VERSION:
+        cause = f"this IR is from LLVM {producer[1]}, and regfuse reads it with LLVM {_LLVM_VERSION}: {cause}"
+        remedy = f"Compile it with clang or LLVM {_LLVM_VERSION} or earlier, or upgrade regfuse."
+        return InputError(cause, remedy, line=line)
+    form = "bitcode" if isinstance(source, bytes) else "IR"
+    return InputError(f"invalid LLVM {form}: {cause.rstrip('!')}", _CHECK_THE_PRODUCER, line=line)

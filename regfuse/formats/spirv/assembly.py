@@ -6,16 +6,22 @@ The `%names` of assembly text are kept as OpNames, so that options and remarks c
 import re
 
 from regfuse.errors import CannotRunError, InputError
-from regfuse.formats.spirv.binary import Instruction, encode, in_host_order, is_binary
+from regfuse.formats.spirv.binary import (
+    LATEST_MINOR,
+    Instruction,
+    check_version,
+    encode,
+    in_host_order,
+    is_binary,
+)
 from regfuse.formats.spirv.decoder import decode
 from regfuse.formats.spirv.module import Module, section_ends
 from regfuse.formats.spirv.tools import run_tool
 from regfuse.formats.spirv.validator import Fault, find_fault, validate
 
-_LATEST_MINOR = 6
 _SNIFFED_BYTES = 4096
-_VERSION = re.compile(r"^[ \t]*;[ \t]*Version:[ \t]*(\d+)\.(\d+)", re.MULTILINE)
-_BEGINNING = re.compile(r"; SPIR-V\n|(?:\s|;[^\n]*\n)*+(?:%\w+\s*=\s*)?Op[A-Z]")
+_VERSION = re.compile(r"^[ \t]*;[ \t]*Version:[ \t]*(\d{1,9})\.(\d{1,9})", re.MULTILINE)
+_BEGINNING = re.compile(rb"; SPIR-V\n|(?:\s|;[^\n]*\n)*+(?:%\w+\s*=\s*)?Op[A-Z]")
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|;[^\n]*|%(?P<defined>\w+)(?=\s*=)|[^\s";]+', re.DOTALL)
 _OPCODE = re.compile(r"Op[A-Z]")
 _COMPLAINT = re.compile(r"^error: (\d+): \d+: (.*)", re.MULTILINE)
@@ -23,8 +29,8 @@ _REMEDY = "Correct the assembly text."
 
 
 def is_spirv(data: bytes) -> bool:
-    """A binary or assembly text. The first few kilobytes are enough."""
-    return is_binary(data) or _BEGINNING.match(_as_text(data)) is not None
+    """A binary, or assembly text in UTF-8."""
+    return is_binary(data) or _BEGINNING.match(data) is not None
 
 
 def load(data: bytes) -> bytes:
@@ -33,9 +39,9 @@ def load(data: bytes) -> bytes:
         Module(data)
         validate(data)
         return in_host_order(data)
-    text = _as_text(data)
-    tokens = list(_TOKEN.finditer(text))
+    text = data.decode(errors="replace")
     binary, faults = _assemble(text), list[Fault]()
+    tokens = list(_TOKEN.finditer(text))
     for minor in _versions(text):
         if not (fault := find_fault(_with_version(binary, minor))):
             names = [token["defined"] for token in tokens if token["defined"]]
@@ -57,19 +63,11 @@ def disassemble(binary: bytes) -> str:
     return run.stdout.decode(errors="replace")
 
 
-def _as_text(data: bytes) -> str:
-    is_wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # as PowerShell redirects output
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
 def _versions(text: str) -> range:
     """The minor versions to try."""
     if not (stated := _VERSION.search(text, 0, _SNIFFED_BYTES)):
-        return range(_LATEST_MINOR + 1)
-    if int(stated[1]) != 1 or int(stated[2]) > _LATEST_MINOR:
-        cause = f"SPIR-V {stated[1]}.{stated[2]} is not supported"
-        line = text.count("\n", 0, stated.start()) + 1
-        raise InputError(cause, f"Use a version from 1.0 to 1.{_LATEST_MINOR}.", line=line)
+        return range(LATEST_MINOR + 1)
+    check_version(int(stated[1]), int(stated[2]), line=text.count("\n", 0, stated.start()) + 1)
     return range(int(stated[2]), int(stated[2]) + 1)
 
 

@@ -7,11 +7,13 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from regfuse import limits
 from regfuse.errors import InputError
 from regfuse.formats.spirv.grammar import core_grammar
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5
+LATEST_MINOR = 6
 _BYTE_ORDERS = {struct.pack(f"{order}I", MAGIC): order for order in "<>"}
 
 Words = tuple[int, ...]
@@ -63,6 +65,12 @@ def malformed(offset: int, cause: str) -> InputError:
     )
 
 
+def check_version(major: int, minor: int, line: int | None = None) -> None:
+    if major != 1 or minor > LATEST_MINOR:
+        remedy = f"Compile it for a version from 1.0 to 1.{LATEST_MINOR}, or upgrade regfuse."
+        raise InputError(f"SPIR-V {major}.{minor} is not supported", remedy, line=line)
+
+
 def unpack(data: bytes) -> tuple[Header, Words]:
     """The header, and all of the module's words."""
     if not is_binary(data):
@@ -74,7 +82,14 @@ def unpack(data: bytes) -> tuple[Header, Words]:
         raise malformed(count, "the file ends in the middle of the header")
     order = _BYTE_ORDERS[data[:4]]
     words = struct.unpack(f"{order}{count}I", data)
-    return Header(order, *words[1:HEADER_WORDS]), words
+    header = Header(order, *words[1:HEADER_WORDS])
+    if header.version_word & 0xFF0000FF:
+        raise malformed(1, f"{header.version_word:#010x} is not a version")
+    check_version(*header.version)
+    if header.bound > limits.SPIRV_ID_BOUND:
+        cause = f"the ids run up to {header.bound:,}, and SPIR-V's limit is {limits.SPIRV_ID_BOUND:,}"
+        raise InputError(cause, "Renumber them with `spirv-opt --compact-ids`.")
+    return header, words
 
 
 def in_host_order(data: bytes) -> bytes:

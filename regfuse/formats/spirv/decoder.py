@@ -6,19 +6,24 @@ SPIR-V than the grammar's: such an instruction is kept, and marked as not unders
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
+from regfuse import limits
 from regfuse.formats.spirv.binary import Header, Instruction, Words, decode_string, malformed, split, unpack
 from regfuse.formats.spirv.grammar import Entry, Enumeration, Grammar, Operand, core_grammar, extended_grammar
 
 _ONLY_IDS = (Operand("IdRef", "*"),)
 # Later versions of this set, which the grammar may lack, only add to the first.
 _DEBUG_INFO_VERSION = re.compile(r"(?<=^NonSemantic\.Shader\.DebugInfo\.)1\d\d$")
+_NESTING = ("OpTypeStruct", "OpTypeArray", "OpTypeRuntimeArray")
 _TAKE_THE_REST = ("LiteralContextDependentNumber", "LiteralSpecConstantOpInteger")
 
 
 def decode(data: bytes) -> tuple[Header, list[Instruction], dict[int, Instruction]]:
     """The header, the instructions in order, and the instruction that defines each id."""
     header, words = unpack(data)
+    if len(words) > limits.INSTRUCTIONS:
+        limits.check_instructions(sum(1 for _ in islice(split(words), limits.INSTRUCTIONS + 1)))
     decoder = _Decoder(header.bound)
     instructions = [decoder.decode(*raw) for raw in split(words)]
     if all(item.opcode in decoder.grammar.instructions.entries for item in instructions):
@@ -34,6 +39,7 @@ class _Decoder:
         self.bound = bound
         self.grammar = core_grammar()
         self.definitions: dict[int, Instruction] = {}
+        self.depths: dict[int, int] = {}  # of structs and arrays
         self.imports: dict[int, tuple[str, Grammar | None]] = {}
 
     def decode(self, offset: int, opcode: int, words: Words) -> Instruction:
@@ -71,6 +77,10 @@ class _Decoder:
     def _record(self, decoded: Instruction) -> None:
         if decoded.result and self.definitions.setdefault(decoded.result, decoded) is not decoded:
             raise malformed(decoded.offset, f"%{decoded.result} is defined twice")
+        if decoded.name in _NESTING:
+            self.depths[decoded.result] = 1 + max(self.depths.get(part, 0) for part in (0, *decoded.ids))
+            if self.depths[decoded.result] > limits.IR_NESTING:
+                raise limits.too_deep("types are", limits.IR_NESTING)
         if decoded.name == "OpExtInstImport":
             name = _DEBUG_INFO_VERSION.sub("100", decode_string(decoded.words))
             self.imports[decoded.result] = name, extended_grammar(name)

@@ -13,21 +13,6 @@ from tests.support.examples import IR, TRIPLE
 SAVED = (IR / "histogram.ll").read_text()
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        SAVED.replace("\n", "\r\n").encode(),
-        SAVED.encode("utf-8-sig"),
-        SAVED.replace("\n", "\r\n").encode("utf-16"),
-        (SAVED + "; caf\xe9\n").encode("latin-1"),
-        SAVED.replace("\n  ", "\n\t").encode(),
-    ],
-    ids=["crlf", "bom", "utf-16", "latin-1", "tabs"],
-)
-def test_files_as_editors_save_them(workers, data):
-    assert toolchain.load(workers, data) == toolchain.load(workers, SAVED.encode())
-
-
 def test_bitcode_reads_as_its_text(workers):
     text = toolchain.load(workers, SAVED.encode())
     from_bitcode = toolchain.load(workers, toolchain.to_bitcode(workers, text))

@@ -32,9 +32,8 @@ def version(data):
     return data[6], data[5]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_text_gets_the_lowest_version_and_keeps_its_names(encoding):
-    text = TEXT.replace("\n", "\r\n").encode(encoding)
+def test_text_gets_the_lowest_version_and_keeps_its_names():
+    text = TEXT.encode()
     assert spirv.is_spirv(text[:200])
     binary = spirv.load(text)
     assert version(binary) == (1, 3)
