@@ -48,6 +48,7 @@ class Ranges:
         self._dataflow = Dataflow(self._flow, self._arrays, initialized)
         self._back_edges: dict[Loop, int | None] = {}
         self._recurrences: dict[Operation, Recurrence] = {}
+        self._steps: dict[Operation, Drift] = {}
         solver, stale = Solver(self._dataflow.nodes), self._dataflow.nodes
         for _ in range(_MOST_ROUNDS):
             solver.solve(stale)
@@ -73,6 +74,10 @@ class Ranges:
 
     def most_back_edges(self, loop: Loop) -> int | None:
         return self._back_edges.get(loop)
+
+    def step(self, operation: Operation) -> Drift | None:
+        """How a loop's phi changes over one trip, or what a store adds to a cell of its array."""
+        return self._steps.get(operation)
 
     def offsets(self, address: Address) -> Bounds:
         """The least and greatest byte offset, in unbounded integers."""
@@ -145,6 +150,7 @@ class Ranges:
         for phi in filter(dataflow.definitions.__contains__, loop.header.phis):
             tracer = Tracer(dataflow, self._recurrences, {phi}.__contains__, is_inside)
             steps[phi] = tracer.trace(phi.type.bits, arrivals(dataflow, loop, phi, from_inside=True))
+        self._steps |= steps
         trips = TripBound(flow, dataflow, loop, steps)
         count = self._back_edges[loop] = trips.most_back_edges
 
@@ -174,7 +180,7 @@ class Ranges:
         for store in array.stores:
             stored = self._dataflow.operands[store][1]
             assert stored
-            step = tracer.trace(bits, [(store.operands[1], stored)])
+            step = self._steps[store] = tracer.trace(bits, [(store.operands[1], stored)])
             seeds = seeds.join(step.absolute)
             total = add(total, travel(step.relative, self._most_runs(store, array.initializers)))
         return _limit(self._dataflow.cells[array], add(seeds, total))
