@@ -131,6 +131,7 @@ class Trait(Flag):
     # A float multiply, and a float add, that the back end may fuse into one rounding.
     FUSABLE_PRODUCT = auto()
     FUSABLE_SUM = auto()
+    FUSES_LATE = auto()  # beside either: only the assembler decides, after it has unrolled
     REGROUPABLE = auto()  # float arithmetic that the back end may also reassociate with its neighbours
     RELAYS = auto()  # hands floats on unrounded, as a negation or a vector move does
 
