@@ -8,16 +8,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from regfuse.formats.llvm.access_reader import AccessReader
 from regfuse.formats.llvm.call_reader import CallReader
 from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
 from regfuse.formats.llvm.operands import OperandReader
-from regfuse.formats.llvm.syntax import (
-    NAME,
-    literal,
-    split,
-    split_at_type,
-    split_typed,
-)
+from regfuse.formats.llvm.syntax import NAME, split, split_at_type
 from regfuse.ssa.opcodes import (
     BINARY,
     CASTS,
@@ -41,17 +36,7 @@ CLAIM_WORDS = {
     "samesign": Trait.SAME_SIGN,
 }
 _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
-_CONVERSIONS = {
-    "fptrunc",
-    "fpext",
-    "fptoui",
-    "fptosi",
-    "uitofp",
-    "sitofp",
-    "ptrtoint",
-    "ptrtoaddr",
-    "inttoptr",
-}
+_CONVERSIONS = {*TO_FLOAT, "fptrunc", "fpext", "fptoui", "fptosi", "ptrtoint", "ptrtoaddr", "inttoptr"}
 _FUSABLE = {"fmul": Trait.FUSABLE_PRODUCT, "fadd": Trait.FUSABLE_SUM, "fsub": Trait.FUSABLE_SUM}
 _TYPED_BY_FIRST_OPERAND = {*_FUSABLE, "fdiv", "frem", "fneg", "insertvalue"}
 _POINTER_CASTS = {
@@ -59,7 +44,6 @@ _POINTER_CASTS = {
     "ptrtoint": (Opcode.ADDRESS_CAST, None),
     "inttoptr": (Opcode.ADDRESS_CAST, None),
 }
-_PRIVATE_POINTER = "ptr addrspace(5)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +65,11 @@ class InstructionReader:
         self._operands = OperandReader(context.constants, values)
         self._blocks = blocks
         self._readers: dict[str, Callable[[Operation, str, str], str | None]] = {
+            **AccessReader(context, self._operands).readers,
             **dict.fromkeys(BINARY, self._binary),
             **dict.fromkeys([*CASTS, *_CONVERSIONS, "bitcast", "addrspacecast"], self._cast),
             **dict.fromkeys(_TYPED_BY_FIRST_OPERAND, self._typed_by_first_operand),
             **dict.fromkeys(["extractvalue", "shufflevector"], self._part_of_aggregate),
-            **dict.fromkeys(["atomicrmw", "cmpxchg", "fence", "va_arg"], self._effect),
             **dict.fromkeys(["call", "tail", "musttail", "notail"], CallReader(context, self._operands).read),
             **dict.fromkeys(["icmp", "fcmp"], self._compare),
             **dict.fromkeys(["ret", "unreachable"], self._exit),
@@ -93,10 +77,6 @@ class InstructionReader:
             "select": self._select,
             "freeze": self._freeze,
             "phi": self._phi,
-            "alloca": self._alloca,
-            "getelementptr": self._offset,
-            "load": self._load,
-            "store": self._store,
             "br": self._branch,
             "switch": self._switch,
         }
@@ -192,13 +172,6 @@ class InstructionReader:
         operation.detail = LaneAccess(writes)
         return f"{mnemonic} {', '.join(self._operands.add(operation, part) for part in parts)}"
 
-    def _effect(self, operation: Operation, mnemonic: str, text: str) -> str:
-        if mnemonic != "fence":
-            type = split_at_type(split(text)[1])[1]
-            operation.type = self._types[f"{{ {type}, i1 }}" if mnemonic == "cmpxchg" else type]
-        operation.traits = Trait.DIVERGENT | Trait.READS | Trait.WRITES | Trait.VOLATILE
-        return self._operands.with_holes(operation, text)
-
     def _select(self, operation: Operation, mnemonic: str, text: str) -> str:
         first, *arms = split(text)
         words, flag_type, flag = split_at_type(first)
@@ -222,76 +195,6 @@ class InstructionReader:
         operation.targets = list(incoming)
         operation.operands = [self._operands.value(type, value) for value in incoming.values()]
 
-    def _alloca(self, operation: Operation, mnemonic: str, text: str) -> str:
-        first, *options = split(text)
-        space = [option for option in options if option.startswith("addrspace(")]
-        operation.type = self._types[" ".join(["ptr", *space])]
-        operation.traits = Trait.DIVERGENT | Trait.WELL_DEFINED
-        size = self._types.layout(split_at_type(first)[1]).size
-        counts = [option.split()[-1] for option in options if re.match(r"i\d+ ", option)]
-        if size is not None and all(count.isdigit() for count in counts):
-            operation.opcode, operation.detail = Opcode.LOCAL, size * int(counts[0] if counts else 1)
-        return self._operands.with_holes(operation, text)
-
-    def _offset(self, operation: Operation, mnemonic: str, text: str) -> str:
-        first, base, *indices = split(text)
-        typed = [split_typed(index) for index in indices]
-        pointer = split_at_type(base)[1]
-        widest = max(
-            (self._types.layout(type) for type in [pointer, *(t for t, _ in typed)]), key=lambda t: t.count
-        )
-        if widest.is_vector and not self._types.layout(pointer).is_vector:
-            pointer = f"<{widest.count} x {pointer}>"
-        operation.type = self._types[pointer]
-        is_address = operation.type.kind is Kind.POINTER
-        found = self._context.constants.scaling(split_at_type(first)[1], typed) if is_address else None
-        if found is None:
-            return self._operands.with_holes(operation, text)
-        operation.opcode, (operation.detail, variable) = Opcode.OFFSET, found
-        parts = [literal(first), self._operands.add(operation, base)]
-        parts += [
-            self._operands.add(operation, index) if n in variable else index
-            for n, index in enumerate(indices)
-        ]
-        return ", ".join(parts)
-
-    def _load(self, operation: Operation, mnemonic: str, text: str) -> str:
-        first, pointer, *options = split(text)
-        words, type, _ = split_at_type(first)
-        operation.type = self._types[type]
-        if len(words) > 1:
-            operation.traits = Trait.DIVERGENT | Trait.READS | Trait.WRITES | Trait.VOLATILE
-            return self._operands.with_holes(operation, text)
-        operation.opcode, operation.traits, operation.detail = Opcode.LOAD, Trait.READS, _alignment(options)
-        operation.traits |= self._composition(type)
-        # On AMD, one flat address leads each lane to its own private memory.
-        if split_at_type(pointer)[1] in (_PRIVATE_POINTER, "ptr" if self._context.is_amdgcn else None):
-            operation.traits |= Trait.DIVERGENT
-        return ", ".join([literal(first), self._operands.add(operation, pointer), *options])
-
-    def _store(self, operation: Operation, mnemonic: str, text: str) -> str:
-        first, pointer, *options = split(text)
-        if len(split_at_type(first)[0]) > 1:
-            operation.traits = Trait.READS | Trait.WRITES | Trait.VOLATILE
-            return self._operands.with_holes(operation, text)
-        operation.opcode, operation.traits, operation.detail = Opcode.STORE, Trait.WRITES, _alignment(options)
-        operation.traits |= self._composition(split_at_type(first)[1])
-        address = self._operands.add(operation, pointer)
-        return ", ".join(
-            [f"store {self._operands.add(operation, first.removeprefix('store '))}", address, *options]
-        )
-
-    def _composition(self, type: str) -> Trait:
-        layout = self._types.layout(type)
-        if self._types.is_non_integral(layout.element or type):
-            return Trait.COMPOSITE
-        if layout.is_vector and layout.element:
-            lane = self._types[layout.element]
-            is_plain = lane.kind is not Kind.POINTER and lane.bits % 8 == 0
-        else:
-            is_plain = not layout.element and not layout.fields and layout.type.bits > 0
-        return Trait.NONE if is_plain else Trait.COMPOSITE
-
     def _branch(self, operation: Operation, mnemonic: str, text: str) -> None:
         parts = split(text.removeprefix("br "))
         operation.opcode = Opcode.JUMP if len(parts) == 1 else Opcode.BRANCH
@@ -312,7 +215,3 @@ class InstructionReader:
     def _exit(self, operation: Operation, mnemonic: str, text: str) -> str:
         operation.opcode = Opcode.EXIT
         return self._operands.with_holes(operation, text)
-
-
-def _alignment(options: list[str]) -> int | None:
-    return next((int(option[6:]) for option in options if option.startswith("align ")), None)

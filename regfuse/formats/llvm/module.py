@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from regfuse.formats.llvm.additions import Additions
 from regfuse.formats.llvm.amdgcn import is_amdgcn
 from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
@@ -11,7 +12,7 @@ from regfuse.formats.llvm.memory import next_shared_number
 from regfuse.formats.llvm.metadata import Metadata
 from regfuse.formats.llvm.reader import Header, launch_bounds, read_function
 from regfuse.formats.llvm.types import Types
-from regfuse.formats.llvm.writer import Additions, FunctionWriter
+from regfuse.formats.llvm.writer import FunctionWriter
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.opcodes import Opcode
 

@@ -1,37 +1,25 @@
 """Prints a function as LLVM text. What was read and not changed comes out as it went in."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from functools import cache
 
 from regfuse.formats.llvm import calls, memory
+from regfuse.formats.llvm.additions import Additions
 from regfuse.formats.llvm.amdgcn import launch as amdgcn_launch
 from regfuse.formats.llvm.amdgcn import scalars as amdgcn_scalars
+from regfuse.formats.llvm.attachments import Attachments
 from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.instructions import CLAIM_WORDS, Spelling
 from regfuse.formats.llvm.launch import updated_attributes
 from regfuse.formats.llvm.memory import spell_type
-from regfuse.formats.llvm.metadata import loop_items, marks_changed
 from regfuse.formats.llvm.names import assign_names
-from regfuse.formats.llvm.reader import LOOP_ATTACHMENT, Header, launch_bounds
+from regfuse.formats.llvm.reader import Header, launch_bounds
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import BINARY, CASTS, TO_FLOAT, Callee, Opcode, PackTag, Scaling, Trait
+from regfuse.ssa.opcodes import BINARY, CASTS, TO_FLOAT, Opcode, PackTag, Scaling, Trait
 from regfuse.ssa.types import VOID, as_signed, integer
-from regfuse.ssa.values import (
-    Argument,
-    Block,
-    Constant,
-    LoopMarks,
-    Operation,
-    SharedStorage,
-    Symbol,
-    Undefined,
-    Value,
-)
+from regfuse.ssa.values import Argument, Block, Constant, Operation, SharedStorage, Symbol, Undefined, Value
 
 _MARKER_NAMES = {opcode: name for name, opcode in calls.MARKERS.items()}
 _PASSED_TO_ASSEMBLY = frozenset({Opcode.PIN, *_MARKER_NAMES})
@@ -39,44 +27,7 @@ _PASSED_TO_ASSEMBLY = frozenset({Opcode.PIN, *_MARKER_NAMES})
 _PIN = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 _CONSTRAINTS = {1: "b", 8: "h", 16: "h", 32: "r", 64: "l", 128: "q"}
 _LANE_MNEMONICS = {Opcode.LANE: "extractelement", Opcode.WITH_LANE: "insertelement"}
-_SCOPE_DECLARATION = Callee("llvm.experimental.noalias.scope.decl")
 _UNSPELLED = Spelling(None)
-_NO_ALIAS = re.compile(r", !noalias (!\d+)")
-
-
-@dataclass
-class Additions:
-    """What rewritten functions need at the end of their module."""
-
-    next_node: int
-    next_group: int
-    next_shared: int
-    lines: list[str] = field(default_factory=list)
-    shared_names: dict[SharedStorage, str] = field(default_factory=dict)
-
-    def shared(self, storage: SharedStorage) -> str:
-        if storage not in self.shared_names:
-            self.shared_names[storage] = memory.shared_name(self.next_shared + len(self.shared_names))
-            self.lines.append(memory.shared_definition(self.shared_names[storage], storage))
-        return self.shared_names[storage]
-
-    def loop_node(self, marks: LoopMarks) -> str:
-        name = f"!{self.next_node}"
-        self.next_node += 1
-        self.lines.append(f"{name} = distinct !{{{', '.join([name, *loop_items(marks)])}}}")
-        return name
-
-    def integers_node(self, values: tuple[int, ...]) -> str:
-        name = f"!{self.next_node}"
-        self.next_node += 1
-        self.lines.append(f"{name} = !{{{', '.join(f'i32 {value}' for value in values)}}}")
-        return name
-
-    def attribute_group(self, attributes: str) -> str:
-        name = f"#{self.next_group}"
-        self.next_group += 1
-        self.lines.append(f"attributes {name} = {{ {attributes} }}")
-        return name
 
 
 class FunctionWriter:
@@ -87,8 +38,7 @@ class FunctionWriter:
         function = amdgcn_scalars.with_scalars_kept(function) if context.is_amdgcn else function
         self._function = function = _with_register_widths(function, self._constraints.keys())
         self._names = assign_names(function, context.types.names)
-        self._loop_nodes = self._new_loop_nodes()
-        self._copied_scopes = self._find_copied_scopes()
+        self._attachments = Attachments(context.metadata, additions, function)
 
     def text(self) -> str:
         lines = [self._header()]
@@ -99,7 +49,7 @@ class FunctionWriter:
                 lines.append(f"  {_pragma('enable_smem_spilling')}")
             for operation in block.operations:
                 result = "" if operation.type == VOID else f"{self._names[operation]} = "
-                lines.append(f"  {result}{self._body(block, operation)}{self._attachments(operation)}")
+                lines.append(f"  {result}{self._body(block, operation)}{self._attachments.of(operation)}")
         return "\n".join([*lines, "}"])
 
     def _header(self) -> str:
@@ -138,45 +88,6 @@ class FunctionWriter:
         if re.search(r"#\d+", after):
             return re.sub(r"#\d+", group, after, count=1)
         return re.sub(r"^((?:local_)?unnamed_addr ?)?(addrspace\(\d+\) ?)?", rf"\g<0> {group} ", after)
-
-    def _new_loop_nodes(self) -> dict[Operation, str] | None:
-        """The node for each back edge's branch, or None if the branches still say what the headers do."""
-        flow = ControlFlow(self._function)
-        marked = [loop for loop in flow.loops if loop.header.marks != LoopMarks()]
-        # A branch that a pass made has no payload, and so no annotations.
-        moved = any(not latch.terminator.payload for loop in marked for latch in loop.latches)
-        if not moved and not any(marks_changed(loop.header.marks) for loop in marked):
-            return None
-        nodes = {}
-        for loop in marked:
-            node = self._additions.loop_node(loop.header.marks)
-            nodes.update({latch.terminator: node for latch in loop.latches})
-        return nodes
-
-    def _find_copied_scopes(self) -> set[str]:
-        """An alias scope speaks of one run past its declaration, and says nothing between two copies."""
-        declarations = Counter(
-            (id(op.payload), found[1])  # clones share their payload
-            for op in self._function.operations()
-            if op.detail == _SCOPE_DECLARATION and isinstance(op.payload, Spelling)
-            if (found := re.search(r"metadata (!\d+)", op.payload.template or ""))
-        )
-        copied = (node for (_, node), count in declarations.items() if count > 1)
-        return {scope for node in copied for scope in self._context.metadata.scopes(node)}
-
-    def _attachments(self, operation: Operation) -> str:
-        if isinstance(operation.payload, Spelling):
-            attachments = operation.payload.attachments
-        else:
-            attachments = f", !dbg {operation.location.payload}" if operation.location else ""
-        apart = _NO_ALIAS.search(attachments) if self._copied_scopes else None
-        if apart and self._copied_scopes & self._context.metadata.scopes(apart[1]):
-            attachments = attachments.replace(apart[0], "")
-        if self._loop_nodes is not None and operation.targets:
-            attachments = LOOP_ATTACHMENT.sub("", attachments)
-            if operation in self._loop_nodes:
-                attachments += f", !llvm.loop {self._loop_nodes[operation]}"
-        return attachments
 
     def _name(self, value: Value) -> str:
         if isinstance(value, Operation):

@@ -1,0 +1,42 @@
+"""The globals, metadata and attribute groups that rewritten functions refer to, each under a new name."""
+
+from dataclasses import dataclass, field
+
+from regfuse.formats.llvm import memory
+from regfuse.formats.llvm.metadata import loop_items
+from regfuse.ssa.values import LoopMarks, SharedStorage
+
+
+@dataclass
+class Additions:
+    """What rewritten functions need at the end of their module."""
+
+    next_node: int
+    next_group: int
+    next_shared: int
+    lines: list[str] = field(default_factory=list)
+    shared_names: dict[SharedStorage, str] = field(default_factory=dict)
+
+    def shared(self, storage: SharedStorage) -> str:
+        if storage not in self.shared_names:
+            self.shared_names[storage] = memory.shared_name(self.next_shared + len(self.shared_names))
+            self.lines.append(memory.shared_definition(self.shared_names[storage], storage))
+        return self.shared_names[storage]
+
+    def loop_node(self, marks: LoopMarks) -> str:
+        name = f"!{self.next_node}"
+        self.next_node += 1
+        self.lines.append(f"{name} = distinct !{{{', '.join([name, *loop_items(marks)])}}}")
+        return name
+
+    def integers_node(self, values: tuple[int, ...]) -> str:
+        name = f"!{self.next_node}"
+        self.next_node += 1
+        self.lines.append(f"{name} = !{{{', '.join(f'i32 {value}' for value in values)}}}")
+        return name
+
+    def attribute_group(self, attributes: str) -> str:
+        name = f"#{self.next_group}"
+        self.next_group += 1
+        self.lines.append(f"attributes {name} = {{ {attributes} }}")
+        return name
