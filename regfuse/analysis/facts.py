@@ -7,6 +7,7 @@ from regfuse.analysis.demanded import demanded_bits
 from regfuse.analysis.fusion import fusion_sensitive_loops
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.regrouping import Regrouping
 from regfuse.analysis.uniformity import Uniformity
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
@@ -41,3 +42,8 @@ class Facts:
     @cached_property
     def fusion_sensitive(self) -> list[Loop]:
         return fusion_sensitive_loops(self.flow)
+
+    @cached_property
+    def folded_into_floats(self) -> set[Value]:
+        """Values and local arrays that must stay in plain sight: a driver may fold them as constants."""
+        return Regrouping(self.flow).constants

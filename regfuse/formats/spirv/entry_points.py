@@ -1,12 +1,12 @@
 """What a module says of each function from outside: its name, and how it can be launched.
 
-A workgroup size counts as known only where no specialization constant can change it.
+A workgroup size counts as known only where no specialization constant can change it, and drivers agree on it.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regfuse.formats.spirv.binary import decode_string
+from regfuse.formats.spirv.binary import Instruction, decode_string
 from regfuse.formats.spirv.grammar import enumerant_name
 from regfuse.formats.spirv.module import Module
 from regfuse.ssa.function import LaunchBounds
@@ -55,11 +55,17 @@ def workgroup_size_operands(module: Module, function: int) -> list[Size]:
     entries = [entry for entry in module.all("OpEntryPoint") if entry.words[1] == function]
     if not entries or not enumerant_name("ExecutionModel", entries[0].words[0]).startswith(_HAVE_WORKGROUPS):
         return []
-    for item in module.globals:
-        # A constant with this decoration overrides the execution mode.
-        if item.family == "Constant-Creation" and module.built_in(item.result) == "WorkgroupSize":
-            parts = item.ids if len(item.ids) == 3 else [item.result] * 3
-            return [Size(part, module.types.constant(part)) for part in parts]
+    # A constant with this decoration overrides the execution mode of every entry point.
+    overrides = [
+        _parts_of(module, item)
+        for item in module.globals
+        if item.family == "Constant-Creation" and module.built_in(item.result) == "WorkgroupSize"
+    ]
+    if len({tuple(size.value for size in each) for each in overrides}) > 1:
+        # Linking leaves one for each shader. Mesa takes the last, and other drivers the execution mode.
+        return [size._replace(value=None) for size in overrides[-1]]
+    if overrides:
+        return overrides[-1]
     for mode in module.all("OpExecutionMode", "OpExecutionModeId"):
         name = enumerant_name("ExecutionMode", mode.words[1])
         if mode.words[0] == function and name == "LocalSize":
@@ -67,3 +73,11 @@ def workgroup_size_operands(module: Module, function: int) -> list[Size]:
         if mode.words[0] == function and name == "LocalSizeId":
             return [Size(size, module.types.constant(size)) for size in mode.words[2:5]]
     return []
+
+
+def _parts_of(module: Module, vector: Instruction) -> list[Size]:
+    if vector.name.endswith("ConstantCompositeReplicateEXT"):
+        parts = vector.ids * 3
+    else:
+        parts = vector.ids if vector.name.endswith("ConstantComposite") else [vector.result] * 3
+    return [Size(part, module.types.constant(part)) for part in parts]

@@ -35,7 +35,7 @@ def legalized(original: Function, module: Module, widths: Set[int]) -> Function:
 
 
 def _define_what_is_frozen(function: Function, module: Module) -> None:
-    """SPIR-V has no poison, but a driver may let an OpUndef spread in the same way. Zero can't."""
+    """Core SPIR-V has no freeze, and a driver may let an OpUndef spread as poison does. Zero can't."""
     pending = [operation for operation in function.operations() if operation.opcode is Opcode.FREEZE]
     seen = set(pending)
     while pending:

@@ -13,7 +13,7 @@ from regfuse.formats.spirv.read_integers import CAN_WRAP, WRAP_DECORATIONS, boun
 from regfuse.formats.spirv.read_memory import read_memory
 from regfuse.formats.spirv.scope import Scope
 from regfuse.formats.spirv.tags import checked_width
-from regfuse.formats.spirv.traits import opaque_traits
+from regfuse.formats.spirv.traits import ACCESS_CHAINS, opaque_traits, shortest_indexed
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Callee, Opcode
 from regfuse.ssa.types import FLAG, VOID
@@ -70,6 +70,8 @@ class InstructionReader:
         operation = Operation(Opcode.OPAQUE, type, operands, traits=opaque_traits(self.module, instruction))
         if not self.module.decorations(instruction.result):
             operation.bounds = bounds_of(instruction, type, operands)
+        if instruction.name in ACCESS_CHAINS:
+            operation.detail = shortest_indexed(self.module, instruction)
         if instruction.name == "OpFunctionCall":
             if instruction.words[0] not in self.signatures:
                 raise self.scope.error(f"calls %{instruction.words[0]}, which is not a function")

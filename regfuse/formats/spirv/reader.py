@@ -27,6 +27,7 @@ from regfuse.formats.spirv.shifts import distrust_divisions, freeze_overshifts
 from regfuse.formats.spirv.split_values import split_values
 from regfuse.formats.spirv.split_variables import split_variables
 from regfuse.formats.spirv.tags import read_tags
+from regfuse.formats.spirv.uniform_operands import mark_uniform_operands
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_trivial_phis, remove_unreachable_blocks
 from regfuse.ssa.flow import ControlFlow
@@ -68,6 +69,7 @@ def read_function(module: Module, body: Body, signatures: Mapping[int, Signature
     read_tags(function, module)
     describe_built_ins(function, module, workgroup_size_operands(module, body.id))
     share_invariants(function, module)
+    mark_uniform_operands(function, module)
     freeze_overshifts(function)
     bound_remainders(function)
     distrust_divisions(function)

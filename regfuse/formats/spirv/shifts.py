@@ -1,4 +1,4 @@
-"""A shift by the width or more gives some value in SPIR-V, where the neutral opcode gives poison.
+"""SPIR-V calls a shift by the width or more poison, but hardware gives some value, and shaders rely on it.
 
 So a shift is frozen, unless the arithmetic that leads to its amount keeps that in range everywhere.
 Likewise GLSL lets a shader divide by zero and ignore the result, which then lies outside its range.
@@ -12,8 +12,6 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Constant, Operation, Value
-
-_SIGNED = (Opcode.SDIV, Opcode.SREM)  # these overflow too, by -1
 
 
 def freeze_overshifts(function: Function) -> None:
@@ -36,9 +34,19 @@ def distrust_divisions(function: Function) -> None:
     """As poison, such a result keeps its range, and still can't spill into a neighbouring field."""
     known: dict[Value, Range] = {}
     for division in (op for op in function.operations() if op.opcode in DIVISIONS):
-        divisor, is_signed = _range(division.operands[1], function, known), division.opcode in _SIGNED
-        if divisor.umin == 0 or (is_signed and divisor.umax == all_ones(divisor.bits)):
+        operands = [_range(operand, function, known) for operand in division.operands]
+        if _may_fail(division.opcode, operands):
             division.traits |= Trait.FIXED_CLAIMS
+
+
+def _may_fail(opcode: Opcode, operands: list[Range]) -> bool:
+    first, last = operands[0], operands[-1]
+    if opcode in SHIFTS:
+        return last.umax >= first.bits
+    if opcode is Opcode.SREM and min(first.smin, last.smin) < 0:
+        return True  # Vulkan leaves this open, and NVIDIA's driver takes the operands as unsigned
+    overflows = opcode is Opcode.SDIV and last.umax == all_ones(last.bits)
+    return opcode in DIVISIONS and (last.umin == 0 or overflows)
 
 
 def _range(wanted: Value, function: Function, known: dict[Value, Range]) -> Range:
@@ -58,10 +66,7 @@ def _range(wanted: Value, function: Function, known: dict[Value, Range]) -> Rang
             continue
         else:
             operands = [known[operand] for operand in value.operands]
-            may_fail = (value.opcode in SHIFTS and operands[1].umax >= bits) or (
-                value.opcode in DIVISIONS and operands[1].umin == 0
-            )
             found = transfer(value.opcode, value.detail, Trait.NONE, bits, *operands)
-            known[value] = Range.full(bits) if may_fail or found.is_empty else found
+            known[value] = Range.full(bits) if _may_fail(value.opcode, operands) or found.is_empty else found
         pending.pop()
     return known[wanted]

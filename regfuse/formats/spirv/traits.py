@@ -30,11 +30,19 @@ _PRODUCTS = frozenset({"OpFMul", "OpVectorTimesScalar", "OpMatrixTimesScalar", "
 _SUMS = frozenset({"OpFAdd", "OpFSub"})
 _SUMS_OF_PRODUCTS = frozenset(
     {"OpDot", "OpVectorTimesMatrix", "OpMatrixTimesVector", "OpMatrixTimesMatrix", "Fma", "FMix"}
+    | {"Radians", "Degrees", "Cross", "Reflect", "FaceForward", "Determinant", "Fract", "Ldexp"}
+)
+# A driver expands these by a formula of its own, and folds them more precisely than the hardware computes.
+_APPROXIMATED = frozenset(
+    {"OpFDiv", "OpFRem", "OpFMod", "Exp", "Exp2", "Log", "Log2", "Pow", "Sqrt", "InverseSqrt", "Atan2"}
+    | {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"}
+    | {"Length", "Distance", "Normalize", "Refract", "SmoothStep", "MatrixInverse"}
+    | {f"Unpack{sign}norm{lanes}" for sign in "SU" for lanes in ("2x16", "4x8")}
 )
 _RELAYS = frozenset(
     {"OpFNegate", "FAbs", "OpCopyObject", "OpCopyLogical", "OpVectorShuffle", "OpTranspose", "OpSelect"}
     | {"OpCompositeConstruct", "OpCompositeExtract", "OpCompositeInsert"}
-    | {"OpVectorExtractDynamic", "OpVectorInsertDynamic"}
+    | {"OpVectorExtractDynamic", "OpVectorInsertDynamic", "OpFConvert"}
 )
 # These take no derivative, so they need no other thread.
 _PLAIN_IMAGE_READS = frozenset(
@@ -89,16 +97,20 @@ def opaque_traits(module: Module, instruction: Instruction) -> Trait:
     values = [instruction.words[position] for position in module.value_positions(instruction)]
     if any(_is_special(module, type) for type in (instruction.type, *map(module.type_of, values))):
         return Trait.UNKNOWN
-    traits = Trait.NONE if name in _PARTIAL else Trait.SPECULATABLE
-    if name in _RELAYS:
-        traits |= Trait.RELAYS
-    if "NoContraction" not in module.decoration_names(instruction.result):
-        if name in _PRODUCTS or name in _SUMS or name in _SUMS_OF_PRODUCTS:
-            traits |= Trait.REGROUPABLE
-        if name in _PRODUCTS or name in _SUMS_OF_PRODUCTS:
-            traits |= Trait.FUSABLE_PRODUCT
-        if name in _SUMS or name in _SUMS_OF_PRODUCTS:
-            traits |= Trait.FUSABLE_SUM
+    may_contract = "NoContraction" not in module.decoration_names(instruction.result)
+    return _rounding(name, may_contract) | (Trait.NONE if name in _PARTIAL else Trait.SPECULATABLE)
+
+
+def _rounding(name: str, may_contract: bool) -> Trait:
+    traits = Trait.RELAYS if name in _RELAYS else Trait.NONE
+    if name in _APPROXIMATED:
+        traits |= Trait.REGROUPABLE
+    if may_contract:
+        is_formula = name in _SUMS_OF_PRODUCTS or (name in _APPROXIMATED and name not in _PRODUCTS)
+        if is_formula or name in _PRODUCTS:
+            traits |= Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE
+        if is_formula or name in _SUMS:
+            traits |= Trait.FUSABLE_SUM | Trait.REGROUPABLE
     return traits
 
 
@@ -114,8 +126,8 @@ def load_traits(module: Module, load: Instruction) -> Trait:
     if pointer and fixed and not volatile:
         if pointer.storage == "PushConstant":
             return Trait.SPECULATABLE
-        if pointer.storage == "Uniform" and "Block" in module.decoration_names(_block_in(module, variable)):
-            return Trait.NONE  # it never changes either, but need not be bound unless it is read
+        if pointer.storage == "Uniform" and _is_never_written(module, variable):
+            return Trait.NONE  # it need not be bound unless it is read
     is_shared = pointer is not None and pointer.storage in _SHARED_STORAGE
     return Trait.READS | volatile | (Trait.NONE if is_shared and not volatile else Trait.DIVERGENT)
 
@@ -145,6 +157,22 @@ def fixed_place(module: Module, pointer: int) -> tuple[int, Path] | None:
     )
 
 
+def shortest_indexed(module: Module, chain: Instruction) -> int | None:
+    """The least length among the arrays that it indexes at run time. One that is specialized counts as 1."""
+    base, lengths = module.types.pointers.get(module.type_of(chain.words[0])), []
+    current = module.definitions.get(base.pointee) if base else None
+    for index in map(module.types.constant, chain.words[1:]):
+        if current is None or not current.words:
+            break
+        if index is None and current.name == "OpTypeArray":
+            lengths.append(module.types.constant(current.words[1]) or 1)
+        elif index is None and current.name in ("OpTypeVector", "OpTypeMatrix"):
+            lengths.append(current.words[1])
+        member = (index or 0) if current.name == "OpTypeStruct" else 0
+        current = module.definitions.get(current.words[member]) if member < len(current.words) else None
+    return min(lengths, default=None)
+
+
 def root_of(module: Module, pointer: int) -> int:
     """The pointer that a series of access chains starts from."""
     current = module.definitions[pointer]
@@ -163,6 +191,12 @@ def _volatility(module: Module, variable: int, memory_operands: tuple[int, ...])
     hints = 0x2 | 0x4  # Aligned and Nontemporal; every other memory operand constrains the access
     is_constrained = bool(memory_operands and memory_operands[0] & ~hints)
     return Trait.VOLATILE if is_constrained or decorations & {"Volatile", "Coherent"} else Trait.NONE
+
+
+def _is_never_written(module: Module, variable: int) -> bool:
+    """A uniform buffer, unless it may be the same memory as a storage buffer."""
+    is_uniform_buffer = "Block" in module.decoration_names(_block_in(module, variable))
+    return is_uniform_buffer and "Aliased" not in module.decoration_names(variable)
 
 
 def _block_in(module: Module, variable: int) -> int:

@@ -12,6 +12,7 @@ from regfuse.formats.spirv.legalize import legalized
 from regfuse.formats.spirv.loop_control import with_policy
 from regfuse.formats.spirv.module import Body, Module
 from regfuse.formats.spirv.payloads import Selection, origin
+from regfuse.formats.spirv.sample_shading import lost_mentions
 from regfuse.formats.spirv.write_operations import write_as_read, write_operation
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
@@ -28,6 +29,7 @@ def write_function(original: Function, body: Body, module: Module, additions: Ad
     # A phi's casts stand in its predecessors, so all the rest is written before any phi is.
     arriving: dict[tuple[Operation, Block], int] = {}
     rest = {block: _write_block(block, arriving, out) for block in blocks}
+    _load_first(lost_mentions(function, body, module), rest[blocks[0]], out)
     code = body.opening.copy()
     for block in blocks:
         phis = out.start()
@@ -50,6 +52,14 @@ def _hoist_variables(function: Function) -> None:
     for block in function.blocks:
         block.operations = [operation for operation in block.operations if not is_variable(operation)]
     function.blocks[0].operations[:0] = variables
+
+
+def _load_first(variables: list[Instruction], entry: list[Instruction], out: Emitter) -> None:
+    loads = out.start()
+    for variable in variables:
+        out.temporary(out.module.types.pointers[variable.type].pointee, "OpLoad", variable.result)
+    start = max((count for count, item in enumerate(entry, 1) if item.name == "OpVariable"), default=0)
+    entry[start:start] = loads
 
 
 def _structured_order(function: Function) -> list[Block]:

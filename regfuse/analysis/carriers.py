@@ -1,0 +1,28 @@
+"""Follows a float through the choices and moves that hand it on unrounded."""
+
+from collections import defaultdict
+
+from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.values import Operation, Value
+
+CHOICES = (Opcode.PHI, Opcode.SELECT)
+
+
+def passes_on(operation: Operation) -> bool:
+    return operation.opcode in CHOICES or Trait.RELAYS in operation.traits
+
+
+def carrying(flow: ControlFlow, trait: Trait) -> set[Operation]:
+    """The operations with this trait, and the phis, selects and moves that may pass a result on."""
+    choosers: defaultdict[Value, list[Operation]] = defaultdict(list)
+    for choice in filter(passes_on, flow.position):
+        for operand in choice.operands:
+            choosers[operand].append(choice)
+    pending = [operation for operation in flow.position if trait in operation.traits]
+    carriers = set(pending)
+    while pending:
+        fresh = set(choosers[pending.pop()]) - carriers
+        carriers |= fresh
+        pending += fresh
+    return carriers

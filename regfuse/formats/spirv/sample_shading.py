@@ -1,0 +1,29 @@
+"""Keeps a fragment shader running once for each sample, when the code that asked for that was dead.
+
+Vulkan goes by whether any instruction mentions one of two built-ins, even one that can never run.
+"""
+
+from regfuse.formats.spirv.binary import Instruction
+from regfuse.formats.spirv.module import Body, Module
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.values import Symbol
+
+_PER_SAMPLE = ("SampleId", "SamplePosition")
+
+
+def lost_mentions(function: Function, body: Body, module: Module) -> list[Instruction]:
+    """Those of the built-ins that the body or its callees mentioned, and that the function doesn't."""
+    variables = [item for item in module.all("OpVariable") if module.built_in(item.result) in _PER_SAMPLE]
+    if not variables:
+        return []
+    bodies, before, pending = {each.id: each for each in module.bodies}, set[int](), [body]
+    while pending:
+        fresh = {used for item in pending.pop().code for used in item.ids} - before
+        before |= fresh
+        pending += (bodies[used] for used in fresh if used in bodies)
+    operands = (
+        value for op in function.operations() if op.opcode is not Opcode.DEBUG for value in op.operands
+    )
+    now = [value.payload for value in operands if isinstance(value, Symbol)]
+    return [variable for variable in variables if variable.result in before and variable not in now]
