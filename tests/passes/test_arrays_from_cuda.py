@@ -7,14 +7,21 @@ from pathlib import Path
 
 import pytest
 
+from bench.campaign.kernels.inputs import invocations
+from bench.campaign.steps import rewritten
 from ir.build import FOLDER, cuda
 from regfuse.execute.cpu import run_on_cpu
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from tests.property.rewrites import COMBINATIONS, arrays, rewritten
-from tests.support.kernels.llvm import invocations
+from regfuse.machine import NVIDIA
+from regfuse.passes.arrays import PromoteArrays
+from regfuse.ssa.opcodes import Opcode
 
 SOURCE = Path(__file__).with_name("local_arrays.cu")
+
+
+def arrays(functions):
+    return sum(op.opcode is Opcode.LOCAL for function in functions.values() for op in function.operations())
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O1", "-O2", "-O3"])
@@ -25,10 +32,10 @@ def test_small_arrays_leave_local_memory_and_give_the_same_bytes(workers, level)
         workers, subprocess.run(command, cwd=FOLDER, capture_output=True, check=True).stdout
     )
     module = LlvmModule(toolchain.run_o3(workers, text, "sm_90") if level == "-O0" else text)
-    assert sum(map(arrays, module.functions.values())) >= len(module.kernels)
+    assert arrays(module.functions) >= len(module.kernels)
 
-    functions = rewritten(module, COMBINATIONS["arrays"][1])
-    assert [name for name, function in functions.items() if arrays(function)] == []
+    functions, _ = rewritten(module, [PromoteArrays()], NVIDIA)
+    assert arrays(functions) == 0
     output = toolchain.verified(workers, module.write(functions).decode())
     runs = [replace(run, kernel=name) for name in module.kernels for run in invocations()]
     assert run_on_cpu(workers, output, runs) == run_on_cpu(workers, module.text, runs)

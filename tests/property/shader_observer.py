@@ -1,6 +1,6 @@
 """Makes a shader check its integers against their inferred ranges, and write the verdict for its result.
 
-Records in memory would take lavapipe too long to compile. Uniformity needs them, so it isn't checked here.
+It keeps no records in memory. Uniformity needs them, so it isn't checked here.
 """
 
 from regfuse.analysis.facts import Facts

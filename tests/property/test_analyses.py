@@ -1,37 +1,48 @@
 """What kernels do when they run agrees with the ranges, trip counts and uniformity inferred for them."""
 
+import os
+import struct
 from collections import Counter
 
 import pytest
-from hypothesis import note
 
+from bench.campaign.forms import FORMS
+from bench.campaign.kernels.generator import MEDIUM, SMALL, generate
+from bench.campaign.kernels.inputs import invocations
 from regfuse.execute.cpu import run_on_cpu
-from regfuse.formats.llvm.module import LlvmModule
-from tests.property.forms import FORMS, for_each_kernel, in_form
-from tests.property.observer import observed, records
-from tests.support.kernels.llvm import invocations, to_llvm
+from tests.property import observer, shader_observer
 
 
-def check_analyses(workers, kernel, form):
-    """Returns the kinds of expectation that were put to the test."""
-    ir, expectations = observed(LlvmModule(in_form(workers, kernel, form)))
-    tested = set()
-    for outcome in run_on_cpu(workers, ir, invocations()):
-        for expectation, record in zip(expectations, records(outcome), strict=True):
-            if record["runs"]:
-                assert expectation.is_met_by(record), f"{expectation}, but saw {record}"
-                tested.add(expectation.kind)
-    return tested
+def numbers(count):
+    """REGFUSE_KERNELS=1000:2000 picks others."""
+    return range(*map(int, os.environ.get("REGFUSE_KERNELS", f"0:{count}").split(":")))
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_every_value_seen_was_foreseen(workers, form):
-    counts = Counter()
-
-    def check(kernel):
-        note(to_llvm(kernel))
-        counts.update(["kernels", *check_analyses(workers, kernel, form)])
-
-    for_each_kernel(check, examples=20)
+@pytest.mark.parametrize("name", ["nvptx", "nvptx-O3"])
+def test_every_value_seen_was_foreseen(workers, name):
+    form, counts, chosen = FORMS[name], Counter(), numbers(16)
+    for number in chosen:
+        module = form.make(workers, generate(number, size=MEDIUM).kernel)
+        ir, expectations = observer.observed(form.read(module))
+        tested = set()
+        for outcome in run_on_cpu(workers, ir, invocations()):
+            for expectation, record in zip(expectations, observer.records(outcome), strict=True):
+                if record["runs"]:
+                    assert expectation.is_met_by(record), f"kernel {number}: {expectation}, but saw {record}"
+                    tested.add(expectation.kind)
+        counts.update(tested)
     for kind in ("definition", "use", "trips", "uniform"):
-        assert 2 * counts[kind] >= counts["kernels"], counts
+        assert 2 * counts[kind] >= len(chosen), counts
+
+
+@pytest.mark.parametrize("name", [name for name, form in FORMS.items() if form.is_shader])
+def test_every_value_seen_in_a_shader_was_foreseen(workers, name):
+    form, counts, chosen = FORMS[name], Counter(), numbers(4)
+    for number in chosen:
+        module = form.make(workers, generate(number, "spirv", size=SMALL).kernel)
+        data, expectations = shader_observer.observed(form.read(module))
+        verdicts = list(struct.iter_unpack("<II", form.run(workers, form.verified(workers, data))))
+        assert not {expectations[broken - 1] for broken, _ in verdicts if broken}, f"kernel {number}"
+        kinds = enumerate(shader_observer.KINDS)
+        counts.update(kind for bit, kind in kinds if any(met >> bit & 1 for _, met in verdicts))
+    assert set(counts) == set(shader_observer.KINDS)

@@ -1,40 +1,45 @@
-"""Rewritten kernels are valid, and give the bytes that the originals give."""
+"""A small campaign: rewritten kernels are valid, and give the bytes that the originals give.
 
-from functools import partial
+To shrink a case that fails, give it to `python -m bench.campaign --case`.
+"""
+
+from random import Random
 
 import pytest
-from hypothesis import note
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
-from tests.property.forms import FORMS, in_form
-from tests.property.rewrites import COMBINATIONS, rewritten
-from tests.property.turns import take_turns
-from tests.support.kernels.llvm import invocations, to_llvm
+from bench.campaign.cases import Case
+from bench.campaign.forms import FORMS
+from bench.campaign.steps import NAMES, random_step
+from bench.campaign.trial import FAILURES, INPUT, run_trial
 
-
-def results(workers, ir):
-    outcomes = run_on_cpu(workers, ir, invocations())
-    return [outcome.buffers for outcome in outcomes]
+SHADERS = [name for name, form in FORMS.items() if form.is_shader]
+HOME = {"simplify": "spirv-rust", "lanes": "amdgcn"}
 
 
-def check_rewrites(workers, form, kernel, turns):
-    note(to_llvm(kernel))
-    text = in_form(workers, kernel, form)
-    module, expected, effective = LlvmModule(text), results(workers, text), []
-    # LLVM would be right to break a kernel with undefined behaviour, so this checks the generator.
-    assert form == "direct" or results(workers, to_llvm(kernel)) == expected
-    for _, name in turns:
-        measure, steps = COMBINATIONS[name]
-        functions = rewritten(module, steps)
-        output = toolchain.verified(workers, module.write(functions).decode())
-        assert results(workers, output) == expected, f"{name} changed the results"
-        if any(measure(function) != measure(module.functions[key]) for key, function in functions.items()):
-            effective.append(name)
-    return effective
+def changes(workers, case, steps=None):
+    trial = run_trial(workers, case, steps=steps)
+    assert not trial.finding or trial.finding.kind not in (*FAILURES, INPUT), f"{case}: {trial.rewrite}"
+    return bool(trial.changed)
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_rewrites_keep_every_byte(workers, form):
-    take_turns(partial(check_rewrites, workers, form), [form], COMBINATIONS, examples=45)
+@pytest.mark.parametrize(
+    ("forms", "numbers"),
+    [
+        pytest.param(["nvptx"], range(80), id="direct"),
+        pytest.param(["nvptx-O3"], range(100, 140), id="O3"),
+        pytest.param(["amdgcn", "amdgcn-O3"], range(200, 216), id="amdgcn"),
+        pytest.param(SHADERS, range(300, 330), id="spirv"),
+    ],
+)
+def test_random_rewrites_keep_every_byte(workers, forms, numbers):
+    assert 2 * sum(changes(workers, Case.of(number, forms)) for number in numbers) > len(numbers)
+
+
+@pytest.mark.parametrize("kind", NAMES, ids=NAMES.values())
+def test_each_pass_finds_work_in_generated_kernels_and_keeps_every_byte(workers, kind):
+    first, changed = 1000 * (1 + list(NAMES).index(kind)), 0
+    for number in range(first, first + 30):
+        case = Case(number, HOME.get(NAMES[kind], "nvptx"))
+        if (changed := changed + changes(workers, case, [random_step(Random(number), kind)])) == 3:
+            break
+    assert changed == 3

@@ -1,6 +1,4 @@
-"""IR for AMD GPUs: from HIP source, by hand, and from the generated kernels."""
-
-import re
+"""IR for AMD GPUs: from HIP source, and by hand."""
 
 from ir import build as examples
 
@@ -26,22 +24,3 @@ entry:
 }}
 {rest}
 """
-
-
-def retargeted(nvptx):
-    """A generated kernel as clang would give it: private storage, used through flat pointers."""
-    changes = {
-        r"nvptx64-nvidia-cuda": "amdgcn-amd-amdhsa",
-        r"ptx_kernel": "amdgpu_kernel",
-        r"nvvm\.read\.ptx\.sreg\.tid": "amdgcn.workitem.id",
-        r"nvvm\.barrier.*": "amdgcn.s.barrier()",
-        r'", "[rl]"\(': '", "v"(',
-        r"(%\S+) = alloca (.*)": r"\1.own = alloca \2, addrspace(5)\n"
-        r"  \1 = addrspacecast ptr addrspace(5) \1.own to ptr",
-        r"(lifetime\.\w+)\.p0\(ptr (%\w+)": r"\1.p5(ptr addrspace(5) \2.own",
-        r"(%\S+) = call i32 @llvm\.nvvm\.shfl.*?, (.*), (.*), i32 31\)": r"\1.byte = shl \3, 2\n"
-        r"  \1 = call i32 @llvm.amdgcn.ds.bpermute(i32 \1.byte, \2)",
-    }
-    for pattern, replacement in changes.items():
-        nvptx = re.sub(pattern, replacement, nvptx)
-    return nvptx

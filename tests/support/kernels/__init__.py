@@ -1,4 +1,1 @@
-"""Random kernels that are deterministic and free of undefined behaviour.
-
-`tree` says what a kernel is, in no format; `generator` makes one; `llvm` and `spirv` print it.
-"""
+"""Kernels that are written by hand. The generated ones are in `bench.campaign.kernels`."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.facts import Facts
 from regfuse.execute.cpu import run_on_cpu
 from regfuse.formats.llvm import toolchain
@@ -10,7 +11,6 @@ from regfuse.formats.llvm.module import LlvmModule
 from regfuse.machine import NVIDIA
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
-from tests.support.kernels.llvm import invocations
 
 PAUSE = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)\n" * 10  # long enough to be worth packing
 

@@ -1,14 +1,33 @@
 """Random expressions over what is in scope, and ways to force one into a given set of values."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from random import Random
+from typing import TypeVar
 
-from tests.support.kernels.arithmetic import COMPARISONS, binary, literal, resize, select, within
-from tests.support.kernels.tree import THREADS, Apply, Array, Call, Cell, Input, Variable, everything
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.arithmetic import COMPARISONS, binary, literal, resize, select, within
+from bench.campaign.kernels.tree import (
+    THREADS,
+    Apply,
+    Array,
+    Call,
+    Cell,
+    Expression,
+    Function,
+    Input,
+    Span,
+    Variable,
+    everything,
+)
 
 WIDTHS = (8, 16, 32, 32, 32, 64)
 THREAD = Input(32, (0, THREADS - 1), "thread")
 COUNT = Input(32, everything(32), "count")
+SIZE = Input(32, (1, THREADS), "size")
 NOISE = Variable(32, everything(32), "noise")
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
@@ -24,11 +43,11 @@ class Domain:
     used_bits: int | None = None  # if so, nothing depends on the others
 
     @property
-    def last(self):
+    def last(self) -> int:
         return self.base + (self.count - 1) * self.stride
 
     @property
-    def span(self):
+    def span(self) -> Span:
         if self.accumulates:
             return everything(self.bits if self.bits < 32 else 28)
         return self.base, self.last
@@ -41,9 +60,10 @@ class Table:
     array: Array
     domains: tuple[Domain, ...]
     written: int
+    has_fixed_indices: bool = False
 
     @property
-    def extents(self):
+    def extents(self) -> tuple[int, ...]:
         return self.written, *self.array.shape[1:]
 
 
@@ -52,26 +72,41 @@ class Scope:
     variables: dict[Variable, Domain] = field(default_factory=dict)
     counters: list[Variable] = field(default_factory=list)  # never assigned but by their loops
     tables: list[Table] = field(default_factory=list)
-    functions: list = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    # Each holds a member of its domain where its flag is set, and else junk.
+    guarded: list[tuple[Variable, Variable, Domain]] = field(default_factory=list)
 
-    def inner(self):
-        return Scope(dict(self.variables), list(self.counters), list(self.tables), self.functions)
+    def inner(self) -> "Scope":
+        return Scope({**self.variables}, [*self.counters], [*self.tables], self.functions, [*self.guarded])
 
 
 class Expressions:
-    def __init__(self, random):
-        self.random = random
+    def __init__(self, random: Random, without: int, target: str) -> None:
+        self.random, self.target, self.is_for_shader = random, target, target == "spirv"
+        self.pieces: list[int] = []  # those that are kept, each before the ones inside it
+        self._without, self._pieces_made = without, 0
 
-    def chance(self, probability):
+    def piece(self, make: Callable[[], Made], instead: Callable[[Made], Made]) -> Made:
+        """A numbered part that can be left out. It is made all the same, so that the rest stays as it is."""
+        number, position = self._pieces_made, len(self.pieces)
+        self._pieces_made += 1
+        self.pieces.append(number)
+        made = make()
+        if not self._without >> number & 1:
+            return made
+        del self.pieces[position:]
+        return instead(made)
+
+    def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
-    def binary(self, operator, left, right):
+    def binary(self, operator: str, left: Expression, right: Expression | int) -> Apply:
         return binary(operator, left, right, claiming=self.chance(0.6))
 
-    def resize(self, value, bits):
+    def resize(self, value: Expression, bits: int) -> Expression:
         return resize(value, bits, signed=self.chance(0.4), claiming=self.chance(0.5))
 
-    def domain(self, widths=(1, *WIDTHS)):
+    def domain(self, widths: Sequence[int] = (1, *WIDTHS)) -> Domain:
         pick, bits = self.random.choice, self.random.choice(widths)
         if bits == 1:
             return Domain(1, -1, 2)
@@ -79,6 +114,8 @@ class Expressions:
         count, stride = (min(count, 16), min(stride, 3)) if bits == 8 else (count, stride)
         (least, greatest), reach = everything(bits), (count - 1) * stride
         base = pick((0, 0, 0, 0, 1, 50, -1, -reach // 2, -reach - 5, least, greatest - reach))
+        if bits == 64 and self.chance(0.3):  # where the low half wraps round
+            base = pick((1 << 31, 1 << 32, -1 << 32)) - pick((0, 1, reach))
         if self.chance(0.25):
             return Domain(bits, pick((0, 0, 1, -3, 50)), min(count, 4), min(stride, 2), accumulates=True)
         if self.chance(0.2):
@@ -88,10 +125,13 @@ class Expressions:
             return Domain(bits, pick((0, 0, 7, -9)), count, used_bits=pick((1, 2, 3, 5)))
         return Domain(bits, base, count, stride)
 
-    def member(self, domain):
+    def member(self, domain: Domain) -> int:
         return domain.base + self.random.randrange(domain.count) * domain.stride
 
-    def any(self, scope, bits, depth=2):
+    def any(self, scope: Scope, bits: int, depth: int = 2) -> Expression:
+        return self.piece(lambda: self._any(scope, bits, depth), lambda made: tree.Literal(bits, made.span))
+
+    def _any(self, scope: Scope, bits: int, depth: int) -> Expression:
         pick = self.random.choice
         if depth == 0 or self.chance(0.25):
             return self.resize(self._leaf(scope, depth), bits)
@@ -117,11 +157,12 @@ class Expressions:
         right = self.near(left) if self.chance(0.3) else self.any(scope, bits, depth - 1)
         return self.binary(pick(operators[kind]), *self.random.sample((left, right), 2))
 
-    def flag(self, scope, depth=1):
+    def flag(self, scope: Scope, depth: int = 1) -> Expression:
         if depth > 0 and self.chance(0.25):
             left, right = self.flag(scope, depth - 1), self.flag(scope, depth - 1)
             if self.chance(0.4):
-                return select(left, *self.random.sample((right, literal(1, self.chance(0.5))), 2))
+                one, other = self.random.sample((right, literal(1, self.chance(0.5))), 2)
+                return select(left, one, other)
             return binary(self.random.choice(("and", "or", "xor", "add")), left, right)
         left = self._leaf(scope, 0)
         if left.bits == 1:
@@ -129,13 +170,13 @@ class Expressions:
         right = self.near(left) if self.chance(0.7) else self.any(scope, left.bits, 0)
         return binary(self.random.choice(COMPARISONS), left, right)
 
-    def near(self, value):
+    def near(self, value: Expression) -> Expression:
         """A constant that the value may well be on either side of."""
         low, high = value.span
         small = self.random.randint(-2, 9)
         return literal(value.bits, self.random.randint(low, high) if high - low < 2000 else small)
 
-    def below(self, scope, bits, count, depth=1):
+    def below(self, scope: Scope, bits: int, count: int, depth: int = 1) -> Expression:
         """A value from 0 to `count - 1`."""
         value, last = self.any(scope, bits, depth), literal(bits, count - 1)
         if within(value.span, (0, count - 1)):
@@ -149,7 +190,7 @@ class Expressions:
             return binary("smin", binary("smax", value, 0), last)
         return select(binary("ult", value, count), value, last, span=(0, count - 1))
 
-    def of(self, scope, domain, depth=2):
+    def of(self, scope: Scope, domain: Domain, depth: int = 2) -> Expression:
         """A member of the domain."""
         if domain.bits == 1:
             return self.any(scope, 1, depth)
@@ -159,24 +200,24 @@ class Expressions:
         value = self.binary("mul", value, domain.stride) if domain.stride > 1 else value
         return self.binary("add", value, domain.base) if domain.base else value
 
-    def index(self, scope, extent):
-        if self.chance(0.15):
+    def index(self, scope: Scope, table: Table, extent: int) -> Expression:
+        if table.has_fixed_indices or self.chance(0.15):
             return literal(32, self.random.randrange(extent))
         return self.resize(self.below(scope, 32, extent, 0), self.random.choice((32, 64)))
 
-    def cell(self, scope, table, indices=None):
+    def cell(self, scope: Scope, table: Table, indices: tuple[Expression, ...] = ()) -> Cell:
         number = self.random.randrange(len(table.domains))
-        indices = indices or tuple(self.index(scope, extent) for extent in table.extents)
+        indices = indices or tuple(self.index(scope, table, extent) for extent in table.extents)
         domain = table.domains[number]
-        return Cell(domain.bits, domain.span, table.array, indices, number)
+        return Cell(domain.bits, domain.span, table.array, indices, number, declares_span=self.chance(0.1))
 
-    def read(self, variable, domain):
+    def read(self, variable: Variable, domain: Domain) -> Expression:
         if domain.used_bits is None:
             return variable
         operator = self.random.choice(("add", "mul", "shl", "sub", "xor", "lshr"))
         return binary("and", self.binary(operator, variable, 1 + self.chance(0.5)), 2**domain.used_bits - 1)
 
-    def _leaf(self, scope, depth):
+    def _leaf(self, scope: Scope, depth: int) -> Expression:
         pick = self.random.choice
         kind = pick(("variable",) * 4 + ("counter", "counter", "noise", "noise", "cell", "input"))
         if kind == "variable" and scope.variables:
@@ -186,21 +227,21 @@ class Expressions:
         if kind == "cell" and scope.tables:
             return self.cell(scope if depth else replace(scope, tables=[]), pick(scope.tables))
         if kind == "input":
-            return pick((THREAD, COUNT))
+            return pick((THREAD, THREAD, COUNT, COUNT, SIZE))
         shift = pick((8, 24, 28, 29, 30))
         return replace(binary("lshr", NOISE, shift), span=(0, (1 << 32 - shift) - 1))
 
-    def _disjoint(self, scope, high):
+    def _disjoint(self, scope: Scope, high: Expression) -> Expression:
         operands = self.binary("shl", high, 2), self.below(scope, high.bits, 4, 0)
         return replace(binary("or", *operands), claims=("disjoint",))
 
-    def _speculated(self, scope, value):
+    def _speculated(self, scope: Scope, value: Expression) -> Expression:
         """A difference that is poison whenever it isn't selected."""
         floor = literal(value.bits, self.random.randint(1, 9))
-        difference = Apply(value.bits, everything(value.bits), "sub", (value, floor), ("nuw",))
+        difference = Apply(value.bits, everything(value.bits), "sub", (value, floor), ("nuw",), True)
         return select(binary("uge", value, floor), difference, self.any(scope, value.bits, 0))
 
-    def _call(self, scope, value):
+    def _call(self, scope: Scope, value: Expression) -> Expression:
         if not scope.functions:
             return Apply(value.bits, value.span, "freeze", (value,))
         function = self.random.choice(scope.functions)

@@ -2,38 +2,39 @@
 
 from functools import partial
 
-from tests.support.kernels import tree
-from tests.support.kernels.spirv.expressions import type_of
-from tests.support.kernels.spirv.function import RESULT, Function, ways_out
-from tests.support.kernels.spirv.module import Place
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.spirv.expressions import type_of
+from bench.campaign.kernels.spirv.function import RESULT, Function, ways_out
+from bench.campaign.kernels.spirv.module import Place, Value
 
 
 class GlslangFunction(Function):
-    def parameter_type(self, type):
+    def parameter_type(self, type: str) -> str:
         return self.module.pointer(type)
 
-    def receive(self, variable, parameter):
+    def receive(self, variable: tree.Variable, parameter: Value) -> Value:
         return self.load(Place(parameter.id, type_of(variable)))
 
-    def call(self, function, arguments):
+    def call(self, function: tree.Function, arguments: list[Value]) -> Value:
         places = [self.local("param", type_of(parameter)) for parameter in function.parameters]
         for place, argument in zip(places, arguments, strict=True):
             self.store(place, argument)
         return self.let("FunctionCall", RESULT, f"%{function.name}", *places)
 
-    def constant_table(self, _array, contents):
+    def constant_table(self, array: tree.Array, contents: Value) -> Place:
         place = self.local("indexable", contents.type)
         self.store(place, contents)
         return place
 
-    def copy(self, target, source):
+    def copy(self, target: Place, source: Place) -> None:
         self.store(target, self.load(source))
 
-    def body(self, statements):
-        self._loops = []  # from the outermost: each one's name, and where a break and a continue go
+    def body(self, statements: list[tree.Statement]) -> None:
+        # From the outermost: each one's name, and where a break and a continue go.
+        self._loops: list[tuple[str, dict[type[tree.Exit], str]]] = []
         self.run(statements)
 
-    def loop(self, loop):
+    def loop(self, loop: tree.Loop) -> None:
         header, latch, after = self.open_loop(loop)
         if loop.tests_at_top:
             (body,) = self.labels("body")
@@ -54,7 +55,7 @@ class GlslangFunction(Function):
         for way, name in dict.fromkeys(pending):
             self.branch(self.is_heading(self.code(way, name)), partial(self._pass_on, way, name))
 
-    def leave(self, statement):
+    def leave(self, statement: tree.Exit) -> None:
         if isinstance(statement, tree.Return):
             self.finish(self.value(statement.value))
             return
@@ -62,11 +63,11 @@ class GlslangFunction(Function):
             self.store(self.heading, self.code(type(statement), statement.loop))
         self._go_towards(type(statement), statement.loop)
 
-    def _pass_on(self, way, name):
+    def _pass_on(self, way: type[tree.Exit], name: str) -> None:
         if name == self._loops[-1][0]:
             self.store(self.heading, self.word(0))
         self._go_towards(way, name)
 
-    def _go_towards(self, way, name):
+    def _go_towards(self, way: type[tree.Exit], name: str) -> None:
         innermost, targets = self._loops[-1]
         self.jump(targets[way if name == innermost else tree.Break])

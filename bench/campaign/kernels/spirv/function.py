@@ -3,24 +3,26 @@
 A structured branch leaves one loop at most, so a variable says where a thread is heading.
 """
 
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 
-from tests.support.kernels import tree
-from tests.support.kernels.expressions import THREAD
-from tests.support.kernels.spirv.expressions import Expressions, type_of
-from tests.support.kernels.spirv.module import UINT, Value, integer
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.expressions import THREAD
+from bench.campaign.kernels.spirv.expressions import Expressions, type_of
+from bench.campaign.kernels.spirv.module import UINT, Module, Place, Value, integer
 
 RESULT = integer(64)
 _WORKGROUP, _ACQUIRE_RELEASE_SHARED = 2, 0x108
 _TAG = 0x52460000
 
+Arm = Callable[[], None]  # prints a branch's statements
+
 
 class Function(Expressions):
-    """A subclass gives `parameter_type`, `receive`, `body`, `loop`, `leave` and `copy`."""
-
-    def __init__(self, module, function, is_kernel=False):
+    def __init__(self, module: Module, function: tree.Function, is_kernel: bool = False) -> None:
         super().__init__(module)
-        self.is_kernel, self._codes = is_kernel, {}
+        self.is_kernel, self._codes = is_kernel, dict[object, int]()
         self.heading = self.local("heading", UINT)  # 0, or the code of the statement that is being obeyed
         types = [self.parameter_type(type_of(parameter)) for parameter in function.parameters]
         parameters = [Value(module.new_id("p"), type) for type in types]
@@ -39,24 +41,45 @@ class Function(Expressions):
         head.append(f"{module.new_id('entry')} = OpLabel")
         module.functions[function] = "\n".join([*head, *self.variables, *self.lines, "OpFunctionEnd"])
 
-    def code(self, way, loop=""):
+    @abstractmethod
+    def parameter_type(self, type: str) -> str: ...
+
+    @abstractmethod
+    def receive(self, variable: tree.Variable, parameter: Value) -> Value: ...
+
+    @abstractmethod
+    def body(self, statements: list[tree.Statement]) -> None: ...
+
+    @abstractmethod
+    def loop(self, loop: tree.Loop) -> None: ...
+
+    @abstractmethod
+    def leave(self, statement: tree.Exit) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: Place, source: Place) -> None: ...
+
+    def define(self, function: tree.Function) -> None:
+        type(self)(self.module, function)
+
+    def code(self, way: type[tree.Exit], loop: str = "") -> Value:
         return self.word(self._codes.setdefault((way, loop), len(self._codes) + 1))
 
-    def is_heading(self, code):
+    def is_heading(self, code: Value) -> Value:
         return self.binary("eq", 32, self.load(self.heading), code)
 
-    def labels(self, *stems):
+    def labels(self, *stems: str) -> list[str]:
         return [self.module.new_id(stem) for stem in stems]
 
-    def enter(self, label):
+    def enter(self, label: str) -> None:
         self.lines.append(f"{label} = OpLabel")
 
-    def jump(self, label):
+    def jump(self, label: str) -> None:
         """Does nothing in a block that has ended."""
         if not self.lines[-1].startswith(("OpBranch", "OpReturn")):
             self.lines.append(f"OpBranch {label}")
 
-    def open_loop(self, loop):
+    def open_loop(self, loop: tree.Loop) -> tuple[str, str, str]:
         """Starts the header's successor, and returns the labels of the header, continue and merge blocks."""
         header, first, latch, after = self.labels("header", "first", "latch", "after")
         self.module.names.append((header, loop.name))
@@ -67,14 +90,15 @@ class Function(Expressions):
         self.enter(first)
         return header, latch, after
 
-    def branch(self, flag, then, otherwise=None):
-        """Each arm is a function that prints it."""
+    def branch(self, flag: Value, then: Arm, otherwise: Arm | None = None) -> None:
         first, second, after = self.labels("then", "else", "join")
         self.lines.append(f"OpSelectionMerge {after} None")
         self.lines.append(f"OpBranchConditional {flag.id} {first} {second if otherwise else after}")
         self._arms({first: then, second: otherwise}, after)
 
-    def switch(self, selector, cases, default):
+    def switch(
+        self, selector: Value, cases: Sequence[tuple[Sequence[int], Arm]], default: Arm | None
+    ) -> None:
         arms, table = {}, []
         for values, arm in cases:
             arms[label := self.module.new_id("case")] = arm
@@ -84,7 +108,7 @@ class Function(Expressions):
         self.lines.append(f"OpSwitch {selector.id} {other if default else after} {' '.join(table)}")
         self._arms({**arms, other: default}, after)
 
-    def _arms(self, arms, after):
+    def _arms(self, arms: Mapping[str, Arm | None], after: str) -> None:
         for label, arm in arms.items():
             if arm:
                 self.enter(label)
@@ -92,7 +116,7 @@ class Function(Expressions):
                 self.jump(after)
         self.enter(after)
 
-    def finish(self, result):
+    def finish(self, result: Value) -> None:
         if not self.is_kernel:
             self.lines.append(f"OpReturnValue {self.cast(result, RESULT).id}")
             return
@@ -104,12 +128,12 @@ class Function(Expressions):
             self.store(word, self.let("UConvert", UINT, shifted))
         self.lines.append("OpReturn")
 
-    def run(self, statements):
+    def run(self, statements: list[tree.Statement]) -> None:
         for statement in statements:
             self.emit(statement)
 
-    def emit(self, statement):
-        def arm(body):
+    def emit(self, statement: tree.Statement) -> None:
+        def arm(body: list[tree.Statement]) -> Arm:
             return lambda: self.run(body)
 
         match statement:
@@ -119,8 +143,8 @@ class Function(Expressions):
                 place, amount = self.place(cell), self.value(value)
                 self.store(place, self.binary(operator, cell.bits, self.load(place), amount, claims))
             case tree.Fill(array, indices, byte):
-                cell = byte.span[0] if isinstance(byte, tree.Literal) else self.value(byte)
-                cells = [cell] * prod(array.shape[len(indices) :]) * len(array.fields)
+                filling = byte.span[0] if isinstance(byte, tree.Literal) else self.value(byte)
+                cells = [filling] * prod(array.shape[len(indices) :]) * len(array.fields)
                 self.store(self.part(array, indices), self.composite(array, len(indices), cells))
             case tree.Copy(target, (), source, ()) if source.home == "constant":
                 self.store(self.part(target, ()), self.composite(source, 0, source.contents))
@@ -144,10 +168,10 @@ class Function(Expressions):
             case tree.Break() | tree.Continue() | tree.Return():
                 self.leave(statement)
             case _:
-                assert isinstance(statement, tree.Declare | tree.Tag)  # neither has a form here
+                assert isinstance(statement, tree.Declare | tree.Tag | tree.Assume)  # none has a form here
 
 
-def ways_out(statement):
+def ways_out(statement: tree.Statement) -> list[tree.Exit]:
     """The statements inside one that pass control to outside of it."""
     inside = list(tree.nested([statement]))
     own = {each.name for each in inside if isinstance(each, tree.Loop)}

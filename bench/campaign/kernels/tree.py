@@ -6,6 +6,7 @@ claim, an index or a tag is true without asking the analyses under test.
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 THREADS = 32
@@ -14,7 +15,7 @@ COUNTS = (0, 1, 3, 7, -5)  # the values of the input "count" that a kernel is ru
 Span = tuple[int, int]
 
 
-def everything(bits) -> Span:
+def everything(bits: int) -> Span:
     return -(1 << bits - 1), (1 << bits - 1) - 1
 
 
@@ -26,7 +27,12 @@ class Expression:
 
 @dataclass(frozen=True, eq=False)
 class Literal(Expression):
-    """The one value in its span."""
+    """The least value in its span."""
+
+
+@dataclass(frozen=True, eq=False)
+class Undefined(Expression):
+    is_poison: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +48,7 @@ class Pointer(Variable):
 
 @dataclass(frozen=True, eq=False)
 class Input(Expression):
-    name: str  # "thread", "seed" (each thread's own) or "count" (the same for all)
+    name: str  # "thread", "seed" (each thread's own), "count" (the same for all) or "size" (of a block)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,7 @@ class Apply(Expression):
     operator: str
     operands: tuple[Expression, ...]
     claims: tuple[str, ...] = ()
+    is_speculated: bool = False  # if so, the claims may be false where the result goes unused
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +71,8 @@ class Array:
     name: str
     shape: tuple[int, ...]
     fields: tuple[int, ...]  # the width of each
-    home: str = "local"  # or "shared", or "constant"
+    # Or "shared", "constant", "vector" (in registers) or "global" (in memory, but one for each thread).
+    home: str = "local"
     contents: tuple[int, ...] = ()  # of a constant array
 
 
@@ -73,6 +81,7 @@ class Cell(Expression):
     array: Array
     indices: tuple[Expression, ...]
     field: int = 0
+    declares_span: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +108,7 @@ class Call(Expression):
 class Assign:
     target: Variable | Cell | Through
     value: Expression
+    by_call: bool = False  # if so, another function is given the address, and stores
 
 
 @dataclass
@@ -145,6 +155,11 @@ class Tag:
 
 
 @dataclass
+class Assume:
+    flag: Expression
+
+
+@dataclass
 class Barrier:
     pass
 
@@ -152,26 +167,27 @@ class Barrier:
 @dataclass
 class If:
     flag: Expression
-    then: list
-    otherwise: list = field(default_factory=list)
+    then: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
 
 
 @dataclass
 class Switch:
     selector: Expression
-    cases: list[tuple[tuple[int, ...], list]]
-    default: list
+    cases: list[tuple[tuple[int, ...], list[Statement]]]
+    default: list[Statement]
 
 
 @dataclass
 class Loop:
     name: str
-    goes_on: Expression
-    body: list
+    goes_on: Apply
+    body: list[Statement]
     step: Assign
     tests_at_top: bool = True
     has_one_latch: bool = True  # otherwise each `Continue` steps and branches back by itself
     is_rolled: bool = False
+    enters_at_step: Expression | None = None  # a second way in, which makes the loop irreducible
 
 
 @dataclass
@@ -189,16 +205,20 @@ class Return:
     value: Expression
 
 
+Exit = Break | Continue | Return
+Statement = Assign | Increment | Declare | Fill | Copy | Tag | Assume | Barrier | If | Switch | Loop | Exit
+
+
 @dataclass(eq=False)
 class Function:
     """Returns 64 bits. A kernel has no parameters, and its result is the thread's output."""
 
     name: str
     parameters: tuple[Variable, ...]
-    body: list
+    body: list[Statement]
 
 
-def nested(statements):
+def nested(statements: Iterable[Statement]) -> Iterator[Statement]:
     """Each statement, and then those inside it."""
     for statement in statements:
         yield statement
@@ -211,6 +231,6 @@ def nested(statements):
                 yield from nested([*statement.body, statement.step])
 
 
-def assigned(statements):
+def assigned(statements: Iterable[Statement]) -> list[Variable]:
     targets = (statement.target for statement in nested(statements) if isinstance(statement, Assign))
     return list(dict.fromkeys(target for target in targets if isinstance(target, Variable)))

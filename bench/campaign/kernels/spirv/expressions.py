@@ -3,8 +3,11 @@
 SPIR-V has no poison and no addresses: a claim that may be false is dropped, and a pointer is an index.
 """
 
-from tests.support.kernels import tree
-from tests.support.kernels.spirv.module import BOOL, FLOAT, UINT, Place, Value, integer
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.spirv.module import BOOL, FLOAT, UINT, Module, Place, Value, integer
 
 _BITWISE = {"and": "BitwiseAnd", "or": "BitwiseOr", "xor": "BitwiseXor"}
 _SIGNLESS = {"add": "IAdd", "sub": "ISub", "mul": "IMul", "shl": "ShiftLeftLogical", **_BITWISE}
@@ -19,62 +22,74 @@ _CLAIMS = {"nsw": "NoSignedWrap", "nuw": "NoUnsignedWrap"}
 _SUBGROUP = 3
 
 
-def type_of(expression):
+def type_of(expression: tree.Expression) -> str:
     if getattr(expression, "is_float", False):
         return FLOAT
     return integer(expression.bits, expression.span[0] < 0)
 
 
-class Expressions:
-    """A subclass says how to `call` a function and where a `constant_table` is."""
+class Expressions(ABC):
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.lines: list[str] = []
+        self.variables: list[str] = []
+        self.inputs: dict[str, Value] = {}  # by name
+        self._places: dict[tree.Variable | tree.Array, Place] = {}
+        self._pointees: dict[tree.Expression, tree.Array] = {}
 
-    def __init__(self, module):
-        self.module, self.lines, self.variables = module, [], []
-        self.inputs = {}  # by name
-        self._places, self._pointees = {}, {}
+    @abstractmethod
+    def define(self, function: tree.Function) -> None: ...
 
-    def let(self, opcode, type, *operands):
+    @abstractmethod
+    def call(self, function: tree.Function, arguments: list[Value]) -> Value: ...
+
+    @abstractmethod
+    def constant_table(self, array: tree.Array, contents: Value) -> Place: ...
+
+    def let(self, opcode: str, type: str, *operands: Value | Place | str | int) -> Value:
         result = Value(self.module.new_id(), type)
         words = " ".join(str(getattr(operand, "id", operand)) for operand in operands)
         self.lines.append(f"{result.id} = Op{opcode} {type} {words}")
         return result
 
-    def word(self, number):
+    def word(self, number: int) -> Value:
         return self.module.constant(UINT, number)
 
-    def cast(self, value, type):
+    def cast(self, value: Value, type: str) -> Value:
         return value if value.type == type else self.let("Bitcast", type, value)
 
-    def local(self, name, type):
+    def local(self, name: str, type: str) -> Place:
         place = Place(self.module.new_id("v"), type)
         self.module.names.append((place.id, name))
         self.variables.append(f"{place.id} = OpVariable {self.module.pointer(type)} Function")
         return place
 
-    def load(self, place):
+    def load(self, place: Place) -> Value:
         return self.let("Load", place.type, place)
 
-    def store(self, place, value):
+    def store(self, place: Place, value: Value) -> None:
         self.lines.append(f"OpStore {place.id} {self.cast(value, place.type).id}")
 
-    def chain(self, base, type, *indices):
+    def chain(self, base: Place, type: str, *indices: Value) -> Place:
         address = self.let("AccessChain", self.module.pointer(type, base.storage), base, *indices)
         return Place(address.id, type, base.storage)
 
-    def buffer_word(self, name, index):
+    def buffer_word(self, name: str, index: Value) -> Place:
         return self.chain(Place(name, "", "StorageBuffer"), UINT, self.word(0), index)
 
-    def workgroup(self):
+    def workgroup(self) -> Value:
         return self.let("CompositeExtract", UINT, self.let("Load", self.module.uvec3, "%group_id"), 0)
 
-    def part_type(self, array, depth=0):
+    def part_type(self, array: tree.Array, depth: int = 0) -> str:
         fields = [integer(bits) for bits in array.fields]
         type = self.module.struct(*fields) if len(fields) > 1 else fields[0]
+        if array.home == "vector" and depth == 0 and array.shape[0] <= 4:
+            return self.module.declare(f"OpTypeVector {type} {array.shape[0]}")
         for extent in reversed(array.shape[depth:]):
             type = self.module.array(type, extent)
         return type
 
-    def composite(self, array, depth, cells):
+    def composite(self, array: tree.Array, depth: int, cells: Sequence[Value | int]) -> Value:
         """The part of an array with these values in its fields, in order. They may be numbers."""
         type = self.part_type(array, depth)
         if depth < len(array.shape):
@@ -93,17 +108,18 @@ class Expressions:
             return self.let("CompositeConstruct", type, *parts)
         return Value(self.module.declare(f"OpConstantComposite {type} {' '.join(p.id for p in parts)}"), type)
 
-    def part(self, array, indices):
+    def part(self, array: tree.Array, indices: Sequence[tree.Expression]) -> Place:
         values = list(map(self.value, indices))
         if array.home == "constant":
             whole = self.constant_table(array, self.composite(array, 0, array.contents))
-        elif array.home == "shared":
-            whole = self.module.variable(f"%{array.name}", self.part_type(array), "Workgroup")
+        elif array.home in ("shared", "global"):
+            storage = "Workgroup" if array.home == "shared" else "Private"
+            whole = self.module.variable(f"%{array.name}", self.part_type(array), storage)
         else:
             whole = self._place_for(array, self.part_type(array))
         return self.chain(whole, self.part_type(array, len(values)), *values) if values else whole
 
-    def place(self, target):
+    def place(self, target: tree.Expression) -> Place:
         match target:
             case tree.Variable():
                 return self._place_for(target, type_of(target))
@@ -111,27 +127,32 @@ class Expressions:
                 return self.chain(self.part(array, indices), integer(target.bits), self.word(target.field))
             case tree.Cell(array=array, indices=indices):
                 return self.part(array, indices)
+        assert isinstance(target, tree.Through)
         index, array = self.value(target.pointer), self._pointee(target.pointer)
         return self.chain(self._place_for(array, self.module.array(FLOAT, *array.shape)), FLOAT, index)
 
-    def assign(self, target, expression):
+    def assign(self, target: tree.Expression, expression: tree.Expression) -> None:
         if isinstance(target, tree.Pointer):
             self._pointees[target] = self._pointee(expression)
         value = self.value(expression)
         self.store(self.place(target), value)
 
-    def _place_for(self, owner, type):
+    def _place_for(self, owner: tree.Variable | tree.Array, type: str) -> Place:
         if owner not in self._places:
             self._places[owner] = self.local(owner.name, type)
         return self._places[owner]
 
-    def _pointee(self, pointer):
+    def _pointee(self, pointer: tree.Expression) -> tree.Array:
         if isinstance(pointer, tree.Apply):
             return self._pointee(pointer.operands[0])
         return pointer.array if isinstance(pointer, tree.Address) else self._pointees[pointer]
 
-    def value(self, expression, is_speculated=False):
+    def value(self, expression: tree.Expression) -> Value:
         match expression:
+            case tree.Undefined():
+                return self.module.undefined(type_of(expression))
+            case tree.Input(name="size"):
+                return self.module.specialized()
             case tree.Input():
                 return self.inputs[expression.name]
             case tree.Literal():
@@ -144,22 +165,23 @@ class Expressions:
                 return self.cast(self.load(self.place(expression)), type_of(expression))
             case tree.Call(function=function, arguments=arguments):
                 if function not in self.module.functions:
-                    type(self)(self.module, function)
+                    self.define(function)
                 return self.call(function, list(map(self.value, arguments)))
             case tree.Apply(operator="advance", operands=(pointer, distance)):
                 cells = self.module.constant(type_of(pointer), distance.span[0] // 4)
                 return self.binary("add", 64, self.value(pointer), cells)
-        operands = [self.value(operand, expression.operator == "select") for operand in expression.operands]
-        return self._applied(expression, operands, () if is_speculated else expression.claims)
+        assert isinstance(expression, tree.Apply)
+        operands = list(map(self.value, expression.operands))
+        return self._applied(expression, operands, () if expression.is_speculated else expression.claims)
 
-    def _applied(self, apply, operands, claims):
+    def _applied(self, apply: tree.Apply, operands: list[Value], claims: Sequence[str]) -> Value:
         first, bits, type = operands[0], apply.operands[0].bits, type_of(apply)
         match apply.operator:
             case "freeze":
                 return self.let("CopyObject", first.type, first)
             case "select":
                 return self.let("Select", type, first, *(self.cast(arm, type) for arm in operands[1:]))
-            case "shuffle":  # a subgroup may be smaller than the workgroup
+            case "shuffle":  # a subgroup may be smaller than the workgroup, but holds whole quads
                 last = self.let("ISub", UINT, self.let("Load", UINT, "%lanes"), self.word(1))
                 lane = self.binary("and", 32, last, operands[1])
                 return self.let("GroupNonUniformShuffle", first.type, self.word(_SUBGROUP), first, lane)
@@ -177,11 +199,15 @@ class Expressions:
                 signed = apply.operator == "sext"
                 return self.let("SConvert" if signed else "UConvert", integer(apply.bits, signed), first)
             case "srem" if apply.operands[0].span[0] < 0:  # Vulkan leaves OpSRem undefined there
-                multiple = self.binary("mul", bits, self.binary("sdiv", bits, *operands), operands[1])
+                multiple = self.binary(
+                    "mul", bits, self.binary("sdiv", bits, first, operands[1]), operands[1]
+                )
                 return self.binary("sub", bits, first, multiple)
-        return self.binary(apply.operator, bits, *operands, claims)
+        return self.binary(apply.operator, bits, first, operands[1], claims)
 
-    def binary(self, operator, bits, left, right, claims=()):
+    def binary(
+        self, operator: str, bits: int, left: Value, right: Value, claims: Sequence[str] = ()
+    ) -> Value:
         if bits == 1:
             return self.let(f"Logical{_LOGICAL[operator]}", BOOL, left, right)
         is_signless = operator in (*_SIGNLESS, "eq", "ne")

@@ -5,35 +5,35 @@ A loop that tests at its top is a `for` over a range: a struct, an Option, and a
 
 from functools import partial
 
-from tests.support.kernels import tree
-from tests.support.kernels.spirv.expressions import type_of
-from tests.support.kernels.spirv.function import RESULT, Function, ways_out
-from tests.support.kernels.spirv.module import BOOL, UINT, integer
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.spirv.expressions import type_of
+from bench.campaign.kernels.spirv.function import RESULT, Arm, Function, ways_out
+from bench.campaign.kernels.spirv.module import BOOL, UINT, Place, Value, integer
 
 
 class RustFunction(Function):
-    def parameter_type(self, type):
+    def parameter_type(self, type: str) -> str:
         return type
 
-    def receive(self, _variable, parameter):
+    def receive(self, variable: tree.Variable, parameter: Value) -> Value:
         return parameter
 
-    def call(self, function, arguments):
+    def call(self, function: tree.Function, arguments: list[Value]) -> Value:
         values = map(self.cast, arguments, map(type_of, function.parameters))
         return self.let("FunctionCall", RESULT, f"%{function.name}", *values)
 
-    def constant_table(self, array, contents):
+    def constant_table(self, array: tree.Array, contents: Value) -> Place:
         return self.module.variable(f"%{array.name}", contents.type, "Private", contents.id)
 
-    def copy(self, target, source):
+    def copy(self, target: Place, source: Place) -> None:
         self.lines.append(f"OpCopyMemory {target.id} {source.id}")
 
-    def body(self, statements):
+    def body(self, statements: list[tree.Statement]) -> None:
         self._result = self.local("result", RESULT)
         self.run(statements)
         self.finish(self.load(self._result))
 
-    def run(self, statements):
+    def run(self, statements: list[tree.Statement]) -> None:
         """What follows a statement that may leave is skipped by the threads that did."""
         for number, statement in enumerate(statements, 1):
             self.emit(statement)
@@ -41,17 +41,17 @@ class RustFunction(Function):
                 self.branch(self.is_heading(self.word(0)), partial(self.run, rest))
                 return
 
-    def leave(self, statement):
+    def leave(self, statement: tree.Exit) -> None:
         if isinstance(statement, tree.Return):
             self.store(self._result, self.value(statement.value))
         self.store(self.heading, self.code(type(statement), getattr(statement, "loop", "")))
 
-    def loop(self, loop):
+    def loop(self, loop: tree.Loop) -> None:
         goes_on = self.local("goes_on", BOOL)
         (self._for if loop.tests_at_top else self._repeat)(loop, goes_on)
 
-    def _repeat(self, loop, goes_on):
-        def step_and_test():
+    def _repeat(self, loop: tree.Loop, goes_on: Place) -> None:
+        def step_and_test() -> None:
             self.emit(loop.step)
             self.store(goes_on, self.value(loop.goes_on))
 
@@ -59,7 +59,7 @@ class RustFunction(Function):
         self._trip(loop, goes_on, step_and_test)
         self._close_loop(goes_on, *labels)
 
-    def _for(self, loop, goes_on):
+    def _for(self, loop: tree.Loop, goes_on: Place) -> None:
         counter, limit = loop.goes_on.operands
         type = type_of(counter)
         range_ = self.local("range", self.module.struct(type, type))
@@ -69,16 +69,16 @@ class RustFunction(Function):
         # What comes after the loop reads these copies, so that the way out may leave the rest undefined.
         carried = {place: self.local("last", place.type) for place in map(self.place, tree.assigned([loop]))}
 
-        def keep():
+        def keep() -> None:
             for place, copy in carried.items():
                 self.store(copy, self.load(place))
 
-        def forget(flag):
+        def forget(flag: Value) -> None:
             for place in carried:
                 self.store(place, self.module.undefined(place.type))
             self.store(goes_on, flag)
 
-        def if_some():
+        def if_some() -> None:
             self.store(self.place(counter), self.let("CompositeExtract", type, self.load(option), 1))
             self._trip(loop, goes_on, lambda: self.store(goes_on, self.module.constant(BOOL, 1)), keep)
 
@@ -92,28 +92,28 @@ class RustFunction(Function):
         for place, copy in carried.items():
             self.store(place, self.load(copy))
 
-    def _next(self, loop, range_, option):
+    def _next(self, loop: tree.Loop, range_: Place, option: Place) -> None:
         counter, whole = loop.step.target, self.load(range_)
         start, end = (self.let("CompositeExtract", type_of(counter), whole, n) for n in (0, 1))
         self.store(self.place(counter), start)
 
-        def advance():
+        def advance() -> None:
             stepped = self.cast(self.value(loop.step.value), start.type)
             self.store(range_, self.let("CompositeInsert", range_.type, stepped, whole, 0))
             self.store(option, self.let("CompositeConstruct", option.type, self.word(1), start))
 
-        def exhausted():
+        def exhausted() -> None:
             unset = self.module.undefined(option.type)
             self.store(option, self.let("CompositeInsert", option.type, self.word(0), unset, 0))
 
         self.branch(self.binary(loop.goes_on.operator, counter.bits, start, end), advance, exhausted)
 
-    def _trip(self, loop, goes_on, if_finished, if_left=lambda: None):
-        def stop():
+    def _trip(self, loop: tree.Loop, goes_on: Place, if_finished: Arm, if_left: Arm = lambda: None) -> None:
+        def stop() -> None:
             if_left()
             self.store(goes_on, self.module.constant(BOOL, 0))
 
-        def arrive(way):
+        def arrive(way: type[tree.Break | tree.Continue]) -> None:
             if way(loop.name) in ways:
                 has_arrived = self.is_heading(self.code(way, loop.name))
                 self.branch(has_arrived, lambda: self.store(self.heading, self.word(0)))
@@ -127,7 +127,7 @@ class RustFunction(Function):
             if_finished()
         arrive(tree.Break)
 
-    def _close_loop(self, goes_on, header, latch, after):
+    def _close_loop(self, goes_on: Place, header: str, latch: str, after: str) -> None:
         self.jump(latch)
         self.enter(latch)
         self.lines.append(f"OpBranchConditional {self.load(goes_on).id} {header} {after}")

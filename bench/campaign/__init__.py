@@ -1,0 +1,1 @@
+"""Generated kernels through every pass and both formats, with every byte compared."""

@@ -1,0 +1,197 @@
+"""Random control flow, and whole kernels. A kernel's number decides all of it.
+
+Loops end because only their own steps change their counters. Barriers and shuffles appear only where
+all threads come together. Whatever a kernel computes is folded into the hash that it returns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from random import Random
+from typing import NamedTuple
+
+from bench.campaign.kernels import tree
+from bench.campaign.kernels.arithmetic import binary, literal, resize, within
+from bench.campaign.kernels.arrays import Arrays, addressable, writable
+from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS, Scope
+from bench.campaign.kernels.scalars import HASH, REAL
+from bench.campaign.kernels.tree import Apply, Assign, Expression, If, Statement, Variable, everything
+from bench.campaign.kernels.walks import walk
+
+_MOST_TRIPS = 150  # of a whole nest; with the steps below, this keeps accumulators within their spans
+_VECTORS = {"nvptx": 0.05, "amdgcn": 0.7, "spirv": 0.15}  # the share of functions with one, by target
+
+
+class Size(NamedTuple):
+    variables: int  # at most, at the start
+    arrays: tuple[int, ...]  # one of these counts
+    loops: int  # at the top level, or other statements in their place
+    statements: int  # after this many, nothing more is nested
+
+
+SMALL, MEDIUM, LARGE = Size(4, (0, 1, 1), 1, 5), Size(6, (1, 1, 2), 2, 18), Size(14, (1, 2, 3), 5, 70)
+
+
+class Generated(NamedTuple):
+    kernel: tree.Function
+    pieces: list[int]  # that can still be left out
+
+
+def generate(number: int, target: str = "nvptx", *, without: int = 0, size: Size | None = None) -> Generated:
+    """`without` has a bit set for each piece to leave out. If others need one, `is_whole` will say so."""
+    random = Random(f"kernel {number}")
+    size = size or random.choices((SMALL, MEDIUM, LARGE), (80, 18, 2))[0]
+    generator = _Generator(random, without, target)
+    scope = Scope(tables=[generator.constant_table()])
+    if generator.chance(0.1 if size is SMALL else 0.3):
+        parameters = NOISE, Variable(32, everything(32), "argument")
+        inside = Scope(counters=[parameters[1]], tables=list(scope.tables))
+        body = generator.function_body(inside, Place(together=False, may_return=True), SMALL)
+        scope.functions.append(tree.Function("helper", parameters, body))
+    start = Assign(NOISE, tree.Input(32, everything(32), "seed"))
+    kernel = tree.Function("kernel", (), [start, *generator.function_body(scope, Place(), size)])
+    return Generated(kernel, generator.pieces)
+
+
+@dataclass(frozen=True)
+class Place:
+    depth: int = 0
+    trips: int = 1
+    together: bool = True  # all threads get here, equally often
+    may_leave: tuple[str, ...] = ()  # the loops that one thread may break or continue by itself
+    may_return: bool = False
+
+
+class _Generator(Arrays):
+    _statements_left = 0
+
+    def function_body(self, scope: Scope, place: Place, size: Size) -> list[Statement]:
+        self._statements_left = size.statements
+        makers = [self.convert] * self.chance(0.3) + [self.new_variable] * self.random.randint(
+            2, size.variables
+        )
+        makers += [self.new_array] * self.random.choice(size.arrays)
+        makers += [self.new_vector] * self.chance(_VECTORS[self.target]) + [self.new_guarded] * self.chance(
+            0.25
+        )
+        body: list[Statement] = [Assign(HASH, literal(64, 0))]
+        for make in makers:
+            body += self.optional(partial(make, scope))
+        for number in range(size.loops):
+            is_loop = number == 0 or self.chance(0.6)
+            body += self.optional(partial(self._loop if is_loop else self._statement, scope, place))
+        results = [self.read(*item) for item in scope.variables.items() if self.chance(0.85)]
+        results += [Apply(32, everything(32), "bitcast", (REAL,))] * (self.convert in makers)
+        endings: list[list[Statement]] = [[self.hashed(result)] for result in results]
+        endings += ([If(flag, [self.hashed(variable)])] for flag, variable, _ in scope.guarded)
+        endings += (
+            self.each_cell(each, lambda cells: [*map(self.hashed, cells)]) for each in writable(scope)
+        )
+        if self.chance(0.12 if size is SMALL else 0.4):
+            endings.append(walk(self.random, self.name("floats"), self.hashed))
+        body += (statement for ending in endings for statement in self.optional(ending.copy))
+        return [*body, tree.Return(HASH)]
+
+    def _block(self, scope: Scope, place: Place, most: int = 3) -> list[Statement]:
+        scope, place = scope.inner(), replace(place, depth=place.depth + 1)
+        make = partial(self._statement, scope, place)
+        return [each for _ in range(self.random.randint(1, most)) for each in self.optional(make)]
+
+    def _statement(self, scope: Scope, place: Place) -> list[Statement]:
+        self._statements_left -= 1
+        may_nest, has_memory = self._statements_left > 0, bool(addressable(scope))
+        weights: dict[Callable[[Scope], list[Statement]], float] = {
+            self.assign: 3,
+            self.step: 6,
+            self.observe: 2,
+            self.convert: 0.5,
+            self.tag: 0.5,
+            self.new_variable: 0.7,
+            self.new_guarded: 0.2,
+            self.use_guarded: 2 * bool(scope.guarded),
+            self.new_array: 0.3 * may_nest,
+            self.write: 4 * bool(writable(scope)),
+            self.move_rows: 0.7 * has_memory,
+            self.use_address: 0.8 * (has_memory and not self.is_for_shader),
+            self.exchange: 1.5 * place.together,
+            partial(self._leave, place=place): 2.5 * bool(place.may_leave or place.may_return),
+            partial(self._branch, place=place): 3 * (may_nest and place.depth < 3),
+            partial(self._switch, place=place): 1 * (may_nest and place.depth < 3),
+            partial(self._loop, place=place): 3 * (may_nest and place.depth < 4),
+        }
+        return self.random.choices(list(weights), list(weights.values()))[0](scope)
+
+    def _leave(self, scope: Scope, place: Place) -> list[Statement]:
+        ways: list[tree.Exit] = [way(loop) for loop in place.may_leave for way in (tree.Break, tree.Continue)]
+        way = self.random.choice(ways + [tree.Return(HASH)] * place.may_return)
+        return [If(self.flag(scope), [*(self.step(scope) if self.chance(0.5) else []), way])]
+
+    def _branch(self, scope: Scope, place: Place) -> list[Statement]:
+        is_uniform = self.chance(0.15)
+        flag = binary("ugt", COUNT, self.random.randrange(6)) if is_uniform else self.flag(scope)
+        place = replace(place, together=place.together and is_uniform)
+        then = [tree.Assume(flag)] * self.chance(0.15) + self._block(scope, place)
+        return [If(flag, then, self._block(scope, place) if self.chance(0.5) else [])]
+
+    def _switch(self, scope: Scope, place: Place) -> list[Statement]:
+        selector = self.any(scope, self.random.choice(WIDTHS), 0)
+        values = list(dict.fromkeys(self.near(selector).span[0] for _ in range(4)))
+        bodies = [self._block(scope, replace(place, together=False), 1) * self.chance(0.8) for _ in range(3)]
+        cases = [(tuple(values[n::2]), bodies[n]) for n in range(min(2, len(values)))]
+        return [tree.Switch(selector, cases, bodies[2])]
+
+    def _loop(self, scope: Scope, place: Place) -> list[Statement]:
+        pick, name = self.random.choice, self.name("loop")
+        trips = pick([n for n in (2, 2, 2, 2, 3, 4, 5, 8, 17) if n * place.trips <= _MOST_TRIPS] + [1])
+        at_top, source = self.chance(0.55), pick(("constant", "constant", "uniform", "divergent"))
+        actual: Expression = literal(32, trips)
+        if source != "constant":
+            most = trips if at_top else trips - 1
+            actual = binary("umin", COUNT, most) if source == "uniform" else self.below(scope, 32, most + 1)
+            actual = actual if at_top else self.binary("add", actual, 1)
+        setup, counter, goes_on, step = self._counting(actual, trips)
+
+        together = place.together and source != "divergent" and self.chance(0.4)
+        may_have_two_entries = source == "constant" and not (together or self.is_for_shader)
+        side_entry = self.flag(scope) if may_have_two_entries and self.chance(0.12) else None
+        inner = scope.inner()
+        inner.counters.append(counter)
+        may_leave = () if together else (*place.may_leave, name)
+        body = self._block(
+            inner, replace(place, trips=place.trips * trips, together=together, may_leave=may_leave), most=4
+        )
+        body += self.optional(lambda: self.write(inner)) if writable(inner) and self.chance(0.6) else []
+        stir = Assign(NOISE, binary("add", binary("mul", NOISE, 1664525), 1013904223))
+        if self.chance(0.3):
+            scope.counters.append(counter)
+        return [
+            *setup,
+            tree.Loop(
+                name, goes_on, [stir, *body], step, at_top, self.chance(0.6), self.chance(0.6), side_entry
+            ),
+        ]
+
+    def _counting(self, actual: Expression, most: int) -> tuple[list[Statement], Variable, Apply, Assign]:
+        """A counter that makes `actual` trips: how it starts, itself, its test and its step."""
+        pick, bits = self.random.choice, self.random.choice(WIDTHS)
+        if most < 7 and self.chance(0.1):
+            counter = Variable(bits, (0, 1 << most), self.name("halved"))
+            start = binary("lshr", binary("shl", literal(bits, 1), resize(actual, bits)), 1)
+            step = Assign(counter, binary("lshr", counter, 1))
+            return [Assign(counter, start)], counter, binary("ne", counter, 0), step
+        least, greatest = everything(bits)
+        base, stride = pick((0, 0, 0, 0, 1, 100, -3, greatest - 2)), pick((1, 1, 1, 1, 2, 3, 4, -1, -2))
+        span = min(base, base + most * stride), max(base, base + most * stride)
+        wraps, predicates, claims = not within(span, (least, greatest)), ["ne"], list[str]()
+        if not wraps:
+            predicates += ["slt" if stride > 0 else "sgt"] * 2
+            predicates += ["ult" if stride > 0 else "ugt"] * (span[0] >= 0)
+            claims = ["nuw", "nsw"][span[0] < 0 or stride < 0 :] * self.chance(0.6)
+        counter = Variable(bits, (least, greatest) if wraps else span, self.name("i"))
+        setup: list[Statement] = [Assign(counter, literal(bits, base))]
+        end: Expression = literal(bits, base + most * stride)
+        if not isinstance(actual, tree.Literal):
+            end = replace(counter, name=self.name("end"))
+            setup.append(Assign(end, binary("add", binary("mul", resize(actual, bits), stride), base)))
+        stepped = Apply(bits, counter.span, "add", (counter, literal(bits, stride)), tuple(claims))
+        return setup, counter, binary(pick(predicates), counter, end), Assign(counter, stepped)

@@ -1,0 +1,105 @@
+"""Keeps several processes busy with cases. One that a pass brings down or hangs costs only that case."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import chain, islice
+from pathlib import Path
+
+from bench.campaign.cases import Case
+from bench.campaign.records import Record
+from bench.campaign.shrinking import save, shrink
+from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, Finding, Trial, run_trial
+from bench.command import progress
+from regfuse.cores import collect_garbage_rarely
+from regfuse.workers import WorkerLostError, Workers
+
+_CASES_FOR_A_PROCESS = 1000  # LLVM's JIT keeps some memory from each
+_CASE_SECONDS = 300.0
+_SHRINKING_SECONDS = 120.0
+_SHRUNK_OF_A_KIND = 8  # one fault can show in hundreds of kernels
+_SECONDS_BETWEEN_SAVES = 5.0
+
+
+@dataclass
+class Campaign:
+    record: Record
+    device: str
+    folder: Path  # for the small cases
+    deadline: float
+    write: Callable[[Record], None]
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _seen: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _written_at: float = 0.0
+
+    def run(self, cases: Iterable[Case], jobs: int) -> None:
+        pending = iter(cases)
+
+        def take() -> Case | None:
+            with self._lock:
+                return next(pending, None) if time.monotonic() < self.deadline else None
+
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                for lane in [pool.submit(self._lane, take) for _ in range(jobs)]:
+                    lane.result()
+            finally:
+                self.deadline = 0.0
+                with self._lock:
+                    self.write(self.record)
+
+    def _lane(self, take: Callable[[], Case | None]) -> None:
+        cases = iter(take, None)
+        for first in cases:
+            with Workers() as workers:
+                run = partial(self._try, workers)
+                for case in chain([first], islice(cases, _CASES_FOR_A_PROCESS)):
+                    self._note(run(case), run)
+
+    def _try(self, workers: Workers, case: Case) -> Trial:
+        try:
+            return workers.call(_in_worker, case, self.device, timeout=_CASE_SECONDS)
+        except WorkerLostError as lost:
+            if not lost.timed_out and "KeyboardInterrupt" in lost.printed:
+                raise KeyboardInterrupt from None
+            detail = "it did not finish" if lost.timed_out else f"status {lost.status}: {lost.printed}"
+            return Trial(case, finding=Finding(CRASH, detail, "the process"))
+
+    def _note(self, trial: Trial, run: Callable[[Case], Trial]) -> None:
+        findings = [self._report(trial, trial.finding, run)] if trial.finding else []
+        with self._lock:
+            self.record.add(trial)
+            self.record.findings += findings
+            if findings or time.monotonic() > self._written_at + _SECONDS_BETWEEN_SAVES:
+                self.write(self.record)
+                self._written_at = time.monotonic()
+
+    def _report(self, trial: Trial, finding: Finding, run: Callable[[Case], Trial]) -> dict[str, str]:
+        self._seen[finding.kind, finding.place] += 1
+        if finding.kind != DRIVER_ON_BOTH and self._seen[finding.kind, finding.place] <= _SHRUNK_OF_A_KIND:
+            trial = shrink(trial, run, min(_SHRINKING_SECONDS, self.deadline - time.monotonic()))
+        repeat = f"python -m bench.campaign --device {self.device} --case {trial.case}"
+        detail = (trial.finding or finding).detail
+        stem = save(trial, self.folder, [repeat, *trial.rewrite, f"{finding.kind}: {detail}"])
+        progress(f"{finding.kind}: {stem}.txt")
+        return {
+            "kind": finding.kind,
+            "commit": self.record.runs[-1].commit,
+            "repeat": repeat,
+            "detail": detail,
+        }
+
+
+@cache
+def _own_workers() -> Workers:
+    """They end with this process."""
+    collect_garbage_rarely()
+    return Workers()
+
+
+def _in_worker(case: Case, device: str) -> Trial:
+    return run_trial(_own_workers(), case, device)

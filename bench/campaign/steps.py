@@ -1,0 +1,98 @@
+"""Random passes with random options, and a way to run them that keeps only what the search would."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from bench.campaign.kernels.tree import THREADS
+from regfuse.formats.program import Program
+from regfuse.machine import Machine
+from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.budget import Budget
+from regfuse.passes.loops import ApplyLoopPolicy
+from regfuse.passes.offsets import FoldOffsets
+from regfuse.passes.outcome import Outcome
+from regfuse.passes.pack import Pack
+from regfuse.passes.remat import Rematerialize
+from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.passes.shared_arrays import ArraysToShared
+from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.passes.simplify_flow import SimplifyFlow
+from regfuse.passes.split_vectors import SplitVectors
+from regfuse.search.recipes import STEPS, Pass, groundwork
+from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.opcodes import LaneAccess, Opcode
+from regfuse.ssa.values import LoopPolicy, Unroll
+
+
+@dataclass(frozen=True)
+class Loops:
+    """Gives the function's loops these policies in turn, and carries them out."""
+
+    policies: tuple[LoopPolicy | None, ...]
+    cap: int | None = None
+
+    def run(self, function: Function, machine: Machine) -> Outcome:
+        for number, loop in enumerate(reversed(ControlFlow(function).loops)):
+            loop.header.set_policy(self.policies[number] if number < len(self.policies) else None)
+        return ApplyLoopPolicy(max_unroll=self.cap).run(function)
+
+
+NAMES: dict[type, str] = {Loops: "loop policy"} | {kind: step.name for kind, step in STEPS.items()}
+_POLICIES = (None, None, None, Unroll.ROLLED, Unroll.FULL, Unroll.FULL, 2, 2, 3, 4)
+_WEIGHTS: dict[type, float] = {Pack: 3, PromoteArrays: 2, NarrowCells: 1.5, Budget: 0.3}
+
+
+def random_step(random: Random, kind: type) -> Pass:
+    pick = random.choice
+    makers: dict[type, Callable[[], Pass]] = {
+        Loops: lambda: Loops(tuple(random.choices(_POLICIES, k=4)), pick((None, None, None, 1, 2, 3))),
+        ReshapeLoops: lambda: ReshapeLoops(factor=pick((None, None, 1, 2, 2, 4))),
+        PromoteArrays: lambda: PromoteArrays(force=pick((False, True)), most_registers=pick((2, 4, 16, 16))),
+        ArraysToSelects: lambda: ArraysToSelects(most_cells=pick((4, 8, 16, 16, 40))),
+        ArraysToShared: lambda: ArraysToShared(most_bytes=pick((1 << 11, 1 << 13, 1 << 15))),
+        FoldOffsets: lambda: FoldOffsets(hoist=pick((False, True))),
+        Rematerialize: lambda: Rematerialize(
+            target=pick((0, 0, 4, 8)),
+            window=pick((2, 6, 50, 100_000)),
+            in_loops=pick((False, True, True)),
+            shared_size=pick((2, 7, 14)),
+        ),
+        Pack: lambda: pick((Pack(force=True), Pack(force=True), Pack(relief=pick((0, 1, 2, 3, 8, 16))))),
+        Budget: lambda: Budget(registers=pick((24, 32, 64))),
+    }
+    return makers.get(kind, kind)()
+
+
+def random_steps(random: Random, program: Program, machine: Machine) -> list[Pass]:
+    """Mostly in the search's order. `SimplifyFlow` and `SplitVectors` come only where it would offer them."""
+    operations = [operation for function in program.functions.values() for operation in function.operations()]
+    idle: set[type] = {SimplifyFlow, SplitVectors}
+    if not machine.has_byte_addresses:
+        idle |= {NarrowCells, ArraysToShared, FoldOffsets, Budget}
+    if not any(each.opcode is Opcode.LOCAL or isinstance(each.detail, LaneAccess) for each in operations):
+        idle |= {PromoteArrays, ArraysToSelects, NarrowCells, ArraysToShared}
+    kinds = [kind for kind in NAMES if kind not in idle]
+    count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
+    chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)
+    order = [kind for kind in kinds if kind in chosen] if random.random() < 0.8 else chosen[:4]
+    steps, has_groundwork = [random_step(random, kind) for kind in order], random.random() < 0.7
+    return [*(groundwork(program.functions.values()).steps if has_groundwork else ()), *steps]
+
+
+def rewritten(
+    program: Program, steps: Sequence[Pass], machine: Machine
+) -> tuple[dict[str, Function], list[str]]:
+    """Every function, so that each is written anew, and the names of the steps that changed one."""
+    functions, changed = {name: function.copy() for name, function in program.functions.items()}, []
+    for step in steps:
+        for name, function in functions.items():
+            copy = function.copy()
+            if isinstance(step, ArraysToShared) and copy.is_kernel:
+                copy.launch = LaunchBounds((THREADS, 1, 1))
+            if step.run(copy, machine).changed:
+                functions[name] = copy
+                changed.append(NAMES[type(step)])
+    return functions, list(dict.fromkeys(changed))

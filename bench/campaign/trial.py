@@ -1,0 +1,134 @@
+"""Rewrites one kernel, compares every byte, and says whose fault a difference is.
+
+The reference is the kernel's plainest form on the CPU runner. A fault is regfuse's unless that runner
+shows that the input was wrong already, or that the output is right.
+"""
+
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from typing import TypeVar
+
+from bench.campaign.cases import Case
+from bench.campaign.forms import FORMS, expected_of
+from bench.campaign.optimizing import optimized, random_options
+from bench.campaign.steps import NAMES, random_steps, rewritten
+from bench.campaign.translation import UntranslatedError
+from regfuse.errors import InputError, RegfuseError
+from regfuse.execute.invocation import KernelFaultError
+from regfuse.search.recipes import Pass
+from regfuse.workers import Workers
+
+Choice = TypeVar("Choice")
+
+OPTIMIZE = "optimize"
+# The kinds of finding. The last three are faults of the tools that come before regfuse or after it.
+CRASH, INVALID, WRONG = FAILURES = "crash", "invalid output", "wrong result"
+INPUT, DRIVER_ON_BOTH, DRIVER_ON_OUTPUT = "bad input", "driver, on both", "driver, on the output alone"
+
+_SHARE_OPTIMIZED = 0.04
+_SHARE_COMPILED = 0.12  # on the CPU. On a GPU, all are.
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    detail: str
+    place: str = ""  # of a crash
+
+
+@dataclass
+class Trial:
+    case: Case
+    rewrite: list[str] = field(default_factory=list)  # the steps or options, in words
+    tried: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    is_compiled: bool = False
+    finding: Finding | None = None
+    given: bytes = b""
+    output: bytes = b""
+
+
+class _FoundError(Exception):
+    """Holds a `Finding`."""
+
+
+def run_trial(
+    workers: Workers, case: Case, device: str = "cpu", steps: Sequence[Pass] | None = None
+) -> Trial:
+    """`steps` replace the case's own."""
+    trial = Trial(case)
+    try:
+        _run(workers, trial, device, steps)
+    except _FoundError as found:
+        trial.finding = found.args[0]
+    return trial
+
+
+def _run(workers: Workers, trial: Trial, device: str, steps: Sequence[Pass] | None) -> None:
+    form, kernel = FORMS[trial.case.form], trial.case.generate().kernel
+    expected = _attempt(INPUT, lambda: expected_of(workers, kernel))
+    trial.given = _attempt(INPUT, lambda: form.make(workers, kernel))
+    if not _attempt(CRASH, lambda: _rewrite(workers, trial, steps)):
+        return
+    output = _attempt(INVALID, lambda: form.verified(workers, trial.output))
+
+    if difference := _difference(expected, lambda: form.run(workers, output)):
+        before = _difference(expected, lambda: form.run(workers, trial.given))
+        raise _FoundError(Finding(INPUT, before) if before else Finding(WRONG, difference))
+    trial.is_compiled = device == "gpu" or Random(f"compile {trial.case.number}").random() < _SHARE_COMPILED
+    if trial.is_compiled and (
+        difference := _difference(expected, lambda: form.run_on(workers, output, device))
+    ):
+        before = _difference(expected, lambda: form.run_on(workers, trial.given, device))
+        raise _FoundError(Finding(DRIVER_ON_BOTH if before else DRIVER_ON_OUTPUT, difference))
+
+
+def _rewrite(workers: Workers, trial: Trial, steps: Sequence[Pass] | None) -> bool:
+    """False if regfuse refuses a tag, as it may: one that never runs can be provably false."""
+    form, random = FORMS[trial.case.form], Random(f"rewrite {trial.case.number}")
+
+    def kept(choices: Sequence[Choice]) -> list[Choice]:
+        chosen = [choice for piece, choice in enumerate(choices) if trial.case.has(piece)]
+        trial.rewrite = list(map(str, chosen))
+        return chosen
+
+    try:
+        if steps is None and random.random() < _SHARE_OPTIMIZED:
+            options, trial.tried = dict(kept(random_options(random, form, trial.given))), [OPTIMIZE]
+            trial.output, is_changed = optimized(workers, form, trial.given, options)
+            trial.changed = [OPTIMIZE] * is_changed
+        else:
+            program = form.read(trial.given)
+            steps = kept(random_steps(random, program, form.machine) if steps is None else steps)
+            trial.tried = list(dict.fromkeys(NAMES[type(step)] for step in steps))
+            functions, trial.changed = rewritten(program, steps, form.machine)
+            trial.output = program.write(functions)
+    except InputError as error:
+        if "too small: it is" not in error.cause:
+            raise
+        return False
+    return True
+
+
+def _attempt(kind: str, work: Callable[[], Choice]) -> Choice:
+    try:
+        return work()
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{type(error).__name__} in {Path(frame.filename).name}, {frame.name}"
+        detail = str(error) if isinstance(error, RegfuseError) else traceback.format_exc(limit=-6)
+        raise _FoundError(Finding(kind, detail, place)) from None
+
+
+def _difference(expected: bytes, run: Callable[[], bytes]) -> str:
+    try:
+        got = run()
+    except (KernelFaultError, RegfuseError, UntranslatedError) as error:
+        return str(error)
+    if got == expected:
+        return ""
+    wrong = [at // 8 for at in range(0, len(expected), 8) if got[at : at + 8] != expected[at : at + 8]]
+    return f"{len(wrong)} of {len(expected) // 8} results differ, from number {wrong[0]}"
