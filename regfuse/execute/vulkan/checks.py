@@ -14,9 +14,10 @@ from regfuse.formats.spirv.grammar import enumerant
 from regfuse.formats.spirv.module import Module
 
 _TAG_NAME = re.compile(r"regfuse\.check (\d+) (.+)")
-# The record's words. After the first two comes the largest value of each tag.
-_SPARE_TRIPS, _MISSING_TRIPS, _FIRST_TAG = range(3)
+# The record's words. After the first three comes the largest value of each tag.
+_SPARE_TRIPS, _MISSING_TRIPS, _UNFINISHED_THREADS, _FIRST_TAG = range(4)
 _LARGEST_WORD = 0xFFFFFFFF
+_DISCARDS = ("OpKill", "OpTerminateInvocation", "OpDemoteToHelperInvocation")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class CheckedShader:
         return struct.pack("<I", spare_trips).ljust(4 * (_FIRST_TAG + len(self.tags)), b"\0")
 
     def was_cut_short(self, record: bytes) -> bool:
-        return any(struct.unpack_from("<I", record, 4 * _MISSING_TRIPS))
+        return any(struct.unpack_from("<2I", record, 4 * _MISSING_TRIPS))
 
     def broken_promise(self, record: bytes) -> str | None:
         largest = struct.unpack_from(f"<{len(self.tags)}I", record, 4 * _FIRST_TAG)
@@ -49,7 +50,8 @@ def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> C
         for id, name in names
         if (tag := _TAG_NAME.fullmatch(name)) and _can_be_broken(module, id, int(tag[1]))
     }
-    loops = loops and any(item.name == "OpLoopMerge" for body in module.bodies for item in body.code)
+    used = {item.name for body in module.bodies for item in body.code}
+    loops = loops and "OpLoopMerge" in used
     if not tags and not loops:
         return None
     binding = free_binding(module)
@@ -57,7 +59,11 @@ def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> C
     notes = {id: _note_value(editor, id, cell) for cell, id in enumerate(tags, _FIRST_TAG)}
     if loops:
         with editor.around_entry() as start:
+            # The driver drops all that follows a loop which it can see is endless, the count of trips too.
+            step = int(not any(name.startswith(_DISCARDS) for name in used))
+            _update_cell(editor, "OpAtomicIAdd", _UNFINISHED_THREADS, editor.constant(step))
             editor.call_entry()
+            _update_cell(editor, "OpAtomicISub", _UNFINISHED_THREADS, editor.constant(step))
             _count_spare_trips(editor, start)
     return CheckedShader(editor.finish(notes), binding, tuple(tags.values()))
 
@@ -80,7 +86,7 @@ def _note_value(editor: Editor, value: int, cell: int) -> list[Instruction]:
         value = editor.emit("OpSelect", word, is_huge, editor.constant(_LARGEST_WORD), low)
     elif type != word:
         value = editor.emit("OpBitcast" if bits == 32 else "OpUConvert", word, value)
-    _raise_cell(editor, cell, value)
+    _update_cell(editor, "OpAtomicUMax", cell, value)
     return editor.code
 
 
@@ -101,11 +107,11 @@ def _count_spare_trips(editor: Editor, start: int) -> None:
         instruction("OpBranchConditional", goes_on, loop, after),
         instruction("OpLabel", result=after),
     ]
-    _raise_cell(editor, _MISSING_TRIPS, editor.emit("OpISub", word, wanted, made))
+    _update_cell(editor, "OpAtomicUMax", _MISSING_TRIPS, editor.emit("OpISub", word, wanted, made))
 
 
-def _raise_cell(editor: Editor, cell: int, value: int) -> None:
+def _update_cell(editor: Editor, atomic: str, cell: int, value: int) -> None:
     has_vulkan_model = "VulkanMemoryModel" in editor.module.capabilities
     scope = editor.constant(enumerant("Scope", "QueueFamily" if has_vulkan_model else "Device"))
     relaxed = editor.constant(0)
-    editor.emit("OpAtomicUMax", editor.word, editor.cell(editor.constant(cell)), scope, relaxed, value)
+    editor.emit(atomic, editor.word, editor.cell(editor.constant(cell)), scope, relaxed, value)

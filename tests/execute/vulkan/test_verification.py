@@ -97,6 +97,12 @@ def tagged(type, version="1.3"):
     )
 
 
+def test_a_loop_that_the_driver_knows_to_be_endless_is_noticed_too(verify):
+    stores = "data[1] = 1; data[2] = 2;"
+    result = verify(compute(stores), compute(f"{stores} while (data[1] == 1) data[2] = 2;"), trips(0))
+    assert (result.verdict, "in NEW alone" in (result.reason or "")) == ("could_not_run", True)
+
+
 @pytest.mark.parametrize("type", ["%uint", "%int", "%short", "%long"])
 def test_a_tag_that_was_taken_on_trust_is_checked(verify, device, type):
     module = tagged(type)
