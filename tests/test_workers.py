@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from regfuse.errors import CannotRunError, InputError
-from regfuse.workers import WorkerLostError, Workers
+from regfuse.workers import WorkerLostError, Workers, enclosure
 
 
 @pytest.fixture
@@ -87,6 +87,17 @@ def test_what_cannot_be_sent_either_way_is_an_error_and_not_a_hang(pool):
         pool.call(memoryview, b"")
     assert "pickle" in lost.value.printed
     assert pool.call(abs, -1) == 1
+
+
+def test_a_worker_that_died_while_idle_is_not_blamed_on_the_next_call(pool):
+    os.kill(pid := pool.call(os.getpid), signal.SIGKILL)
+    wait_for(lambda: not is_running(pid))
+    assert pool.call(abs, -1) == 1
+
+
+def test_workers_need_no_shell(pool, monkeypatch, tmp_path):
+    monkeypatch.setattr(enclosure, "_SHELL", str(tmp_path / "missing"))
+    assert not is_running(pool.call(os.getpid, reuse=False))
 
 
 def test_a_worker_that_is_not_to_be_reused_is_ended(pool):

@@ -10,7 +10,7 @@ from regfuse.errors import CannotRunError
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.ptxas import read_resources
 from regfuse.targets.nvidia.toolkit import find_ptxas
-from regfuse.workers import DEFAULT_TIMEOUT_SECONDS
+from regfuse.workers.enclosure import DEFAULT_TIMEOUT_SECONDS
 
 _ENTRY_HEADING = re.compile(r"^(?:\.\w+ )?\.entry\b[^{;]*(?=\{)", re.MULTILINE)
 _EARLIER_BUDGET = re.compile(r"^\.(?:maxnreg|minnctapersm)\b.*\n", re.MULTILINE)

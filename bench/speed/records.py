@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from regfuse import storage
+from regfuse import reading
 from regfuse.errors import InputError
 from regfuse.targets.backend import Resources
 
@@ -63,7 +63,7 @@ class Record:
 def read_records(file: Path) -> list[Record]:
     """From one kernel's saved result, or from all that `--json` wrote."""
     try:
-        document = json.loads(storage.read_file(file))
+        document = json.loads(reading.read_file(file))
         return [_record(each) for each in document.get("kernels", [document])]
     except (ValueError, KeyError, TypeError, AttributeError):
         remedy = "Name a file that `python -m bench.speed --json` wrote."

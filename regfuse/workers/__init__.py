@@ -14,7 +14,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar, TypeVarTuple, cast
 
 from regfuse.errors import CannotRunError
-from regfuse.workers.enclosure import DEFAULT_TIMEOUT_SECONDS as DEFAULT_TIMEOUT_SECONDS
 from regfuse.workers.enclosure import Enclosure, no_temporary_space, time_limit
 
 Arguments = TypeVarTuple("Arguments")

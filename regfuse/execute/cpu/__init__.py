@@ -34,7 +34,7 @@ def run_on_cpu(
     try:
         return workers.call(_run_in_worker, ir, tuple(invocations), check_promises, arch, timeout=timeout)
     except WorkerLostError as lost:
-        raise _explain(lost, invocations, timeout) from None
+        raise _explain(lost, invocations, round(timeout, 1)) from None
 
 
 def _run_in_worker(

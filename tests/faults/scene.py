@@ -1,0 +1,87 @@
+"""A user's folder, with inputs and earlier outputs, and the check that a fault has left it as it was."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from regfuse.cuda_source.clang import find_clang
+from regfuse.formats.spirv.tools import find_tool
+from regfuse.targets.nvidia.toolkit import find_ptxas
+from tests.faults import sabotage
+from tests.support.examples import IR, ROOT, deck_kernel, module
+
+PROGRAMS = {
+    "ptxas": find_ptxas,
+    "clang": lambda: find_clang(None),
+    "spirv-val": lambda: find_tool("spirv-val"),
+}
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return holds()
+
+
+class Scene:
+    def __init__(self, root, monkeypatch):
+        self._root, self._monkeypatch = root, monkeypatch
+        self.temporary, self._gate, self.work = root / "tmp", root / "gate", root / "work"
+        for folder in (self.temporary, self._gate, self.work / "in", self.work / "out"):
+            folder.mkdir(parents=True)
+        monkeypatch.chdir(self.work)
+        monkeypatch.setenv("TMPDIR", str(self.temporary))
+        monkeypatch.setattr(tempfile, "tempdir", None)
+        monkeypatch.delenv("REGFUSE_TRACEBACK", raising=False)
+        Path("in/k.ll").write_text(module(deck_kernel()))
+        Path("k.cu").write_text("__global__ void k(int *p) { *p = 1; }")
+        Path("k.spv").write_bytes((IR / "shaders/array_64x2.spv").read_bytes())
+        for name in ("k.ll", "k.spv"):
+            Path("out", name).write_text("earlier")
+        self._before = self._files()
+
+    def sabotage(self, tool, fault, call=1):
+        """`call` is a shell pattern. The first call is for the original, and the second for a candidate."""
+        if tool in PROGRAMS:
+            (self._gate / tool).write_text(sabotage.wrapper(PROGRAMS[tool]()))
+            (self._gate / tool).chmod(0o755)
+        for name, value in {"TOOL": tool, "FAULT": fault, "CALL": call, "FOLDER": self._gate}.items():
+            self._monkeypatch.setenv(f"SABOTAGE_{name}", str(value))
+        self._monkeypatch.setenv("PYTHONPATH", f"{Path(__file__).with_name('site')}{os.pathsep}{ROOT}")
+        if tool in PROGRAMS:
+            sabotage.install(self._monkeypatch.setattr)
+
+    def is_hanging(self):
+        return (self._gate / "hanging").exists()
+
+    def start(self, *arguments, **how):
+        """The command, in a process group of its own as a shell would start it."""
+        how = {
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "process_group": 0,
+        } | how
+        return subprocess.Popen([sys.executable, "-m", "regfuse", *arguments], **how)
+
+    def changes(self):
+        """The user's files that differ, once no process or temporary file is left."""
+        eventually(lambda: not self.processes() and not any(self.temporary.iterdir()))
+        assert (self.processes(), list(self.temporary.iterdir())) == ([], [])
+        return sorted({name for name, _ in self._files() ^ self._before})
+
+    def processes(self):
+        """Orphans are known by their working folder. One that has ended has none."""
+        found = psutil.process_iter(["cwd"])
+        return [
+            p for p in found if (p.info["cwd"] or "").startswith(f"{self._root}/") and p.pid != os.getpid()
+        ]
+
+    def _files(self):
+        return {(str(path), path.read_bytes()) for path in Path().rglob("*") if path.is_file()}

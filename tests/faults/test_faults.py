@@ -1,0 +1,111 @@
+"""Real faults, through the command and the library. `scene.changes` also checks for strays."""
+
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import regfuse
+from regfuse.cli import app
+from regfuse.workers import enclosure
+from tests.faults.scene import eventually
+
+SOURCES = {"clang": "k.cu", "driver": "k.spv", "spirv-val": "k.spv"}
+
+
+def arguments_for(tool):
+    source = Path(SOURCES.get(tool, "in/k.ll"))
+    is_shader = source.suffix == ".spv"
+    return source, "out/k.spv" if is_shader else "out/k.ll", "gfx1030" if is_shader else "sm_90"
+
+
+def optimize(tool=None):
+    source, output, arch = arguments_for(tool)
+    return regfuse.optimize(source, output=output, arch=arch, effort="low")
+
+
+@pytest.mark.parametrize("tool", ["parser", "llc", "ptxas", "clang", "spirv-val"])
+def test_a_crash_on_the_original_is_one_error(scene, tool):
+    scene.sabotage(tool, "crash")
+    with pytest.raises(regfuse.CannotRunError, match="was ended by signal"):
+        optimize(tool)
+    assert scene.changes() == []
+
+
+@pytest.mark.parametrize("tool", ["parser", "clang", "spirv-val"])
+def test_so_is_a_hang_after_the_users_time(scene, monkeypatch, tool):
+    scene.sabotage(tool, "hang")
+    monkeypatch.setenv("REGFUSE_TIMEOUT", "1")
+    with pytest.raises(regfuse.CannotRunError, match=r"did not finish in 1 seconds\. Set REGFUSE_TIMEOUT"):
+        optimize(tool)
+    assert scene.changes() == []
+
+
+@pytest.mark.parametrize("tool", ["llc", "ptxas", "driver"])
+def test_a_crash_on_a_candidate_costs_that_candidate(scene, tool):
+    scene.sabotage(tool, "crash", call=2)
+    (kernel,) = optimize(tool).report.kernels
+    assert any(remark.startswith("warning: a candidate failed to build") for remark in kernel.remarks)
+    assert scene.changes() == [arguments_for(tool)[1]]
+
+
+@pytest.mark.parametrize(
+    ("number", "tool", "source", "status"),
+    [
+        (signal.SIGINT, "llc", "in/k.ll", 130),
+        (signal.SIGTERM, "ptxas", "in/k.ll", 143),
+        (signal.SIGKILL, "ptxas", "in", -9),
+    ],
+)
+def test_a_signal_while_a_candidate_hangs(scene, number, tool, source, status):
+    scene.sabotage(tool, "hang", call=2)
+    with scene.start("optimize", source, "-o", "out", "--arch", "sm_90") as command:
+        try:
+            assert eventually(scene.is_hanging)
+            (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)  # as a terminal does
+            said = command.communicate(timeout=60)[1]
+        finally:
+            command.kill()
+    assert (command.returncode, scene.changes()) == (status, [])
+    assert said.endswith("regfuse: interrupted\n") == (status > 0)
+
+
+@pytest.mark.parametrize(("most_bytes", "message"), [(100, "could not write temporary"), (3000, "ptxas")])
+def test_a_full_temporary_folder(scene, monkeypatch, most_bytes, message):
+    # Python 3.11 would save half a .pyc under this limit, and later fail to load it.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
+    try:
+        with pytest.raises(regfuse.CannotRunError, match=f"{message}.* space"):
+            optimize()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert scene.changes() == []
+
+
+@pytest.mark.parametrize("output", ["in/k.ll", "out/../in/k.ll", "../link.ll"])
+def test_an_output_never_replaces_its_input(scene, output):
+    Path("../link.ll").symlink_to(Path("in/k.ll").resolve())
+    with pytest.raises(regfuse.InputError, match="would overwrite this input"):
+        regfuse.optimize(Path("in/k.ll"), output=output)
+    assert CliRunner().invoke(app, ["optimize", "in/k.ll", "-o", output]).exit_code == 2
+    assert scene.changes() == []
+
+
+@pytest.mark.parametrize("text", ["soon", "0", "-1", "nan", "inf"])
+def test_a_bad_time_limit_is_refused_before_any_file(monkeypatch, text):
+    monkeypatch.setenv("REGFUSE_TIMEOUT", text)
+    result = CliRunner().invoke(app, ["optimize", "missing.ll"])
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert f"REGFUSE_TIMEOUT is '{text}'" in result.stderr
+
+
+def test_a_huge_time_limit_works(monkeypatch):
+    monkeypatch.setenv("REGFUSE_TIMEOUT", "1e30")
+    assert enclosure.run_program(["cat"], b"text", remedy="").stdout == b"text"
