@@ -61,6 +61,7 @@ _GROUPS = (
 _STRICT_ROBUSTNESS = _Group("VK_EXT_robustness2", 1000286000, wanted=2)
 _FLOAT_ATOMICS = _Group("VK_EXT_shader_atomic_float", 1000260000)
 _MATRICES = _Group("VK_KHR_cooperative_matrix", 1000506000, wanted=1)
+_RECONVERGENCE = _Group("VK_KHR_shader_maximal_reconvergence", 1000434000)
 _SCENES = (
     _Group("VK_KHR_acceleration_structure", 1000150013, wanted=1),
     _Group("VK_KHR_deferred_host_operations"),
@@ -88,8 +89,14 @@ _FOR_EXTENSION = {
     "SPV_KHR_bfloat16": _Group("VK_KHR_shader_bfloat16", 1000141000),
     "SPV_KHR_expect_assume": _Group("VK_KHR_shader_expect_assume", 1000544000),
     "SPV_KHR_float_controls2": _Group("VK_KHR_shader_float_controls2", 1000528000),
-    "SPV_KHR_maximal_reconvergence": _Group("VK_KHR_shader_maximal_reconvergence", 1000434000),
+    "SPV_KHR_maximal_reconvergence": _RECONVERGENCE,
     "SPV_KHR_subgroup_rotate": _Group("VK_KHR_shader_subgroup_rotate", 1000416000),
+    "SPV_KHR_quad_control": _Group("VK_KHR_shader_quad_control", 1000235000, needs=(_RECONVERGENCE,)),
+    "SPV_KHR_compute_shader_derivatives": _Group("VK_KHR_compute_shader_derivatives", 1000201000),
+    "SPV_KHR_relaxed_extended_instruction": _Group("VK_KHR_shader_relaxed_extended_instruction", 1000558000),
+    "SPV_KHR_fma": _Group("VK_KHR_shader_fma", 1000579000),
+    "SPV_EXT_replicated_composites": _Group("VK_EXT_shader_replicated_composites", 1000564000),
+    "SPV_EXT_float8": _Group("VK_EXT_shader_float8", 1000567000),
     "SPV_KHR_ray_query": _Group("VK_KHR_ray_query", 1000348013, needs=_SCENES),
     "SPV_NV_cooperative_matrix2": _Group("VK_NV_cooperative_matrix2", 1000593000, needs=(_MATRICES,)),
     "SPV_NV_cooperative_matrix": _Group("VK_NV_cooperative_matrix", 1000249000, wanted=1),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from regfuse.errors import CannotRunError
 from regfuse.targets.vulkan import structures
-from regfuse.targets.vulkan.devices import Device
+from regfuse.targets.vulkan.devices import Device, DeviceInfo
 from regfuse.targets.vulkan.native import Handle, Structure, array
 from regfuse.targets.vulkan.shader import Shader
 
@@ -20,6 +20,16 @@ if TYPE_CHECKING:
 
 STAGES = {"Vertex": 0x1, "Fragment": 0x10, "GLCompute": 0x20}  # VkShaderStageFlagBits
 CAPTURE_STATISTICS = 0x40
+
+# What each of a stage's limits is of, and the VkDescriptorTypes that count against it.
+_DESCRIPTOR_LIMITS = {
+    "maxPerStageDescriptorSamplers": ("samplers", (0, 1)),
+    "maxPerStageDescriptorSampledImages": ("sampled images", (1, 2, 4)),
+    "maxPerStageDescriptorStorageImages": ("storage images", (3, 5)),
+    "maxPerStageDescriptorUniformBuffers": ("uniform buffers", (6,)),
+    "maxPerStageDescriptorStorageBuffers": ("storage buffers", (7,)),
+}
+_NEWEST_SPIRV = {(1, 1): (1, 3), (1, 2): (1, 5)}  # by the version of Vulkan; later ones take all
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,9 @@ def pipeline_layout(stack: ExitStack, device: Device, shader: Shader) -> Layout:
     set_count = max((descriptor.set + 1 for descriptor in shader.descriptors), default=0)
     check_limit(device, "descriptor sets", set_count, device.info.limits["maxBoundDescriptorSets"])
     check_limit(device, "bytes of push constants", pushed, device.info.limits["maxPushConstantsSize"])
+    for limit, (what, types) in _DESCRIPTOR_LIMITS.items():
+        count = sum(descriptor.length for descriptor in shader.descriptors if descriptor.type in types)
+        check_limit(device, what, count, device.info.limits[limit])
     sets = []
     for number in range(set_count):
         bindings = [
@@ -117,8 +130,18 @@ def shader_module(stack: ExitStack, device: Device, code: bytes) -> Handle:
     """Drivers take words in the host's byte order only."""
     word = ctypes.c_uint32.__ctype_be__ if code[0] == 0x07 else ctypes.c_uint32.__ctype_le__
     words = array(ctypes.c_uint32, (word * (len(code) // 4)).from_buffer_copy(code)[:])
+    check_version(device.info, (words[1] >> 16, words[1] >> 8 & 0xFF))
     info = structures.ShaderModuleCreateInfo(codeSize=len(code), pCode=words)
     return create(stack, device, "ShaderModule", info)
+
+
+def check_version(info: DeviceInfo, spirv: tuple[int, int]) -> None:
+    newest = _NEWEST_SPIRV.get(info.version, spirv)
+    if "VK_KHR_spirv_1_4" in info.extensions:
+        newest = max(newest, (1, 4))
+    if spirv > newest:
+        cause = "the shader is SPIR-V {}.{}, and {} takes up to {}.{}".format(*spirv, info.name, *newest)
+        raise CannotRunError(cause, "Compile it for an earlier version of Vulkan, or use a newer driver.")
 
 
 def _check_workgroup(device: Device, shader: Shader) -> None:

@@ -20,8 +20,9 @@ Limits = structure(
     "VkPhysicalDeviceLimits",
     None,
     """u32 skipped0[6] maxUniformBufferRange maxStorageBufferRange maxPushConstantsSize skipped1[2];
-    u64 skipped2[2]; u32 maxBoundDescriptorSets skipped3 maxPerStageDescriptorUniformBuffers
-    maxPerStageDescriptorStorageBuffers skipped4[12] maxVertexInputAttributes
+    u64 skipped2[2]; u32 maxBoundDescriptorSets maxPerStageDescriptorSamplers
+    maxPerStageDescriptorUniformBuffers maxPerStageDescriptorStorageBuffers maxPerStageDescriptorSampledImages
+    maxPerStageDescriptorStorageImages skipped4[10] maxVertexInputAttributes
     skipped11[21] maxComputeSharedMemorySize maxComputeWorkGroupCount[3]
     maxComputeWorkGroupInvocations maxComputeWorkGroupSize[3] skipped5[13]; size minMemoryMapAlignment;
     u64 skipped6 minUniformBufferOffsetAlignment minStorageBufferOffsetAlignment;
