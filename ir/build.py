@@ -1,7 +1,8 @@
-"""Regenerate the examples' IR from their source: `python ir/build.py [NAME.ll ...]`.
+"""Regenerate the examples' IR from their source: `python ir/build.py [NAME.ll | shaders/NAME.spv ...]`.
 
 Needs clang-22 and neither CUDA nor ROCm; the Rust example needs rustc 1.85 or later with either the NVPTX
-target or the rust-src component. The output is the same on every machine that has the same compilers.
+target or the rust-src component, and the shaders need glslangValidator and the SPIR-V Tools. The output is
+the same on every machine that has the same compilers.
 """
 
 import os
@@ -54,6 +55,12 @@ COMMANDS: Mapping[str, tuple[str, ...]] = {
     "rust/run_lengths.ll": (*RUSTC, "-Ctarget-cpu=sm_90", "--emit=llvm-ir=-", "rust/run_lengths.rs"),
 }
 
+VULKAN = ("--target-env", "vulkan1.1")
+SHADERS = {
+    f"shaders/{source.stem}.spv": source
+    for source in sorted([*FOLDER.glob("shaders/*.comp"), FOLDER / "shaders/table_walk_rust_for.py"])
+}
+
 
 def generate(name: str) -> str:
     command = COMMANDS[name]
@@ -65,6 +72,17 @@ def generate(name: str) -> str:
     with tempfile.TemporaryDirectory() as sysroot:
         build_rust_core(Path(sysroot))
         return run(*command, f"--sysroot={sysroot}")
+
+
+def generate_shader(source: Path) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "shader.spv")
+        if source.suffix == ".comp":
+            run("glslangValidator", *VULKAN, str(source), "-o", str(output))
+        else:
+            run("spirv-as", *VULKAN, "-", "-o", str(output), text=run(sys.executable, str(source)))
+        run("spirv-val", *VULKAN, str(output))
+        return output.read_bytes()
 
 
 def build_rust_core(sysroot: Path) -> None:
@@ -86,21 +104,25 @@ def build_rust_core(sysroot: Path) -> None:
         )
 
 
-def run(*command: str) -> str:
+def run(*command: str, text: str = "") -> str:
     environment = {**os.environ, "RUSTC_BOOTSTRAP": "1"}  # GPU kernels are an unstable feature of Rust
     return subprocess.run(
-        command, cwd=FOLDER, env=environment, stdout=subprocess.PIPE, text=True, check=True
+        command, cwd=FOLDER, env=environment, input=text, stdout=subprocess.PIPE, text=True, check=True
     ).stdout
 
 
 def main(names: list[str]) -> None:
-    for name in names or COMMANDS:
-        if name not in COMMANDS:
-            sys.exit(f"{name} is not an example. Choose from {', '.join(COMMANDS)}.")
+    known = [*COMMANDS, *SHADERS]
+    for name in names or known:
+        if name not in known:
+            sys.exit(f"{name} is not an example. Choose from {', '.join(known)}.")
         try:
-            (FOLDER / name).write_text(generate(name))
-        except (OSError, subprocess.CalledProcessError) as error:
+            made = generate_shader(SHADERS[name]) if name in SHADERS else generate(name).encode()
+            (FOLDER / name).write_bytes(made)
+        except OSError as error:
             sys.exit(f"could not build {name}: {error}")
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"could not build {name}: {error}\n{error.stdout}")  # glslang's errors are on stdout
 
 
 if __name__ == "__main__":

@@ -17,8 +17,6 @@ from regfuse.wording import listed
 
 Values = Mapping[int, int | float]
 
-_USUAL_WORKGROUP = 64
-
 
 def fixed_values(entries: Collection[EntryPoint], options: Options) -> Values:
     """What `--spec` and `--block` say, by constant id."""
@@ -35,14 +33,8 @@ def fixed_values(entries: Collection[EntryPoint], options: Options) -> Values:
 
 
 def assumed_values(entries: Collection[EntryPoint]) -> Values:
-    """glslang gives an open workgroup size the default 1, at which every value would count as uniform."""
-    values = {}
-    for entry in entries:
-        if entry.workgroup_size == (1, 1, 1) and (id := entry.workgroup_spec_ids[0]) is not None:
-            # Shaders often declare the same id once more, with the size that they mean.
-            defaults = [int(constant.default) for constant in entry.spec_constants if constant.id == id]
-            values[id] = max(defaults) if max(defaults) > 1 else _USUAL_WORKGROUP
-    return values
+    """In a workgroup of one thread, every value would count as uniform."""
+    return {id: size for entry in entries for id, size in entry.likely_workgroup().items()}
 
 
 def launched_values(entries: Collection[EntryPoint], bits: Mapping[int, int]) -> Values:

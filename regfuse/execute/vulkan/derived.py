@@ -25,7 +25,6 @@ from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind
 
 _ALL_BUFFERS_BYTES = 16 << 20
 _BUFFER_BYTES = 1 << 20
-_USUAL_THREADS = 64
 _IMAGE_SIDE, _IMAGE_DEPTH, _TEXELS_IN_A_ROW = 32, 4, 1024
 _LONGEST_VECTOR = 4
 _DRAWN: dict[str, Dimensions] = {"Vertex": (96, 1, 1), "Fragment": (_IMAGE_SIDE, _IMAGE_SIDE, 1)}
@@ -102,14 +101,7 @@ def _launch(recipe: _Recipe, builds: Builds) -> ShaderLaunch:
 
 
 def _specialization(entry: EntryPoint, recipe: _Recipe) -> dict[int, int]:
-    """A workgroup's size defaults to 1 in GLSL, and a second constant with its id may tell what is meant."""
-    chosen = {}
-    for axis, (id, size) in enumerate(
-        zip(entry.workgroup_spec_ids, entry.workgroup_size or (), strict=False)
-    ):
-        if id is not None and size <= 1:
-            meant = max(constant.default for constant in entry.spec_constants if constant.id == id)
-            chosen[id] = meant if meant > 1 else 1 if axis else _USUAL_THREADS
+    chosen = entry.likely_workgroup()
     if recipe.flips_switches:
         chosen |= {each.id: 1 - each.default for each in entry.spec_constants if each.scalar.kind == "bool"}
     return chosen

@@ -35,6 +35,7 @@ class Kind(IntEnum):
     ACCELERATION_STRUCTURE = 1000150000
 
 
+_USUAL_THREADS = 64
 _WRITABLE = (Kind.STORAGE_BUFFER, Kind.STORAGE_IMAGE, Kind.STORAGE_TEXEL_BUFFER)
 
 
@@ -72,6 +73,19 @@ class EntryPoint:
     capabilities: frozenset[str]
     extensions: frozenset[str]
     version: tuple[int, int]
+
+    def likely_workgroup(self) -> dict[int, int]:
+        """Values, by constant id, for the sizes that were left open. glslang gives those the default 1."""
+        ids, sizes = self.workgroup_spec_ids, self.workgroup_size or ()
+        likely = {
+            # Shaders often declare the same id once more, with the size that they mean.
+            id: max(1, *(constant.default for constant in self.spec_constants if constant.id == id))
+            for id, size in zip(ids, sizes, strict=False)
+            if id is not None and size <= 1
+        }
+        if likely and ids[0] is not None and max(*sizes, *likely.values()) == 1:
+            likely[ids[0]] = round(_USUAL_THREADS ** (1 / ids.count(ids[0])))
+        return {id: size for id, size in likely.items() if size != sizes[ids.index(id)]}
 
 
 def entry_points(data: bytes, specialization: Mapping[int, int] | None = None) -> dict[str, EntryPoint]:

@@ -132,3 +132,18 @@ def test_each_entry_point_has_its_own_bindings(tmp_path):
         ("main", "GLCompute", (8, 1, 1), Kind.STORAGE_BUFFER),
         ("main", "Fragment", None, Kind.COMBINED_IMAGE_SAMPLER),
     ]
+
+
+@pytest.mark.parametrize(
+    ("layout", "likely"),
+    [
+        ("local_size_x = 1) in;", {}),
+        ("local_size_x_id = 0, local_size_y_id = 1) in;", {0: 64}),
+        ("local_size_x_id = 0, local_size_y_id = 0) in;", {0: 8}),
+        ("local_size_x_id = 0, local_size_y = 16) in;", {}),
+        ("local_size_x = 4, local_size_y_id = 1) in; layout(constant_id = 1) const uint ROWS = 2;", {1: 2}),
+    ],
+)
+def test_a_likely_size_for_a_workgroup_that_is_left_open(layout, likely):
+    data = glsl(f"layout({layout} void main() {{ data[0] = 1; }}")
+    assert entry_points(data)["main"].likely_workgroup() == likely
