@@ -25,7 +25,8 @@ def fusing_loops(flow: ControlFlow) -> list[Loop]:
         if Trait.FUSABLE_SUM not in total.traits:
             continue
         pending = [value for value in total.operands if isinstance(value, Operation) and value in carriers]
-        if any(not passes_on(value) and flow.block_of(value) is block for value in pending):
+        beside = (value for value in pending if not passes_on(value) and flow.block_of(value) is block)
+        if any(Trait.FUSES_LATE not in value.traits | total.traits for value in beside):
             continue  # fused already, whatever becomes of the loop
         seen = set(pending)
         while pending:
