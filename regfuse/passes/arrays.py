@@ -3,18 +3,22 @@
 No cell straddles two words. An index that isn't proved to be in range reads some cell and writes none.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
+from functools import partial
 
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.storage import regions
+from regfuse.claims import Checker
 from regfuse.machine import Machine
 from regfuse.passes.cells import CellLayout, PackedArray
 from regfuse.passes.encoding import Encoding, addend_position
 from regfuse.passes.outcome import Outcome
 from regfuse.passes.recut import recut
+from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
 from regfuse.passes.split_vectors import has_lane_accesses
 from regfuse.passes.vector_arrays import indexed_vectors, move_to_storage
 from regfuse.ssa.builder import Builder
@@ -33,12 +37,15 @@ class PromoteArrays:
     force: bool = False
     most_registers: int = 16  # for one array: each access has to choose among them
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> Outcome:
+        return as_far_as_proved(partial(self._promote, machine), function, checker)
+
+    def _promote(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
         has_arrays = any(operation.opcode is Opcode.LOCAL for operation in function.operations())
         if not has_arrays and not has_lane_accesses(function):
             return Outcome()
         remove_unreachable_blocks(function)
-        packed, obstacles = self._plan(function, machine)
+        facts, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
         outcome = Outcome(changed=bool(packed))
         for name, obstacle in obstacles:
             outcome.declined.append(f"array {name} is not packed into bitfields: {obstacle}")
@@ -50,10 +57,12 @@ class PromoteArrays:
             )
             outcome.words += each.words_described(function.name_of(array.storage))
         if packed:
-            _rewrite(function, packed)
+            _rewrite(facts, packed, scrutiny)
         return outcome
 
-    def _plan(self, function: Function, machine: Machine) -> tuple[list[PackedArray], list[tuple[str, str]]]:
+    def _plan(
+        self, function: Function, machine: Machine, unproved: Container[object]
+    ) -> tuple[Facts, list[PackedArray], list[tuple[str, str]]]:
         """The arrays to promote, and each other one's name and obstacle.
 
         Recutting, and making arrays of vectors, are tried on a copy. The function takes that over only if
@@ -74,6 +83,8 @@ class PromoteArrays:
             moved = {n: move_to_storage(trial.flow, webs[n]) for n in vectors}
             trial = Facts(trial.function) if hopefuls or vectors else facts
             obstacles = dict(trial.locals.unfit)
+            storages = (array.storage for array in trial.locals.arrays)
+            obstacles |= {s: "that was not proved" for s in storages if trial.function.name_of(s) in unproved}
             packed = self._choose(trial, machine, obstacles)
             failures = {n: obstacles[s] for n in hopefuls for s in made[n] if s in obstacles}
             stuck = {n: storage for n, storage in moved.items() if storage in obstacles}
@@ -87,11 +98,11 @@ class PromoteArrays:
         function.arguments, function.blocks = adopted.arguments, adopted.blocks
         function.source_names = adopted.source_names
         named = ((function.name_of(storage), why) for storage, why in obstacles.items())
-        return packed, [(name, explained.get(name, why)) for name, why in named] + left_as_vectors
+        return trial, packed, [(name, explained.get(name, why)) for name, why in named] + left_as_vectors
 
     def _choose(self, facts: Facts, machine: Machine, obstacles: dict[Operation, str]) -> list[PackedArray]:
         """Promotion gives unwritten cells a value, so ranges may assume one for exactly the arrays chosen."""
-        hopefuls = facts.locals.arrays
+        hopefuls = [array for array in facts.locals.arrays if array.storage not in obstacles]
         while hopefuls:
             ranges, packed = Ranges(facts.flow, facts.locals.arrays, taken_as_set=hopefuls), []
             for array in hopefuls:
@@ -118,10 +129,14 @@ class PromoteArrays:
             (loop for loop in facts.fusion_sensitive if not blocks.isdisjoint(loop.blocks)), None
         ):
             return f"unless {loop} is tagged rolled, editing it could change a rounding"
+        if array.storage in facts.folded_into_floats:
+            return "a driver may fold its cells into float arithmetic, and would then round otherwise"
         return None
 
 
-def _rewrite(function: Function, packed: list[PackedArray]) -> None:
+def _rewrite(facts: Facts, packed: list[PackedArray], scrutiny: Scrutiny | None) -> None:
+    function = facts.function
+    examination = scrutiny and scrutiny.examine(facts, packed[0].ranges)
     owner = {
         op: each for each in packed for op in (*each.array.loads, *each.array.stores, *each.array.presets)
     }
@@ -144,6 +159,10 @@ def _rewrite(function: Function, packed: list[PackedArray]) -> None:
                     _store(builder, each, operation, array.stores[operation], fresh_loads.pop(each, []))
             emitted += block.operations[start:]
             block.operations.append(operation)
+    if scrutiny and examination:
+        proofs = examination.of_arrays([each.claim(replacements) for each in packed])
+        for storage in (each.array.storage for each in packed):
+            scrutiny.record(name := function.name_of(storage), f"array {name}", proofs[storage])
     function.replace_uses(replacements)
     function.erase([*owner, *(op for each in packed for op in (each.array.storage, *each.array.plumbing))])
     promote(function, {word: zero for each in packed for word, zero in each.initial_words().items()})

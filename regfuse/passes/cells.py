@@ -1,11 +1,13 @@
 """An array's cells laid out in words, and the code that reads and writes one by a run-time index."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.ranges import Ranges
+from regfuse.claims import ArrayClaim
 from regfuse.machine import Machine
 from regfuse.passes.encoding import Encoding, blend
 from regfuse.passes.outcome import BitField, PackedWord
@@ -70,6 +72,11 @@ class PackedArray:
         field = self.encoding.field_for(Constant(self.array.cell_type, member))
         contents = sum(field << n * layout.stride for n in range(min(layout.per_word, self.array.count)))
         return dict.fromkeys(self._words, Constant(layout.word, contents))
+
+    def claim(self, results: Mapping[Value, Value]) -> ArrayClaim:
+        layout, encoding = self.layout, self.encoding
+        cells = layout.per_word, layout.stride, encoding.bits, encoding.base, encoding.scale
+        return ArrayClaim(self.array.storage, self.initial_words(), *cells, results)
 
     def words_described(self, name: str) -> list[PackedWord]:
         layout, contents, words = self.layout, str(self.ranges.cells(self.array)), []

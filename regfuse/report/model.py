@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from regfuse.claims import Proof
 from regfuse.errors import RegfuseError
 from regfuse.search.results import Figures, KernelReport
 
@@ -74,7 +75,12 @@ def _kernel(kernel: KernelReport) -> dict[str, Any]:
         "block_assumed": kernel.block_assumed,
         "estimated": kernel.estimated,
         "timed": asdict(kernel.timed) | {"speedup": kernel.timed.speedup} if kernel.timed else None,
+        "proofs": None if kernel.proofs is None else [_proof(proof) for proof in kernel.proofs],
     }
+
+
+def _proof(proof: Proof) -> dict[str, Any]:
+    return asdict(proof) | {"assumed": list(proof.assumed)}
 
 
 def figures_json(figures: Figures | None) -> dict[str, int | float | None]:

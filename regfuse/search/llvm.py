@@ -9,6 +9,7 @@ from regfuse.search.llvm_targets import open_target
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.plan import Plan
+from regfuse.search.proofs import checker_for
 from regfuse.search.requests import carry_out, heed_back_end
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope
@@ -69,6 +70,7 @@ class Job:
         self.workers, self.options, self.progress = workers, options, progress
         if options.specialization:
             raise InputError("only SPIR-V has specialization constants", "Leave out the option.")
+        self._checker = checker_for(workers, options)
         progress("reading")
         self.target = open_target(workers, data, options.arch, default_arch)
         given = self.target.given
@@ -92,7 +94,9 @@ class Job:
         self.progress("analysing")
         if not self.baseline.is_amdgcn:
             heed_back_end(self._requested, self.scope, self.options, baseline_ptx)
-        return Plan(self._requested, self.scope, self.options, self._stated, self.target.machine)
+        return Plan(
+            self._requested, self.scope, self.options, self._stated, self.target.machine, self._checker
+        )
 
     def plan_for(self, options: Options) -> Plan:
         """The starting point if the user had asked for other loop policies."""
@@ -100,7 +104,7 @@ class Job:
         optimize = self._run_o3 if given.is_unoptimized else None
         requested = carry_out(given, self.baseline, self.given_scope, options, self._stated, optimize)
         scope = Scope(requested.program.functions, given.kernels, options.kernel)
-        return Plan(requested, scope, options, self._stated, self.target.machine)
+        return Plan(requested, scope, options, self._stated, self.target.machine, self._checker)
 
     def measured(self, backend: Backend) -> MeasuredJob:
         text, options = self.baseline.text, self.options

@@ -21,6 +21,7 @@ class Options:
     shared_bytes: int | None
     passes: frozenset[str]
     force: bool
+    prove: bool
     effort: str
     loops: Mapping[str, LoopPolicy]
     max_unroll: int | None
@@ -37,6 +38,7 @@ def checked_options(
     shared_bytes: int | None = None,
     passes: Iterable[str] | None = None,
     force: bool = False,
+    prove: bool = False,
     effort: str = "normal",
     loops: Mapping[str, str | int] | None = None,
     max_unroll: int | None = None,
@@ -63,6 +65,7 @@ def checked_options(
         shared_bytes=shared_bytes,
         passes=chosen,
         force=force,
+        prove=prove,
         effort=effort,
         loops={name: _policy(name, policy) for name, policy in (loops or {}).items()},
         max_unroll=max_unroll,

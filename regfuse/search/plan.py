@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
+from regfuse.claims import Checker, Proof
 from regfuse.formats.program import Program
 from regfuse.machine import Machine
 from regfuse.search.draft import Draft
 from regfuse.search.options import Options
-from regfuse.search.recipes import Pass, Recipe, family, groundwork, required
+from regfuse.search.recipes import Pass, Recipe, family, groundwork, required, run_step
 from regfuse.search.requests import Requested
 from regfuse.search.results import Attempt
 from regfuse.search.scope import Scope
@@ -34,14 +35,20 @@ class _WrittenOnce:
 
 class Plan:
     def __init__(
-        self, requested: Requested, scope: Scope, options: Options, stated: Stated, machine: Machine
+        self,
+        requested: Requested,
+        scope: Scope,
+        options: Options,
+        stated: Stated,
+        machine: Machine,
+        checker: Checker | None,
     ) -> None:
         self.requested = requested
         self.program: Program = _WrittenOnce(requested.program)
         self.scope = scope
         self.options = options
         self._stated = stated
-        self._machine = machine
+        self._machine, self._checker = machine, checker
         # Recipes mostly start alike, so what each step makes of each function is kept, and never edited.
         self._results: dict[tuple[Function, bool, Pass], Draft] = {}
         self.owned = {kernel: self.modest(Recipe(), names) for kernel, names in scope.owned.items()}
@@ -74,6 +81,10 @@ class Plan:
     def draft(self, owned: Mapping[str, Draft] | None = None, shared: Draft | None = None) -> Draft:
         return self.requested.draft.then(shared or self.shared, *{**self.owned, **(owned or {})}.values())
 
+    def proofs_tried(self, names: Collection[str]) -> list[Proof]:
+        entries = (entry for draft in self._results.values() for entry in draft.entries)
+        return [proof for entry in entries if entry.function in names for proof in entry.outcome.proofs]
+
     def _run(self, name: str, recipe: Recipe, informed: bool) -> Draft:
         start, draft = self.requested.function(name), Draft()
         for step in (*required(self.options, start), *recipe.steps):
@@ -81,7 +92,7 @@ class Plan:
             if (before, informed, step) not in self._results:
                 is_first = informed and before is start
                 function, result = self._stated.working_copy(start) if is_first else before.copy(), Draft()
-                result.record(function, family(step), step.run(function, self._machine))
+                result.record(function, family(step), run_step(step, function, self._machine, self._checker))
                 self._results[before, informed, step] = result
             draft = draft.then(self._results[before, informed, step])
         return draft

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
+from regfuse.claims import Checker
 from regfuse.machine import Machine
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.budget import Budget
@@ -64,6 +65,12 @@ _FORCED = (
 
 def family(step: Pass) -> str:
     return STEPS[type(step)].family
+
+
+def run_step(step: Pass, function: Function, machine: Machine, checker: Checker | None) -> Outcome:
+    if isinstance(step, Pack | PromoteArrays):
+        return step.run(function, machine, checker)
+    return step.run(function, machine)
 
 
 @dataclass(frozen=True)

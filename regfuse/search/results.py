@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from regfuse.claims import Proof
 from regfuse.passes.outcome import PackedWord
 
 
@@ -68,6 +69,7 @@ class KernelReport:
     block_assumed: bool = False
     estimated: bool = False  # the figures are regfuse's own guess, for want of a back end
     timed: Timed | None = None  # only `tune` measures time
+    proofs: tuple[Proof, ...] | None = None  # None unless they were asked for
     account: Account = field(default=Account(), repr=False, compare=False)
 
 

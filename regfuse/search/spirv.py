@@ -12,6 +12,7 @@ from regfuse.search.judges.shader import shader_judge
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.plan import Plan
+from regfuse.search.proofs import checker_for
 from regfuse.search.requests import carry_out
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.scope import Scope, selected_kernels
@@ -57,6 +58,7 @@ class ShaderJob:
 
     def __init__(self, workers: Workers, data: bytes, options: Options, progress: Progress) -> None:
         self._workers, self._options, self._progress = workers, options, progress
+        self._checker = checker_for(workers, options)
         progress("reading")
         self.given = spirv.load(data)
         _check(options)
@@ -69,7 +71,7 @@ class ShaderJob:
         requested = carry_out(program, program, scope, options, stated, None)
         # SPIR-V has no way to state a register budget.
         without_budgets = replace(options, passes=options.passes - {"budget"})
-        self._plan = Plan(requested, scope, without_budgets, stated, MESA_AMD)
+        self._plan = Plan(requested, scope, without_budgets, stated, MESA_AMD, self._checker)
         self._remarks = [
             f"{name} is left as it is: it uses an instruction that regfuse doesn't know"
             for name in program.passed_through
@@ -87,7 +89,7 @@ class ShaderJob:
         """The starting point if the user had asked for other loop policies."""
         scope, stated = self._plan.scope, Stated()
         requested = carry_out(self.program, self.program, scope, options, stated, None)
-        return Plan(requested, scope, options, stated, MESA_AMD)
+        return Plan(requested, scope, options, stated, MESA_AMD, self._checker)
 
     def measured(self, backend: Backend | None, launch_bits: Mapping[int, int] | None = None) -> MeasuredJob:
         """An entry point that no driver compiles gets an estimate. A host's back end has to take them all."""

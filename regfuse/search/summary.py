@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from regfuse.search.judges import Judge
 from regfuse.search.plan import Plan
+from regfuse.search.proofs import remarks_on, reported
 from regfuse.search.results import Account, Attempt, Figures, KernelReport
 from regfuse.search.scope import Scope
 from regfuse.targets.backend import Resources
@@ -20,11 +21,17 @@ def summarize(
     draft = plan.requested.history.then(plan.draft())
     remarks = [*draft.remarks(kernel, names), *plan.notes[kernel], *_on_spared(plan), *closing_remarks]
     words = (word for entry in draft.entries if entry.function in names for word in entry.outcome.words)
+    proofs = None
+    if plan.options.prove:
+        kept = (proof for entry in draft.entries if entry.function in names for proof in entry.outcome.proofs)
+        proofs = reported(kept, plan.proofs_tried(names), plan.options)
+        remarks += remarks_on(proofs)
     return KernelReport(
         name=kernel,
         arch=arch,
         applied=tuple(draft.applied(names)),
         remarks=tuple(dict.fromkeys(remarks)),
+        proofs=proofs,
         account=Account(attempts=tuple(plan.attempts[kernel]), words=tuple(words)),
     )
 

@@ -27,6 +27,7 @@ from regfuse.search.tuner import Trial, Tuner
 from regfuse.search.tuning_file import Tuning, digest_of
 from regfuse.search.workshop import Progress
 from regfuse.targets.backend import Backend
+from regfuse.targets.cached import cached
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.workers import Workers
@@ -67,7 +68,7 @@ def tune_llvm(
         raise CannotRunError(
             "tune needs an NVIDIA GPU, and none was found", "`regfuse optimize` works without one."
         )
-    backend = backend or LlvmBackend(workers)
+    backend = backend or cached(LlvmBackend(workers))
     if options.arch and Gpu(workers, backend, local, options.arch).arch != options.arch:
         raise InputError(f"this GPU is {local}, and can't run {options.arch}", "Leave out the architecture.")
     job = Job(workers, data, options, progress, default_arch=local).measured(backend)

@@ -5,18 +5,21 @@ will, and `rewrite` emits the code.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.fusion import fusion_sensitive_loops
+from regfuse.claims import Checker
 from regfuse.machine import Machine
 from regfuse.passes.bottom_test import move_tests_to_bottom
 from regfuse.passes.late_conversion import convert_late
 from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack import remarks
-from regfuse.passes.pack.rewrite import rewrite
+from regfuse.passes.pack.rewrite import Rewriter
 from regfuse.passes.pack.tags import resolve_tags
 from regfuse.passes.pack.webs import awaits_unrolling, find_webs
-from regfuse.passes.pack.words import words_for_everything, words_for_relief, words_for_tags
+from regfuse.passes.pack.words import Word, words_for_everything, words_for_relief, words_for_tags
+from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
@@ -29,7 +32,10 @@ class Pack:
     force: bool = False  # pack whatever can be, gain or not
     relief: int = 0  # otherwise, how many registers to free where pressure peaks
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> Outcome:
+        return as_far_as_proved(partial(self._pack, machine), function, checker)
+
+    def _pack(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
         outcome = Outcome()
         remove_unreachable_blocks(function)
         flow = ControlFlow(function)
@@ -52,12 +58,25 @@ class Pack:
         elif self.relief:
             words += words_for_relief(untagged, words, facts, machine, self.relief)
 
-        outcome.done += remarks.on_words(facts, words)
-        outcome.words += (remarks.layout_of(facts, word) for word in words)
+        chosen = {n: word for n, word in enumerate(words) if not (scrutiny and n in scrutiny.refused)}
+        kept = list(chosen.values())
+        outcome.done += remarks.on_words(facts, kept)
+        outcome.words += (remarks.layout_of(facts, word) for word in kept)
         outcome.declined += remarks.on_unpacked_tags(facts, tags, webs)
         if self.force or self.relief:
             outcome.declined += remarks.on_leftovers(facts, webs, words, self.force)
-        if words:
-            rewrite(facts, machine, words)
+        if chosen:
+            _rewrite(facts, machine, chosen, scrutiny)
             outcome.changed = True
         return outcome
+
+
+def _rewrite(facts: Facts, machine: Machine, words: dict[int, Word], scrutiny: Scrutiny | None) -> None:
+    examination = scrutiny and scrutiny.examine(facts, facts.ranges)
+    rewriter = Rewriter(facts, machine, list(words.values()))
+    rewriter.emit()
+    if scrutiny and examination:
+        proofs = examination.of_words(rewriter.claims)
+        for number, word in words.items():
+            scrutiny.record(number, remarks.title_of(facts, word), proofs[rewriter.variables[word]])
+    rewriter.finish()

@@ -28,6 +28,10 @@ def on_words(facts: Facts, words: list[Word]) -> list[str]:
     return remarks
 
 
+def title_of(facts: Facts, word: Word) -> str:
+    return f"the word of {listed(_name(facts, web) for web in word.offsets)}"
+
+
 def layout_of(facts: Facts, word: Word) -> PackedWord:
     fields = (
         BitField(_name(facts, web), offset, web.encoding.bits, _contents(web))

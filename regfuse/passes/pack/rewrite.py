@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.range import Range
+from regfuse.claims import Field, WordClaims
 from regfuse.machine import Machine
 from regfuse.passes.encoding import addend_position, blend
 from regfuse.passes.pack.webs import NEAR, Web
@@ -27,37 +28,24 @@ class _Recent(NamedTuple):
     point: int
 
 
-def rewrite(facts: Facts, machine: Machine, words: list[Word]) -> None:
-    function = facts.function
-    rewriter = _Rewriter(facts, machine, words)
-    for block in facts.flow.order:
-        rewriter.rewrite_block(block)
-    promote(function, dict.fromkeys(rewriter.variables.values(), rewriter.zero))
-    for operation in rewriter.seeing_dropped_bits:
-        operation.traits &= ~Trait.CLAIMS
-    phis = (phi for block in function.blocks for phi in block.phis)
-    for word in (*phis, *rewriter.word_values):
-        if isinstance(word, Operation) and word not in facts.flow.position:  # so it is new
-            word.traits |= Trait.PACKED
-    remove_dead_values(function)
-    remove_trivial_phis(function)
-
-
-class _Rewriter:
+class Rewriter:
     def __init__(self, facts: Facts, machine: Machine, words: list[Word]) -> None:
         self._facts = facts
         self._liveness = facts.liveness
         self._pins = machine.optimizer_undoes_packing
-        self.zero = Constant(integer(machine.register_bits), 0)
+        self._zero = Constant(integer(machine.register_bits), 0)
         self.variables = {word: Variable("packed") for word in words}
-        self.word_values: list[Value] = []  # phis aside
+        self._word_values: list[Value] = []  # phis aside
         self._word_of = {web: word for word in words for web in word.offsets}
         self._web_of = {value: web for web in self._word_of for value in web.readable}
         self._original = {operation: operation.operands.copy() for operation in self._liveness.real}
         self._phis = {block: block.phis for block in facts.flow.order}
         self._well_defined = facts.ranges.is_well_defined
-        self._well_defined(self.zero)  # the analysis must see the function before it changes
-        self.seeing_dropped_bits = self._users_of_dropped_bits()
+        self._well_defined(self._zero)  # the analysis must see the function before it changes
+        shortened = [member for web in self._word_of if web.drops_bits for member in web.members]
+        self._seeing_dropped_bits = self._users_of_dropped_bits(shortened)
+        fields = {value: self._field(value, web) for value, web in self._web_of.items()}
+        self.claims = WordClaims(self._zero.type.bits, fields, facts.demanded, shortened)
 
         self._live_at: defaultdict[int, dict[Web, Value]] = defaultdict(dict)
         for web in self._word_of:
@@ -66,7 +54,7 @@ class _Rewriter:
                     self._live_at[first][web] = member
         self._word_phis = {
             block: {
-                self._word_of[self._web_of[phi]]: Operation(Opcode.PHI, self.zero.type, name="packed")
+                self._word_of[self._web_of[phi]]: Operation(Opcode.PHI, self._zero.type, name="packed")
                 for phi in phis
                 if phi in self._web_of
             }
@@ -77,7 +65,29 @@ class _Rewriter:
         self._holding: dict[Web, Value] = {}
         self._recent: dict[Value | Word, _Recent] = {}
 
-    def rewrite_block(self, block: Block) -> None:
+    def emit(self) -> None:
+        """Leaves the words as variables, and every operation in place, as `claims` describes."""
+        for block in self._facts.flow.order:
+            self._rewrite_block(block)
+        for operation in self._seeing_dropped_bits:
+            operation.traits &= ~Trait.CLAIMS
+
+    def finish(self) -> None:
+        function = self._facts.function
+        promote(function, dict.fromkeys(self.variables.values(), self._zero))
+        phis = (phi for block in function.blocks for phi in block.phis)
+        for word in (*phis, *self._word_values):
+            if isinstance(word, Operation) and word not in self._facts.flow.position:  # so it is new
+                word.traits |= Trait.PACKED
+        remove_dead_values(function)
+        remove_trivial_phis(function)
+
+    def _field(self, value: Value, web: Web) -> Field:
+        word, encoding = self._word_of[web], web.choices.get(value) or web.encoding
+        place = self.variables[word], word.offsets[web]
+        return Field(*place, encoding.bits, encoding.base, encoding.scale, always_fits=bool(web.choices))
+
+    def _rewrite_block(self, block: Block) -> None:
         liveness, phis = self._liveness, self._phis[block]
         body, block.operations = block.operations[len(phis) :], [*phis, *self._word_phis[block].values()]
         builder = self._builder = Builder(block.operations, body[0].location)
@@ -111,6 +121,7 @@ class _Rewriter:
             shifted = builder.lshr(self._recent[word].value, word.offsets[web])
             encoding = web.choices.get(value) or web.encoding
             self._recent[value] = _Recent(encoding.decode(builder, shifted, value.type), point)
+            self.claims.relies[self._recent[value].value] = value
         return self._recent[value].value
 
     def _define(self, value: Value, point: int) -> None:
@@ -120,9 +131,10 @@ class _Rewriter:
         updated = self._added_in_place(self._load(word), web, value, self._facts.ranges.of(value))
         lost = word.masks[web] if updated or is_shared else -1
         stored = self._pinned(
-            updated or self._inserted(self._load(word) if is_shared else self.zero, web, value, value)
+            updated or self._inserted(self._load(word) if is_shared else self._zero, web, value, value)
         )
         self._builder.store(self.variables[word], stored)
+        self.claims.puts[self._builder.operations[-1]] = value
         for other in (other for other, mask in word.masks.items() if mask & lost):
             self._holding.pop(other, None)
         self._holding[web] = value
@@ -156,7 +168,7 @@ class _Rewriter:
                     value, is_needed = updated, True
                 elif not isinstance(incoming, Undefined):
                     insertions.append((web, incoming))
-            value = value if is_needed else self.zero
+            value = value if is_needed else self._zero
             for web, incoming in insertions:
                 value = self._inserted(value, web, incoming, self._read(incoming, point))
             word_phi.operands.append(value if value is before else self._pinned(value))
@@ -195,6 +207,7 @@ class _Rewriter:
         if step is None:
             return None
         bumped = builder.add(old, builder.shl(step, word.offsets[web]))
+        self.claims.relies[bumped] = held
         stays_in_field = (
             total is value
             and width < value.type.bits
@@ -205,9 +218,9 @@ class _Rewriter:
         )
         return bumped if stays_in_field else blend(builder, old, bumped, Constant(old.type, word.masks[web]))
 
-    def _users_of_dropped_bits(self) -> set[Operation]:
+    def _users_of_dropped_bits(self, shortened: list[Value]) -> set[Operation]:
         """Operations that may now see other high bits than before, which could make their claims false."""
-        pending = [member for web in self._word_of if web.drops_bits for member in web.members]
+        pending = shortened.copy()
         found: set[Operation] = set()
         while pending:
             for user in (use.user for use in self._liveness.uses[pending.pop()]):
@@ -221,9 +234,9 @@ class _Rewriter:
         return key in self._recent and point - self._recent[key].point <= NEAR
 
     def _load(self, word: Word) -> Value:
-        return self._builder.load(self.variables[word], self.zero.type)
+        return self._builder.load(self.variables[word], self._zero.type)
 
     def _pinned(self, word: Value) -> Value:
         pinned = self._builder.pin(word) if self._pins and not isinstance(word, Constant) else word
-        self.word_values.append(pinned)
+        self._word_values.append(pinned)
         return pinned

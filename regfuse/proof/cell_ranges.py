@@ -1,0 +1,195 @@
+"""Lemmas on what the cells of a local array hold.
+
+Where stores add to cells, a range is not inductive. Then each value is a seed plus the steps of a chain of
+stores, each of which ran at a different time, and trip counts say how often each store can run.
+"""
+
+from functools import partial
+from math import prod
+
+from regfuse.claims import Values
+from regfuse.proof import lemmas
+from regfuse.proof.formulas import (
+    FALSE,
+    TRUE,
+    Term,
+    among,
+    between,
+    described,
+    either,
+    every,
+    implies,
+    is_empty,
+    lies_in,
+    negation,
+    number,
+    resized,
+    shortest_span,
+)
+from regfuse.proof.ledger import EVERY_REACH, WIDER, Attempt, NotShownError, refuted, undecided
+from regfuse.proof.memory import Array, HiddenAccessError, array_in, place_of
+from regfuse.proof.original import Original
+from regfuse.proof.scene import Scene
+from regfuse.proof.trips import Trip
+from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.types import all_ones, as_signed
+from regfuse.ssa.values import Block, Constant, Operation
+
+ADDRESS_BITS = 64
+
+
+def array_of(original: Original, storage: Operation) -> Array:
+    if storage not in original.arrays:
+        cells = original.ranges.cells(storage)
+        assert cells
+        try:
+            original.arrays[storage] = array_in(original, storage, cells)
+        except HiddenAccessError as reason:
+            raise refuted(f"{original.name_of(storage)} is not a plain array: {reason}") from None
+    array = original.arrays[storage]
+    assert isinstance(array, Array)
+    return array
+
+
+def offset_of(scene: Scene, access: Operation) -> Term:
+    """In bytes from the start of the storage."""
+    _, constant, indices = place_of(scene.original, scene.original[access].operands[0])
+    total, poison = number(constant, ADDRESS_BITS), FALSE
+    for user, position, stride in indices:
+        index = scene.operand(user, position)
+        wide = resized(index.value, index.bits, ADDRESS_BITS, signed=True)
+        total, poison = (
+            f"(bvadd {total} (bvmul {wide} {number(stride, ADDRESS_BITS)}))",
+            either(poison, index.poison),
+        )
+    return Term(scene.script.vector(ADDRESS_BITS, total), poison, ADDRESS_BITS)
+
+
+def load_from_cells(scene: Scene, load: Operation, result: Term) -> None:
+    """A load from outside its storage, as one that an optimizer has hoisted may be, counts as poison."""
+    original = scene.original
+    if load.opcode is not Opcode.LOAD or not result.bits or not scene.reach.lemmas:
+        return
+    storage = place_of(original, original[load].operands[0]).base
+    if not isinstance(storage, Operation) or not (cells := original.ranges.cells(storage)):
+        return
+    if not scene.about_poison:
+        scene.lean_on(lemmas.CellsInRange(storage), lies_in(result, cells.values))
+    elif isinstance(storage.detail, int) and not load.bounds:
+        offset = offset_of(scene, load)
+        is_inside = either(offset.poison, between(offset.value, ADDRESS_BITS, 0, storage.detail - 1))
+        scene.lean_on(lemmas.CellsDefined(storage), implies(is_inside, negation(result.poison)))
+
+
+def establish_cells(lemma: lemmas.CellsInRange | lemmas.CellsDefined, attempt: Attempt) -> None:
+    original, storage = attempt.original, lemma.storage
+    array, name = array_of(original, storage), original.name_of(storage)
+    if not array.resets and storage not in original.promoted:
+        raise refuted(f"a cell of {name} may be read before it is written")
+    if isinstance(lemma, lemmas.CellsDefined):
+        for store in array.stores:
+            if original[store].operands[1] in original.wavering:
+                raise refuted(f"a cell of {name} is made from an undefined value")
+            attempt.show(f"no cell of {name} is poison", original.before(store), partial(_is_defined, store))
+        return
+
+    cells = original.ranges.cells(storage)
+    assert cells
+    claim, constants = f"each cell of {name} is within {described(cells.values)}", _constants(original, array)
+    fit = every(*(among(number(constant, array.bits), cells.values) for constant in sorted(constants)))
+    attempt.show(f"{claim} to begin with", original.start, lambda _: fit, EVERY_REACH[:1])
+
+    def fits(span: tuple[int, int] | None, store: Operation, scene: Scene) -> str:
+        stored = scene.watch("the value stored", scene.operand(store, 1))
+        if span:
+            scene.script.assume(either(stored.poison, between(stored.value, array.bits, *span)))
+        return lies_in(stored, cells.values)
+
+    span = None
+    for store in array.stores:
+        try:
+            attempt.show(claim, original.before(store), partial(fits, span, store), EVERY_REACH[:-1])
+        except NotShownError:
+            if span or not (span := _counted_span(attempt, array, constants, cells.values)):
+                raise
+            attempt.show(claim, original.before(store), partial(fits, span, store))
+
+
+def _is_defined(store: Operation, scene: Scene) -> str:
+    scene.about_poison = True
+    return negation(scene.operand(store, 1).poison)
+
+
+def _constants(original: Original, array: Array) -> set[int]:
+    """An unwritten cell may be taken to hold what its field starts as, since the original allows anything."""
+    found = {value for cells in array.presets.values() for value in cells.values()}
+    if not array.resets:
+        claim = original.promoted[array.storage]
+        words = [word.value for word in claim.words.values() if isinstance(word, Constant)]
+        for cell in range(array.count):
+            contents = words[cell // claim.per_word] >> cell % claim.per_word * claim.stride
+            found.add(claim.base + (contents & all_ones(claim.bits)) * claim.scale & all_ones(array.bits))
+    return found
+
+
+def _counted_span(
+    attempt: Attempt, array: Array, constants: set[int], values: Values
+) -> tuple[int, int] | None:
+    """An interval, modulo the width, that holds every cell. None if no store is claimed to add to one."""
+    original, is_signed = attempt.original, shortest_span(values)[0] < 0
+    steps = {store: step for store in array.stores if (step := original.ranges.step(store))}
+    if len(steps) < len(array.stores) or all(is_empty(step.relative) for step in steps.values()):
+        return None
+    seeds, least, most = [as_signed(value, array.bits) if is_signed else value for value in constants], 0, 0
+    for store, (relative, absolute) in steps.items():
+        attempt.show(
+            f"a store to {original.name_of(array.storage)} adds {described(relative)} to one of its cells",
+            original.before(store),
+            partial(_takes_a_step, array, store),
+            WIDER,
+        )
+        if not is_empty(absolute):
+            seeds += (absolute.smin, absolute.smax) if is_signed else (absolute.umin, absolute.umax)
+        if not is_empty(relative) and (relative.smin or relative.smax):
+            runs = _most_runs(attempt, array, store)
+            least, most = least + runs * min(relative.smin, 0), most + runs * max(relative.smax, 0)
+    return (min(seeds) + least, max(seeds) + most) if seeds else None
+
+
+def _takes_a_step(array: Array, store: Operation, scene: Scene) -> str:
+    step, stored = scene.original.ranges.step(store), scene.watch("the value stored", scene.operand(store, 1))
+    assert step
+    scene.complete()
+    ways = [lies_in(stored, step.absolute)]
+    for load in (load for load in array.loads if load in scene.terms):
+        earlier, ran = scene.terms[load], scene.ran(scene.original.position[load][0])
+        moved = among(f"(bvsub {stored.value} {earlier.value})", step.relative)
+        ways.append(every(ran, negation(earlier.poison), moved))
+    return either(*ways)
+
+
+def _most_runs(attempt: Attempt, array: Array, store: Operation) -> int:
+    """How often the store can run before every cell is set anew."""
+    original, flow = attempt.original, attempt.original.flow
+    block, counts = original.position[store][0], []
+    if block in flow.irreducible:
+        raise undecided(f"a store to {original.name_of(array.storage)} is in a cycle with several entries")
+    afresh = all(flow.precedes(reset, store) for reset in array.resets if reset is not store)
+    for loop in flow.loops_around(block):
+        homes = [original.position[reset][0] for reset in array.resets]
+        if afresh and homes and store not in array.resets and all(home in loop for home in homes):
+            break
+        if (most := original.ranges.most_back_edges(loop.header)) is None:
+            raise refuted(f"nothing bounds how often {loop} adds to {original.name_of(array.storage)}")
+        attempt.lean_on(lemmas.FewTrips(loop.header))
+        try:
+            attempt.show("", original.before(store), partial(_is_early, loop.header, most), WIDER[2:3])
+        except NotShownError:
+            most += 1  # the last trip gets as far as the store
+        counts.append(most)
+    return prod(counts)
+
+
+def _is_early(header: Block, most: int, scene: Scene) -> str:
+    trip = Trip(scene, header)
+    return between(trip.count, trip.bits, 0, most - 1) if most else negation(TRUE)

@@ -1,0 +1,123 @@
+"""The function after the rewrite, before its words become SSA values and dead code goes.
+
+All of the original must still be there, in order and with no new claims. What is new must be integer
+arithmetic that can't trap, or a load, a store or a phi of a word.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+
+from regfuse.proof.formulas import Term
+from regfuse.proof.original import Original, Point
+from regfuse.proof.scene import Scene
+from regfuse.proof.semantics import DIVISIONS, is_modelled, result_of
+from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
+
+
+class Rewritten:
+    def __init__(self, original: Original, variables: Collection[Value]) -> None:
+        self.original, self._variables = original, variables
+        self.blocks = {block: tuple(block.operations) for block in original.blocks}
+        self.position: dict[Operation, tuple[Block, int]] = {}
+        self.points: dict[Operation, Point] = {}  # where in the original each new operation stands
+        self.flaw: str | None = None
+        for block, operations in self.blocks.items():
+            kept = [operation for operation in operations if operation in original.position]
+            if kept != list(original.blocks[block]) or not all(map(self._is_intact, kept)):
+                self.flaw = f"the rewrite changed the operations of %{block.name}"
+            passed = 0
+            for index, operation in enumerate(operations):
+                self.position[operation] = block, index
+                if operation in original.position:
+                    passed += 1
+                    continue
+                self.points[operation] = Point(block, passed)
+                if not self._is_harmless(operation):
+                    self.flaw = f"the rewrite added a {operation.opcode} that may have effects of its own"
+
+    def variable_of(self, value: Value) -> Value | None:
+        """The word that a new load or store is of."""
+        is_access = (
+            value in self.points
+            and isinstance(value, Operation)
+            and value.opcode in (Opcode.LOAD, Opcode.STORE)
+        )
+        return value.operands[0] if is_access and isinstance(value, Operation) else None
+
+    def cone(
+        self, roots: Iterable[Value], stops: Collection[Value] = ()
+    ) -> tuple[list[Operation], list[Value]]:
+        """The new arithmetic behind these values, in order, and the values that it starts from."""
+        inside: list[Operation] = []
+        leaves: list[Value] = []
+        seen = set(pending := list(dict.fromkeys(roots)))
+        for value in pending:
+            if (
+                isinstance(value, Operation)
+                and value in self.points
+                and is_modelled(value)
+                and value not in stops
+            ):
+                inside.append(value)
+                pending += (
+                    new := [operand for operand in dict.fromkeys(value.operands) if operand not in seen]
+                )
+                seen.update(new)
+            elif not isinstance(value, Constant):
+                leaves.append(value)
+        rank = self.original.flow.rank
+        return sorted(inside, key=lambda op: (rank[self.position[op][0]], self.position[op][1])), leaves
+
+    def evaluate(
+        self, scene: Scene, inside: Iterable[Operation], known: dict[Value, Term]
+    ) -> Callable[[Value], Term]:
+        """Adds a cone's operations to `known`, which has its leaves."""
+
+        def term(value: Value) -> Term:
+            return scene.bare(value) if isinstance(value, Constant) else known[value]
+
+        for operation in inside:
+            result = result_of(scene.script, operation, operation.traits, list(map(term, operation.operands)))
+            value, poison = scene.script.vector(result.bits, result.value), scene.script.flag(result.poison)
+            known[operation] = Term(value, poison, result.bits)
+        return term
+
+    def wavers(self, inside: Iterable[Operation], value: Value) -> bool:
+        """Whether an undefined value reaches this one without passing a freeze."""
+        found: set[Value] = set()
+
+        def is_found(operand: Value) -> bool:
+            return operand in found or operand in self.original.wavering or isinstance(operand, Undefined)
+
+        for operation in inside:
+            if operation.opcode is not Opcode.FREEZE and any(map(is_found, operation.operands)):
+                found.add(operation)
+        return is_found(value)
+
+    def is_at_hand(self, value: Value, point: Point) -> bool:
+        """Whether this is a value of the original that has been computed by then."""
+        if not isinstance(value, Operation):
+            return isinstance(value, Argument | Undefined)
+        if value not in self.original.position:
+            return False
+        block, index = self.original.position[value]
+        return self.original.has_passed(Point(block, index + 1), point)
+
+    def _is_intact(self, operation: Operation) -> bool:
+        old = self.original[operation]
+        return (
+            all(
+                getattr(operation, name) == getattr(old, name)
+                for name in ("opcode", "type", "targets", "detail", "bounds")
+            )
+            and len(operation.operands) == len(old.operands)
+            and operation.traits | old.traits & Trait.CLAIMS == old.traits
+        )
+
+    def _is_harmless(self, operation: Operation) -> bool:
+        if operation.opcode in (Opcode.LOAD, Opcode.STORE):
+            return operation.operands[0] in self._variables
+        if operation.opcode in DIVISIONS:
+            divisor = operation.operands[1]
+            return isinstance(divisor, Constant) and divisor.signed > 0
+        return (operation.opcode is Opcode.PHI or is_modelled(operation)) and not operation.bounds

@@ -1,0 +1,264 @@
+"""What is known at one point of the original, near the values that a proof asks about.
+
+Each value stands for what its operation gave when it last ran. That is consistent wherever definitions
+dominate uses, and along any forward edge into a join. So a value is tied to its operands, and a join's phi
+to the edge that was taken, but a loop's phi is known only through lemmas. What is said of a block that may
+have been bypassed is said only given that it ran.
+"""
+
+import heapq
+from collections.abc import Callable, Container
+from itertools import count
+from typing import NamedTuple
+
+from regfuse.proof import lemmas, promises
+from regfuse.proof.formulas import (
+    FALSE,
+    TRUE,
+    Script,
+    Term,
+    between,
+    choice,
+    either,
+    equal,
+    every,
+    implies,
+    lies_in,
+    negation,
+    number,
+)
+from regfuse.proof.lemmas import Lemma
+from regfuse.proof.memory import table_values
+from regfuse.proof.original import Condition, Original, Point
+from regfuse.proof.semantics import is_modelled, is_set, result_of
+from regfuse.ssa.opcodes import PURE, Opcode, PackTag, Trait
+from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
+
+_MOST_VALUES = 400
+_MOST_CONDITIONS_ON_A_VALUE = 24
+_MOST_ARMS = 16
+
+
+class Reach(NamedTuple):
+    """How much goes into a question. Small ones are quick, and often the same as an earlier one."""
+
+    depth: int  # of operations behind the values that are asked about
+    lemmas: bool = True
+    paths: bool = False  # conditions, and the edges into joins
+    trips: bool = False
+
+
+class Scene:
+    def __init__(
+        self,
+        original: Original,
+        point: Point,
+        reach: Reach,
+        rejected: Container[Lemma],
+        on_loop_phi: Callable[["Scene", Operation], None],
+    ) -> None:
+        self.original, self.point, self.reach, self.script = original, point, reach, Script()
+        self.about_poison = False  # whether it matters that a value is never poison
+        self.settles_undefined = False  # whether the original may be taken to pick one value for each
+        self.terms: dict[Value, Term] = {}
+        self.watched: dict[str, Term] = {}  # what else a counterexample shows
+        self.used: dict[Lemma, None] = {}
+        self.missed: dict[Lemma, None] = {}
+        self.promises: dict[str, None] = {}
+        self.is_whole = True  # nothing was left out for being too far away
+        self.trips: dict[Block, str] = {}  # how many back edges each loop has taken since it was entered
+        self._rejected, self._on_loop_phi = rejected, on_loop_phi
+        self._pending: list[tuple[int, int, Operation | Argument]] = []
+        self._order, self._depth = count(), 0
+        self._described: set[Value] = set()
+        self._stated: set[Condition] = set()
+        self._ran: dict[Block, str] = {}
+        self._taken: dict[Block, dict[Block, str]] = {}
+
+    def bare(self, value: Value) -> Term:
+        """The value, with nothing said of it."""
+        if isinstance(value, Constant):
+            return Term(number(value.value, value.type.bits), FALSE, value.type.bits)
+        if isinstance(value, Undefined):
+            return self.anything(value)._replace(poison=TRUE if value.poison else FALSE)
+        if value not in self.terms:
+            self.terms[value] = self.anything(value)
+        return self.terms[value]
+
+    def anything(self, like: Value) -> Term:
+        bits = like.type.bits if like.type.is_integer else 0
+        return Term(self.script.vector(bits) if bits else "", self.script.flag(), bits)
+
+    def watch(self, name: str, term: Term) -> Term:
+        self.watched[name] = Term(
+            self.script.vector(term.bits, term.value), self.script.flag(term.poison), term.bits
+        )
+        return self.watched[name]
+
+    def term(self, value: Value, further: int = 0) -> Term:
+        if isinstance(value, Operation | Argument) and value not in self._described:
+            heapq.heappush(self._pending, (self._depth + further, next(self._order), value))
+        return self.bare(value)
+
+    def operand(self, user: Operation, position: int, given: str = TRUE, further: int = 0) -> Term:
+        """An operand of something that has run, or is about to, with what is claimed of it there."""
+        value, ranges = self.original[user].operands[position], self.original.ranges
+        term = self.used_once(value, given, further)
+        if value.type.is_integer and isinstance(value, Operation | Argument):
+            if (values := ranges.at(user, position)) != ranges.of(value):
+                self.lean_on(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
+        return term
+
+    def used_once(self, value: Value, given: str = TRUE, further: int = 0) -> Term:
+        if value not in self.original.wavering or self.settles_undefined or isinstance(value, Undefined):
+            return self.term(value, further)
+        term = self.anything(value)
+        self._state_claims(value, term, given)
+        return term
+
+    def may_lean_on(self, lemma: Lemma) -> bool:
+        if self.reach.lemmas:
+            (self.missed if lemma in self._rejected else self.used)[lemma] = None
+        return self.reach.lemmas and lemma in self.used
+
+    def lean_on(self, lemma: Lemma, fact: str) -> None:
+        if fact != TRUE and self.may_lean_on(lemma):
+            self.script.assume(fact)
+
+    def computed(self, operation: Operation, given: str = TRUE, further: int = 0) -> Term:
+        """What an operation other than a phi gives, from its operands and its own declarations."""
+        old, script = self.original[operation], self.script
+        if is_modelled(old):
+            operands = [self.operand(operation, n, given, further) for n in range(len(old.operands))]
+            return self.as_declared(operation, result_of(script, old, old.traits, operands), given)
+        term = self.anything(operation)
+        if old.opcode in PURE and self.about_poison and not old.traits & (Trait.CLAIMS | Trait.FIXED_CLAIMS):
+            sources = () if old.opcode is Opcode.FREEZE else old.operands
+            term = term._replace(
+                poison=every(term.poison, either(*(self.term(s, further).poison for s in sources)))
+            )
+        elif term.bits and old.opcode is Opcode.LOAD and (values := table_values(self.original, operation)):
+            script.assume(implies(given, lies_in(term, values)))
+        return self.as_declared(operation, term, given)
+
+    def as_declared(self, value: Operation | Argument, term: Term, given: str = TRUE) -> Term:
+        for fact, promise in promises.declared(self.original, value, term.value) if term.bits else ():
+            term = term._replace(poison=either(term.poison, negation(fact)))
+            self._promise(promise)
+        if Trait.WELL_DEFINED in value.traits and not (isinstance(value, Operation) and value.opcode in PURE):
+            self.script.assume(implies(given, negation(term.poison)))
+        return term
+
+    def ran(self, block: Block) -> str:
+        flow, bypassed = self.original.flow, []
+        while block not in self._ran and not flow.dominates(block, self.point.block):
+            bypassed.append(block)
+            block = flow.immediate_dominator[block]
+        flag = self._ran.get(block, TRUE)
+        for block in reversed(bypassed):
+            above, flag = flag, self._ran.setdefault(block, self.script.flag())
+            self.script.assume(implies(flag, above))
+            if len(entries := self.original.entries(block)) == 1:
+                self.script.assume(implies(flag, self._leads(entries[0], block, flag)))
+        return flag
+
+    def on_entering(self, phi: Operation) -> Term | None:
+        """What a phi got when its block was last entered by other than a back edge."""
+        original, script, block = self.original, self.script, self.original.position[phi][0]
+        entries, rank = original.entries(block), original.flow.rank
+        if len(entries) > _MOST_ARMS or any(rank[source] >= rank[block] for source in entries):
+            return None
+        if block not in self._taken:
+            ran = self.ran(block)
+            self._taken[block] = {source: script.flag() if entries[1:] else ran for source in entries}
+            script.assume(implies(ran, either(*self._taken[block].values())))
+            for source, taken in self._taken[block].items():
+                script.assume(implies(taken, every(self.ran(source), self._leads(source, block, taken))))
+        arms = [
+            (taken, self.operand(phi, original[phi].targets.index(source), taken, further=1))
+            for source, taken in self._taken[block].items()
+        ]
+        _, result = arms.pop()
+        for taken, arm in arms:
+            value, poison = choice(taken, arm.value, result.value), choice(taken, arm.poison, result.poison)
+            result = Term(value, poison, arm.bits)
+        return result
+
+    def complete(self) -> None:
+        """Describes the values that were asked for, and those near them, nearest first."""
+        if self.point.target and self.reach.paths:
+            self.script.assume(self._leads(self.point.block, self.point.target, TRUE))
+        while self._pending:
+            self._depth, _, value = heapq.heappop(self._pending)
+            if value not in self._described:
+                self._described.add(value)
+                self._describe(value)
+
+    def _describe(self, value: Operation | Argument) -> None:
+        original, term = self.original, self.bare(value)
+        block = original.position[value][0] if isinstance(value, Operation) else original.flow.entry
+        given = self.ran(block)
+        self._state_claims(value, term, given)
+        is_near = self._depth < self.reach.depth and len(self._described) < _MOST_VALUES
+        meaning = None
+        if isinstance(value, Argument):
+            meaning = self.as_declared(value, Term(term.value, self.script.flag(), term.bits))
+        elif value.opcode is Opcode.PHI and original.latches(block):
+            if self.reach.trips and is_near and term.bits:
+                self._on_loop_phi(self, value)
+        elif value.opcode is Opcode.PHI:
+            meaning = self.on_entering(value) if is_near and self.reach.paths else None
+        elif is_near or value.opcode not in PURE:
+            meaning = self.computed(value, given, further=term.bits != 1 or not self.reach.paths)
+        self.is_whole &= is_near or not (isinstance(value, Operation) and value.opcode in PURE)
+        if meaning:
+            self.script.assume(implies(given, every(*map(equal, term[:2], meaning[:2]))))
+        if self.reach.paths and len(self._described) < _MOST_VALUES:
+            holding = [c for c in original.conditions_on.get(value, ()) if self._holds(c)]
+            for condition in holding[-_MOST_CONDITIONS_ON_A_VALUE:]:
+                self._state(condition)
+
+    def _state_claims(self, value: Value, term: Term, given: str) -> None:
+        ranges = self.original.ranges
+        if term.bits:
+            self.lean_on(lemmas.InRange(value), implies(given, lies_in(term, ranges.of(value))))
+        if self.about_poison and ranges.is_well_defined(value):
+            self.lean_on(lemmas.Defined(value), implies(given, negation(term.poison)))
+
+    def _holds(self, condition: Condition) -> bool:
+        return self.original.has_passed(condition.start, self.point)
+
+    def _state(self, condition: Condition) -> None:
+        if condition in self._stated:
+            return
+        self._stated.add(condition)
+        marker = condition.operation
+        if marker.targets:
+            self.script.assume(self._leads(self.original.position[marker][0], condition.start.block, TRUE))
+            return
+        tested = self.original[marker].operands[0]
+        if isinstance(tag := marker.detail, PackTag):  # a tag speaks of every use, even of an undefined value
+            term = self.term(tested)
+            self.script.assume(either(term.poison, between(term.value, term.bits, 0, (1 << tag.bits) - 1)))
+        else:
+            term = self.used_once(tested)
+            self.script.assume(every(negation(term.poison), is_set(term)))
+        self._promise(promises.made_by(self.original, marker))
+
+    def _leads(self, source: Block, target: Block, given: str) -> str:
+        """That the source's terminator goes to the target. To branch on poison is undefined behaviour."""
+        branch = self.original[self.original.blocks[source][-1]]
+        if branch.opcode not in (Opcode.BRANCH, Opcode.SWITCH):
+            return TRUE
+        term = self.used_once(branch.operands[0], given, further=1)
+        numbers = branch.detail if isinstance(branch.detail, tuple) else (0,)
+        cases = [
+            (equal(term.value, number(n, term.bits)), to)
+            for n, to in zip(numbers, branch.targets[1:], strict=True)
+        ]
+        otherwise = negation(either(*(test for test, _ in cases))) if branch.targets[0] is target else FALSE
+        return every(negation(term.poison), either(otherwise, *(test for test, to in cases if to is target)))
+
+    def _promise(self, promise: str | None) -> None:
+        if promise:
+            self.promises[promise] = None

@@ -1,0 +1,42 @@
+"""`--prove` in a search: the checker that it uses, and what the report says of its answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from regfuse.claims import Checker, Proof
+from regfuse.search.options import Options
+from regfuse.wording import counted, listed
+from regfuse.workers import Workers
+
+
+def checker_for(workers: Workers, options: Options) -> Checker | None:
+    if not options.prove:
+        return None
+    from regfuse.proof import Prover
+
+    return Prover(workers)
+
+
+def reported(kept: Iterable[Proof], tried: Iterable[Proof], options: Options) -> tuple[Proof, ...]:
+    """Those of the packings in the output, and of any that a candidate had to go without."""
+    fixed = tuple(f"constant {name} is {value}" for name, value in options.specialization.items())
+    proved = [replace(proof, assumed=proof.assumed + fixed) for proof in kept if proof.verdict == "proved"]
+    refused = {(proof.packing, proof.reason): proof for proof in tried if proof.verdict != "proved"}
+    return *proved, *refused.values()
+
+
+def remarks_on(proofs: Sequence[Proof]) -> list[str]:
+    proved = [proof for proof in proofs if proof.verdict == "proved"]
+    assumed = list(dict.fromkeys(promise for proof in proved for promise in proof.assumed))
+    premises = f", assuming that {listed(assumed, most=8)}" if assumed else ", assuming no promise"
+    remarks = [f"proved {counted(len(proved), 'packing')}{premises}"] if proved else []
+    for proof in proofs:
+        if proof.verdict == "unknown":
+            remarks.append(f"{proof.packing} is not packed, since its proof is unknown: {proof.reason}")
+        elif proof.verdict == "refuted":
+            values = ", ".join(f"{name} = {value}" for name, value in proof.counterexample.items())
+            example = f" (counterexample: {values})" if values else ""
+            remarks.append(
+                f"warning: {proof.packing} is not packed, since it is refuted: {proof.reason}{example}"
+            )
+    return remarks or ["nothing is packed, so there was nothing to prove"]
