@@ -56,7 +56,8 @@ class Opcode(StrEnum):
     CHECK = auto()  # (value): a width taken on trust, left for `verify` to test; detail: PackTag
     KEEP_ROLLED = auto()  # the user wants the loop around this point rolled
     DEBUG = auto()  # names its operands for a debugger, and doesn't keep them alive
-    OPAQUE = auto()  # detail: a Callee, a ThreadQuery, an AddressTest, a LaneAccess or None
+    # detail: a Callee, a ThreadQuery, an AddressTest, a LaneAccess, an indexed array's length, or None
+    OPAQUE = auto()
 
     JUMP = auto()
     BRANCH = auto()  # (flag); targets: if true, if false
@@ -133,6 +134,7 @@ class Trait(Flag):
     FUSABLE_SUM = auto()
     FUSES_LATE = auto()  # beside either: only the assembler decides, after it has unrolled
     REGROUPABLE = auto()  # float arithmetic that the back end may also reassociate with its neighbours
+    RELAXED = auto()  # LLVM may regroup or fold it with what stands beside it; no later tool does
     RELAYS = auto()  # hands floats on unrounded, as a negation or a vector move does
 
 
