@@ -4,6 +4,7 @@ A condition makes a new, narrower node, which stands for the value only where th
 dominates. So a use sees exactly the facts that hold on every path to it.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -55,7 +56,9 @@ class Dataflow:
         has_freeze = any(operation.opcode is Opcode.FREEZE for operation in function.operations())
         self._ill_defined = possibly_ill_defined(function) if has_freeze else set()
         self._current: dict[Value, Node] = {}
-        self._narrowed_at: dict[Loop, dict[Value, Node]] = {}
+        self._loop_numbers: dict[Loop, int] = {}  # in the order that the walk enters them
+        self._changed: dict[Value, None] = {}  # since it last entered one
+        self._on_entering: dict[Value, list[tuple[int, Node]]] = defaultdict(list)  # from that loop on
         self._undo: list[tuple[Value, Node]] = []
         self._last_tested_mask: dict[Value, Operation] = {}
 
@@ -77,7 +80,9 @@ class Dataflow:
 
     def on_entering(self, loop: Loop, value: Value) -> Node:
         """A value from outside the loop, as it is known at the header."""
-        return self._narrowed_at[loop].get(value) or self.definition(value)
+        history = self._on_entering.get(value, [])
+        index = bisect_right(history, self._loop_numbers[loop], key=lambda entry: entry[0])
+        return history[index - 1][1] if index else self.definition(value)
 
     def _known(self, value: Value, levels: int = _LEVELS_RECOMPUTED) -> Node:
         """The value at this point of the walk: computed again, if more is known of its operands by now."""
@@ -126,7 +131,10 @@ class Dataflow:
             for value in left, right:
                 if isinstance(value, Operation) and self._flow.block_of(value) not in loop:
                     self._known(value)
-        self._narrowed_at[loop] = {value: self._current[value] for value, _ in self._undo}
+        number = self._loop_numbers[loop] = len(self._loop_numbers)
+        for value in self._changed:
+            self._on_entering[value].append((number, self._current[value]))
+        self._changed.clear()
 
     def _visit(self, operation: Operation) -> None:
         opcode, type = operation.opcode, operation.type
@@ -218,6 +226,7 @@ class Dataflow:
     def _narrow(self, value: Value, rule: Callable[..., Range], *others: Node) -> Node:
         wider = self._current[value]
         self._undo.append((value, wider))
+        self._changed[value] = None
         node = self._current[value] = self._add(value.type.bits, rule, [wider, *others])
         node.operands = wider.operands
         return node
@@ -225,7 +234,7 @@ class Dataflow:
     def _forget(self, mark: int) -> None:
         while len(self._undo) > mark:
             value, node = self._undo.pop()
-            self._current[value] = node
+            self._current[value], self._changed[value] = node, None
 
     def _define(self, value: Value, node: Node) -> None:
         self.definitions[value] = self._current[value] = node

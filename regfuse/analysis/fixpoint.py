@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 import networkx as nx
 
 from regfuse.analysis.dataflow import Node
-from regfuse.analysis.range import Range
+from regfuse.analysis.range import Range, union
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Bounds
 
@@ -21,6 +21,7 @@ _WIDENINGS_TO_CONSTANTS = 12
 _WIDENINGS_IN_ALL = 20
 _NARROWING_SWEEPS = 2
 _COMMON_WIDTHS = (4, 8, 16, 24)
+_FEW_INPUTS = 8
 
 
 class Solver:
@@ -58,12 +59,18 @@ class Solver:
         for node in component:
             node.range = Range.empty(node.range.bits)
 
+        # An array's cells may merge thousands of stores, and are evaluated again after each one changes.
+        arriving = {
+            node: Counter(source.range for source in node.inputs)
+            for node in component
+            if node.merges and len(node.inputs) > _FEW_INPUTS
+        }
         growths: Counter[Node] = Counter()
         pending, queued = list(range(len(component))), set(component)
         while pending:
             node = component[heapq.heappop(pending)]
             queued.remove(node)
-            grown = node.evaluate()
+            grown = _merged(node, arriving[node]) if node in arriving else node.evaluate()
             if node.merges:
                 grown = node.range.join(grown)
                 if grown != node.range and growths[node] >= _JOINS_BEFORE_WIDENING:
@@ -72,9 +79,11 @@ class Solver:
                     grown = Range.full(grown.bits) if is_hopeless else _widened(node.range, grown, stops)
                     grown = grown.meet(node.limit).join(node.range) if node.limit else grown
             if grown != node.range:
-                node.range = grown
+                old, node.range = node.range, grown
                 growths[node] += 1
                 for user in self._users[node]:
+                    if user in arriving:
+                        _exchange(arriving[user], old, grown)
                     if user in place and user not in queued:
                         queued.add(user)
                         heapq.heappush(pending, place[user])
@@ -86,6 +95,18 @@ class Solver:
                 narrowed |= node.range != old
             if not narrowed:
                 break
+
+
+def _merged(node: Node, arriving: Counter[Range]) -> Range:
+    result = union(node.range.bits, *arriving)
+    return result.meet(node.limit) if node.limit else result
+
+
+def _exchange(arriving: Counter[Range], old: Range, new: Range) -> None:
+    arriving[new] += 1
+    arriving[old] -= 1
+    if not arriving[old]:
+        del arriving[old]
 
 
 def _components(nodes: list[Node]) -> Iterator[list[Node]]:

@@ -4,9 +4,14 @@ Point n is just before operation n. A phi's operand is used at the end of the bl
 from. Uses that never reach machine code (debug records, assumptions, tags) keep nothing alive.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
+from regfuse.analysis.approaches import Approaches
+from regfuse.analysis.points import Points
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Argument, Block, Operation, Value
@@ -37,7 +42,7 @@ class Liveness:
                 self.point[operation] = self.size
                 self.size += operation in self.real and operation.opcode is not Opcode.PHI
         self._end = {block: self.point[block.terminator] for block in flow.order}
-        self._spans: dict[Value, list[tuple[int, int]]] = {}
+        self._starts = list(self.start.values())
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         for block in flow.order:
             for user in filter(self.real.__contains__, block.operations):
@@ -58,36 +63,31 @@ class Liveness:
             return self._flow.entry, 0
         return self._flow.block_of(value), self.point[value] + (value.opcode is not Opcode.PHI)
 
-    def spans(self, value: Value) -> list[tuple[int, int]]:
-        """The first and last point of each stretch where the value is live."""
-        if value not in self._spans:
-            self._spans[value] = self._find_spans(value)
-        return self._spans[value]
-
-    def points(self, value: Value) -> int:
-        """The same, as a set of bits."""
-        stretches: list[list[int]] = []  # joined where they touch, as each costs a long addition
-        for first, last in sorted(self.spans(value)):
-            if stretches and stretches[-1][1] + 1 == first:
-                stretches[-1][1] = last
-            else:
-                stretches.append([first, last])
-        return sum((2 << last) - (1 << first) for first, last in stretches)
-
-    def _find_spans(self, value: Value) -> list[tuple[int, int]]:
+    def points(self, value: Value) -> Points:
+        """Where the value is live. The set is the caller's own."""
         home, born = self.birth(value)
-        start, end, predecessors = self.start, self._end, self._flow.predecessors
-        last: dict[Block, int] = {}
+        points, last = Points(), dict[Block, int]()
         for use in self.uses[value]:
             if use.point > last.get(use.block, -1):
                 last[use.block] = use.point
-        pending = [block for block in last if block is not home]
-        while pending:
-            for predecessor in predecessors[pending.pop()]:
-                if predecessor not in last and predecessor is not home:
-                    pending.append(predecessor)
-                last[predecessor] = end[predecessor]
-        return [(born if block is home else start[block], point) for block, point in last.items()]
+        if elsewhere := [block for block in last if block is not home]:
+            last[home] = self._end[home]
+            self._approaches.add(points, home, elsewhere)
+        for block, point in last.items():
+            points.add(born if block is home else self.start[block], point)
+        return points
+
+    def spans(self, value: Value) -> list[tuple[int, int]]:
+        """The same block by block, as the first and last point in each."""
+        starts, spans = self._starts, list[tuple[int, int]]()
+        for stretch in self.points(value).stretches():
+            inner = starts[bisect_right(starts, stretch.start) : bisect_right(starts, stretch.stop - 1)]
+            spans += ((first, stop - 1) for first, stop in pairwise([stretch.start, *inner, stretch.stop]))
+        return spans
+
+    @cached_property
+    def _approaches(self) -> Approaches:
+        return Approaches(self._flow, self.start, self._end)
 
 
 def _real_operations(flow: ControlFlow) -> set[Operation]:

@@ -34,9 +34,9 @@ class Pressure:
                     machine.registers_for(value.type),
                     changes[register_class(value, uniformity)],
                 )
-                for first, last in liveness.spans(value):
-                    of_class[first] += registers
-                    of_class[last + 1] -= registers
+                for stretch in liveness.points(value).stretches():
+                    of_class[stretch.start] += registers
+                    of_class[stretch.stop] -= registers
         capacity = {
             RegisterClass.PER_LANE: 0,
             RegisterClass.UNIFORM: machine.uniform_registers,

@@ -5,6 +5,8 @@ threads can leave on different trips.
 """
 
 import heapq
+from collections import defaultdict
+from functools import cached_property
 
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import Trait
@@ -19,6 +21,7 @@ class Uniformity:
         self._users = flow.function.users()
         self._divergent: set[Value] = set()
         self._divergent_loops: set[Loop] = set()
+        self._joins: set[Block] = set()
         self._pending: list[Value] = [a for a in flow.function.arguments if Trait.DIVERGENT in a.traits]
         self._pending += (op for op in flow.position if Trait.DIVERGENT in op.traits)
         if flow.irreducible:  # the search for joins below needs every cycle to be a loop
@@ -50,13 +53,10 @@ class Uniformity:
         return loop not in self._divergent_loops
 
     def _split_at(self, block: Block) -> None:
-        paths = [(block, successor) for successor in block.successors]
-        for loop in self._flow.loops_around(block):
-            if not self._follow(paths, loop):
-                return
+        paths, loop = [(block, after) for after in block.successors], self._flow.innermost_loop.get(block)
+        while self._follow(paths, loop) and loop and loop not in self._divergent_loops:
             self._leave_apart(loop)
-            paths = loop.exits
-        self._follow(paths, None)
+            paths, loop = loop.exits, loop.parent
 
     def _follow(self, paths: list[Edge], loop: Loop | None) -> bool:
         """Mark the phis where paths meet. Returns whether one leaves the loop before all have met."""
@@ -65,15 +65,13 @@ class Uniformity:
         frontier: list[int] = []
         went_round: set[object] = set()
         left = False
-        arrivals: list[tuple[Edge, object]] = [(path, path) for path in paths]
+        arrivals: list[tuple[Block | None, object]] = [(path[1], path) for path in paths]
         while True:
-            for (source, target), path in arrivals:
-                if loop and target not in loop:
+            for target, path in arrivals:
+                if target is None or (loop and target not in loop):
                     left = True
                 elif loop and target is loop.header:
                     went_round.add(path)
-                elif flow.dominates(target, source):
-                    continue  # an inner loop's back edge
                 elif target not in came_by:
                     came_by[target] = path
                     heapq.heappush(frontier, flow.rank[target])
@@ -83,20 +81,54 @@ class Uniformity:
             if not frontier or (len(frontier) == 1 and not left and not went_round):
                 break
             block = flow.order[heapq.heappop(frontier)]
-            arrivals = [((block, successor), came_by[block]) for successor in block.successors]
+            arrivals = [(target, came_by[block]) for target in self._onward[block]]
         if loop and len(went_round) > 1:
             self._mark_choices(loop.header)
         return left
 
+    @cached_property
+    def _onward(self) -> dict[Block, set[Block | None]]:
+        """Where a path that enters a block leaves all that the block dominates, in which it meets no other.
+
+        None is for anywhere outside the loop around the block. A header stands for its whole loop.
+        """
+        flow, onward = self._flow, dict[Block, set[Block | None]]()
+        for block in reversed(flow.order):
+            inner = flow.loop_headed_by(block)
+            loop = inner.parent if inner else flow.innermost_loop.get(block)
+            pending: list[Block | None] = (
+                [after for _, after in inner.exits] if inner else [*block.successors]
+            )
+            onward[block], passed = set(), set[Block]()
+            while pending:
+                if (target := pending.pop()) is None or (loop and target not in loop):
+                    onward[block].add(None)
+                elif not flow.dominates(block, target):
+                    onward[block].add(target)
+                elif target not in passed:
+                    passed.add(target)
+                    pending += onward[target]
+        return onward
+
     def _mark_choices(self, join: Block) -> None:
-        self._pending += (phi for phi in join.phis if len(set(phi.operands)) > 1)
+        if join not in self._joins:
+            self._joins.add(join)
+            self._pending += (phi for phi in join.phis if len(set(phi.operands)) > 1)
 
     def _leave_apart(self, loop: Loop) -> None:
-        if loop in self._divergent_loops:
-            return
         self._divergent_loops.add(loop)
-        position = self._flow.position
-        for operation in (operation for block in loop.blocks for operation in block.operations):
-            self._pending += (
-                u for u in self._users[operation] if u in position and position[u][0] not in loop
-            )
+        self._pending += self._users_after[loop]
+
+    @cached_property
+    def _users_after(self) -> defaultdict[Loop, list[Operation]]:
+        """The operations outside each loop that need a value from inside it."""
+        flow, found = self._flow, defaultdict[Loop, list[Operation]](list)
+        for block, innermost in flow.innermost_loop.items():
+            for user in (
+                user for op in block.operations for user in self._users[op] if user in flow.position
+            ):
+                loop: Loop | None = innermost
+                while loop and flow.block_of(user) not in loop:
+                    found[loop].append(user)
+                    loop = loop.parent
+        return found

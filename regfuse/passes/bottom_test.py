@@ -3,6 +3,8 @@
 Tested at the top, a two-trip counter reaches 2 and needs two bits. Tested at the bottom it needs one.
 """
 
+from collections.abc import Collection, Mapping
+
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.transfer import transfer
 from regfuse.analysis.trips import split_constant
@@ -15,6 +17,8 @@ from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
 from regfuse.ssa.variables import Variable, promote, route_outside_uses
 
+_Users = Mapping[Value, list[Operation]]
+
 
 def move_tests_to_bottom(function: Function, spared: set[Block]) -> None:
     """Does so for each loop that is sure to pass its first test, except those headed by these blocks."""
@@ -25,14 +29,22 @@ def move_tests_to_bottom(function: Function, spared: set[Block]) -> None:
     tagged = {op.operands[0] for op in function.operations() if op.opcode is Opcode.TAG}
     asked = (loop for loop in loops if loop.header.construct and not tagged.isdisjoint(loop.header.phis))
     entered = {loop.header for loop in asked if _is_entered(facts, loop)}
-    for header in (loop.header for loop in loops):
-        tester = _tester(header)
-        if (
-            tester
-            and (loop := ControlFlow(function).loop_headed_by(header))
-            and _can_move(function, loop, tester, header in entered)
-        ):
-            _move(function, loop, tester)
+    testers = {loop: tester for loop in loops if (tester := _tester(loop.header))}
+    users = function.users() if testers else {}
+    movable = [
+        loop for loop in testers if _can_move(facts.flow, users, loop, testers[loop], loop.header in entered)
+    ]
+    if not movable:
+        return
+    # After its loop, a phi means its value on the trip that would have come next.
+    regions: dict[Value, Collection[Block]] = {
+        phi: loop.blocks for loop in reversed(movable) for phi in loop.header.phis
+    }
+    variables = {phi: Variable(getattr(phi, "name", "")) for phi in regions}
+    for loop in movable:
+        _move(loop, testers[loop], variables)
+    route_outside_uses(function, regions, variables)
+    promote(function, {variable: Undefined(phi.type, poison=True) for phi, variable in variables.items()})
 
 
 def _tester(header: Block) -> Block | None:
@@ -70,7 +82,7 @@ def _is_entered(facts: Facts, loop: Loop) -> bool:
     return outcome.only_value == (tester.terminator.targets[0] in loop)
 
 
-def _can_move(function: Function, loop: Loop, tester: Block, is_entered: bool) -> bool:
+def _can_move(flow: ControlFlow, users: _Users, loop: Loop, tester: Block, is_entered: bool) -> bool:
     header, latch, branch = loop.header, loop.latches[0], tester.terminator
     compare, outside = branch.operands[0], [target for target in branch.targets if target not in loop]
     assert isinstance(compare, Operation)
@@ -84,11 +96,9 @@ def _can_move(function: Function, loop: Loop, tester: Block, is_entered: bool) -
         or (tester is not header and tester.construct)
     ):
         return False
-    if (header.construct and header.construct.merge is not outside[0]) or function.users()[compare] != [
-        branch
-    ]:
+    if (header.construct and header.construct.merge is not outside[0]) or users[compare] != [branch]:
         return False
-    if header.construct and _is_needed_after(function, loop, {*header.operations, *tester.operations}):
+    if header.construct and _is_needed_after(flow, users, loop, {*header.operations, *tester.operations}):
         return False
     first_test = compare.clone()
     first_test.operands[0] = next(value for value, source in counter.incoming() if source is not latch)
@@ -97,14 +107,13 @@ def _can_move(function: Function, loop: Loop, tester: Block, is_entered: bool) -
     return is_entered and split_constant(counter.arriving_from(latch))[0] is counter
 
 
-def _is_needed_after(function: Function, loop: Loop, top: set[Operation]) -> bool:
+def _is_needed_after(flow: ControlFlow, users: _Users, loop: Loop, top: set[Operation]) -> bool:
     """Whether code outside the loop uses what the top computes, on a visit that it would no longer get."""
-    computed = top.difference(loop.header.phis)
-    outside = (op for block in function.blocks if block not in loop for op in block.operations)
-    return any(op.opcode is not Opcode.DEBUG and not computed.isdisjoint(op.operands) for op in outside)
+    needing = (user for value in top.difference(loop.header.phis) for user in users.get(value, ()))
+    return any(user not in flow.position or flow.block_of(user) not in loop for user in needing)
 
 
-def _move(function: Function, loop: Loop, tester: Block) -> None:
+def _move(loop: Loop, tester: Block, variables: Mapping[Value, Variable]) -> None:
     header, latch, branch = loop.header, loop.latches[0], tester.terminator
     body, after = sorted(branch.targets, key=lambda target: target not in loop)
     following: dict[Value, Value] = {phi: phi.arriving_from(latch) for phi in header.phis}
@@ -119,14 +128,10 @@ def _move(function: Function, loop: Loop, tester: Block) -> None:
         phi.targets.append(latch)
     take_only(tester, body)
     forget_trip_hints(header)
-    # After the loop, a phi means its value on the trip that would have come next.
-    variables = {phi: Variable(phi.name) for phi in header.phis}
-    route_outside_uses(function, loop.blocks, dict(variables.items()))
     at_top, builder = list[Operation](), Builder(latch.operations, latch.operations.pop().location)
-    for phi, variable in variables.items():
-        Builder(at_top).store(variable, phi)
-        builder.store(variable, following[phi])
+    for carried, value in following.items():
+        Builder(at_top).store(variables[carried], carried)
+        builder.store(variables[carried], value)
     latch.operations.append(test)
     builder.branch(test, *((header, after) if branch.targets[0] is body else (after, header)))
-    header.operations[len(variables) : len(variables)] = at_top
-    promote(function, {variable: Undefined(phi.type, poison=True) for phi, variable in variables.items()})
+    header.operations[len(following) : len(following)] = at_top

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from regfuse.analysis.definedness import possibly_undefined
 from regfuse.analysis.facts import Facts
+from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass, register_class
 from regfuse.machine import Machine
 from regfuse.passes.outcome import Outcome
@@ -78,7 +79,7 @@ class Rematerialize:
             return set()
         pressure, chosen = Pressure(liveness, facts.uniformity, machine).total, set[Operation]()
         for value in sorted(costs, key=costs.__getitem__):
-            spans = [slice(first, last + 1) for first, last in liveness.spans(value)]
+            spans = list(liveness.points(value).stretches())
             kind = register_class(value, facts.uniformity)
             if any((pressure[span] > self.target).any() for span in spans):
                 chosen.add(value)
@@ -154,7 +155,7 @@ class _Copier:
         self._window = window
         self._pins = pins
         self._operands = {operation: operation.operands for operation in repeatable}  # as they were
-        self._points: dict[Value, int] = {}
+        self._points: dict[Value, Points] = {}
         self._recent: dict[Value, tuple[Value, int]] = {}
 
     def run(self) -> None:
@@ -213,4 +214,4 @@ class _Copier:
             return False
         if value not in self._points:
             self._points[value] = self._facts.liveness.points(value)
-        return bool(self._points[value] >> point & 1)
+        return point in self._points[value]

@@ -4,11 +4,14 @@ A snapshot of the reachable blocks: build another after changing any edge. Every
 deterministic, and nothing recurses.
 """
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import networkx as nx
 
+from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Block, Location, Operation
 
@@ -17,7 +20,7 @@ from regfuse.ssa.values import Block, Location, Operation
 class Loop:
     header: Block
     latches: list[Block]
-    blocks: dict[Block, None] = field(default_factory=dict)  # an ordered set, inner loops included
+    blocks: Collection[Block] = ()  # the header first, inner loops included
     parent: "Loop | None" = None
     depth: int = 1
 
@@ -38,6 +41,26 @@ class Loop:
         return f"the loop at {self.location or f'%{self.header.name}'}"
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Body(Collection[Block]):
+    """A loop's part of a list that all loops share, so that a deep nest holds each block only once."""
+
+    blocks: list[Block]
+    place: dict[object, int]
+    rank: dict[Block, int]
+    start: int
+    stop: int
+
+    def __contains__(self, block: object) -> bool:
+        return self.start <= self.place.get(block, -1) < self.stop
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(sorted(self.blocks[self.start : self.stop], key=self.rank.__getitem__))
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
 class ControlFlow:
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -54,8 +77,9 @@ class ControlFlow:
 
     @cached_property
     def immediate_dominator(self) -> dict[Block, Block]:
-        found = nx.immediate_dominators(self.graph, self.entry)
-        return {block: found[block] for block in self.order[1:]}
+        order, rank = self.order, self.rank
+        found = immediate_dominators([[rank[source] for source in self.predecessors[b]] for b in order])
+        return {block: order[found[rank[block]]] for block in order[1:]}
 
     @cached_property
     def dominated(self) -> dict[Block, list[Block]]:
@@ -85,35 +109,76 @@ class ControlFlow:
         time = self._walk_time
         return time[first, True] <= time[second, True] < time[first, False]
 
-    @cached_property
-    def frontier(self) -> dict[Block, list[Block]]:
-        found = nx.dominance_frontiers(self.graph, self.entry)
-        return {block: sorted(found[block], key=self.rank.__getitem__) for block in self.order}
+    def joins(self, blocks: Iterable[Block], below: Block) -> set[Block]:
+        """The iterated dominance frontier of these blocks, as far as `below` strictly dominates it."""
+        found: set[Block] = set()
+        pending = list(blocks)
+        while pending:
+            for join in self._frontier[pending.pop()]:
+                if join not in found and join is not below and self.dominates(below, join):
+                    found.add(join)
+                    pending.append(join)
+        return found
 
     @cached_property
-    def loops(self) -> list[Loop]:
-        """Natural loops, outer before inner. Back edges to one header make one loop."""
-        loops: list[Loop] = []
-        innermost: dict[Block, Loop] = {}
-        for header in self.order:
-            latches = [block for block in self.predecessors[header] if self.dominates(header, block)]
-            if not latches:
-                continue
-            body, pending = {header}, latches.copy()
-            while pending:
-                block = pending.pop()
-                if block not in body:
-                    body.add(block)
-                    pending.extend(self.predecessors[block])
-            parent = innermost.get(header)
-            blocks = dict.fromkeys(sorted(body, key=self.rank.__getitem__))
-            loops.append(Loop(header, latches, blocks, parent, parent.depth + 1 if parent else 1))
-            innermost.update(dict.fromkeys(blocks, loops[-1]))
-        return loops
+    def _frontier(self) -> dict[Block, list[Block]]:
+        """What a block shares with its loop's header is listed only there, where iterating will find it."""
+        found: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for join, parent in self.immediate_dominator.items():
+            for block in self.predecessors[join]:
+                while block is not parent and found[block][-1:] != [join]:
+                    loop = self.innermost_loop.get(block)
+                    if loop and loop.header is not block and not self.dominates(loop.header, join):
+                        block = loop.header
+                    else:
+                        found[block].append(join)
+                        block = self.immediate_dominator[block]
+        return found
 
     @cached_property
     def innermost_loop(self) -> dict[Block, Loop]:
-        return {block: loop for loop in self.loops for block in loop.blocks}
+        """Natural loops: back edges to one header make one loop."""
+        innermost: dict[Block, Loop] = {}
+        absorbed: dict[Block, Block] = {}  # leads to the outermost header so far, which stands for its loop
+        for header in reversed(self.order):
+            if latches := [block for block in self.predecessors[header] if self.dominates(header, block)]:
+                loop, pending = innermost.setdefault(header, Loop(header, latches)), latches.copy()
+                while pending:
+                    if (block := _root(absorbed, pending.pop())) is not header:
+                        absorbed[block] = header
+                        pending += self.predecessors[block]
+                        if (inner := innermost.setdefault(block, loop)) is not loop:
+                            inner.parent = loop
+        self._lay_out(innermost)
+        return innermost
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """Outer before inner."""
+        return list(filter(None, map(self.loop_headed_by, self.order)))
+
+    def _lay_out(self, innermost: dict[Block, Loop]) -> None:
+        """Gives each loop its blocks, its depth and its exits."""
+        sizes = Counter(innermost.values())
+        for loop in sizes:  # inner ones were found first
+            if loop.parent:
+                sizes[loop.parent] += sizes[loop]
+        blocks, place = list(innermost), dict[object, int]()
+        free: Counter[Loop | None] = Counter()
+        for block in filter(innermost.__contains__, self.order):
+            if block is (loop := innermost[block]).header:
+                start = free[loop] = free[loop.parent]
+                free[loop.parent] += sizes[loop]
+                loop.blocks = _Body(blocks, place, self.rank, start, start + sizes[loop])
+                loop.depth, loop.exits = loop.parent.depth + 1 if loop.parent else 1, []
+            blocks[free[loop]], place[block] = block, free[loop]
+            free[loop] += 1
+        for block in filter(innermost.__contains__, self.order):
+            for after in self.graph.successors(block):
+                left: Loop | None = innermost[block]
+                while left and after not in left:
+                    left.exits.append((block, after))
+                    left = left.parent
 
     def loop_headed_by(self, block: Block) -> Loop | None:
         loop = self.innermost_loop.get(block)
@@ -160,3 +225,11 @@ class ControlFlow:
         """Whether every path to `second` runs `first` before it."""
         (block, index), (other_block, other_index) = self.position[first], self.position[second]
         return index < other_index if block is other_block else self.dominates(block, other_block)
+
+
+def _root(parents: dict[Block, Block], block: Block) -> Block:
+    """In a forest, whose paths this halves."""
+    while block in parents:
+        parents[block] = parents.get(parents[block], parents[block])
+        block = parents[block]
+    return block

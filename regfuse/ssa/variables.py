@@ -5,7 +5,7 @@ so that no pass places phis by hand. Phis appear only where the variable is live
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from regfuse.ssa.builder import Builder
@@ -55,6 +55,7 @@ def promote(function: Function, initial: Mapping[Value, Value]) -> list[Operatio
                 phi.operands.append(history[address][-1])
                 phi.targets.append(block)
 
+    _drop_unread(phis, replacements.values())
     for block in function.blocks:
         if block not in flow.rank:
             _detach_unreachable(block, initial, phis, replacements)
@@ -86,20 +87,25 @@ def _place_phis(
 
     phis: defaultdict[Block, dict[Value, Operation]] = defaultdict(dict)
     for address, value in initial.items():
-        live = read_first_in[address]
-        pending = list(live)
-        while pending:
-            for predecessor in flow.predecessors[pending.pop()]:
-                if predecessor not in live and predecessor not in stored_in[address]:
-                    live.add(predecessor)
-                    pending.append(predecessor)
-        pending = list(stored_in[address])
-        while pending:
-            for join in flow.frontier[pending.pop()]:
-                if join in live and address not in phis[join]:
-                    phis[join][address] = Operation(Opcode.PHI, value.type, name=getattr(address, "name", ""))
-                    pending.append(join)
+        reading, storing = read_first_in[address], stored_in[address]
+        if reading and storing:
+            # A variable that is always set before it is read has no life outside what that store dominates.
+            first = next(iter(storing))
+            is_set = first not in reading and all(flow.dominates(first, block) for block in reading)
+            for join in flow.joins(storing, below=first if is_set else flow.entry):
+                phis[join][address] = Operation(Opcode.PHI, value.type, name=getattr(address, "name", ""))
     return phis
+
+
+def _drop_unread(phis: defaultdict[Block, dict[Value, Operation]], loaded: Iterable[Value]) -> None:
+    """This finds where each variable is live without walking all the blocks that it lives through."""
+    unread, pending = {phi for placed in phis.values() for phi in placed.values()}, list(loaded)
+    while pending:
+        if isinstance(phi := pending.pop(), Operation) and phi in unread:
+            unread.remove(phi)
+            pending += phi.operands
+    for block, placed in phis.items():
+        phis[block] = {address: phi for address, phi in placed.items() if phi not in unread}
 
 
 def _detach_unreachable(
@@ -118,26 +124,24 @@ def _detach_unreachable(
 
 
 def route_outside_uses(
-    function: Function, region: Collection[Block], variables: Mapping[Value, Variable]
+    function: Function, regions: Mapping[Value, Collection[Block]], variables: Mapping[Value, Variable]
 ) -> None:
-    """Wherever code outside the region needs one of these values, have it load the value's variable."""
+    """Wherever code outside its region needs one of these values, have it load the value's variable."""
+
+    def routed(value: Value, block: Block, code: list[Operation]) -> Value:
+        is_outside = value in regions and block not in regions[value]
+        return Builder(code).load(variables[value], value.type) if is_outside else value
+
     at_end: defaultdict[Block, list[Operation]] = defaultdict(list)
-    outside = [block for block in function.blocks if block not in region]
     for phi in (phi for block in function.blocks for phi in block.phis):
-        for position, (value, source) in enumerate(phi.incoming()):
-            if value in variables and source not in region:
-                phi.operands[position] = Builder(at_end[source]).load(variables[value], value.type)
-    for block in outside:
+        phi.operands = [routed(value, source, at_end[source]) for value, source in phi.incoming()]
+    for block in function.blocks:
         original, block.operations = block.operations, []
-        builder = Builder(block.operations)
         for operation in original:
             if operation is original[-1]:
                 block.operations += at_end[block]
             if operation.opcode is not Opcode.PHI:
-                operation.operands = [
-                    builder.load(variables[value], value.type) if value in variables else value
-                    for value in operation.operands
-                ]
+                operation.operands = [routed(value, block, block.operations) for value in operation.operands]
             block.operations.append(operation)
 
 

@@ -94,7 +94,7 @@ def test_a_value_is_live_from_its_definition_to_each_use(samples):
                 needed = needed - {operation} | {
                     v for v in operation.operands if isinstance(v, Operation | Argument)
                 }
-                assert all(points[value] >> liveness.point[operation] & 1 for value in needed)
+                assert all(liveness.point[operation] in points[value] for value in needed)
             arriving = [phi.arriving_from(source) for phi in real if phi.opcode is Opcode.PHI]
             needed = needed - set(block.phis) | {v for v in arriving if isinstance(v, Operation | Argument)}
 

@@ -37,7 +37,7 @@ def facts(workers):
 def live_before(facts, operation):
     liveness = facts.liveness
     return {
-        value.name for value in list(liveness.uses) if liveness.points(value) >> liveness.point[operation] & 1
+        value.name for value in list(liveness.uses) if liveness.point[operation] in liveness.points(value)
     }
 
 

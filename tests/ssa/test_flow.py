@@ -3,6 +3,7 @@
 import random
 from itertools import product
 
+import networkx as nx
 import pytest
 
 from regfuse.ssa.flow import ControlFlow
@@ -49,13 +50,14 @@ def test_a_block_dominates_what_cannot_be_reached_without_it(flows):
             assert flow.dominates(first, second) == (second not in reached([flow.entry], [first]))
 
 
-def test_the_frontier_is_where_dominance_ends(flows):
+def test_joins_are_where_dominance_ends_and_ends_again(flows):
     for flow in flows:
-        for block, join in product(flow.order, repeat=2):
-            arrives = any(flow.dominates(block, source) for source in flow.predecessors[join])
-            assert (join in flow.frontier[block]) == (
-                arrives and (join is block or not flow.dominates(block, join))
-            )
+        ends = nx.dominance_frontiers(flow.graph, flow.entry)
+        frontiers = nx.DiGraph((block, join) for block in ends for join in ends[block])
+        for block, top in product(flow.order, repeat=2):
+            joins = {each for join in ends[block] for each in (join, *nx.descendants(frontiers, join))}
+            below = {join for join in joins if join is not top and flow.dominates(top, join)}
+            assert flow.joins([block], top) == below
 
 
 def test_a_loop_is_what_its_header_dominates_and_can_return_to_it(flows):
@@ -64,7 +66,9 @@ def test_a_loop_is_what_its_header_dominates_and_can_return_to_it(flows):
             outside = [block for block in flow.order if not flow.dominates(header, block)]
             body = {b for b in flow.order if b not in outside and header in reached(b.successors, outside)}
             loop = flow.loop_headed_by(header)
-            assert body == (set(loop.blocks) if loop else set())
+            assert [block for block in flow.order if block in body] == list(loop.blocks if loop else ())
+            exits = [(b, a) for b in flow.order for a in b.successors if b in body and a not in body]
+            assert exits == (loop.exits if loop else [])
         for block in flow.order:
             around = sorted((loop for loop in flow.loops if block in loop), key=lambda loop: len(loop.blocks))
             assert (flow.loops_around(block), flow.depth(block)) == (around, len(around))

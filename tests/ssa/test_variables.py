@@ -63,7 +63,7 @@ def test_uses_outside_a_region_go_through_variables():
             for phi, variable in variables.items():
                 Builder(stores).store(variable, phi)
             loop.header.operations[len(stores) : len(stores)] = stores
-            route_outside_uses(function, loop.blocks, variables)
+            route_outside_uses(function, dict.fromkeys(variables, loop.blocks), variables)
             outside = [op for block in function.blocks if block not in loop for op in block.operations]
             operands = {value for op in outside if op.opcode is not Opcode.PHI for value in op.operands}
             assert operands.isdisjoint(variables)

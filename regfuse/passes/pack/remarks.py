@@ -101,5 +101,5 @@ def _bit_span(word: Word, web: Web) -> str:
 def _place(facts: Facts, word: Word) -> str:
     """The outermost loop that the word is live around."""
     start = facts.liveness.start
-    loop = next((loop for loop in facts.flow.loops if word.points >> start[loop.header] & 1), None)
+    loop = next((loop for loop in facts.flow.loops if start[loop.header] in word.points), None)
     return f", across {loop}" if loop else ""

@@ -6,6 +6,7 @@ go on seeing the value as it was before masking.
 """
 
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from regfuse.analysis.facts import Facts
@@ -47,11 +48,8 @@ class Rewriter:
         fields = {value: self._field(value, web) for value, web in self._web_of.items()}
         self.claims = WordClaims(self._zero.type.bits, fields, facts.demanded, shortened)
 
-        self._live_at: defaultdict[int, dict[Web, Value]] = defaultdict(dict)
-        for web in self._word_of:
-            for member in web.members:
-                for first, _ in self._liveness.spans(member):
-                    self._live_at[first][web] = member
+        self._member_of = {member: web for web in self._word_of for member in web.members}
+        self._points = cache(self._liveness.points)
         self._word_phis = {
             block: {
                 self._word_of[self._web_of[phi]]: Operation(Opcode.PHI, self._zero.type, name="packed")
@@ -62,7 +60,9 @@ class Rewriter:
         }
         # The state of the block being rewritten.
         self._builder = Builder([])
-        self._holding: dict[Web, Value] = {}
+        self._start = 0
+        self._overwritten: defaultdict[Word, int] = defaultdict(int)  # bits, since the block began
+        self._stored: defaultdict[Word, dict[Web, Value]] = defaultdict(dict)  # and not overwritten since
         self._recent: dict[Value | Word, _Recent] = {}
 
     def emit(self) -> None:
@@ -91,7 +91,9 @@ class Rewriter:
         liveness, phis = self._liveness, self._phis[block]
         body, block.operations = block.operations[len(phis) :], [*phis, *self._word_phis[block].values()]
         builder = self._builder = Builder(block.operations, body[0].location)
-        self._holding, self._recent = dict(self._live_at[liveness.start[block]]), {}
+        self._start, self._recent = liveness.start[block], {}
+        self._overwritten.clear()
+        self._stored.clear()
         for word, phi in self._word_phis[block].items():
             builder.store(self.variables[word], phi)
         if block is self._facts.flow.entry:
@@ -127,7 +129,7 @@ class Rewriter:
     def _define(self, value: Value, point: int) -> None:
         web = self._web_of[value]
         word = self._word_of[web]
-        is_shared = any(other.points >> point & 1 for other in word.offsets if other is not web)
+        is_shared = word.is_needed(point, besides=[web])
         updated = self._added_in_place(self._load(word), web, value, self._facts.ranges.of(value))
         lost = word.masks[web] if updated or is_shared else -1
         stored = self._pinned(
@@ -135,9 +137,9 @@ class Rewriter:
         )
         self._builder.store(self.variables[word], stored)
         self.claims.puts[self._builder.operations[-1]] = value
-        for other in (other for other, mask in word.masks.items() if mask & lost):
-            self._holding.pop(other, None)
-        self._holding[web] = value
+        kept = {other: held for other, held in self._stored[word].items() if not word.masks[other] & lost}
+        self._stored[word] = {**kept, web: value}
+        self._overwritten[word] |= lost
         self._recent[word], self._recent[value] = _Recent(stored, point), _Recent(value, point)
 
     def _cross_edge(self, source: Block, target: Block, point: int) -> None:
@@ -147,17 +149,14 @@ class Rewriter:
                 position = phi.targets.index(source)
                 phi.operands[position] = self._read(phi.operands[position], point)
         for phi in self._phis[target]:
-            if (
-                (web := self._web_of.get(phi))
-                and phi in web.members
-                and phi.arriving_from(source) not in web.members
-            ):
+            web = self._member_of.get(phi)
+            if web and self._member_of.get(phi.arriving_from(source)) is not web:
                 arriving[self._word_of[web]][web] = phi
 
         for word, word_phi in self._word_phis[target].items():
             start, changing = self._liveness.start[target], arriving[word]
             before = value = self._load(word)
-            is_needed = any(web.points >> start & 1 for web in word.offsets if web not in changing)
+            is_needed = word.is_needed(start, besides=changing)
             insertions = []
             for web, phi in changing.items():
                 position = phi.targets.index(source)
@@ -187,14 +186,15 @@ class Rewriter:
             web.encoding,
             self._facts.demanded,
         )
-        held, total, width = self._holding.get(web), value, encoding.bits + encoding.shift
+        total, width = value, encoding.bits + encoding.shift
         if masking := produced_by(value, Opcode.AND):
             total, mask = self._original[masking]
             if not isinstance(mask, Constant) or ~mask.value & all_ones(width):
                 return None
-        if held is None or web.choices or not isinstance(total, Operation):
+        if web.choices or not isinstance(total, Operation):
             return None
-        if (position := addend_position(total, self._original[total], held)) is None:
+        held = next((term for term in self._original[total] if self._holds(web, term)), None)
+        if held is None or (position := addend_position(total, self._original[total], held)) is None:
             return None
         addend = self._original[total][position]
         step = encoding.step(
@@ -217,6 +217,13 @@ class Rewriter:
             and all(isinstance(term, Constant) or demanded[term] == term.type.bits for term in (held, addend))
         )
         return bumped if stays_in_field else blend(builder, old, bumped, Constant(old.type, word.masks[web]))
+
+    def _holds(self, web: Web, value: Value) -> bool:
+        """Whether the value is in the web's field just now."""
+        word = self._word_of[web]
+        if self._overwritten[word] & word.masks[web]:
+            return self._stored[word].get(web) is value
+        return self._member_of.get(value) is web and self._start in self._points(value)
 
     def _users_of_dropped_bits(self, shortened: list[Value]) -> set[Operation]:
         """Operations that may now see other high bits than before, which could make their claims false."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from regfuse.analysis.facts import Facts
+from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import RegisterClass, register_class
 from regfuse.analysis.range import Range
 from regfuse.machine import Machine
@@ -28,7 +29,7 @@ class Web:
     members: list[Value]
     values: Range
     demanded: int
-    points: int  # where it is live, as a set of bits
+    points: Points  # where it is live
     tag: PackTag | None = None
     # Phis that are never stored, because the one member's bit decides them; the member's own is here too.
     choices: dict[Value, Encoding] = field(default_factory=dict)
@@ -118,7 +119,7 @@ def _two_way_choices(facts: Facts, block: Block, tags: dict[Value, PackTag]) -> 
             encoding = Encoding(1, first, (second - first) & all_ones(phi.type.bits))
             alike.setdefault(tuple(number == first for number in numbers), {})[phi] = encoding
     for choices in alike.values():
-        leader, points = max(choices, key=lambda phi: phi.type.bits), 0
+        leader, points = max(choices, key=lambda phi: phi.type.bits), Points()
         for value in choices:
             points |= facts.liveness.points(value)
         tag = next((tags[value] for value in choices if value in tags), None)
@@ -129,7 +130,7 @@ def _two_way_choices(facts: Facts, block: Block, tags: dict[Value, PackTag]) -> 
 def _should_merge(web: Web, other: Web) -> bool:
     if (
         web is other
-        or web.points & other.points
+        or web.points.overlaps(other.points)
         or (web.tag and other.tag and web.tag.group != other.tag.group)
     ):
         return False

@@ -3,13 +3,14 @@
 Two webs get the same bits only if they are never live together.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regfuse.analysis.facts import Facts
+from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass
 from regfuse.machine import Machine
 from regfuse.passes.pack.webs import Web
@@ -24,19 +25,27 @@ class Word:
     bits: int
     offsets: dict[Web, int] = field(default_factory=dict)
     masks: dict[Web, int] = field(default_factory=dict)
-    points: int = 0
+    points: Points = field(default_factory=Points)
+    _in_use: dict[int, Points] = field(default_factory=dict)  # by mask: thousands of webs may take turns
 
     def place(self, web: Web) -> bool:
         taken = 0
-        for other, mask in self.masks.items():
-            taken |= mask if other.points & web.points else 0
+        for mask, points in self._in_use.items():
+            taken |= mask if points.overlaps(web.points) else 0
         bits = web.encoding.bits
         offset = next((n for n in range(self.bits - bits + 1) if not taken >> n & all_ones(bits)), None)
         if offset is None:
             return False
         self.offsets[web], self.masks[web] = offset, all_ones(bits) << offset
+        in_use = self._in_use.setdefault(self.masks[web], Points())
+        in_use |= web.points
         self.points |= web.points
         return True
+
+    def is_needed(self, point: int, besides: Collection[Web]) -> bool:
+        """Whether any of its other webs is live there."""
+        fields = sum(point in points for points in self._in_use.values())
+        return fields > sum(point in web.points for web in besides)
 
     @property
     def used_bits(self) -> int:
@@ -55,10 +64,8 @@ def words_for_tags(webs: list[Web], machine: Machine) -> list[Word]:
 def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
     """Narrow fields go first, so that wide ones don't scatter counters that belong together."""
     words: list[Word] = []
-    for web in sorted(
-        webs, key=lambda web: (web.encoding.bits.bit_length(), (web.points & -web.points).bit_length())
-    ):
-        overlapping = [word for word in words[-_OPEN_WORDS:] if word.points & web.points]
+    for web in sorted(webs, key=lambda web: (web.encoding.bits.bit_length(), web.points.first)):
+        overlapping = [word for word in words[-_OPEN_WORDS:] if word.points.overlaps(web.points)]
         _first_fit(web, overlapping, words, machine)
     return [word for word in words if len(word.offsets) > 1]
 
@@ -70,18 +77,13 @@ def words_for_relief(
     estimate = Pressure(facts.liveness, facts.uniformity, machine)
     pressure, goal = estimate.total.copy(), int(estimate.total.max()) - relief
     for word in tagged:
-        pressure -= _registers_freed(word, len(pressure), machine)
-    waiting = sorted(webs, key=lambda web: web.cost * web.encoding.bits)
+        _relieve(pressure, word, machine)
+    waiting = _Waiting(sorted(webs, key=lambda web: web.cost * web.encoding.bits))
     words = []
     for point in _probes(facts, pressure):
         # Uniform values and flags take per-lane registers only once their own have run out.
         spare = {kind: int(estimate.overflow[kind][point]) for kind in RegisterClass}
-        here = 1 << point
-        live = (
-            [web for web in waiting if spare[web.kind] and web.points & here]
-            if pressure[point] > goal
-            else []
-        )
+        live = waiting.live_at(point, spare) if pressure[point] > goal else []
         while pressure[point] > goal and len(live) > 1:
             word = Word(machine.register_bits)
             for web in live:
@@ -90,9 +92,38 @@ def words_for_relief(
             live = [web for web in live if web not in word.offsets and spare[web.kind]]
             if len(word.offsets) > 1:
                 words.append(word)
-                waiting = [web for web in waiting if web not in word.offsets]
-                pressure -= _registers_freed(word, len(pressure), machine)
+                waiting.remove(word.offsets)
+                _relieve(pressure, word, machine)
     return words
+
+
+class _Waiting:
+    """Webs in their order, filed by the stretches of code where they are live."""
+
+    def __init__(self, webs: list[Web]) -> None:
+        self._ranks = {web: rank for rank, web in enumerate(webs)}
+        # A stretch is filed by its length, as a power of two, under the one or two such runs that it meets.
+        self._runs: dict[tuple[RegisterClass, int, int], dict[Web, None]] = {}
+        for web in webs:
+            for run in self._runs_of(web):
+                self._runs.setdefault(run, {})[web] = None
+        self._levels = {level for _, level, _ in self._runs}
+
+    def live_at(self, point: int, spare: Mapping[RegisterClass, int]) -> list[Web]:
+        runs = ((kind, level, point >> level) for kind in spare if spare[kind] for level in self._levels)
+        live = {web for run in runs for web in self._runs.get(run, ()) if point in web.points}
+        return sorted(live, key=self._ranks.__getitem__)
+
+    def remove(self, webs: Iterable[Web]) -> None:
+        for web in webs:
+            for run in self._runs_of(web):
+                self._runs[run].pop(web, None)
+
+    @staticmethod
+    def _runs_of(web: Web) -> Iterator[tuple[RegisterClass, int, int]]:
+        for stretch in web.points.stretches():
+            level = (stretch.stop - stretch.start).bit_length()
+            yield from ((web.kind, level, end >> level) for end in (stretch.start, stretch.stop - 1))
 
 
 def _first_fit(web: Web, choices: Iterable[Word], words: list[Word], machine: Machine) -> None:
@@ -111,12 +142,9 @@ def _probes(facts: Facts, pressure: NDArray[np.int64]) -> list[int]:
     return sorted(points, key=lambda point: -pressure[point])
 
 
-def _registers_freed(word: Word, size: int, machine: Machine) -> NDArray[np.int64]:
-    def as_array(points: int) -> NDArray[np.int64]:
-        packed = np.frombuffer(points.to_bytes(-(-size // 8), "little"), np.uint8)
-        return np.unpackbits(packed, count=size, bitorder="little").astype(np.int64)
-
-    freed = -as_array(word.points)
+def _relieve(pressure: NDArray[np.int64], word: Word, machine: Machine) -> None:
+    for stretch in word.points.stretches():
+        pressure[stretch] += 1
     for web in word.offsets:
-        freed += as_array(web.points) * machine.registers_for(web.members[0].type)
-    return freed
+        for stretch in web.points.stretches():
+            pressure[stretch] -= machine.registers_for(web.members[0].type)
