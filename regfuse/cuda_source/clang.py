@@ -7,17 +7,18 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from regfuse import storage
+from regfuse.cuda_source import nvcc_dialect
 from regfuse.cuda_source.marks import marked_unoptimized, with_writes_kept, without_library_tags
 from regfuse.cuda_source.source import CudaSource
 from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.formats.llvm.reflection import with_answers
+from regfuse.reading import read_file
 from regfuse.targets.nvidia.toolkit import find_libdevice
-from regfuse.workers import DEFAULT_TIMEOUT_SECONDS
+from regfuse.workers.enclosure import Enclosure, how_it_ended, no_temporary_space
 
 STAND_IN_HEADERS = Path(__file__).with_name("include")
 TEXT_NAME = "kernel.cu"
@@ -52,15 +53,13 @@ def unoptimized_ir(cuda: CudaSource, arch: str, precision: Mapping[str, bool] | 
     clang, toolkit, path = find_clang(cuda.clang), _find_toolkit(), cuda.path
     name = str(path or TEXT_NAME)
     if path:
-        storage.read_file(path)  # for its errors
+        read_file(path)  # for its errors
     command = [
+        clang,
         # clang knows no family targets. The back end is still given the one that was asked for.
-        *(
-            clang,
-            *device_flags(toolkit, arch.removesuffix("f")),
-            "-gline-tables-only",
-            "-fno-discard-value-names",
-        ),
+        *device_flags(toolkit, arch.removesuffix("f")),
+        *nvcc_dialect.flags(toolkit, arch),
+        *("-gline-tables-only", "-fno-discard-value-names"),
         # A tuning is tied to the IR's text, which therefore must not depend on where the project is.
         *("-fuse-cuid=none", "-fdebug-compilation-dir=.", f"-fdebug-prefix-map={toolkit}=cuda"),
         *(f"-I{os.fspath(folder)}" for folder in (*cuda.include, _TAG_HEADERS)),
@@ -71,6 +70,9 @@ def unoptimized_ir(cuda: CudaSource, arch: str, precision: Mapping[str, bool] | 
     ]
     text = b"" if path else f'#line 1 "{TEXT_NAME}"\n{cuda.source}'.encode(errors="replace")
     done = _run_as_nvcc_would(command, text)
+    if done.returncode < 0:
+        remedy = "Check that there is memory to spare, and that it compiles this file by itself."
+        raise CannotRunError(f"{clang} {how_it_ended(done.returncode)}", remedy)
     if done.returncode:
         raise _failure(done.stderr.decode(errors="replace"), clang, name, toolkit)
     if not done.stdout.startswith(b"; ModuleID"):
@@ -86,24 +88,27 @@ def unoptimized_ir(cuda: CudaSource, arch: str, precision: Mapping[str, bool] | 
             ("__CUDA_PREC_SQRT", "__CUDA_PREC_DIV"), _APPROXIMATE.isdisjoint(cuda.flags)
         )
     ir = with_answers(done.stdout.decode("latin-1"), precision).encode("latin-1")
-    return marked_unoptimized(without_library_tags(with_writes_kept(ir)))
+    return marked_unoptimized(without_library_tags(with_writes_kept(nvcc_dialect.repaired(ir))))
 
 
 def _run_as_nvcc_would(command: list[str], text: bytes) -> subprocess.CompletedProcess[bytes]:
     """Where clang refuses what nvcc accepts, tries again. What clang accepts is compiled as it stands."""
-    done = _run(command, text)
-    with tempfile.TemporaryDirectory(prefix="regfuse-") as folder:
+    with Enclosure() as enclosure:
+        run = partial(enclosure.run, data=text, remedy=_GET_CLANG)
+        done = run(command)
         # clang includes more of CUDA's headers than nvcc does, and -DN=8 breaks a parameter called N there.
         macros = [found for flag in command if (found := _OWN_MACRO.fullmatch(flag))]
         if done.returncode and macros and done.stderr.startswith(_IN_FORCED_HEADERS.encode()):
-            late = Path(folder, "macros.h")
-            late.write_text(
-                "".join(f"#define {m[1]} {1 if m[2] is None else m[2]}\n" for m in macros), "utf-8"
-            )
+            late = enclosure.folder / "macros.h"
+            lines = (f"#define {m[1]} {1 if m[2] is None else m[2]}\n" for m in macros)
+            try:
+                late.write_text("".join(lines), "utf-8")
+            except OSError as error:
+                raise no_temporary_space(error) from None
             command = [*(flag for flag in command if not _OWN_MACRO.fullmatch(flag)), "-include", str(late)]
-            done = _run(command, text)
+            done = run(command)
         if done.returncode and _LACKS_HOST_MIN_MAX.search(done.stderr):
-            done = _run([*command, "-include", str(STAND_IN_HEADERS / "regfuse_host_min_max.h")], text)
+            done = run([*command, "-include", str(STAND_IN_HEADERS / "regfuse_host_min_max.h")])
     return done
 
 
@@ -118,23 +123,12 @@ def find_clang(named: str | os.PathLike[str] | None) -> str:
 
 def _find_toolkit() -> Path:
     toolkit = find_libdevice().parents[2]
-    if not (toolkit / "include/cuda_runtime.h").is_file():
+    if not (toolkit / "include/cuda_runtime_api.h").is_file():
         raise CannotRunError(
             f"CUDA's headers are missing from {toolkit}",
             "Run `pip install nvidia-cuda-runtime nvidia-cuda-crt nvidia-cuda-cccl`.",
         )
     return toolkit
-
-
-def _run(command: list[str], text: bytes) -> subprocess.CompletedProcess[bytes]:
-    try:
-        return subprocess.run(
-            command, input=text, capture_output=True, timeout=DEFAULT_TIMEOUT_SECONDS, check=False
-        )
-    except subprocess.TimeoutExpired:
-        raise CannotRunError("clang did not finish in time", "Split the source.") from None
-    except OSError as error:
-        raise CannotRunError(f"could not run {command[0]}: {error.strerror}", _GET_CLANG) from None
 
 
 def _failure(printed: str, clang: str, name: str, toolkit: Path) -> RegfuseError:

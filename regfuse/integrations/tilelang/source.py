@@ -21,14 +21,11 @@ _FAST_FUNCTIONS = (
     "powf",
     "tanhf",
 )
-_LOCAL_ARRAY = re.compile(r"^(  %\S+ = alloca \[.*, align )[1248]\b", re.MULTILINE)
 _EXPORTED_HELPER = re.compile(r"^define dso_local (?!ptx_kernel )", re.MULTILINE)
 
 
 def ir_of(code: str, nvcc: Nvcc) -> bytes:
     wanted = {
-        # TileLang reads and writes its arrays through pointers to vectors of other types.
-        "-fno-strict-aliasing": True,
         "-ffp-contract=off": not nvcc.fuses,
         "-fgpu-flush-denormals-to-zero": nvcc.flushes_denormals,
         **{f"-D__nv_{name}=__nv_fast_{name}": nvcc.has_fast_math for name in _FAST_FUNCTIONS},
@@ -38,7 +35,5 @@ def ir_of(code: str, nvcc: Nvcc) -> bytes:
     precision = {"__CUDA_PREC_SQRT": nvcc.has_precise_root, "__CUDA_PREC_DIV": nvcc.has_precise_division}
     source = CudaSource(with_fragment_loops_unrolled(code), flags=flags)
     text = unoptimized_ir(source, nvcc.arch, precision).decode()
-    # Those vectors take up to 16 bytes, and the arrays are declared with no alignment for them.
-    text = _LOCAL_ARRAY.sub(r"\g<1>16", text)
     # Nothing is linked to the cubin, so the headers' unused functions can go.
     return _EXPORTED_HELPER.sub("define internal ", text).encode()
