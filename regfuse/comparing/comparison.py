@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
-from regfuse import storage
 from regfuse.batch.finding import SOURCE_SUFFIXES, files_of, nothing_in
 from regfuse.batch.running import Runner, Task
 from regfuse.comparing import saved
@@ -14,10 +13,11 @@ from regfuse.comparing.judging import at_launch, judge
 from regfuse.comparing.measuring import measure
 from regfuse.comparing.model import Comparison, FileChange, KernelChange, Measured, Module, Thresholds
 from regfuse.comparing.pairing import pair_files, pair_kernels, pair_moved_kernels
-from regfuse.errors import InputError, RegfuseError
+from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.explanation.names import demangled, short_name
 from regfuse.formats.kernel_names import find_kernel
 from regfuse.inputs import Input, Source, blaming, declared_arch, is_cuda, path_of, read_plain
+from regfuse.reading import read_file
 from regfuse.report.model import Report
 from regfuse.search.options import Options
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
@@ -44,11 +44,20 @@ def compare_sources(
     modules = _built(runner, [*pairs, *((old_side[n], None) for n in unpaired)], options)
     if options.kernel:
         modules = _with_only(options.kernel, modules)
+    _check_measured([module for pair in modules for module in pair if module])
     files = _judged(modules, thresholds, allow_unlike)
     with Workers() as workers:
         names = demangled(workers, {kernel.name for file in files for kernel in file.kernels})
     short = {symbol: name if name == symbol else short_name(name) for symbol, name in names.items()}
     return Comparison(files=files, thresholds=thresholds, demangled=short)
+
+
+def _check_measured(modules: Sequence[Module]) -> None:
+    """A gate that has no figure at all could never fail."""
+    if not any(module.kernels or module.error for module in modules):
+        reasons = listed(sorted({reason for module in modules for reason in module.unmeasured.values()}))
+        remedy = "Compare compute, vertex or fragment shaders, where there is a driver."
+        raise CannotRunError(f"nothing can be compared: {reasons}", remedy)
 
 
 def _side(source: Source) -> Sequence[Module | _Unbuilt]:
@@ -119,7 +128,7 @@ def _arch_of(each: Module | _Unbuilt | None) -> str | None:
         return declared_arch(each.source.data)
     if each and not is_cuda(each.source) and (path := path_of(each.source)):
         with contextlib.suppress(InputError):  # building it will say what is wrong
-            return declared_arch(storage.read_file(path))
+            return declared_arch(read_file(path))
     return None
 
 
@@ -133,11 +142,17 @@ def _with_only(
 ) -> list[tuple[Module | None, Module | None]]:
     def only(module: Module) -> Module:
         with blaming(module.input):
-            name = find_kernel([kernel.name for kernel in module.kernels], wanted)
-        return replace(module, kernels=tuple(kernel for kernel in module.kernels if kernel.name == name))
+            name = find_kernel([*(kernel.name for kernel in module.kernels), *module.unmeasured], wanted)
+        return replace(
+            module,
+            kernels=tuple(kernel for kernel in module.kernels if kernel.name == name),
+            unmeasured={other: reason for other, reason in module.unmeasured.items() if other == name},
+        )
 
     narrowed = [(old and only(old), new and only(new)) for old, new in pairs]
-    if not (kept := [pair for pair in narrowed if any(m and (m.kernels or m.error) for m in pair)]):
+    if not (
+        kept := [pair for pair in narrowed if any(m and (m.kernels or m.unmeasured or m.error) for m in pair)]
+    ):
         known = listed((k.name for pair in pairs for m in pair if m for k in m.kernels), most=12)
         raise InputError(f"there is no kernel '{wanted}'", f"Choose one of {known}.")
     return kept
@@ -177,8 +192,19 @@ def _judged(
             for kernel in _kernels(old)
             if id(kernel) not in surviving
         )
-        files.append(FileChange(old=old, new=new, kernels=tuple(kernels)))
+        files.append(FileChange(old=old, new=new, kernels=_with_unmeasured(kernels, old, new)))
     return tuple(files)
+
+
+def _with_unmeasured(changes: Sequence[KernelChange], *sides: Module | None) -> tuple[KernelChange, ...]:
+    """Such a kernel is only listed, unless the other side has figures for it that now go unjudged."""
+    reasons = {name: reason for side in sides if side for name, reason in side.unmeasured.items()}
+    known = tuple(
+        replace(each, change="unchecked", unlike=(reasons[each.name],)) if each.name in reasons else each
+        for each in changes
+    )
+    rest = sorted(reasons.keys() - {each.name for each in changes})
+    return *known, *(KernelChange(name=name, change="unchecked", remarks=(reasons[name],)) for name in rest)
 
 
 def _kernels(module: Module | None) -> tuple[Measured, ...]:

@@ -3,11 +3,10 @@
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from regfuse.comparing.model import Measured, Module
-from regfuse.errors import CannotRunError
 from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
@@ -18,11 +17,11 @@ from regfuse.search.judges.shader import shader_judge
 from regfuse.search.llvm_targets import open_target
 from regfuse.search.options import Options
 from regfuse.search.scope import selected_kernels
-from regfuse.search.shader_constants import WithDefaults, assumed_values, fixed_values
+from regfuse.search.shader_constants import assumed_values, fixed_values
 from regfuse.search.summary import figures_of
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.amd import architectures as amd
-from regfuse.targets.backend import Backend, Build
+from regfuse.targets.backend import Build
 from regfuse.targets.nvidia import architectures as nvidia
 from regfuse.targets.nvidia.default_arch import starting_arch
 from regfuse.targets.nvidia.ptxas import Ptxas
@@ -43,6 +42,7 @@ class _Built:
     judges: Mapping[str, Judge]
     constants: frozenset[str] = frozenset()
     shared_bytes: int | None = None
+    unmeasured: Mapping[str, str] = field(default_factory=dict)
 
 
 def measure(
@@ -54,6 +54,8 @@ def measure(
     """
     build = _spirv if spirv.is_spirv(given.data) else _ptx if _is_ptx(given.data) else _llvm
     built = build(workers, given.data, options, other_arch)
+    # An emptied file must not pass as "all removed".
+    selected_kernels([*built.judges, *built.unmeasured], None)
     kernels = (
         Measured(
             name=name,
@@ -66,17 +68,22 @@ def measure(
             block_guessed=built.judges[name].launch.threads is None,
             dynamic_shared_bytes=built.shared_bytes,
         )
-        for name in selected_kernels(built.judges, None)  # an emptied file must not pass as "all removed"
+        for name in built.judges
     )
-    seconds = round(built.seconds, 4)
-    module = Module(input=given.name, kernels=tuple(kernels), backend=built.backend, compile_seconds=seconds)
+    module = Module(
+        input=given.name,
+        kernels=tuple(kernels),
+        unmeasured=built.unmeasured,
+        backend=built.backend,
+        compile_seconds=round(built.seconds, 4) if built.judges else None,
+    )
     return module, built.constants
 
 
 def _llvm(workers: Workers, data: bytes, options: Options, other_arch: str | None) -> _Built:
     default = None if declared_arch(data) or other_arch not in nvidia.ARCHITECTURES else other_arch
     target = open_target(workers, data, options.arch, default)
-    given, backend = target.given, target.default_backend()
+    given, backend = target.given, target.uncached_backend()
     description = backend.description  # loads LLVM, which is not to be timed
     started = time.perf_counter()
     text = toolchain.run_o3(workers, given.text, target.arch) if given.is_unoptimized else given.text
@@ -119,20 +126,21 @@ def _ptx(workers: Workers, data: bytes, options: Options, _: str | None) -> _Bui
 def _spirv(workers: Workers, data: bytes, options: Options, other_arch: str | None) -> _Built:
     binary = spirv.load(data)
     entries = entry_points(binary).values()
-    for entry in (entry for entry in entries if entry.stage not in STAGES):
-        cause = f"{entry.name} is a {entry.stage} shader, and no back end measures those"
-        raise CannotRunError(cause, "Compare only compute, vertex and fragment shaders.")
+    unmeasured = {
+        e.name: f"no back end measures a {e.stage} shader" for e in entries if e.stage not in STAGES
+    }
     known = {name for e in entries for each in e.spec_constants for name in (str(each.id), each.name)}
     stated = {name: value for name, value in options.specialization.items() if name in known}
     block = options.block if all(_can_take(entry, options.block) for entry in entries) else None
     fixed = fixed_values(entries, replace(options, specialization=stated, block=block))
     values = {**assumed_values(entries), **fixed}
     driver, arch, _ = backend_for(workers, options.arch or (other_arch if amd.is_amd(other_arch) else None))
-    backend: Backend = WithDefaults(driver, values) if values else driver
+    driver = replace(driver, cache=None)  # its time is reported
+    binary = spirv.with_defaults(binary, values) if values else binary
+    specialized = {name: entry for name, entry in entry_points(binary).items() if name not in unmeasured}
     started = time.perf_counter()
-    build = backend.compile(binary, arch)
+    build = Build(kernels={name: driver.measure(binary, entry) for name, entry in specialized.items()})
     seconds = time.perf_counter() - started
-    specialized = entry_points(spirv.with_defaults(binary, values))
     return _Built(
         build=build,
         seconds=seconds,
@@ -140,6 +148,7 @@ def _spirv(workers: Workers, data: bytes, options: Options, other_arch: str | No
         backend=driver.description,
         judges={name: shader_judge(arch, entry) for name, entry in specialized.items()},
         constants=frozenset(stated),
+        unmeasured=unmeasured,
     )
 
 

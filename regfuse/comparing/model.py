@@ -4,7 +4,7 @@ The JSON extends `optimize`'s report, with the new build as `after`, so one read
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from math import isfinite
 from typing import Any, Literal
 
@@ -25,7 +25,7 @@ class Thresholds:
     max_register_increase: float | None = None
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
+        for name in (each.name for each in fields(self)):
             limit = getattr(self, name)
             if limit is not None and not (isinstance(limit, int | float) and isfinite(limit) and limit >= 0):
                 raise InputError(f"{name.replace('_', ' ')} can't be {limit!r}", "Give 0 or more.")
@@ -50,6 +50,7 @@ class Measured:
 class Module:
     input: str | None  # None for one that was given in memory
     kernels: tuple[Measured, ...] = ()
+    unmeasured: Mapping[str, str] = field(default_factory=dict)  # its other kernels, each with the reason
     backend: str | None = None
     compile_seconds: float | None = None
     error: str | None = None
@@ -116,7 +117,7 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        """0 only if every file was built, and every kernel that both sides have was judged and passed."""
+        """0 only if every file was built, and every pair of kernels with figures was judged and passed."""
         of_files = (module.exit_status for file in self.files for module in file.modules)
         of_kernels = (InputError.exit_status if k.unlike else int(bool(k.regressions)) for k in self.kernels)
         return max([0, *of_files, *of_kernels])

@@ -38,7 +38,7 @@ def modules_of(report: object, origin: str) -> list[Module]:
         raise InputError("a later release of regfuse wrote this report", "Upgrade regfuse.")
     is_comparison = _field(report, "kind", str | None) == "compare"
     modules = [_module(file, is_comparison, origin) for file in _field(report, "files", list)]
-    if not (modules := [module for module in modules if module.kernels or module.error]):
+    if not (modules := [module for module in modules if module.kernels or module.unmeasured or module.error]):
         raise InputError("this report has no kernel", _SAVE_ONE)
     return modules
 
@@ -47,16 +47,22 @@ def _module(file: object, is_comparison: bool, origin: str) -> Module:
     name = _field(file, "input", str | None)
     if error := _field(file, "error", str | None):
         return Module.of_failure(name, InputError(f"the report holds an error: {error}", file=origin))
-    # A comparison also lists the kernels that only its old side had.
-    kernels = [k for k in _field(file, "kernels", list) if not is_comparison or _field(k, "after", object)]
+    kernels, unmeasured = [], {}
+    for kernel in _field(file, "kernels", list):
+        if _field(kernel, "estimated", bool | None):
+            unmeasured[_field(kernel, "name", str)] = "the report holds only an estimate"
+        elif not is_comparison or _field(kernel, "after", object):
+            kernels.append(kernel)
+        elif _field(kernel, "change", str | None) == "unchecked":  # any other was only on its old side
+            unmeasured[_field(kernel, "name", str)] = "the report holds no figures"
     for kernel in kernels:
-        registers = _field(_field(kernel, "after", Mapping), "registers", int | None)
-        if registers is None or _field(kernel, "estimated", bool | None):
+        if _field(_field(kernel, "after", Mapping), "registers", int | None) is None:
             cause = f"no back end measured {_field(kernel, 'name', str)}"
             return Module.of_failure(name, InputError(cause, "Save the report where there is one.", origin))
     return Module(
         input=name,
         kernels=tuple(_measured(kernel, file) for kernel in kernels),
+        unmeasured=unmeasured,
         backend=_field(file, "backend", str | None),
         compile_seconds=_field(file, "compile_seconds", int | float | None),
     )

@@ -75,7 +75,8 @@ def _figures(kernel: KernelChange) -> str:
     if before and after and kernel.change != "same":
         moved = changes(before, after)
         return f" ({', '.join(moved)})" if moved else ""
-    figures = after or before
+    if not (figures := after or before):
+        return ""
     shown = (f"{n} {figure_text(n, value)}" for n in _COLUMNS if (value := getattr(figures, n)))
     return f" ({', '.join(shown).replace('_', ' ')})"
 

@@ -93,7 +93,14 @@ def test_the_command(tmp_path, monkeypatch, arguments, status, message):
     assert (result.exit_code, message in result.output) == (status, True), result.output
 
 
-def test_a_stage_that_nothing_measures_does_not_pass(compare):
+def test_a_stage_that_nothing_measures_is_listed_and_the_rest_is_judged(compare):
     source = "layout(points) in; layout(points, max_vertices = 1) out; void main() {}"
-    comparison = compare(of_kernel("main"), glsl(source, stage="geom"))
-    assert (comparison.exit_status, "main is a Geometry shader" in comparison.errors[0]) == (3, True)
+    Path("set").mkdir()
+    Path("set/points.spv").write_bytes(glsl(source, stage="geom"))
+    with pytest.raises(regfuse.CannotRunError, match=r"nothing can be compared: .* Geometry shader"):
+        compare("set", "set")
+    shutil.copy(IR / "shaders/array_64x2.spv", "set")
+    comparison = compare("set", "set")
+    for each in comparison, compare(comparison, comparison):
+        assert ([k.change for k in each.kernels], each.exit_status) == (["same", "unchecked"], 0)
+    assert "no back end measures a Geometry shader" in comparison.to_markdown()

@@ -137,7 +137,7 @@ def test_the_first_format_of_a_comparison_still_opens():
     ("text", "message"),
     [
         ('{\n"schema": 1,', "r.json:2: invalid JSON"),
-        ("", "r.json:1: invalid JSON"),
+        ("", "r.json: the input is empty"),
         ('{"schema": 2, "files": []}', "a later release"),
         ('{"schema": 1, "files": []}', "has no kernel"),
         ('{"schema": 1, "kernels": []}', "'files' is missing"),
