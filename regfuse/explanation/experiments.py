@@ -1,7 +1,6 @@
 """Compiles a kernel with one thing changed at a time, so that no advice rests on a guess."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -24,6 +23,7 @@ from regfuse.search.recipes import Recipe
 from regfuse.search.summary import figures_of
 from regfuse.ssa.values import LoopPolicy, Unroll
 from regfuse.targets.backend import Resources
+from regfuse.workers.enclosure import threads
 
 LOOPS_AT_EFFORT = {"low": 1, "normal": 4, "high": 12}
 # A pragma alone moves the count of instructions by a few. Another copy of the body moves it by more.
@@ -56,11 +56,8 @@ class Laboratory:
         start = self.chooser.built.build.kernels[kernel.name]
         most = LOOPS_AT_EFFORT[self.chooser.plan.options.effort]
         experiments = [*islice(chain(self._on_arrays(), self._on_loops()), most), *self._on_budget(start)]
-        pool = ThreadPoolExecutor(usable_cores())
-        try:
+        with threads(usable_cores()) as pool:
             results = list(pool.map(self._measure, (each.variant for each in experiments)))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
         control = (experiments and self._control()) or start
         loops, gains, rest = {loop.name: loop for loop in kernel.loops}, list[Change](), list[Change]()
         for experiment, used in zip(experiments, results, strict=True):

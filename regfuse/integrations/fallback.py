@@ -26,7 +26,8 @@ def falling_back(kernel: str) -> Iterator[None]:
     except Exception as error:
         # An error's remedy speaks of the command line, which this user never sees.
         cause = error.cause if isinstance(error, RegfuseError) else f"{type(error).__name__}: {error}"
-        warn_once(f"regfuse left {kernel} unchanged: {cause.strip().splitlines()[0]}")
+        first_line = cause.strip().partition("\n")[0]
+        warn_once(f"regfuse left {kernel} unchanged: {first_line}")
 
 
 def warn_once(message: str) -> None:

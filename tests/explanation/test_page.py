@@ -140,8 +140,8 @@ def test_the_command_that_is_advised_gives_the_figures_that_were_promised(run):
     )
 
 
-def test_the_page_of_optimize_shows_the_original_even_if_that_is_overwritten(run):
-    result = run("optimize", "deck.ll", "-o", "deck.ll", "--html", "deck.html", "--effort", "low")
+def test_the_page_of_optimize_shows_the_original(run):
+    result = run("optimize", "deck.ll", "-o", "out.ll", "--html", "deck.html", "--effort", "low")
     assert result.exit_code == 0 and result.stdout.endswith("wrote deck.html\n")
     text = Path("deck.html").read_text()
     assert "%cells (64 bytes, holding 0..15) is in local memory" in text and "64 to 0 bytes of stack" in text

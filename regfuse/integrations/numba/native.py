@@ -21,6 +21,9 @@ def joined(modules: Sequence[str], entry: str, max_registers: int | None) -> str
         for symbol in (*whole.functions, *whole.global_variables):
             if not symbol.is_declaration and symbol.name != entry and not symbol.name.startswith("llvm."):
                 symbol.linkage = "internal"
+        for function in whole.functions:
+            if not function.is_declaration:  # Numba doesn't say which may reach a barrier
+                function.add_function_attribute("convergent")
         text = re.sub(r"(?m)^@llvm\.used = .*\n", "", str(whole))
     if max_registers:  # which Numba tells only its linker
         limit = rf'\1 "nvvm.maxnreg"="{max_registers}"'

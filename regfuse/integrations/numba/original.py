@@ -1,9 +1,10 @@
 """Numba's own build of a kernel for the current device. All that is read from its internals is read here."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from numba.cuda.cudadrv import nvvm
+from numba.cuda.cudadrv import libs, nvvm
 
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.cubin import instruction_counts
@@ -45,6 +46,11 @@ class Original:
     def modules(self) -> list[str]:
         """As libNVVM got them: the kernel's, and then those of the functions that it calls."""
         return [nvvm.llvm_replace(module) for module in self._library.llvm_strs]
+
+    @staticmethod
+    def find_libdevice() -> Path:
+        """Numba's may be of another CUDA than regfuse's, and releases round some functions differently."""
+        return Path(libs.get_libdevice())
 
     @cached_property
     def has_local_arrays(self) -> bool:

@@ -18,11 +18,11 @@ from regfuse.integrations.numba.fusing import spell_out_fusion
 from regfuse.integrations.numba.original import Original
 from regfuse.integrations.numba.unrolling import unroll_over_local_arrays
 from regfuse.ssa.function import LaunchBounds
-from regfuse.targets.nvidia.toolkit import find_libdevice
 from regfuse.workers import Arguments, WorkerLostError, Workers
 
 _WRAP_FLAGS = re.compile(r"(= (?:add|sub|mul|shl))(?: n[su]w)+ ")
 _ORDERING = re.compile(r"(= (?:atomicrmw|cmpxchg) .*?) (monotonic|seq_cst|acq_rel)\b")
+_VOLATILE_ASSEMBLY = re.compile(r'\basm sideeffect "[^"]*", "[^"]*"\s*\([^()\n]*\)')
 _BLOCK_QUERY = re.compile(r"call i32 (@llvm\.nvvm\.read\.ptx\.sreg\.(n?)ctaid\.x\()")
 
 
@@ -59,7 +59,7 @@ def read_source(original: Original) -> Source:
     with Workers() as workers:
         modules = list(map(_as_libnvvm_takes_it, original.modules))
         text = _in_llvm(workers, native.joined, modules, entry, original.max_registers)
-        text = toolchain.link_libdevice(workers, text, find_libdevice, arch)
+        text = toolchain.link_libdevice(workers, text, original.find_libdevice, arch)
         module = LlvmModule(_in_llvm(workers, native.flattened, text, entry, arch))
     if module.unreadable:
         raise CannotRunError(f"it uses {next(iter(module.unreadable.values()))}, which regfuse can't read")
@@ -79,6 +79,8 @@ def read_source(original: Original) -> Source:
 def _as_libnvvm_takes_it(module: str) -> str:
     # Numba promises that signed arithmetic never overflows, though hashes count on its wrapping.
     module = _WRAP_FLAGS.sub(r"\1 ", module)
+    # `activemask` is plain assembly there, and LLVM would let two branches share one that each of them has.
+    module = _VOLATILE_ASSEMBLY.sub(r"\g<0> convergent nomerge", module)
     # libNVVM makes any atomic a relaxed one within the device, where LLVM would order the whole system.
     return _ORDERING.sub(r'\1 syncscope("device") monotonic', module)
 

@@ -5,10 +5,8 @@ back on. Two compilers differ in more than their figures show, so only a plain g
 """
 
 import logging
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from regfuse.errors import CannotRunError
 from regfuse.integrations.fallback import falling_back
@@ -24,6 +22,7 @@ from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.workers import Workers
+from regfuse.workers.enclosure import Enclosure
 
 _LOG = logging.getLogger("regfuse")
 
@@ -38,15 +37,15 @@ class Order:
 
 def build(order: Order, settings: Settings, run_nvcc: Callable[..., bytes | bytearray]) -> bytes | bytearray:
     """The binary to run. `run_nvcc` makes TileLang's own, with any more flags that it is given."""
-    name, nvcc = ", ".join(sorted(order.launches)), None
+    name, nvcc, enclosure = ", ".join(sorted(order.launches)), None, None
     with falling_back(name):
-        nvcc = read_flags(order.nvcc, order.flags)
-    if nvcc is None:
+        nvcc, enclosure = read_flags(order.nvcc, order.flags), Enclosure()
+    if nvcc is None or enclosure is None:
         return run_nvcc()
-    with tempfile.TemporaryDirectory(prefix="regfuse-") as folder:
-        cubin = run_nvcc("--keep", f"--keep-dir={folder}")
+    with enclosure:
+        cubin = run_nvcc("--keep", f"--keep-dir={enclosure.folder}")
         with falling_back(name):
-            (kept,) = Path(folder).glob("*.ptx")
+            (kept,) = enclosure.folder.glob("*.ptx")
             ours, summary = _Contest(order, settings, nvcc, kept.read_text("utf-8", "replace")).decide()
             _LOG.info("%s: %s", name, summary)
             return ours or cubin
@@ -85,6 +84,7 @@ class _Contest:
             needs_exact_registers="setmaxnreg" in self._their_ptx,
             has_dynamic_shared=launch.shared_bytes != 0,
             has_calls=False,
+            reads_shared_size=any(f"%{kind}_smem_size" in self._their_ptx for kind in ("total", "aggr")),
             least_blocks=1,
         )
 

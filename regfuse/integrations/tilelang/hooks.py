@@ -137,7 +137,10 @@ def _compile_in_pool(settings: Settings | None, *arguments: Any) -> Any:
 
 def _forget_compiled_kernels() -> None:
     """A decorated function remembers its kernels by their arguments alone, and nothing lists those."""
-    for holder in gc.get_objects():
-        if issubclass(type(holder), JITImpl | AutoTuneImpl):
+    kinds = [JITImpl, AutoTuneImpl]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    for holder in gc.get_referrers(*kinds):  # an instance refers to its class
+        if type(holder) in kinds:
             for name in ("_kernel_cache", "_call_form_cache", "_tuner_cache"):
                 vars(holder).get(name, {}).clear()

@@ -6,13 +6,12 @@ choose their instructions, and which clang doesn't define.
 
 import re
 import shlex
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from regfuse.errors import CannotRunError
-from regfuse.workers import DEFAULT_TIMEOUT_SECONDS
+from regfuse.workers.enclosure import run_program
 
 _FOR_PTXAS = ("-Xptxas", "--ptxas-options")
 _KNOWN_FLAG = re.compile(
@@ -47,9 +46,7 @@ def read_flags(program: str, flags: Sequence[str]) -> Nvcc:
         if flag.startswith("-") and previous not in _FOR_PTXAS and not _KNOWN_FLAG.fullmatch(flag):
             raise CannotRunError(f"regfuse can't carry nvcc's flag {flag} over to clang")
     command = [program, "--dryrun", "-lineinfo", *flags, "kernel.cu"]
-    printed = subprocess.run(
-        command, capture_output=True, text=True, timeout=DEFAULT_TIMEOUT_SECONDS, check=False
-    ).stderr
+    printed = run_program(command, remedy="Reinstall nvcc.").stderr.decode(errors="replace")
     home = re.search(r"^#\$ _HERE_=(.+)", printed, re.MULTILINE)
     preprocessor, front_end, assembler = (
         [shlex.split(line) for line in re.findall(rf"^#\$ ({step}.*)", printed, re.MULTILINE)]

@@ -5,6 +5,7 @@ The user's memory is only read. Candidates run in a worker, where a fault can't 
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,9 +55,17 @@ def settle(blueprint: Blueprint, call: Call, adopt: Callable[[Files], None]) -> 
 
 
 def _recall(key: str) -> Files | None:
-    group = get_cache_manager(key).get_group(_GROUP) or {}
-    files = {Path(name).suffix[1:]: Path(path) for name, path in group.items()}
-    return files if files.keys() == set(_FORMS) else None
+    """Triton's cache has no checksums. A damaged choice is made again."""
+    with suppress(OSError, ValueError, AttributeError):
+        group = get_cache_manager(key).get_group(_GROUP) or {}
+        files = {Path(name).suffix[1:]: Path(path) for name, path in group.items()}
+        if files.keys() == set(_FORMS) and files["cubin"].stem == _stem(files["cubin"].read_bytes()):
+            return files
+    return None
+
+
+def _stem(cubin: bytes) -> str:
+    return hashlib.sha256(cubin).hexdigest()[:16]
 
 
 def _tune(key: str, blueprint: Blueprint, effort: str, snapshot: Snapshot, device: int) -> Files:
@@ -68,7 +77,7 @@ def _tune(key: str, blueprint: Blueprint, effort: str, snapshot: Snapshot, devic
         choice = tuned(blueprint, effort, track)
     cache = get_cache_manager(key)
     # Processes that tune at the same time must not mix their files.
-    stem = hashlib.sha256(choice.cubin).hexdigest()[:16]
+    stem = _stem(choice.cubin)
     contents = zip(_FORMS, (choice.ir, choice.ptx, choice.cubin, choice.summary), strict=True)
     group = {f"{stem}.{form}": cache.put(content, f"{stem}.{form}") for form, content in contents}
     cache.put_group(_GROUP, group)

@@ -4,6 +4,7 @@ Tensors that share memory share it in the copy, at the same offsets and alignmen
 """
 
 import math
+import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ _ALIGNMENT = 256
 _TIMEOUT_SECONDS = 60.0
 _UNWRITTEN = b"\xa5"
 _NULL = bytes(POINTER_BYTES)
+# NVSHMEM and the like set these in the module that Triton loaded. A tuned build's would hold zeros.
+_EXPORTED_VARIABLE = re.compile(r"^\.(visible|weak|common|extern) \.(global|const)\b", re.MULTILINE)
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 
 
@@ -61,7 +64,7 @@ class Snapshot(AnyLaunch[Invocation]):
     def place_of(self, number: int) -> Place:
         return Place(self.call.first_pointer_into(number))
 
-    def invocation(self) -> Invocation:
+    def _filled(self) -> Invocation:
         return self.call
 
 
@@ -115,6 +118,7 @@ def _check_is_plain(blueprint: Blueprint, arguments: Sequence[Argument]) -> None
         "Triton kept no IR for it": not blueprint.ir,
         "tuning can't replay a cooperative launch": metadata["launch_cooperative_grid"],
         "tuning can't replay a launch in clusters": metadata["num_ctas"] > 1,
+        "its module has variables that the host may set": _EXPORTED_VARIABLE.search(blueprint.ptx),
         "tuning can't copy a tensor descriptor": any("desc" in type.lower() for type, _ in arguments),
     }
     if cause := next((cause for cause, applies in obstacles.items() if applies), None):

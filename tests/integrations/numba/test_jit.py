@@ -151,7 +151,7 @@ def test_the_cache_spares_a_second_search_and_survives_damage(launch_count, monk
     assert decisions(second) == decisions(first)
     assert sum(second.stats.cache_hits.values()) == 1
 
-    files = list(tmp_path.rglob("regfuse-*"))
+    files = list(tmp_path.rglob("regfuse/*/*"))
     for file in files:
         file.write_bytes(file.read_bytes()[:-9])
     assert len(files) == 2 and launch_count(jit(count, cache=True)).function.attrs.local == 0

@@ -3,7 +3,9 @@ import math
 import numpy as np
 import pytest
 from numba import cuda, float32, float64
+from numba.cuda.cudadrv import libs
 
+from regfuse.errors import RegfuseError
 from regfuse.formats.llvm import toolchain
 from regfuse.integrations.numba import ptx
 from regfuse.integrations.numba.decision import KeepOriginalError
@@ -59,6 +61,22 @@ def test_where_fusing_is_certain_the_bits_are_numbas(launched, workers):
 def test_where_it_is_in_doubt_numbas_build_stays(launched, body, cause):
     with pytest.raises(KeepOriginalError, match=cause):
         read_source(launched(*body, lto=False)[0])
+
+
+def test_each_branch_keeps_its_own_active_mask(launched, workers):
+    original = launched("if a > 0: y[0] = cuda.activemask()", "else: y[1] = cuda.activemask()", lto=False)[0]
+    ours, _ = workers.call(
+        emit_ptx, toolchain.run_o3(workers, read_source(original).text, "sm_90"), "sm_90", 80
+    )
+    assert ours.count("activemask") == original.ptx.count("activemask") == 2
+
+
+def test_the_math_library_is_the_one_that_numba_used(launched, monkeypatch, tmp_path):
+    original = launched("y[0] = math.exp(a)", lto=False)[0]
+    (other := tmp_path / "libdevice.bc").write_text("of another release")
+    monkeypatch.setattr(libs, "get_libdevice", lambda: str(other))
+    with pytest.raises(RegfuseError, match="libdevice"):
+        read_source(original)
 
 
 def test_fastmath_in_single_precision_stays_numbas(launched):

@@ -32,11 +32,20 @@ def searches(monkeypatch, caplog):
 
 
 @pytest.fixture
-def no_templates():
-    """They take most of each compile, and the kernels of these cases use none."""
-    tilelang.register_cuda_postproc(lambda code, _: re.sub(r"#include <tl_templates.*", "", code))
-    yield
+def without_templates():
+    """They take most of each compile. The example in the docs is built with those that all kernels get."""
+
+    def drop(names):
+        unused = re.compile(rf"#include <tl_templates/cuda/({names}).*")
+        tilelang.register_cuda_postproc(lambda code, _: unused.sub("", code))
+
+    yield drop
     tilelang.register_cuda_postproc(lambda code, _: code)
+
+
+@pytest.fixture
+def no_templates(without_templates):
+    without_templates(".*")
 
 
 def polynomial():
@@ -57,7 +66,9 @@ def holds(kernel, cubin):
     return cubin in Path(kernel._tilelang_cache_path, "executable.so").read_bytes()
 
 
-def test_a_pipelined_gemm_keeps_its_tma_and_its_register_annotations(searches):
+def test_a_pipelined_gemm_keeps_its_tma_and_its_register_annotations(searches, without_templates):
+    without_templates("reduce|scan|debug|ldsm|threadblock_swizzle|cuda_bf16")
+
     @T.prim_func
     def gemm(
         a: T.Tensor((64, 256), "float16"), b: T.Tensor((256, 64), "float16"), c: T.Tensor((64, 64), "float32")

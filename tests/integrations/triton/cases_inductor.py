@@ -46,6 +46,7 @@ def inductor(monkeypatch, tmp_path):
     monkeypatch.setattr(torch._dynamo.device_interface.CudaInterface, "exchange_device", lambda _: 0)
     monkeypatch.setattr(torch._dynamo.device_interface.CudaInterface, "maybe_exchange_device", lambda _: 0)
     settings = {"cpu_backend": "triton", "compile_threads": 1, "triton.autotune_pointwise": False}
+    settings |= {"pattern_matcher": False, "use_joint_graph_passes": False}  # these trace for seconds
     with config.patch(settings | {"use_static_triton_launcher": True, "cpp.vec_isa_ok": False}):
         yield
     torch.compiler.reset()

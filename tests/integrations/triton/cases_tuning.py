@@ -148,23 +148,34 @@ def test_a_choice_serves_one_kind_of_gpu_and_a_damaged_one_is_made_again(gpu, tu
         file.unlink()
     scale(fresh(kernels.scale))
     assert len(tunings) == 3
+    for file in Path(knobs.cache.dir).glob("*/*.txt"):
+        file.with_suffix(".cubin").write_bytes(b"tunes")
+    assert scale(fresh(kernels.scale)).asm["cubin"] == b"tuned"
 
 
-def rewriting_ptx(*arguments):
+def rewriting_ptx(old, new, *arguments):
     if not arguments:
         return "rewriting", "rewriting"
     stages, make_ptx = arguments[1], arguments[1]["ptx"]
-    stages["ptx"] = lambda ir, metadata: make_ptx(ir, metadata).replace("mul.f32", "add.f32")
+    stages["ptx"] = lambda ir, metadata: make_ptx(ir, metadata).replace(old, new)
     return None
 
 
-@pytest.mark.parametrize("cause", ["differ from one run", "MiB", "cooperative", "changed its PTX"])
+@pytest.mark.parametrize(
+    "cause", ["differ from one run", "MiB", "cooperative", "changed its PTX", "variables"]
+)
 def test_a_kernel_that_cannot_be_tuned_runs_as_it_is_with_one_warning(gpu, launches, monkeypatch, cause):
     gpu.is_deterministic = cause != "differ from one run"
     if cause == "MiB":
         monkeypatch.setattr(snapshot, "MOST_BYTES", 100)
     if cause == "changed its PTX":
-        monkeypatch.setattr(knobs.runtime.add_stages_inspection_hook, "previous", rewriting_ptx)
+        hook = functools.partial(rewriting_ptx, "mul.f32", "add.f32")
+        monkeypatch.setattr(knobs.runtime.add_stages_inspection_hook, "previous", hook)
+    if cause == "variables":
+        hook = functools.partial(
+            rewriting_ptx, ".visible .entry", ".visible .const .b32 rank;\n.visible .entry"
+        )
+        monkeypatch.setattr(knobs.runtime.add_stages_inspection_hook, "previous", hook)
     launch = functools.partial(scale, fresh(kernels.scale), launch_cooperative_grid=cause == "cooperative")
     with pytest.warns(RegfuseWarning, match=f"left scale unchanged: .*{cause}") as caught:
         kernel, calls = launch(), len(gpu.calls)
