@@ -1,5 +1,6 @@
 """Real faults, through the command and the library. `scene.changes` also checks for strays."""
 
+import errno
 import os
 import resource
 import signal
@@ -109,3 +110,12 @@ def test_a_bad_time_limit_is_refused_before_any_file(monkeypatch, text):
 def test_a_huge_time_limit_works(monkeypatch):
     monkeypatch.setenv("REGFUSE_TIMEOUT", "1e30")
     assert enclosure.run_program(["cat"], b"text", remedy="").stdout == b"text"
+
+
+def test_a_full_disk_under_the_report_is_not_called_a_bug(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("regfuse.cli.files.optimize_files", full)
+    result = CliRunner().invoke(app, ["optimize", "k.ll"])
+    assert (result.exit_code, "a write failed: No space left" in result.stderr) == (3, True)

@@ -67,7 +67,7 @@ class Ptxas:
 
     def _run(self, enclosure: Enclosure, *arguments: str) -> tuple[int, str]:
         """Its status, and all that it printed."""
-        command = [self.path, *arguments]
+        command = [str(self.path), *arguments]
         done = enclosure.run(command, remedy="Reinstall nvidia-cuda-nvcc.", cwd=enclosure.folder)
         return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
 
