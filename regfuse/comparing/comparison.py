@@ -17,7 +17,6 @@ from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.explanation.names import demangled, short_name
 from regfuse.formats.kernel_names import find_kernel
 from regfuse.inputs import Input, Source, blaming, declared_arch, is_cuda, path_of, read_plain
-from regfuse.reading import read_file
 from regfuse.report.model import Report
 from regfuse.search.options import Options
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
@@ -128,7 +127,7 @@ def _arch_of(each: Module | _Unbuilt | None) -> str | None:
         return declared_arch(each.source.data)
     if each and not is_cuda(each.source) and (path := path_of(each.source)):
         with contextlib.suppress(InputError):  # building it will say what is wrong
-            return declared_arch(read_file(path))
+            return declared_arch(read_plain(path).data)
     return None
 
 

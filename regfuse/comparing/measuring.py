@@ -103,7 +103,7 @@ def _llvm(workers: Workers, data: bytes, options: Options, other_arch: str | Non
 
 
 def _ptx(workers: Workers, data: bytes, options: Options, _: str | None) -> _Built:
-    text, ptxas = data.decode("utf-8-sig", errors="replace").rstrip("\0"), Ptxas()
+    text, ptxas = data.decode(errors="replace").rstrip("\0"), Ptxas()
     code = _COMMENT.sub(lambda found: found[1] or " ", text)
     arch = nvidia.architecture(starting_arch(workers, options.arch, declared_arch(code.encode()))[0])
     started = time.perf_counter()
@@ -164,7 +164,7 @@ def _can_take(entry: EntryPoint, block: tuple[int, int, int] | None) -> bool:
 
 
 def _is_ptx(data: bytes) -> bool:
-    return bool(re.search(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*\.version\s+\d", data)) and b"\ndefine " not in data
+    return bool(re.search(rb"(?m)^[ \t]*\.version\s+\d", data)) and b"\ndefine " not in data
 
 
 def _ptx_bounds(header: str) -> LaunchBounds:

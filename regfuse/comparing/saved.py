@@ -4,33 +4,26 @@ Every report of schema 1 must open for good: a field that was added later is opt
 are ignored.
 """
 
-import codecs
-import json
 from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
 from regfuse.comparing.model import Measured, Module
 from regfuse.errors import InputError
+from regfuse.reading import parse_json
 from regfuse.report.model import AMD_FIGURE_NAMES, FIGURE_NAMES, SCHEMA
 from regfuse.search.results import Figures
 
 _SAVE_ONE = "Save one with `regfuse optimize --json` or `regfuse compare --json`."
 _GUESSED_BLOCK = 256
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # as PowerShell's `>` writes
 
 
 def is_json(data: bytes) -> bool:
-    return data[:4096].lstrip(b"".join(_MARKS) + b"\0 \t\r\n").startswith(b"{")
+    return data[:4096].lstrip().startswith(b"{")
 
 
 def parsed(data: bytes) -> object:
-    try:
-        return json.loads(data)
-    except json.JSONDecodeError as error:
-        raise InputError(f"invalid JSON: {error.msg}", _SAVE_ONE, line=error.lineno) from None
-    except (ValueError, RecursionError):
-        raise InputError("invalid JSON", _SAVE_ONE) from None
+    return parse_json(data, _SAVE_ONE)
 
 
 def modules_of(report: object, origin: str) -> list[Module]:

@@ -16,7 +16,6 @@ from regfuse.cuda_source.marks import marked_unoptimized, with_writes_kept, with
 from regfuse.cuda_source.source import CudaSource
 from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.formats.llvm.reflection import with_answers
-from regfuse.reading import read_file
 from regfuse.targets.nvidia.toolkit import find_libdevice
 from regfuse.workers.enclosure import Enclosure, how_it_ended, no_temporary_space
 
@@ -52,8 +51,6 @@ def unoptimized_ir(cuda: CudaSource, arch: str, precision: Mapping[str, bool] | 
     """
     clang, toolkit, path = find_clang(cuda.clang), _find_toolkit(), cuda.path
     name = str(path or TEXT_NAME)
-    if path:
-        read_file(path)  # for its errors
     command = [
         clang,
         # clang knows no family targets. The back end is still given the one that was asked for.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from regfuse.explanation.model import base_name
 from regfuse.formats.debug import SourceClaim
+from regfuse.reading import as_text
 
 _SHADER_SUFFIXES = {".comp", ".frag", ".vert", ".glsl", ".hlsl", ".hlsli", ".slang", ".wgsl"}
 _OTHER_SUFFIXES = {".cu", ".cuh", ".hip", ".cl", ".c", ".cc", ".cpp", ".cxx", ".rs", ".py", ".jl"}
@@ -39,10 +40,10 @@ def _plain_source(path: Path) -> tuple[str, str] | None:
         path = path.resolve()  # a link's own name says nothing of what it leads to
         status, suffixes = path.stat(), _SHADER_SUFFIXES | _OTHER_SUFFIXES | _HEADER_SUFFIXES
         is_plain = path.suffix in suffixes and not path.name.startswith(".") and stat.S_ISREG(status.st_mode)
-        data = path.read_bytes() if is_plain and status.st_size <= _MOST_BYTES else b""
+        text = as_text(path.read_bytes()) if is_plain and status.st_size <= _MOST_BYTES else ""
     except (OSError, ValueError, RuntimeError):  # also a NUL in the name, and a loop of links
         return None
-    return (path.suffix, data.decode("utf-8-sig", errors="replace")) if data and b"\0" not in data else None
+    return (path.suffix, text) if text and "\0" not in text else None
 
 
 def _is_meant(suffix: str, text: str, claim: SourceClaim) -> bool:

@@ -18,8 +18,8 @@ from tilelang.contrib import nvcc
 from tilelang.jit import JITImpl, JITKernel
 
 from regfuse.integrations.fallback import warn_once
+from regfuse.integrations.patches import wrap
 from regfuse.integrations.tilelang.settings import Launch, Settings
-from regfuse.integrations.triton.patches import wrap
 
 _JIT: Any = importlib.import_module("tilelang.jit")  # as an attribute of its package, that is the decorator
 _compile_in_process = _JIT._compile_in_process

@@ -11,10 +11,10 @@ from triton.compiler import CompiledKernel
 from triton.runtime import driver, jit
 
 from regfuse.integrations.fallback import falling_back, warn_once
+from regfuse.integrations.patches import wrap
 from regfuse.integrations.triton import settings
 from regfuse.integrations.triton.blueprint import Blueprint, flattened
 from regfuse.integrations.triton.occasion import is_time_to_tune
-from regfuse.integrations.triton.patches import wrap
 from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, PTXAS_FIELD, Settings
 
 Stage = Callable[[Any, dict[str, Any]], str]

@@ -12,10 +12,10 @@ from types import ModuleType
 from typing import Any
 
 from regfuse.integrations.fallback import RegfuseWarning, falling_back, warn_once
+from regfuse.integrations.patches import when_imported, wrap
 from regfuse.integrations.triton import hooks, settings
 from regfuse.integrations.triton.blueprint import Argument, Blueprint
 from regfuse.integrations.triton.occasion import is_time_to_tune
-from regfuse.integrations.triton.patches import when_imported, wrap
 from regfuse.integrations.triton.pool import POOL
 from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, Settings
 

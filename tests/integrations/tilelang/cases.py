@@ -1,5 +1,6 @@
 """Cases against the real TileLang. test_host.py starts them."""
 
+import contextlib
 import importlib
 import inspect
 import logging
@@ -16,16 +17,24 @@ from tilelang.contrib import nvcc
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.tilelang import builder, disable, enable
 from regfuse.integrations.tilelang.settings import Launch, Settings
+from regfuse.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")
 HOPPER = {"kind": "cuda", "arch": "sm_90a"}
 
 
+@pytest.fixture(scope="module")
+def workers():
+    with Workers() as pool:
+        yield pool
+
+
 @pytest.fixture(autouse=True)
-def searches(monkeypatch, caplog):
+def searches(monkeypatch, caplog, workers):
     """The build that each search came to."""
     found, search = [], builder._Contest._search
     monkeypatch.setattr(builder._Contest, "_search", lambda self: found.append(search(self)) or found[-1])
+    monkeypatch.setattr(builder, "Workers", lambda: contextlib.nullcontext(workers))
     caplog.set_level(logging.INFO, "regfuse")
     yield found
     disable()
