@@ -31,8 +31,8 @@ class Case:
 
     def generate(self) -> Generated:
         target = self.form.partition("-")[0]
-        kernel, pieces = generate(self.number, target, without=self.without >> MOST_STEPS)
-        return Generated(kernel, [MOST_STEPS + piece for piece in pieces])
+        made = generate(self.number, target, without=self.without >> MOST_STEPS)
+        return made._replace(pieces=[MOST_STEPS + piece for piece in made.pieces])
 
     def has(self, piece: int) -> bool:
         return not self.without >> piece & 1

@@ -111,11 +111,11 @@ class Spirv(Form):
 
 
 FORMS: dict[str, Form] = {
-    "nvptx": Llvm("sm_90", NVIDIA, 46),
-    "nvptx-O3": Llvm("sm_90", NVIDIA, 22, is_optimized=True),
+    "nvptx": Llvm("sm_90", NVIDIA, 48),
+    "nvptx-O3": Llvm("sm_90", NVIDIA, 24, is_optimized=True),
     "amdgcn": Llvm("gfx1100", LLVM_AMD, 7),
-    "amdgcn-O3": Llvm("gfx942", LLVM_AMD, 4, is_optimized=True),
-    **{f"spirv-{style}": Spirv("gfx1030", MESA_AMD, 7, style) for style in STYLES},
+    "amdgcn-O3": Llvm("gfx942", LLVM_AMD, 3, is_optimized=True),
+    **{f"spirv-{style}": Spirv("gfx1030", MESA_AMD, 6, style) for style in STYLES},
 }
 
 

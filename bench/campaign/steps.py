@@ -77,7 +77,13 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     kinds = [kind for kind in NAMES if kind not in idle]
     count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
     chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)
-    order = [kind for kind in kinds if kind in chosen] if random.random() < 0.8 else chosen[:4]
+    if {Loops, ReshapeLoops} & {
+        *chosen
+    } and random.random() < 0.9:  # unrolled code makes each later step dear
+        chosen = [kind for kind in chosen if kind in (Loops, ReshapeLoops)][:1] + chosen[-2:]
+    order = (
+        [kind for kind in kinds if kind in chosen] if random.random() < 0.8 else list(dict.fromkeys(chosen))
+    )
     steps, has_groundwork = [random_step(random, kind) for kind in order], random.random() < 0.7
     return [*(groundwork(program.functions.values()).steps if has_groundwork else ()), *steps]
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 from bench.campaign.cases import Case
 from bench.campaign.forms import FORMS, expected_of
 from bench.campaign.optimizing import optimized, random_options
-from bench.campaign.steps import NAMES, random_steps, rewritten
+from bench.campaign.steps import NAMES, Loops, random_steps, rewritten
 from bench.campaign.translation import UntranslatedError
 from regfuse.errors import InputError, RegfuseError
 from regfuse.execute.invocation import KernelFaultError
@@ -25,11 +25,11 @@ Choice = TypeVar("Choice")
 
 OPTIMIZE = "optimize"
 # The kinds of finding. The last three are faults of the tools that come before regfuse or after it.
-CRASH, INVALID, WRONG = FAILURES = "crash", "invalid output", "wrong result"
+CRASH, INVALID, WRONG, ROUNDING = FAILURES = "crash", "invalid output", "wrong result", "changed rounding"
 INPUT, DRIVER_ON_BOTH, DRIVER_ON_OUTPUT = "bad input", "driver, on both", "driver, on the output alone"
 
-_SHARE_OPTIMIZED = 0.04
-_SHARE_COMPILED = 0.12  # on the CPU. On a GPU, all are.
+_SHARE_OPTIMIZED = 0.025
+_SHARE_COMPILED = 0.1  # on the CPU. On a GPU, all are.
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Trial:
     rewrite: list[str] = field(default_factory=list)  # the steps or options, in words
     tried: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    has_loop_policy: bool = False
     is_compiled: bool = False
     finding: Finding | None = None
     given: bytes = b""
@@ -68,22 +69,34 @@ def run_trial(
 
 
 def _run(workers: Workers, trial: Trial, device: str, steps: Sequence[Pass] | None) -> None:
-    form, kernel = FORMS[trial.case.form], trial.case.generate().kernel
+    form, (kernel, _, may_fuse) = FORMS[trial.case.form], trial.case.generate()
     expected = _attempt(INPUT, lambda: expected_of(workers, kernel))
     trial.given = _attempt(INPUT, lambda: form.make(workers, kernel))
     if not _attempt(CRASH, lambda: _rewrite(workers, trial, steps)):
         return
     output = _attempt(INVALID, lambda: form.verified(workers, trial.output))
 
-    if difference := _difference(expected, lambda: form.run(workers, output)):
-        before = _difference(expected, lambda: form.run(workers, trial.given))
-        raise _FoundError(Finding(INPUT, before) if before else Finding(WRONG, difference))
+    if (after := _result(lambda: form.run(workers, output))) != expected:
+        if (before := _result(lambda: form.run(workers, trial.given))) != expected:
+            raise _FoundError(Finding(INPUT, _difference(expected, before)))
+        raise _FoundError(Finding(WRONG, _difference(expected, after)))
     trial.is_compiled = device == "gpu" or Random(f"compile {trial.case.number}").random() < _SHARE_COMPILED
-    if trial.is_compiled and (
-        difference := _difference(expected, lambda: form.run_on(workers, output, device))
-    ):
-        before = _difference(expected, lambda: form.run_on(workers, trial.given, device))
-        raise _FoundError(Finding(DRIVER_ON_BOTH if before else DRIVER_ON_OUTPUT, difference))
+    if trial.is_compiled:
+        _check_compiled(trial, expected, may_fuse, lambda module: form.run_on(workers, module, device))
+
+
+def _check_compiled(trial: Trial, expected: bytes, may_fuse: bool, run: Callable[[bytes], bytes]) -> None:
+    """Only the input on the same device can say which products fuse, and a loop policy may change that."""
+    if (after := _result(lambda: run(trial.output))) == expected:
+        return
+    before = _result(lambda: run(trial.given))
+    if isinstance(before, str) or isinstance(after, str) or not may_fuse:
+        is_alone = isinstance(before, bytes) if may_fuse else before == expected
+        raise _FoundError(
+            Finding(DRIVER_ON_OUTPUT if is_alone else DRIVER_ON_BOTH, _difference(expected, after))
+        )
+    if before != after and not trial.has_loop_policy:
+        raise _FoundError(Finding(ROUNDING, _difference(before, after)))
 
 
 def _rewrite(workers: Workers, trial: Trial, steps: Sequence[Pass] | None) -> bool:
@@ -98,12 +111,14 @@ def _rewrite(workers: Workers, trial: Trial, steps: Sequence[Pass] | None) -> bo
     try:
         if steps is None and random.random() < _SHARE_OPTIMIZED:
             options, trial.tried = dict(kept(random_options(random, form, trial.given))), [OPTIMIZE]
+            trial.has_loop_policy = bool(options.keys() & {"loops", "max_unroll"})
             trial.output, is_changed = optimized(workers, form, trial.given, options)
             trial.changed = [OPTIMIZE] * is_changed
         else:
             program = form.read(trial.given)
             steps = kept(random_steps(random, program, form.machine) if steps is None else steps)
             trial.tried = list(dict.fromkeys(NAMES[type(step)] for step in steps))
+            trial.has_loop_policy = NAMES[Loops] in trial.tried
             functions, trial.changed = rewritten(program, steps, form.machine)
             trial.output = program.write(functions)
     except InputError as error:
@@ -123,12 +138,16 @@ def _attempt(kind: str, work: Callable[[], Choice]) -> Choice:
         raise _FoundError(Finding(kind, detail, place)) from None
 
 
-def _difference(expected: bytes, run: Callable[[], bytes]) -> str:
+def _result(run: Callable[[], bytes]) -> bytes | str:
+    """Or why there is none."""
     try:
-        got = run()
+        return run()
     except (KernelFaultError, RegfuseError, UntranslatedError) as error:
         return str(error)
-    if got == expected:
-        return ""
+
+
+def _difference(expected: bytes, got: bytes | str) -> str:
+    if isinstance(got, str):
+        return got
     wrong = [at // 8 for at in range(0, len(expected), 8) if got[at : at + 8] != expected[at : at + 8]]
     return f"{len(wrong)} of {len(expected) // 8} results differ, from number {wrong[0]}"

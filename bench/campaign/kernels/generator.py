@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal, resize, within
-from bench.campaign.kernels.arrays import Arrays, addressable, writable
+from bench.campaign.kernels.arrays import addressable, writable
 from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS, Scope
+from bench.campaign.kernels.floats import SUM, Floats
 from bench.campaign.kernels.scalars import HASH, REAL
 from bench.campaign.kernels.tree import Apply, Assign, Expression, If, Statement, Variable, everything
 from bench.campaign.kernels.walks import walk
@@ -29,28 +30,30 @@ class Size(NamedTuple):
     statements: int  # after this many, nothing more is nested
 
 
-SMALL, MEDIUM, LARGE = Size(4, (0, 1, 1), 1, 5), Size(6, (1, 1, 2), 2, 18), Size(14, (1, 2, 3), 5, 70)
+TINY, SMALL = Size(3, (0, 1), 1, 3), Size(5, (0, 1, 1), 1, 6)
+MEDIUM, LARGE = Size(6, (1, 1, 2), 2, 18), Size(14, (1, 2, 3), 5, 70)
 
 
 class Generated(NamedTuple):
     kernel: tree.Function
     pieces: list[int]  # that can still be left out
+    may_fuse: bool  # if so, its results depend on the back end
 
 
 def generate(number: int, target: str = "nvptx", *, without: int = 0, size: Size | None = None) -> Generated:
     """`without` has a bit set for each piece to leave out. If others need one, `is_whole` will say so."""
     random = Random(f"kernel {number}")
-    size = size or random.choices((SMALL, MEDIUM, LARGE), (80, 18, 2))[0]
+    size = size or random.choices((TINY, SMALL, MEDIUM, LARGE), (55, 35, 9, 1))[0]
     generator = _Generator(random, without, target)
     scope = Scope(tables=[generator.constant_table()])
-    if generator.chance(0.1 if size is SMALL else 0.3):
+    if generator.chance(size.statements / 80):
         parameters = NOISE, Variable(32, everything(32), "argument")
         inside = Scope(counters=[parameters[1]], tables=list(scope.tables))
-        body = generator.function_body(inside, Place(together=False, may_return=True), SMALL)
+        body = generator.function_body(inside, Place(together=False, may_return=True), TINY)
         scope.functions.append(tree.Function("helper", parameters, body))
     start = Assign(NOISE, tree.Input(32, everything(32), "seed"))
     kernel = tree.Function("kernel", (), [start, *generator.function_body(scope, Place(), size)])
-    return Generated(kernel, generator.pieces)
+    return Generated(kernel, generator.pieces, generator.has_sum)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Place:
     may_return: bool = False
 
 
-class _Generator(Arrays):
+class _Generator(Floats):
     _statements_left = 0
 
     def function_body(self, scope: Scope, place: Place, size: Size) -> list[Statement]:
@@ -74,6 +77,7 @@ class _Generator(Arrays):
         makers += [self.new_vector] * self.chance(_VECTORS[self.target]) + [self.new_guarded] * self.chance(
             0.25
         )
+        makers += [self.new_sum] * (place.together and self.chance(0.12))
         body: list[Statement] = [Assign(HASH, literal(64, 0))]
         for make in makers:
             body += self.optional(partial(make, scope))
@@ -82,12 +86,13 @@ class _Generator(Arrays):
             body += self.optional(partial(self._loop if is_loop else self._statement, scope, place))
         results = [self.read(*item) for item in scope.variables.items() if self.chance(0.85)]
         results += [Apply(32, everything(32), "bitcast", (REAL,))] * (self.convert in makers)
+        results += [Apply(32, everything(32), "bitcast", (SUM,))] * self.has_sum
         endings: list[list[Statement]] = [[self.hashed(result)] for result in results]
         endings += ([If(flag, [self.hashed(variable)])] for flag, variable, _ in scope.guarded)
         endings += (
             self.each_cell(each, lambda cells: [*map(self.hashed, cells)]) for each in writable(scope)
         )
-        if self.chance(0.12 if size is SMALL else 0.4):
+        if self.chance(0.08 * size.loops):
             endings.append(walk(self.random, self.name("floats"), self.hashed))
         body += (statement for ending in endings for statement in self.optional(ending.copy))
         return [*body, tree.Return(HASH)]
@@ -105,6 +110,7 @@ class _Generator(Arrays):
             self.step: 6,
             self.observe: 2,
             self.convert: 0.5,
+            self.add_product: 10 * self.has_sum,
             self.tag: 0.5,
             self.new_variable: 0.7,
             self.new_guarded: 0.2,

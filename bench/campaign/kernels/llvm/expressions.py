@@ -24,7 +24,9 @@ def type_of(value: tree.Expression | tree.Array) -> str:
             return "ptr"
         case tree.Apply(operator="select"):
             return type_of(value.operands[1])
-    is_float = getattr(value, "is_float", False) or getattr(value, "operator", "").endswith("tofp")
+    is_float = getattr(value, "is_float", False) or getattr(value, "operator", "").endswith(
+        ("tofp", "fadd", "fmul")
+    )
     return "float" if is_float else f"i{value.bits}"
 
 

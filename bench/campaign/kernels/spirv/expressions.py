@@ -187,6 +187,8 @@ class Expressions(ABC):
                 return self.let("GroupNonUniformShuffle", first.type, self.word(_SUBGROUP), first, lane)
             case "bitcast":
                 return self.cast(first, type)
+            case "fadd" | "fmul":
+                return self.let(f"F{apply.operator[1:].title()}", FLOAT, *operands)
             case "sitofp" | "uitofp":
                 return self.let(f"Convert{apply.operator[0].upper()}ToF", FLOAT, first)
             case "zext" | "sext" if bits == 1:

@@ -1,0 +1,131 @@
+"""The campaign finds what is planted for it, blames the right tool, shrinks, and keeps a true record."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from bench.campaign import steps
+from bench.campaign.__main__ import main
+from bench.campaign.cases import Case
+from bench.campaign.forms import FORMS, Llvm, expected_of
+from bench.campaign.kernels.generator import TINY, generate
+from bench.campaign.kernels.spirv import STYLES, to_assembly, to_spirv
+from bench.campaign.records import Run
+from bench.campaign.shrinking import shrink
+from bench.campaign.translation import run_translated
+from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, DRIVER_ON_OUTPUT, INPUT, INVALID, WRONG, run_trial
+from regfuse.execute.invocation import KernelFaultError
+from regfuse.formats import spirv
+from regfuse.passes.narrow import Narrow
+from regfuse.passes.outcome import Outcome
+from regfuse.ssa.opcodes import Opcode
+
+CASE = Case(600, "nvptx")
+
+
+@dataclass(frozen=True)
+class Planted:
+    harm: object
+
+    def run(self, function, _machine):
+        for operation in function.operations():
+            if operation.opcode is Opcode.MUL and operation.type.bits == 64:
+                self.harm(operation)
+        return Outcome(changed=True)
+
+
+def adds(product):
+    product.opcode = Opcode.ADD
+
+
+def uses_itself(product):
+    product.operands[0] = product
+
+
+def raises(product):
+    raise KeyError(product)
+
+
+@pytest.fixture(autouse=True)
+def name_planted(monkeypatch):
+    monkeypatch.setitem(steps.NAMES, Planted, "planted")
+
+
+@pytest.mark.parametrize("form", ["nvptx", "spirv-rust"])
+@pytest.mark.parametrize(("harm", "kind"), [(adds, WRONG), (uses_itself, INVALID), (raises, CRASH)])
+def test_a_planted_fault_is_found(workers, form, harm, kind):
+    assert run_trial(workers, Case(CASE.number, form), steps=[Planted(harm)]).finding.kind == kind
+
+
+def test_a_failure_shrinks_to_a_case_that_its_name_repeats(workers):
+    def run(case):
+        return run_trial(workers, case, steps=[Narrow(), Planted(adds)])
+
+    whole = run(CASE)
+    small = shrink(whole, run, seconds=600)
+    assert small.tried == ["planted"]
+    assert 2 * len(small.given) < len(whole.given)
+    assert run(Case.parse(str(small.case))) == small
+
+
+@pytest.mark.parametrize(
+    ("method", "spares_input", "kind"),
+    [("run_on", True, DRIVER_ON_OUTPUT), ("run_on", False, DRIVER_ON_BOTH), ("run", False, INPUT)],
+)
+def test_another_tools_fault_is_counted_apart(workers, monkeypatch, method, spares_input, kind):
+    sound = run_trial(workers, CASE, steps=[steps.Pack(force=True)])
+    expected = expected_of(workers, CASE.generate().kernel)
+
+    def faulty(_form, _workers, module, *_):
+        is_reference = b"ModuleID" not in module
+        return expected if is_reference or (spares_input and module == sound.given) else expected[::-1]
+
+    monkeypatch.setattr(Llvm, method, faulty)
+    assert run_trial(workers, CASE, "gpu", [steps.Pack(force=True)]).finding.kind == kind
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_driver_and_the_translation_agree_with_the_llvm_twin(workers, style):
+    kernel = generate(STYLES.index(style), "spirv", size=TINY).kernel
+    form, shader = FORMS[f"spirv-{style}"], to_spirv(kernel, style)
+    assert form.run_on(workers, shader, "cpu") == form.run(workers, shader) == expected_of(workers, kernel)
+
+
+def test_the_translation_traps_on_a_false_claim(workers):
+    text = to_assembly(generate(0, "spirv", size=TINY).kernel, "variables")
+    hashed = [line.split()[0] for line in text.splitlines() if "OpIMul %i64" in line]
+    claims = "".join(f"OpDecorate {product} NoUnsignedWrap\n" for product in hashed)
+    text = text.replace("%void = ", f"{claims}%void = ", 1)
+    with pytest.raises(KernelFaultError, match="trapped"):
+        run_translated(workers, spirv.load(f"; SPIR-V\n{text}".encode()))
+
+
+def test_numbers_are_kept_as_stretches():
+    run = Run("commit", "cpu")
+    for number in (5, 9, 7, 4, 8):
+        run.add(number)
+    assert run.numbers == [[4, 5], [7, 9]]
+
+
+def test_records_join_unless_they_share_a_kernel(tmp_path, capsys):
+    one, other, whole = (str(tmp_path / name) for name in ("one.json", "other.json", "whole.json"))
+    options = ["--first", "600", "--count", "2", "--forms", "nvptx", "--jobs", "1", "--save", str(tmp_path)]
+    assert main([*options, "--json", one]) == 0
+    record = json.loads((tmp_path / "one.json").read_text())
+    assert (record["runs"][0]["numbers"], record["counts"]["tried"]["nvptx"]) == ([[600, 601]], 2)
+    record["runs"][0]["numbers"] = [[602, 603]]
+    record["findings"] = [{"kind": WRONG, "commit": "c", "repeat": "the command"}]
+    (tmp_path / "other.json").write_text(json.dumps(record))
+
+    assert main(["--join", one, other, "--json", whole]) == 1
+    printed = capsys.readouterr().out
+    assert "4 distinct kernels on the cpu" in printed and "the command" in printed
+    assert main(["--join", whole, one]) == 2
+    assert "kernel 600 is in an earlier record too" in capsys.readouterr().err
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_the_cpus_bytes(workers):
+    trials = [run_trial(workers, Case(number, "nvptx-O3"), "gpu") for number in range(6)]
+    assert [(trial.is_compiled, trial.finding) for trial in trials] == [(True, None)] * len(trials)
