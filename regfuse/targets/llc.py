@@ -11,8 +11,7 @@ from typing import Any
 
 from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import how_it_ended as how_it_ended
-from regfuse.workers.enclosure import out_of_time, time_limit
+from regfuse.workers.enclosure import how_it_ended, out_of_time, time_limit
 
 _LLVM_ERROR = re.compile(r"^(?:LLVM ERROR|error): (.+)", re.MULTILINE)
 _GPUS = {"nvptx64": "a 64-bit NVIDIA GPU", "amdgcn": "an AMD GPU"}
