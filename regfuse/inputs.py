@@ -2,9 +2,10 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regfuse import limits
@@ -54,7 +55,7 @@ def read_plain(source: Source) -> Input:
             f"can't read IR from {type(source).__name__}", "Give text, bytes, a path or an llvmlite module."
         )
     with blaming(name):
-        return Input(_normalized(data, path.suffix if path else ""), name)
+        return Input(_normalized(data, path.suffix.lower() if path else ""), name)
 
 
 def read_pair(workers: Workers, old: Source, new: Source, arch: str | None) -> tuple[Input, Input]:
@@ -117,11 +118,26 @@ def _as_cuda(source: Source) -> CudaSource | None:
     if isinstance(source, CudaSource):
         return source
     path = path_of(source)
-    return CudaSource(path) if path and path.suffix == ".cu" else None
+    return CudaSource(path) if path and path.suffix.lower() == ".cu" else None
 
 
 def _nvidia_arch(given: Input) -> str | None:
     return arch if (arch := declared_arch(given.data)) in ARCHITECTURES else None
+
+
+@contextmanager
+def _in_utf8(cuda: CudaSource) -> Iterator[CudaSource]:
+    """clang reads no UTF-16. It gets a copy under the file's own name, so that includes and lines hold."""
+    if not cuda.path:
+        yield replace(cuda, source=str(cuda.source).removeprefix("\ufeff"))
+    elif b"\0" not in (data := read_file(cuda.path)):
+        yield cuda
+    else:
+        with tempfile.NamedTemporaryFile(prefix="regfuse-") as copy:
+            copy.write(as_utf8(data))
+            copy.flush()
+            remap = "-Xclang", "-remap-file", "-Xclang", f"{cuda.path};{copy.name}"
+            yield replace(cuda, flags=[*cuda.flags, *remap])
 
 
 def _compiled(workers: Workers, cuda: CudaSource, requested: str | None) -> Input:
@@ -132,8 +148,10 @@ def _compiled(workers: Workers, cuda: CudaSource, requested: str | None) -> Inpu
                 f"Give the IR from `clang -x hip --offload-arch={requested} --cuda-device-only -emit-llvm`.",
             )
         arch, remarks = starting_arch(workers, requested, None)
+        with _in_utf8(cuda) as readable:
+            ir = unoptimized_ir(readable, arch)
         return Input(
-            unoptimized_ir(cuda, arch),
+            ir,
             str(cuda.path) if cuda.path else None,
             tuple(remark.replace("the IR names no architecture and ", "") for remark in remarks),
         )

@@ -22,7 +22,9 @@ from regfuse.search.spirv import optimize_spirv
 from regfuse.search.timed import tune_llvm, tune_spirv
 from regfuse.search.tuning_file import Tuning, read_tuning
 from regfuse.search.workshop import Progress
+from regfuse.targets.amd import architectures as amd
 from regfuse.targets.backend import Backend
+from regfuse.targets.nvidia import architectures as nvidia
 from regfuse.workers import Workers
 
 _LLVM_FORMS = (".ll", ".bc", ".ptx", ".cubin")
@@ -93,7 +95,7 @@ def tune_source(
 
 def check_form(data: bytes, destination: Path) -> None:
     forms = _SPIRV_FORMS if is_spirv(data) else _LLVM_FORMS
-    if destination.suffix not in forms:
+    if destination.suffix.lower() not in forms:
         remedy = f"End its name in {' or '.join(forms)}."
         raise InputError("can't tell which form to write for this input", remedy, str(destination))
 
@@ -119,7 +121,7 @@ def _deliver(
     workers: Workers, optimized: Optimized, report: FileReport, destination: Path | None
 ) -> FileReport:
     if destination:
-        storage.write_file(destination, in_form(workers, optimized, destination.suffix))
+        storage.write_file(destination, in_form(workers, optimized, destination.suffix.lower()))
     return replace(report, output=str(destination) if destination else None)
 
 
@@ -141,6 +143,8 @@ def verify_sources(
             modules.append(spirv.load(data) if is_spirv(data) else runnable_ir(workers, data, arch))
     old_ir, new_ir = modules
     if isinstance(old_ir, bytes) and isinstance(new_ir, bytes):
+        if arch is not None:  # which a shader's run has no use for, but a misspelling is an error
+            (amd if amd.is_amd(arch) else nvidia).architecture(arch)
         return verify_shaders(
             workers, old_ir, new_ir, launch=launch, kernel=kernel, device=device, progress=progress
         )

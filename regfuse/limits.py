@@ -17,12 +17,13 @@ UNROLLED_INSTRUCTIONS = 500_000  # in all the copies of one loop
 SPIRV_ID_BOUND = 4_194_303  # the specification's own
 
 IR_NESTING = 255  # of types, constants and metadata; SPIR-V's own for structs
+LOOP_NESTING = 1000
 SETTINGS_NESTING = 64  # in TOML and JSON, whose parsers recurse
 
 BUFFER_BYTES = 16 << 30
 LAUNCH_BYTES = 64 << 30  # all buffers and module variables
 SHARED_BYTES = 1 << 20
-PARAMETER_BYTES = 1 << 20  # one parameter; CUDA allows 32 KiB for all of them
+PARAMETER_BYTES = 1 << 20  # of one, or of the push constants; CUDA allows 32 KiB in all
 LAUNCH_SECONDS = 86400
 
 _OPENING, _CLOSING = b"([{<", b")]}>"

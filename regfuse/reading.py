@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import unicodedata
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -51,6 +52,14 @@ def as_utf8(data: bytes) -> bytes:
 
 def as_text(data: bytes) -> str:
     return as_utf8(data).decode(errors="replace")
+
+
+def stray_character(code: str) -> str | None:
+    """A remedy, if this line has what copying from a page or a terminal leaves, and is hard to see."""
+    if not (found := re.search(r"[^\t -~]", code)):
+        return None
+    name = unicodedata.name(found[0], "control character").lower()
+    return f"Retype the line: it has a stray {name} (U+{ord(found[0]):04X})."
 
 
 def parse_json(data: bytes, remedy: str) -> object:

@@ -32,7 +32,9 @@ def files_of(source: Source, suffixes: Collection[str]) -> list[Found]:
     found = []
     for path in paths_under(given, suffixes):
         cuda = (
-            replace(source, source=path) if isinstance(source, CudaSource) and path.suffix == ".cu" else None
+            replace(source, source=path)
+            if isinstance(source, CudaSource) and path.suffix.lower() == ".cu"
+            else None
         )
         found.append(Found(cuda or path, path, path.relative_to(given), given))
     return found
@@ -43,7 +45,9 @@ def paths_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     paths = []
     for parent, folders, names in os.walk(folder, onerror=_refuse):
         folders[:] = [f for f in folders if f[0] != "." and not os.path.lexists(Path(parent, f, OUTPUT_MARK))]
-        paths += [Path(parent, name) for name in names if name[0] != "." and Path(name).suffix in suffixes]
+        paths += [
+            Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes
+        ]
     return sorted(paths, key=lambda path: path.parts)
 
 

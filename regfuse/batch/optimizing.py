@@ -65,4 +65,4 @@ def _optimized(
     optimized, report = optimize_input(workers, given, options, None, None, tuning)
     if destination:
         check_form(given.data, destination)  # only now: a damaged input has a better error of its own
-    return report, in_form(workers, optimized, destination.suffix) if destination else b""
+    return report, in_form(workers, optimized, destination.suffix.lower()) if destination else b""

@@ -34,9 +34,11 @@ def is_folder(output: str | os.PathLike[str]) -> bool:
 
 def in_folder(inputs: Sequence[Found], folder: Path) -> list[Path]:
     """Creates the folder, once it is known to serve."""
-    if not folder.is_dir() and (folder.exists() or folder.suffix in (*IR_SUFFIXES, ".ptx", ".cubin")):
+    if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in (*IR_SUFFIXES, ".ptx", ".cubin")):
         raise InputError("several inputs can't be written to one file", "Give -o a folder.", str(folder))
-    added = ["" if found.path.suffix in IR_SUFFIXES else _natural_suffix(found.path) for found in inputs]
+    added = [
+        "" if found.path.suffix.lower() in IR_SUFFIXES else _natural_suffix(found.path) for found in inputs
+    ]
     paths = [folder / f"{found.relative}{suffix}" for found, suffix in zip(inputs, added, strict=True)]
     searched = {found.folder.resolve() for found in inputs if found.folder}
     needs_mark = any(map(folder.resolve().is_relative_to, searched)) and not (folder / OUTPUT_MARK).exists()

@@ -60,7 +60,10 @@ def sources(
     given = read_streams(paths)
     if not (includes or defines or flags or clang):
         return given
-    given = [CudaSource(s) if isinstance(s, Path) and (s.suffix == ".cu" or s.is_dir()) else s for s in given]
+    given = [
+        CudaSource(s) if isinstance(s, Path) and (s.suffix.lower() == ".cu" or s.is_dir()) else s
+        for s in given
+    ]
     if not any(isinstance(source, CudaSource) for source in given):
         raise InputError("an option for clang was given, but no .cu file", "Leave out the option.")
     # As flags, since a macro may be defined twice, or with no value.

@@ -9,6 +9,7 @@ import typer
 from regfuse.cuda_source.source import CudaSource
 from regfuse.errors import InputError
 from regfuse.formats.lookalikes import is_cuda_source
+from regfuse.formats.spirv import is_spirv
 from regfuse.inputs import Input, path_of, read_plain
 from regfuse.jobs import in_form
 from regfuse.reading import STANDARD_INPUT, as_text
@@ -31,7 +32,8 @@ def read_streams(paths: Sequence[Path]) -> list[Given]:
             sources.append(path)
             continue
         given = read_plain(STANDARD_INPUT if path == _DASH else path)
-        sources.append(CudaSource(as_text(given.data)) if is_cuda_source(given.data) else given)
+        is_cuda = not is_spirv(given.data) and is_cuda_source(given.data)
+        sources.append(CudaSource(as_text(given.data)) if is_cuda else given)
     return sources
 
 

@@ -35,6 +35,8 @@ _AMD_REGISTERS = {"workitem": ["tid"], "local": ["tid"], "global": ["tid", "ctai
 def read_interface(workers: Workers, ir: str) -> Interface:
     try:
         return workers.call(_inspect, ir)
+    except UnicodeDecodeError as error:  # llvmlite's, on being asked for the name
+        raise InputError(f"the name {error.object!r} is not UTF-8", "Rename it.") from None
     except WorkerLostError as lost:
         if lost.timed_out:
             raise out_of_time("LLVM", time_limit()) from None

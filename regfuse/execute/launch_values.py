@@ -24,7 +24,8 @@ def check_keys(keys: Iterable[str], known: Sequence[str], what: str = "key") -> 
 def whole_number(value: object, what: str, lowest: int, highest: float) -> int:
     if type(value) is not int or not lowest <= value <= highest:
         limits = f"from {lowest} to {highest}" if highest < math.inf else f"of {lowest} or more"
-        raise InputError(f"{what} must be a whole number {limits}, not {show(value)}")
+        remedy = "Leave out the quotes." if isinstance(value, str) and value.isdigit() else ""
+        raise InputError(f"{what} must be a whole number {limits}, not {show(value)}", remedy)
     return value
 
 

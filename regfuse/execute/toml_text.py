@@ -8,6 +8,7 @@ from typing import Any
 
 from regfuse import limits
 from regfuse.errors import InputError
+from regfuse.reading import stray_character
 
 # A comment or a string. One that is never closed runs to the end, so that no text is searched twice.
 _PROSE = re.compile(
@@ -20,7 +21,6 @@ _PROSE = re.compile(
 _TOKEN = re.compile(rf"{_PROSE.pattern} | [-+.:\w]+ | \S", re.VERBOSE)
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+[-\w]++[ \t]*+){{{limits.SETTINGS_NESTING}}}")
 _LONG_NUMBER = re.compile(r"\b\d\w{400}")  # Python refuses to print one some ten times as long
-_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -42,11 +42,11 @@ def parse_toml(text: str) -> dict[str, Any]:
 def _remedy(code: str, said: str) -> str:
     if re.search(r"\bnull\b", code):
         return 'Write "null" in quotes.'
-    if any(quote in code for quote in _CURLY_QUOTES):
-        return "Use straight quotes."
+    if code.startswith("```"):
+        return "Remove the Markdown fence."
     if "\\" in said or "hex value" in said:
         return "Write a path with forward slashes, or in single quotes."
-    return "Correct that line."
+    return stray_character(code) or "Correct that line."
 
 
 def line_of(text: str, key: str, index: int | None = None) -> int | None:

@@ -5,11 +5,12 @@ import re
 from regfuse.errors import InputError
 
 HOW_TO_GET_IR = "Give the .cu file, or IR such as `clang -x cuda --cuda-device-only -S -emit-llvm` writes."
-_CUDA_KERNEL = rb'^(?:[^;"\n]|"C")*?\b__global__\b'  # but not in a comment or a string of IR
+_CUDA = "CUDA source"
 
 _LOOKALIKES = (
     (rb"\A(?:\x7fELF|P\xedU\xba)", "machine code", HOW_TO_GET_IR),  # a cubin, an object file or a fatbin
     (rb"\A(?:\x1f\x8b|PK\x03\x04|\(\xb5/\xfd|\xfd7zXZ)", "compressed", "Unpack it first."),
+    (rb'\A\s*\{\s*"', "JSON", "A saved report is for `regfuse compare`, and a tuning file for --tuning."),
     (rb"\Aversion https://git-lfs", "a Git LFS pointer", "Fetch the file itself with `git lfs pull`."),
     (
         rb"^(?:; )?__CLANG_OFFLOAD_BUNDLE__",
@@ -32,19 +33,26 @@ _LOOKALIKES = (
         "MLIR, not LLVM IR",
         'Translate it first. From Triton, give kernel.asm["llir"].',
     ),
-    (_CUDA_KERNEL, "CUDA source", "End its name in .cu. From Python, give regfuse.CudaSource(source)."),
+    (
+        rb'^[ \t]*#[ \t]*include\b|^(?:[^;"\n]|"C")*?\b__global__\b',  # not in a comment or a string of IR
+        _CUDA,
+        "End its name in .cu. From Python, give regfuse.CudaSource(source).",
+    ),
 )
 _SEARCHED_BYTES = 4 << 20
 
 
-def is_cuda_source(data: bytes) -> bool:
-    if b"__global__" not in data or re.search(rb"\0|^define |^[ \t]*\.version\b", data, re.MULTILINE):
-        return False
-    return re.search(_CUDA_KERNEL, data, re.MULTILINE) is not None
-
-
 def lookalike(data: bytes) -> InputError | None:
+    kind, remedy = _first_match(data)
+    return InputError(f"this is {kind}", remedy) if kind else None
+
+
+def is_cuda_source(data: bytes) -> bool:
+    return b"\0" not in data and b"\ndefine " not in data and _first_match(data)[0] == _CUDA
+
+
+def _first_match(data: bytes) -> tuple[str, str]:
     for pattern, kind, remedy in _LOOKALIKES:
         if re.search(pattern, data[:_SEARCHED_BYTES], re.MULTILINE):
-            return InputError(f"this is {kind}", remedy)
-    return None
+            return kind, remedy
+    return "", ""

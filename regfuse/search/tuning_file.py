@@ -71,6 +71,8 @@ def read_tuning(path: Path) -> Tuning:
         document: Any = parse_json(read_file(path, limits.SETTINGS_BYTES), _TUNE_AGAIN)
         if document["format"] != _FORMAT:
             raise ValueError(f"its format is not {_FORMAT}")
+        if type(document["version"]) not in (int, float):
+            raise ValueError("its version is not a number")
         if document["version"] != VERSION:
             raise InputError(f"this tuning file has version {document['version']}", "Upgrade regfuse.")
         launch = checked_options(block=document["block"], shared_bytes=document["shared_bytes"])

@@ -13,7 +13,8 @@ _TOKEN = re.compile(
     "[^"]*" | ;.* | [%@!][-\w$.]+
     | \b(?P<type>half|bfloat|float|double)\b
     | (?<![\w.])(?P<literal>
-        f0x[0-9A-Fa-f]+ | [-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\)) | [-+]?\d+\.\d*(?:[eE][-+]?\d+)?
+        f0x[0-9A-Fa-f]+ | [-+](?:inf|qnan|s?nan\(0x[0-9A-Fa-f]+\))
+        | [-+]?\d{1,400}\.\d{0,1200}(?:[eE][-+]?\d{1,4})?
       )(?![\w.:])
     """,
     re.VERBOSE,

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from regfuse.errors import CannotRunError, InputError
 from regfuse.formats.llvm import amdgcn, extent
+from regfuse.formats.llvm.producer import producer_version
 from regfuse.formats.lookalikes import HOW_TO_GET_IR, lookalike
+from regfuse.reading import stray_character
 from regfuse.workers import WorkerLostError, Workers
 from regfuse.workers.enclosure import how_it_ended, out_of_time, time_limit
 
@@ -19,8 +21,6 @@ _LLVM_VERSION = 22
 _CHECK_THE_PRODUCER = (
     f"regfuse reads IR from LLVM {_LLVM_VERSION} or earlier: check the file and the tool that wrote it."
 )
-# How clang, bitcode's header and rustc name their LLVM. Apple's numbers are its own.
-_PRODUCER = re.compile(r"(?:(?<!Apple )clang version |Producer: 'LLVM|LLVM version )(\d{2})\.")
 
 
 def is_bitcode(data: bytes) -> bool:
@@ -45,8 +45,8 @@ def load(workers: Workers, data: bytes) -> str:
     assert isinstance(text, str)
     _check_triple(text)
     if isinstance(source, bytes):
-        extent.check_brackets(text)
-    extent.check_canonical(text)
+        extent.check_nesting(text)
+    extent.check_size(text)
     return text
 
 
@@ -62,8 +62,9 @@ def to_bitcode(workers: Workers, text: str) -> bytes:
 
 
 def run_o3(workers: Workers, text: str, arch: str) -> str:
+    extent.check_unroll_counts(text)
     optimized = str(_step(workers, "optimize the module", "optimized", text, arch))
-    extent.check_canonical(optimized)  # inlining and unrolling can multiply it
+    extent.check_size(optimized)  # inlining and unrolling can multiply it
     return optimized
 
 
@@ -105,7 +106,7 @@ def _text(data: bytes) -> str:
     text = data.removesuffix(b"\0").decode(errors="surrogateescape")  # C programs often save the final NUL
     if "\0" in text:  # which LLVM would take for the end
         raise lookalike(data) or InputError("this is neither LLVM text nor bitcode", HOW_TO_GET_IR)
-    extent.check_brackets(text)
+    extent.check_nesting(text)
     # Bytes that aren't UTF-8 keep their value, in the escape that strings and quoted names understand.
     return re.sub("[\udc80-\udcff]", lambda byte: f"\\{ord(byte[0]) - 0xDC00:02X}", text)
 
@@ -133,12 +134,14 @@ def _invalid(message: str, source: str | bytes) -> InputError:
         cause = " ".join([cause, *details[:1]]).removeprefix("LLVM bitcode parsing error ")
     elif parse_error := re.search(r"<string>:(\d+):\d+: error: (.*)", message):
         cause, line = parse_error[2], int(parse_error[1])
+        code = extent.PROSE.sub("", "".join(source.split("\n", line)[line - 1 : line]))
+        if remedy := stray_character(code):
+            return InputError(f"invalid LLVM IR: {cause}", remedy, line=line)
     elif (quoted := details[0].partition(", !")[0] if details else "") and quoted in source:
         # The verifier quotes the instruction at fault, but doesn't say where it is.
         line = source.count("\n", 0, source.index(quoted)) + 1
-    producer = _PRODUCER.search(message if isinstance(source, bytes) else source)
-    if producer and int(producer[1]) > _LLVM_VERSION:
-        cause = f"this IR is from LLVM {producer[1]}, and regfuse reads it with LLVM {_LLVM_VERSION}: {cause}"
+    if (version := producer_version(source)) and version > _LLVM_VERSION:
+        cause = f"this IR is from LLVM {version}, and regfuse reads it with LLVM {_LLVM_VERSION}: {cause}"
         remedy = f"Compile it with clang or LLVM {_LLVM_VERSION} or earlier, or upgrade regfuse."
         return InputError(cause, remedy, line=line)
     form = "bitcode" if isinstance(source, bytes) else "IR"
