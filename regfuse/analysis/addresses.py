@@ -1,5 +1,6 @@
 """A pointer as a base plus a byte offset that is linear in its indices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import gcd
 from typing import NamedTuple
@@ -38,9 +39,12 @@ class Address:
         return form(self) == form(other)
 
 
-def address_of(pointer: Value) -> Address:
+def address_of(pointer: Value, passes: Callable[[Operation], bool] | None = None) -> Address:
+    """Goes back through every offset and cast, or for as long as each of them `passes`."""
     constant, terms = 0, list[Term]()
     while (offset := produced_by(pointer, Opcode.OFFSET)) and isinstance(offset.detail, Scaling):
+        if passes and not passes(offset):
+            break
         constant += offset.detail.constant
         terms[:0] = [Term(offset, n, stride) for n, stride in enumerate(offset.detail.strides, 1) if stride]
         pointer = offset.operands[0]

@@ -5,15 +5,18 @@ into writes of constants. For any other, the reason is kept, for the report.
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from math import gcd
 
 from regfuse.analysis.addresses import Address, address_of, bytes_for
+from regfuse.analysis.products import integer_products
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Type
-from regfuse.ssa.values import Constant, Operation, Symbol, Value
+from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value
 
 _LARGEST_BYTES = 1 << 14
+_LARGEST_SCALAR_BYTES = 8
 
 
 @dataclass(eq=False)
@@ -41,11 +44,20 @@ class LocalArrays:
         self.unfit: dict[Operation, str] = {}
         storages = [op for block in flow.order for op in block.operations if op.opcode is Opcode.LOCAL]
         self._users = flow.function.users() if storages else {}
-        for storage in storages:
+        self._products = integer_products(flow) if storages else set()
+        for storage in filter(self._may_be_array, storages):
             try:
                 self.arrays.append(self._describe(storage))
             except _UnfitError as reason:
                 self.unfit[storage] = str(reason)
+
+    def _may_be_array(self, storage: Operation) -> bool:
+        """A scalar is in memory when a call needs its address, and then there is nothing to say of it."""
+        assert isinstance(storage.detail, int)
+        opcodes = {user.opcode for user in self._users[storage]}
+        return (
+            storage.detail > _LARGEST_SCALAR_BYTES or Opcode.OFFSET in opcodes or Opcode.OPAQUE not in opcodes
+        )
 
     def _describe(self, storage: Operation) -> LocalArray:
         size = storage.detail
@@ -61,6 +73,8 @@ class LocalArrays:
         array = LocalArray(storage, cell_type, pitch, size // pitch, {}, {}, {}, plumbing)
         for access, address in cells.items():
             (array.loads if access.opcode is Opcode.LOAD else array.stores)[access] = address
+        if any(store.operands[1] in self._products for store in array.stores):
+            raise _UnfitError("it holds float products, and moving it could change a rounding")
         for access, data in written.items():
             array.presets[access] = _cells_set(array, addresses[access].constant, data)
         array.initializers = self._initializers(array)
@@ -99,7 +113,32 @@ class LocalArrays:
             if all(precedes(write, other) for other in others) and all(precedes(r, write) for r in restarts)
         ]
         covered = {cell for write in early for cell in fixed[write]}
-        return early if covered >= set(range(array.count)) else []
+        return early if covered >= set(range(array.count)) and not self._is_read_when_dead(array) else []
+
+    def _is_read_when_dead(self, array: LocalArray) -> bool:
+        """A load after the end of a lifetime is allowed, and gives poison."""
+        flow, marks = self._flow, [op for op in array.plumbing if op.opcode is Opcode.LIFETIME]
+        events: dict[Block, list[Operation]] = {}
+        for event in sorted((*marks, *array.loads) if marks else (), key=lambda op: flow.position[op][1]):
+            events.setdefault(flow.block_of(event), []).append(event)
+        neighbours = (pair for inside in events.values() for pair in pairwise(inside))
+        if any(_ends(first) and second.opcode is Opcode.LOAD for first, second in neighbours):
+            return True
+        pending = [
+            after for block, inside in events.items() if _ends(inside[-1]) for after in block.successors
+        ]
+        dead_on_entry = set(pending)
+        while pending:
+            if (block := pending.pop()) not in events:
+                pending += (fresh := set(block.successors) - dead_on_entry)
+                dead_on_entry |= fresh
+            elif events[block][0].opcode is Opcode.LOAD:
+                return True
+        return False
+
+
+def _ends(event: Operation) -> bool:
+    return event.opcode is Opcode.LIFETIME and event.detail == 0
 
 
 def _cell_type(accesses: list[Operation]) -> Type:

@@ -6,11 +6,12 @@ reads. That depends on where the array is, so any product that passes through it
 
 import networkx as nx
 
+from regfuse.analysis.addresses import address_of
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pointer_webs import PointerWeb
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode, Trait
 from regfuse.ssa.types import FLAG
-from regfuse.ssa.values import Operation
+from regfuse.ssa.values import Block, Operation, Value
 
 _FUSABLE = Trait.FUSABLE_PRODUCT | Trait.FUSABLE_SUM
 
@@ -26,7 +27,27 @@ def rounding_hazards(facts: Facts, webs: list[PointerWeb]) -> dict[PointerWeb, s
             hazards[web] = f"unless {loop} is tagged rolled, editing it could change a rounding"
     reached = _reached_by_fusable_products(facts, webs)
     reason = "it holds float products, and moving it could change a rounding"
-    return hazards | {web: reason for web in webs if web in reached}
+    hazards |= {web: reason for web in webs if web in reached}
+    reason = "it keeps two fast-math operations apart, and moving it could change a rounding"
+    return hazards | {web: reason for web in webs if _parts_relaxed_operations(facts, web)}
+
+
+def _parts_relaxed_operations(facts: Facts, web: PointerWeb) -> bool:
+    """LLVM's code generator regroups within one block, and not through the select that an index needs."""
+    fixed = [access.operation for access in web.accesses if not access.is_indexed]
+    stored: set[tuple[Block, int]] = set()
+    for access in sorted(fixed, key=lambda access: facts.flow.position[access][1]):
+        address = address_of(access.operands[0])
+        cell = facts.flow.block_of(access), web.start_of(address.base) + address.constant
+        if access.opcode is Opcode.STORE and _is_relaxed(access.operands[1]):
+            stored.add(cell)
+        elif cell in stored and any(_is_relaxed(use.user) for use in facts.liveness.uses.get(access, ())):
+            return True
+    return False
+
+
+def _is_relaxed(value: Value) -> bool:
+    return isinstance(value, Operation) and Trait.RELAXED in value.traits
 
 
 def _reached_by_fusable_products(facts: Facts, webs: list[PointerWeb]) -> set[object]:

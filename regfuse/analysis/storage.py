@@ -43,7 +43,9 @@ def regions(flow: ControlFlow) -> list[Region]:
             seen |= pointers
             involved = pointers.union(*(users[pointer] for pointer in pointers))
             operations = [operation for operation in flow.position if operation in involved]
-            if len(operations) == len(involved) and (region := _region(operations, pointers)):
+            region = _region(operations, pointers) if len(operations) == len(involved) else None
+            # Storage in a loop is new on each trip, and a phi can keep the last trip's within reach.
+            if region and all(flow.block_of(each) is flow.entry for each in region.storages):
                 found.append(region)
     return found
 

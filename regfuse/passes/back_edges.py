@@ -83,7 +83,7 @@ def _may_branch(loop: Loop) -> bool:
 def _is_firm(branch: Operation, loop: Loop) -> bool:
     """A pin that was written earlier reads back as an opaque operation with nothing but a side effect."""
     pin = produced_by(branch.operands[0], Opcode.OPAQUE)
-    return bool(pin and pin.traits == Trait.WRITES) and (
+    return bool(pin and pin.traits & ~Trait.RELAYS == Trait.WRITES) and (
         branch.opcode is Opcode.SWITCH or branch.targets[0] in loop
     )
 

@@ -12,7 +12,8 @@ from regfuse.ssa.values import Block, Unroll
 
 def can_round_otherwise(function: Function) -> bool:
     """Whether it has any float operation that a back end may fuse or regroup."""
-    return any(op.traits & (Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE) for op in function.operations())
+    licences = Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE | Trait.RELAXED
+    return any(op.traits & licences for op in function.operations())
 
 
 def blocks_deciding_rounding(facts: Facts) -> set[Block]:

@@ -76,3 +76,11 @@ def test_on_amd_cycles_count_unless_the_loops_have_changed(instructions, cycles,
     old = Resources(registers=37, waves=24, max_waves=32, instructions=1000, cycles=10_000)
     new = Resources(registers=30, waves=32, max_waves=32, instructions=instructions, cycles=cycles)
     assert is_gain(amd, old, new) == gains
+
+
+def test_a_kernel_that_reads_its_shared_size_gets_no_more():
+    reading = judge(256, 0, ir="call i32 @llvm.nvvm.read.ptx.sreg.total_smem_size()")
+    assert not reading.spare_shared_bytes(used(64, 100))
+    assert not reading.may_spill_to_shared
+    assert judge(256, 0).spare_shared_bytes(used(64, 100))
+    assert judge(256, 0).may_spill_to_shared

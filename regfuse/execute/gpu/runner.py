@@ -88,9 +88,10 @@ def _map(driver: Driver, size: int, preferred_address: int) -> tuple[int, int]:
         location.type = api.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
         location.id = int(driver.device)
     minimum = api.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
-    size = _round_up(size, driver.call("cuMemGetAllocationGranularity", properties, minimum))
+    unit = driver.call("cuMemGetAllocationGranularity", properties, minimum)  # of a mapping's start and size
+    size = _round_up(size, unit)
 
-    reservation = int(driver.call("cuMemAddressReserve", size + 2 * _MARGIN, 0, preferred_address, 0))
+    reservation = int(driver.call("cuMemAddressReserve", size + 2 * _MARGIN, unit, preferred_address, 0))
     driver.defer("cuMemAddressFree", reservation, size + 2 * _MARGIN)
     memory = driver.call("cuMemCreate", size, properties, 0)
     driver.defer("cuMemRelease", memory)

@@ -59,6 +59,8 @@ class AccessReader:
         if found is None:
             return self._operands.with_holes(operation, text)
         operation.opcode, (operation.detail, variable) = Opcode.OFFSET, found
+        if len(split_at_type(first)[0]) > 1:  # `inbounds`, `nusw` or `nuw`
+            operation.traits = Trait.FIXED_CLAIMS
         parts = [literal(first), self._operands.add(operation, base)]
         parts += [
             self._operands.add(operation, index) if n in variable else index

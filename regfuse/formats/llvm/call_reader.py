@@ -2,7 +2,7 @@
 
 import re
 
-from regfuse.formats.llvm import calls
+from regfuse.formats.llvm import calls, floats, inline_assembly
 from regfuse.formats.llvm.amdgcn import intrinsics as amdgcn
 from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
 from regfuse.formats.llvm.operands import OperandReader
@@ -40,6 +40,7 @@ class CallReader:
                 return f"{before}{spelled}({', '.join(parts)}){self._operands.with_holes(operation, after)}"
             attributes = f"{context.function_attributes.get(callee, '')} {context.expand(' '.join(rest[1:]))}"
             operation.traits = calls.call_traits(callee, attributes, callee in context.defined)
+            operation.traits |= floats.call_traits(callee, words)
             operation.detail = calls.thread_query(callee) or Callee(callee)
             if operation.type.is_integer and operation.bounds is None:
                 operation.bounds = calls.intrinsic_bounds(callee, operation.type)
@@ -79,16 +80,22 @@ class CallReader:
         position = next(index for index, word in enumerate(words) if word.startswith('"'))
         assembly = words[position][1:-2]
         constraints, arguments = split_call(words[position + 1])
-        if operation.type == VOID and (promise := calls.promise(assembly, arguments)):
+        if operation.type == VOID and (promise := inline_assembly.promise(assembly, arguments)):
             operation.opcode, operation.detail = promise
             value = self._operands.add(operation, arguments[0])
             before, _, after = map(literal, text.partition(words[position + 1]))
             return f"{before}{literal(constraints)}({', '.join([value, *arguments[1:]])}){after}"
-        if operation.type == VOID and not arguments and calls.is_nounroll_pragma(assembly):
+        if operation.type == VOID and not arguments and inline_assembly.is_nounroll_pragma(assembly):
             operation.opcode = Opcode.KEEP_ROLLED
-        elif not assembly and re.fullmatch(r'"=\w,0"', constraints) and operation.type.is_integer:
+            return self._operands.with_holes(operation, text)
+        if not assembly and re.fullmatch(r'"=\w,0"', constraints) and operation.type.is_integer:
             # The user's own pins stay opaque: whoever wrote one wants nothing known about its result.
             operation.traits = Trait.WRITES
         else:
-            operation.traits = calls.assembly_traits(assembly)
+            operation.traits = Trait.UNKNOWN
+        code, is_ptx = inline_assembly.code_of(assembly), not self._context.is_amdgcn
+        if not inline_assembly.can_be_copied(code, has_scopes=is_ptx):
+            operation.traits |= Trait.UNIQUE
+        if is_ptx and operation.type != VOID:
+            operation.traits |= floats.ptx_traits(code)
         return self._operands.with_holes(operation, text)

@@ -1,10 +1,8 @@
-"""What is known about a call: from its attributes, its intrinsic's name, or its assembly text."""
+"""What is known about a call: from its attributes, or from its intrinsic's name."""
 
 import re
 
-from regfuse.errors import InputError
-from regfuse.formats.llvm.syntax import unescape
-from regfuse.ssa.opcodes import Opcode, PackTag, ThreadQuery, Trait
+from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Bounds
 
@@ -20,7 +18,6 @@ NEUTRAL_INTRINSICS = {
     "memcpy": (Opcode.COPY, 3),
     "memmove": (Opcode.COPY, 3),
 }
-MARKERS = {"pack": Opcode.TAG, "check": Opcode.CHECK}
 
 _SPECIAL_REGISTER = "llvm.nvvm.read.ptx.sreg."
 # Fixed for the launch and the same in all threads of a block.
@@ -38,8 +35,8 @@ _SPECIAL_BOUNDS = {
     "nctaid.y": (1, 65535),
     "nctaid.z": (1, 65535),
 }
-_PROMISE = re.compile(r"\s*// regfuse\.(pack|check) (\S+) (\S+) \$\{?0\S*\s*")
-_NOUNROLL = re.compile(r'[\s{]*\.pragma\s*"nounroll"\s*;[\s}]*(//.*\s*)?')
+# A warp runs these together, and each lane gets its own part of the result, but LLVM marks only some.
+_MATRIX = re.compile(r"\.nvvm\.(?:w?mma|wgmma|(?:ld|st|mov)matrix|tcgen05)\.")
 
 
 def call_traits(callee: str, attributes: str, is_defined_here: bool) -> Trait:
@@ -57,6 +54,8 @@ def call_traits(callee: str, attributes: str, is_defined_here: bool) -> Trait:
             traits &= ~Trait.DIVERGENT
     elif is_defined_here and "convergent" not in words:
         traits &= ~Trait.CONVERGENT
+    if callee.startswith("llvm.") and _MATRIX.search(callee):
+        traits |= Trait.CONVERGENT | Trait.DIVERGENT
     if "speculatable" in words:
         traits |= Trait.SPECULATABLE
     if "noduplicate" in words or callee.startswith("llvm.experimental.convergence."):
@@ -80,28 +79,3 @@ def declared_bounds(attributes: list[str]) -> Bounds | None:
         if found := re.fullmatch(r"range\(i\d+ (-?\d+), (-?\d+)\)", attribute):
             return int(found[1]), int(found[2]) - 1
     return None
-
-
-def promise(assembly: str, arguments: list[str]) -> tuple[Opcode, PackTag] | None:
-    """The pack tag that this inline assembly is, if it is one. Its width may be a constant operand."""
-    text = unescape(assembly).decode(errors="replace")
-    if not (found := _PROMISE.fullmatch(text)):
-        return None
-    bits = arguments[1].split()[-1] if found[2].startswith("$") and len(arguments) == 2 else found[2]
-    if not bits.isdigit() or not 1 <= int(bits) <= 64 or not re.match(r"i\d+ ", "".join(arguments)):
-        raise InputError(
-            f"the tag for group {found[3]} asks for a width of {bits}",
-            "A pack tag takes an integer value and a width from 1 to 64.",
-        )
-    return MARKERS[found[1]], PackTag(int(bits), found[3])
-
-
-def is_nounroll_pragma(assembly: str) -> bool:
-    return bool(_NOUNROLL.fullmatch(unescape(assembly).decode(errors="replace")))
-
-
-def assembly_traits(assembly: str) -> Trait:
-    # A label outside braces is visible to the whole function, so a second copy would not assemble.
-    text = re.sub(r"//.*", "", unescape(assembly).decode(errors="replace"))
-    has_open_label = re.search(r"^[^{]*?(?:^|[\s;])[\w$]+:(?!:)", text) and "${:uid}" not in text
-    return Trait.UNKNOWN | Trait.UNIQUE if has_open_label else Trait.UNKNOWN

@@ -23,6 +23,7 @@ class Constants:
             if _REPLACEABLE.isdisjoint(qualifiers.split())
         }
         self._tables: dict[str, bytes | None] = {}
+        self._alignments: dict[str, int] = {}
         self._values: dict[tuple[str, str], Value] = {}
 
     def value(self, type: str, text: str) -> Value:
@@ -56,6 +57,12 @@ class Constants:
                 strides.append(stride)
                 variable.append(position)
         return Scaling(constant, tuple(strides)), variable
+
+    def table_alignment(self, pointer: Symbol) -> int:
+        """Of the start of the table that this points into."""
+        target = self._target(str(pointer.payload))
+        assert target
+        return self._alignments[target[0]]
 
     def _read(self, spelling: str, text: str) -> Value:
         type = self._types[spelling]
@@ -91,7 +98,10 @@ class Constants:
 
     def _table(self, name: str) -> bytes | None:
         if name in self._initializers and name not in self._tables:
-            self._tables[name] = self._contents(split(self._initializers[name])[0])
+            initializer, *options = split(self._initializers[name])
+            stated = (int(option.split()[1]) for option in options if option.startswith("align "))
+            self._alignments[name] = next(stated, self._types.layout(split_at_type(initializer)[1]).alignment)
+            self._tables[name] = self._contents(initializer)
         return self._tables.get(name)
 
     def _contents(self, initializer: str) -> bytes | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from regfuse.formats.llvm import floats
 from regfuse.formats.llvm.access_reader import AccessReader
 from regfuse.formats.llvm.call_reader import CallReader
 from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
@@ -37,8 +38,7 @@ CLAIM_WORDS = {
 }
 _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
 _CONVERSIONS = {*TO_FLOAT, "fptrunc", "fpext", "fptoui", "fptosi", "ptrtoint", "ptrtoaddr", "inttoptr"}
-_FUSABLE = {"fmul": Trait.FUSABLE_PRODUCT, "fadd": Trait.FUSABLE_SUM, "fsub": Trait.FUSABLE_SUM}
-_TYPED_BY_FIRST_OPERAND = {*_FUSABLE, "fdiv", "frem", "fneg", "insertvalue"}
+_TYPED_BY_FIRST_OPERAND = {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "insertvalue"}
 _POINTER_CASTS = {
     "addrspacecast": (Opcode.OFFSET, Scaling()),
     "ptrtoint": (Opcode.ADDRESS_CAST, None),
@@ -92,6 +92,8 @@ class InstructionReader:
         if mnemonic not in self._readers:
             raise UnsupportedInstructionError(mnemonic)
         template = self._readers[mnemonic](operation, mnemonic, text)
+        if mnemonic in floats.RELAYS:
+            operation.traits |= Trait.RELAYS
         qualifiers = "".join(f"{word} " for word in split_at_type(text)[0][1:]) if mnemonic == "phi" else ""
         operation.payload = Spelling(template, attachments, qualifiers)
         for kind, node in re.findall(r"!(dbg|range|noundef) (!\d+)", attachments):
@@ -148,8 +150,7 @@ class InstructionReader:
     def _typed_by_first_operand(self, operation: Operation, mnemonic: str, text: str) -> str:
         words, type, _ = split_at_type(split(text)[0])
         operation.type = self._types[type]
-        if "contract" in words or "fast" in words:
-            operation.traits = _FUSABLE.get(mnemonic, Trait.NONE)
+        operation.traits = floats.arithmetic_traits(mnemonic, words)
         return self._operands.with_holes(operation, text)
 
     def _part_of_aggregate(self, operation: Operation, mnemonic: str, text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from regfuse.formats.llvm import calls, launch
+from regfuse.formats.llvm.addressing import settle_addresses
 from regfuse.formats.llvm.amdgcn import launch as amdgcn_launch
 from regfuse.formats.llvm.amdgcn.intrinsics import recognize_size_loads
 from regfuse.formats.llvm.amdgcn.lanes import check_lanes
@@ -90,7 +91,9 @@ def read_function(context: ModuleContext, text: str) -> Function:
     if context.is_amdgcn:
         recognize_size_loads(function, context.code_object_version)
         check_lanes(function)
-    _read_loop_marks(context, function)
+    flow = ControlFlow(function)
+    _read_loop_marks(context, flow)
+    settle_addresses(flow, context.constants)
     _read_source_names(context, function)
     return function
 
@@ -100,7 +103,8 @@ def _argument(context: ModuleContext, header: Header, text: str, values: dict[st
     argument = Argument(context.types[type], plain_name(spelled), payload=text.removesuffix(spelled))
     if argument.type.is_integer:
         argument.bounds = calls.declared_bounds(attributes)
-    if header.is_kernel or "noundef" in attributes:
+    # A launch passes no poison, but a `range` makes poison of whatever lies outside it.
+    if "noundef" in attributes or (header.is_kernel and not argument.bounds):
         argument.traits |= Trait.WELL_DEFINED
     # A thread can change its own copy of a struct that is passed by value.
     is_private_copy = any(word.startswith("byval") for word in attributes) and "readonly" not in attributes
@@ -110,8 +114,8 @@ def _argument(context: ModuleContext, header: Header, text: str, values: dict[st
     return argument
 
 
-def _read_loop_marks(context: ModuleContext, function: Function) -> None:
-    for loop in ControlFlow(function).loops:
+def _read_loop_marks(context: ModuleContext, flow: ControlFlow) -> None:
+    for loop in flow.loops:
         branches = [latch.terminator for latch in loop.latches]
         spellings = [branch.payload for branch in branches if isinstance(branch.payload, Spelling)]
         nodes = [node for spelling in spellings for node in LOOP_ATTACHMENT.findall(spelling.attachments)]

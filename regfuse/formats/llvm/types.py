@@ -12,6 +12,7 @@ from regfuse.formats.llvm.syntax import NAME, split
 from regfuse.ssa.types import VOID, Kind, Type, integer
 
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
+_TENSOR_MEMORY = 6  # NVPTX gives its pointers 32 bits, whatever the module says
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Types:
         self._named = dict(re.findall(rf"^(%{NAME}) = type (.*)$", module, re.MULTILINE))
         data_layout = re.search(r'^target datalayout = "(.*)"', module, re.MULTILINE)
         widths = re.findall(r"\bp(\d*):(\d+)", data_layout[1] if data_layout else "")
-        self._pointer_bits = {int(space or 0): int(bits) for space, bits in widths}
+        self._pointer_bits = {_TENSOR_MEMORY: 32} | {int(space or 0): int(bits) for space, bits in widths}
         non_integral = re.search(r"\bni((?::\d+)+)", data_layout[1] if data_layout else "")
         self._non_integral = set(map(int, non_integral[1].split(":")[1:])) if non_integral else set()
         self._widest_integer_alignment = 8 if is_amdgcn(module) else 16

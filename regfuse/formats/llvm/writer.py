@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
-from regfuse.formats.llvm import calls, memory
+from regfuse.formats.llvm import calls, inline_assembly, memory
 from regfuse.formats.llvm.additions import Additions
 from regfuse.formats.llvm.amdgcn import launch as amdgcn_launch
 from regfuse.formats.llvm.amdgcn import scalars as amdgcn_scalars
@@ -21,7 +21,7 @@ from regfuse.ssa.opcodes import BINARY, CASTS, TO_FLOAT, Opcode, PackTag, Scalin
 from regfuse.ssa.types import VOID, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, SharedStorage, Symbol, Undefined, Value
 
-_MARKER_NAMES = {opcode: name for name, opcode in calls.MARKERS.items()}
+_MARKER_NAMES = {opcode: name for name, opcode in inline_assembly.MARKERS.items()}
 _PASSED_TO_ASSEMBLY = frozenset({Opcode.PIN, *_MARKER_NAMES})
 # A pin must not be merged or hoisted, but loads and stores may still be combined across it.
 _PIN = "nounwind willreturn memory(inaccessiblemem: readwrite)"

@@ -13,9 +13,11 @@ from regfuse.errors import InputError
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack.flags import flags_standing_in
+from regfuse.passes.pack.signs import looks_signed
+from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Callee, Opcode, PackTag, Trait
-from regfuse.ssa.types import all_ones, as_signed
+from regfuse.ssa.types import VOID, all_ones, as_signed
 from regfuse.ssa.values import Argument, Operation, Value, produced_by
 from regfuse.wording import counted
 
@@ -39,11 +41,15 @@ def resolve_tags(facts: Facts, outcome: Outcome) -> tuple[Facts, dict[Value, Pac
 
     facts = Facts(function)
     trusted = [marker for marker in markers if not _is_proved(facts, marker)]
+    signed = {marker for marker in trusted if looks_signed(facts, marker)}
     for marker in trusted:
         _refute(facts, marker)
-        outcome.done.append(_on_trust(facts, marker))
+        outcome.done.append(_on_trust(facts, marker, marker in signed))
     for marker in trusted:
-        marker.opcode, marker.payload = Opcode.CHECK, None
+        if marker in signed:
+            _trust_with_sign(facts, marker)
+        else:
+            marker.opcode, marker.payload = Opcode.CHECK, None
     facts = Facts(function) if trusted else facts
 
     tags: dict[Value, PackTag] = {}
@@ -120,14 +126,26 @@ def _refute(facts: Facts, marker: Operation) -> None:
     )
 
 
-def _on_trust(facts: Facts, marker: Operation) -> str:
+def _trust_with_sign(facts: Facts, marker: Operation) -> None:
+    """One more bit, so that the tag holds whether or not the user's width counts the sign."""
+    tag, operations = _tag(marker), facts.flow.block_of(marker).operations
+    marker.detail = replace(tag, bits=tag.bits + 1)
+    builder = Builder([], marker.location)
+    builder.emit(Opcode.CHECK, VOID, builder.add(marker.operands[0], 1 << tag.bits), detail=marker.detail)
+    position = operations.index(marker)
+    operations[position:position] = builder.operations
+
+
+def _on_trust(facts: Facts, marker: Operation, is_signed: bool) -> str:
     tag, values = _tag(marker), facts.ranges.at(marker, 0)
     known = (
         "nothing could be proved" if values == Range.full(values.bits) else f"only {values} could be proved"
     )
+    name, least = facts.function.name_of(marker.operands[0]), -(1 << tag.bits) if is_signed else 0
+    sign = f" plus {-least}, in one more bit, since the code allows for negative values" if is_signed else ""
     return (
-        f"{facts.function.name_of(marker.operands[0])} is trusted to stay within 0..{all_ones(tag.bits)} "
-        f"(group {tag.group}): {known}; `regfuse verify` checks it"
+        f"{name} is trusted to stay within {least}..{all_ones(tag.bits)} "
+        f"(group {tag.group}): {known}; `regfuse verify` checks it{sign}"
     )
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import RegisterClass, register_class
+from regfuse.analysis.products import integer_products
 from regfuse.analysis.range import Range
 from regfuse.machine import Machine
 from regfuse.passes.encoding import Encoding
@@ -60,6 +61,7 @@ def find_webs(facts: Facts, machine: Machine, tags: dict[Value, PackTag]) -> lis
     liveness = facts.liveness
     webs = [web for block in facts.flow.order for web in _two_way_choices(facts, block, tags)]
     chosen = {value for web in webs for value in web.choices}
+    products = integer_products(facts.flow)
     web_of: dict[Value, Web] = {}
     for value in [*facts.function.arguments, *liveness.point]:
         uses = liveness.uses.get(value)
@@ -67,6 +69,10 @@ def find_webs(facts: Facts, machine: Machine, tags: dict[Value, PackTag]) -> lis
             continue
         if isinstance(value, Operation) and Trait.PACKED in value.traits:
             continue  # a word inside a word would take two extractions for each use
+        if value in products and value not in tags:
+            continue  # out of a field, it could no longer fuse with its sum
+        if value in facts.folded_into_floats and value not in tags:
+            continue  # a driver would no longer see that it is a constant, and round otherwise
         if value in tags or _is_held(facts, value) or any(use.user.opcode is Opcode.PHI for use in uses):
             values, demanded = range_at_uses(facts, value), facts.demanded[value]
             is_small = _encoding(values, demanded).bits < machine.register_bits + (value in tags)

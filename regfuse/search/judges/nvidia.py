@@ -53,6 +53,7 @@ class CudaJudge(NvidiaJudge):
     needs_exact_registers: bool
     has_dynamic_shared: bool
     has_calls: bool
+    reads_shared_size: bool  # so that more shared memory could change its results
     least_blocks: int  # the second launch bound: a cooperative launch may count on it
 
     @staticmethod
@@ -69,6 +70,7 @@ class CudaJudge(NvidiaJudge):
             needs_exact_registers="setmaxnreg" in ir,
             has_dynamic_shared=bool(re.search(r"(?m)^@.* = external .*addrspace\(3\) global", ir)),
             has_calls=has_calls,
+            reads_shared_size="total_smem_size" in ir or "aggr_smem_size" in ir,
             least_blocks=max(map(int, re.findall(r'"nvvm\.minctasm"="(\d+)"', ir)), default=1),
         )
 
@@ -95,7 +97,7 @@ class CudaJudge(NvidiaJudge):
     @property
     def may_spill_to_shared(self) -> bool:
         """ptxas refuses it with calls or dynamic shared memory, and sizes it by the block."""
-        is_plain = not (self.has_dynamic_shared or self.has_calls)
+        is_plain = not (self.has_dynamic_shared or self.has_calls or self.reads_shared_size)
         return is_plain and self.launch.exact is not None and self.shared_bytes == 0
 
     def spare_shared_bytes(self, used: Resources, blocks_given_up: int = 0) -> int:
@@ -109,7 +111,7 @@ class CudaJudge(NvidiaJudge):
         is_named = self.shared_bytes is not None and self.launch.exact
         return (
             max(0, _MOST_STATIC_SHARED_BYTES - used.shared_bytes - (self.shared_bytes or 0))
-            if is_named
+            if is_named and not self.reads_shared_size
             else 0
         )
 
