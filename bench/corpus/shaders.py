@@ -1,6 +1,6 @@
 """ggml's Vulkan compute shaders, as `glslc -O` compiles them, in `spv/ggml/NAME.spv`.
 
-The folder appears whole or not at all. Specialization constants keep their defaults, but for a width of one.
+The folder appears whole or not at all. Specialization constants keep their defaults, but for a size of one.
 """
 
 import re
@@ -13,6 +13,7 @@ from bench.corpus.sources import ggml
 from bench.corpus.tools import Tool, require
 from regfuse.errors import CannotRunError
 from regfuse.formats import spirv
+from regfuse.formats.spirv.interface import entry_points
 from regfuse.formats.spirv.tools import find_tool
 
 PACKAGE = ggml.PACKAGE
@@ -23,7 +24,6 @@ _HOW_TO_INSTALL = (
     "run `micromamba create -p FOLDER -c conda-forge shaderc={}.{}` and put FOLDER/bin first on the PATH"
 ).format(*_SHADERC)
 GLSLC = Tool("glslc", _HOW_TO_INSTALL)
-_USUAL_WORKGROUP = 64
 
 _FLOATS = (
     "FLOAT_TYPE=float FLOAT_TYPEV2=vec2 FLOAT_TYPEV4=vec4 FLOAT_TYPEV8=mat2x4 "
@@ -98,20 +98,9 @@ def build(cache: Path, store: Store, on_shader: Callable[[str], None]) -> None:
 
 
 def with_usable_workgroup(data: bytes) -> bytes:
-    """`local_size_x_id` defaults to one thread, in which every value is uniform and takes no vector register.
-
-    It gets the default of the shader's own constant with the same SpecId, if that is larger.
-    """
-    text = run_spirv_tool("spirv-dis", data, "--raw-id").decode()
-    spec_ids = dict(re.findall(r"OpDecorate (%\d+) SpecId (\d+)", text))
-    size = re.search(r"OpDecorate (%\d+) BuiltIn WorkgroupSize", text)
-    width = size and re.search(rf"{size[1]} = OpSpecConstantComposite %\d+ (%\d+)", text)
-    if not width or not (spec_id := spec_ids.get(width[1])):
-        return data
-    defaults = re.findall(r"(%\d+) = OpSpecConstant %\d+ (\d+)$", text, re.MULTILINE)
-    threads = max(int(default) for constant, default in defaults if spec_ids.get(constant) == spec_id)
-    setting = f"{spec_id}:{threads if threads > 1 else _USUAL_WORKGROUP}"
-    return run_spirv_tool("spirv-opt", data, "--set-spec-const-default-value", setting)
+    """With the size that regfuse measures at as its default, so that other tools measure there too."""
+    likely = entry_points(data)["main"].likely_workgroup()
+    return spirv.with_defaults(data, likely) if likely else data
 
 
 def run_spirv_tool(name: str, data: bytes, *options: str) -> bytes:
