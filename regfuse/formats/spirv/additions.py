@@ -4,6 +4,8 @@ A type or a constant is declared only if the module has none like it. No capabil
 so the result runs on every device that ran the original.
 """
 
+from collections import ChainMap
+from copy import copy
 from dataclasses import replace
 
 from regfuse.formats.spirv.binary import Instruction, Words, encode_number, encode_string, instruction
@@ -24,11 +26,18 @@ class Additions:
         # The widths with arithmetic. A module may have others, just to load, store and convert them.
         allowed = (bits for name, bits in _WIDTH_CAPABILITIES.items() if name in module.capabilities)
         self.widths = frozenset({1, 32, *allowed})
-        self._declared: dict[tuple[str, int, Words], int] = {}
+        self._declared = ChainMap[tuple[str, int, Words], int]()
         for item in module.globals:
             if item.result and not module.decorations(item.result):
                 self._declared.setdefault((item.name, item.type, item.words), item.result)
         self._signed = {item.result for item in module.all("OpTypeInt") if item.words[1]}
+
+    def branch(self) -> "Additions":
+        """Another that starts as this one stands, without going through the module's declarations again."""
+        other = copy(self)
+        other.declarations, other.names = self.declarations.copy(), self.names.copy()
+        other.decorations, other._declared = self.decorations.copy(), self._declared.new_child()
+        return other
 
     def fresh_id(self) -> int:
         self.bound += 1

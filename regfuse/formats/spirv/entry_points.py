@@ -30,7 +30,7 @@ class Size(NamedTuple):
 
 def signatures(module: Module) -> dict[int, Signature]:
     """By function id. Names are unique, and entry points have the first claim on theirs."""
-    entries = {entry.words[1]: entry for entry in reversed(module.all("OpEntryPoint"))}
+    entries = module.entries
     found: dict[int, Signature] = {}
     taken: set[str] = set()
     for body in sorted(module.bodies, key=lambda body: body.id not in entries):
@@ -52,25 +52,21 @@ def signatures(module: Module) -> dict[int, Signature]:
 
 def workgroup_size_operands(module: Module, function: int) -> list[Size]:
     """Three, or none for a function that has no workgroup."""
-    entries = [entry for entry in module.all("OpEntryPoint") if entry.words[1] == function]
-    if not entries or not enumerant_name("ExecutionModel", entries[0].words[0]).startswith(_HAVE_WORKGROUPS):
+    entry = module.entries.get(function)
+    if not entry or not enumerant_name("ExecutionModel", entry.words[0]).startswith(_HAVE_WORKGROUPS):
         return []
     # A constant with this decoration overrides the execution mode of every entry point.
-    overrides = [
-        _parts_of(module, item)
-        for item in module.globals
-        if item.family == "Constant-Creation" and module.built_in(item.result) == "WorkgroupSize"
-    ]
+    overrides = [_parts_of(module, item) for item in module.workgroup_size_constants]
     if len({tuple(size.value for size in each) for each in overrides}) > 1:
         # Linking leaves one for each shader. Mesa takes the last, and other drivers the execution mode.
         return [size._replace(value=None) for size in overrides[-1]]
     if overrides:
         return overrides[-1]
-    for mode in module.all("OpExecutionMode", "OpExecutionModeId"):
+    for mode in module.execution_modes[function]:
         name = enumerant_name("ExecutionMode", mode.words[1])
-        if mode.words[0] == function and name == "LocalSize":
+        if name == "LocalSize":
             return [Size(0, size) for size in mode.words[2:5]]
-        if mode.words[0] == function and name == "LocalSizeId":
+        if name == "LocalSizeId":
             return [Size(size, module.types.constant(size)) for size in mode.words[2:5]]
     return []
 

@@ -5,6 +5,7 @@ A `Module` never changes once it is built, so readers and writers on several thr
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from regfuse.formats.spirv.binary import Instruction, decode_string, malformed
@@ -49,6 +50,7 @@ class Module:
         self.items = _gather_bodies(self.instructions, len(data) // 4)
         self.bodies = [item for item in self.items if isinstance(item, Body)]
         self.globals = [item for item in self.items if isinstance(item, Instruction)]
+        self._by_names: dict[tuple[str, ...], list[Instruction]] = {}
         self.global_ids = {item.result for item in self.globals} | {body.id for body in self.bodies}
         self.names = {item.words[0]: decode_string(item.words[1:]) for item in self.all("OpName")}
         self.member_names = {
@@ -74,7 +76,26 @@ class Module:
             raise malformed(len(data) // 4, "the module ends without an OpMemoryModel")
 
     def all(self, *names: str) -> list[Instruction]:
-        return [item for item in self.globals if item.name in names]
+        if names not in self._by_names:
+            self._by_names[names] = [item for item in self.globals if item.name in names]
+        return self._by_names[names].copy()
+
+    @cached_property
+    def entries(self) -> dict[int, Instruction]:
+        """Each function's first OpEntryPoint."""
+        return {entry.words[1]: entry for entry in reversed(self.all("OpEntryPoint"))}
+
+    @cached_property
+    def execution_modes(self) -> defaultdict[int, list[Instruction]]:
+        modes: defaultdict[int, list[Instruction]] = defaultdict(list)
+        for mode in self.all("OpExecutionMode", "OpExecutionModeId"):
+            modes[mode.words[0]].append(mode)
+        return modes
+
+    @cached_property
+    def workgroup_size_constants(self) -> list[Instruction]:
+        constants = (item for item in self.globals if item.family == "Constant-Creation")
+        return [item for item in constants if self.built_in(item.result) == "WorkgroupSize"]
 
     def decorations(self, target: int) -> list[Instruction]:
         """Those that come through a group still name the group as their target."""

@@ -5,8 +5,10 @@ reading stay inlined, and the functions given change, with their names and decor
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from regfuse.formats.spirv.additions import Additions
+from regfuse.formats.spirv.binary import encode
 from regfuse.formats.spirv.entry_points import signatures
 from regfuse.formats.spirv.flattening import can_gain, flatten
 from regfuse.formats.spirv.module import Module
@@ -42,13 +44,23 @@ class SpirvProgram:
             raise KeyError(min(strangers))
         if not rewritten:
             return self._given
-        additions = Additions(self._module)
+        additions = self._no_additions.branch()
         written = {
             body: write_function(rewritten[name], body, self._module, additions)
             for name, body in self._bodies.items()
             if name in rewritten
         }
         return rebuild(self._module, written, additions)
+
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        module, added = self._module, self._no_additions.branch()
+        bodies = [write_function(f, self._bodies[name], module, added) for name, f in rewritten.items()]
+        parts = *bodies, added.names, added.decorations, added.declarations
+        return encode(module.header, (item for part in parts for item in part))
+
+    @cached_property
+    def _no_additions(self) -> Additions:
+        return Additions(self._module)
 
 
 def _flattened(module: Module) -> Module:
