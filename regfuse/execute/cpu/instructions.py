@@ -68,6 +68,8 @@ class InstructionRewriter:
             return f"  {result} = call {type_} {divide}({dividend}, {type_} {divisor})"
         if opcode == "alloca":
             return f"{line}\n{self._fill_with_junk(result, rest)}"
+        if opcode == "getelementptr" and self._narrow_spaces:
+            return self._wrapping_offset(result, rest) or line
         if opcode == "unreachable":
             return f"  call void @regfuse.fault(i64 {Fault.UNREACHABLE}, i64 0, i64 0, i64 0)\n{line}"
         if opcode == "inttoptr" and rest.endswith("addrspace(5)") and "5" in self._narrow_spaces:
@@ -122,6 +124,18 @@ class InstructionRewriter:
         return (
             f"  {end} = getelementptr {type_}, ptr null, {count}\n  {size} = ptrtoint ptr {end} to i64\n"
             f"  call void @llvm.memset(ptr {space} {pointer}, i8 {JUNK_BYTE}, i64 {size}, i1 false)"
+        )
+
+    def _wrapping_offset(self, result: str, rest: str) -> str | None:
+        """An offset from a 32-bit pointer wraps around at that width, though the pointer here is wider."""
+        type_, base, *indices = split_list(rest)[0]
+        space = re.match(r"ptr addrspace\((\d+)\)", base)
+        if not space or space[1] not in self._narrow_spaces or any(index[0] == "<" for index in indices):
+            return None
+        far, offset = self._temporary(), self._temporary()
+        return (
+            f"  {far} = getelementptr {', '.join([type_, 'ptr null', *indices])}\n"
+            f"  {offset} = ptrtoint ptr {far} to i32\n  {result} = getelementptr i8, {base}, i32 {offset}"
         )
 
     def _check_addresses(self, text: str) -> None:

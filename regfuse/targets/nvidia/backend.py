@@ -49,9 +49,8 @@ class LlvmBackend:
                     raise
                 version = needed
             else:
-                llc = (
-                    f"llc -mtriple={codegen.TRIPLE} -mcpu={arch} -mattr=+ptx{version} kernel.ll -o kernel.ptx"
-                )
+                flags = f"-mtriple={codegen.TRIPLE} -mcpu={arch} -mattr=+ptx{version}"
+                llc = " ".join(("llc", flags, *codegen.llc_options(ir), "kernel.ll -o kernel.ptx"))
                 return replace(_with_ir_names(build, names), commands=(llc, *build.commands))
 
     def to_ptx(self, ir: str, arch: str) -> str:

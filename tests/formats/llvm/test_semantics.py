@@ -48,12 +48,8 @@ done:
         "%p = getelementptr i32, ptr %a, i64 %key",
         "%far = getelementptr [3 x i32], ptr %a, i64 %key\n %p = getelementptr i8, ptr %far, i64 4",
         "%p = getelementptr i32, ptr %a, i64 4611686018427387905",
-        """%odd = trunc i32 %t to i1
-  %half = getelementptr inbounds i8, ptr %a, i64 16
-  %either = select i1 %odd, ptr %a, ptr %half
-  %p = getelementptr i32, ptr %either, i64 %key""",
     ],
-    ids=["index", "odd stride", "constant", "merged"],
+    ids=["index", "odd stride", "constant"],
 )
 def test_an_offset_without_flags_wraps_around(workers, step, address):
     body = f"""%a = alloca [8 x i32]
@@ -69,10 +65,14 @@ def test_an_offset_without_flags_wraps_around(workers, step, address):
     assert not rewrite(workers, kernel(body), step).has_stack
 
 
-def test_amds_private_addresses_wrap_at_32_bits(workers):
-    body = """%a = alloca [8 x i32], addrspace(5)
+@pytest.mark.parametrize("base", ["%a", "%either"])
+def test_amds_private_addresses_wrap_at_32_bits(workers, base):
+    body = f"""%a = alloca [8 x i32], addrspace(5)
   call void @llvm.memset.p5.i64(ptr addrspace(5) %a, i8 0, i64 32, i1 false)
-  %p = getelementptr i32, ptr addrspace(5) %a, i32 %key
+  %half = getelementptr inbounds i8, ptr addrspace(5) %a, i32 16
+  %low = icmp ult i32 %thread, 9
+  %either = select i1 %low, ptr addrspace(5) %a, ptr addrspace(5) %half
+  %p = getelementptr i32, ptr addrspace(5) {base}, i32 %key
   store i32 3, ptr addrspace(5) %p
   %q = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %thread
   %result = load i32, ptr addrspace(5) %q"""
@@ -81,8 +81,9 @@ def test_amds_private_addresses_wrap_at_32_bits(workers):
     assert ARRAYS.run(function, LLVM_AMD).changed
     output = toolchain.verified(workers, module.write({"k": function}).decode())
     launch = Invocation("k", (1, 1, 1), (4, 1, 1), 0, (Buffer(bytes(16)), struct.pack("<I", 0x40000002)))
-    [outcome] = run_on_cpu(workers, output, [launch])
-    assert struct.unpack("<4i", outcome.buffers[0]) == (0, 0, 3, 0)
+    for text in module.text, output:
+        [outcome] = run_on_cpu(workers, text, [launch])
+        assert struct.unpack("<4i", outcome.buffers[0]) == (0, 0, 3, 0)
 
 
 @pytest.mark.parametrize(("alignment", "largest"), [(2, 3), (1, 0x300)])
