@@ -138,4 +138,5 @@ class Constants:
 def _integer(text: str) -> int | None:
     if text in ("true", "false"):
         return int(text == "true")
-    return int(text) if re.fullmatch(r"-?\d+", text) else None
+    # Python refuses to convert much longer numbers, which then stay symbols.
+    return int(text) if re.fullmatch(r"-?\d{1,4000}", text) else None

@@ -28,7 +28,7 @@ class OperandReader:
         """Adds every local value in the text as an operand. No type shares a name with one."""
 
         def hole(token: re.Match[str]) -> str:
-            if (value := self._values.get(token[0])) is None:
+            if (value := self._values.get(token[0].replace("{{", "{").replace("}}", "}"))) is None:
                 return token[0]
             operation.operands.append(value)
             return f"{{{len(operation.operands) - 1}}}"

@@ -12,6 +12,8 @@ from regfuse.formats.llvm.syntax import NAME, split
 from regfuse.ssa.types import VOID, Kind, Type, integer
 
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
+_SEQUENCE = re.compile(r"([<[])(\d+) x (.*)[]>]")
+_STRUCT = re.compile(r"(<?)\{(.*)\}>?")
 _TENSOR_MEMORY = 6  # NVPTX gives its pointers 32 bits, whatever the module says
 
 
@@ -45,8 +47,13 @@ class Types:
         return self.layout(spelling).type
 
     def layout(self, spelling: str) -> Layout:
-        if spelling not in self._layouts:
-            self._layouts[spelling] = self._lay_out(spelling)
+        pending = [spelling]  # parts are laid out first, so that nothing recurses
+        while spelling not in self._layouts:
+            if missing := [part for part in self._parts(pending[-1]) if part not in self._layouts]:
+                pending += dict.fromkeys(missing)
+            else:
+                innermost = pending.pop()
+                self._layouts[innermost] = self._lay_out(innermost)
         return self._layouts[spelling]
 
     def is_non_integral(self, spelling: str) -> bool:
@@ -55,6 +62,12 @@ class Types:
     def member(self, spelling: str, index: int) -> str:
         layout = self.layout(spelling)
         return layout.element or layout.fields[index][1]
+
+    def _parts(self, spelling: str) -> list[str]:
+        body = self._named.get(spelling, spelling)
+        if sequence := _SEQUENCE.fullmatch(body):
+            return [sequence[3]]
+        return split(struct[2]) if (struct := _STRUCT.fullmatch(body)) else []
 
     def _lay_out(self, spelling: str) -> Layout:
         body = self._named.get(spelling, spelling)
@@ -68,9 +81,9 @@ class Types:
             space = int(pointer[1] or 0)
             kind = Kind.OTHER if space in self._non_integral else Kind.POINTER
             return _scalar(Type(kind, self._pointer_bits.get(space, 64), spelling))
-        if sequence := re.fullmatch(r"([<[])(\d+) x (.*)[]>]", body):
+        if sequence := _SEQUENCE.fullmatch(body):
             return self._sequence(spelling, sequence[3], int(sequence[2]), is_vector=sequence[1] == "<")
-        if struct := re.fullmatch(r"(<?)\{(.*)\}>?", body):
+        if struct := _STRUCT.fullmatch(body):
             return self._struct(spelling, split(struct[2]), packed=bool(struct[1]))
         return Layout(Type(Kind.OTHER, 0, spelling), None)
 
