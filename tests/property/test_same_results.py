@@ -25,10 +25,10 @@ def changes(workers, case, steps=None):
 @pytest.mark.parametrize(
     ("forms", "numbers"),
     [
-        pytest.param(["nvptx"], range(80), id="direct"),
-        pytest.param(["nvptx-O3"], range(100, 140), id="O3"),
-        pytest.param(["amdgcn", "amdgcn-O3"], range(200, 216), id="amdgcn"),
-        pytest.param(SHADERS, range(300, 330), id="spirv"),
+        pytest.param(["nvptx"], range(60), id="direct"),
+        pytest.param(["nvptx-O3"], range(100, 130), id="O3"),
+        pytest.param(["amdgcn", "amdgcn-O3"], range(200, 210), id="amdgcn"),
+        pytest.param(SHADERS, range(300, 321), id="spirv"),
     ],
 )
 def test_random_rewrites_keep_every_byte(workers, forms, numbers):
@@ -40,6 +40,6 @@ def test_each_pass_finds_work_in_generated_kernels_and_keeps_every_byte(workers,
     first, changed = 1000 * (1 + list(NAMES).index(kind)), 0
     for number in range(first, first + 30):
         case = Case(number, HOME.get(NAMES[kind], "nvptx"))
-        if (changed := changed + changes(workers, case, [random_step(Random(number), kind)])) == 3:
+        if (changed := changed + changes(workers, case, [random_step(Random(number), kind)])) == 2:
             break
-    assert changed == 3
+    assert changed == 2

@@ -130,3 +130,23 @@ class Arrays(Scalars):
         if way == "read either":
             return [self.hashed(cell)]
         return [Assign(cell, self.of(scope, domain, 1), by_call=way == "call")]
+
+    def scan(self, scope: Scope) -> list[Statement]:
+        """A loop that reads cells through a pointer, which it advances."""
+        rows = [each for each in scope.tables if each.array.home != "vector" and len(each.array.shape) == 1]
+        table = self.random.choice([each for each in rows if len(each.domains) == 1])
+        bits, sign = table.domains[0].bits, self.random.choice((1, 1, -1))
+        trips = self.random.randint(1, min(table.written, 6))
+        pointer, counter = tree.Pointer(*_ADDRESS, self.name("p")), Variable(32, (0, trips), self.name("n"))
+        first = self.binary(
+            "add", self.below(scope, 32, table.written - trips + 1, 0), (trips - 1) * (sign < 0)
+        )
+        advanced = Apply(*_ADDRESS, "advance", (pointer, literal(64, sign * -(-bits // 8))))
+        body = [self.hashed(tree.Through(bits, everything(bits), pointer)), Assign(pointer, advanced)]
+        goes_on = binary("ult", counter, self.below(scope, 32, trips + 1, 0))
+        step = Assign(counter, self.binary("add", counter, 1))
+        return [
+            Assign(pointer, tree.Address(*_ADDRESS, table.array, (first,))),
+            Assign(counter, literal(32, 0)),
+            tree.Loop(self.name("scan"), goes_on, body, step, is_rolled=self.chance(0.7)),
+        ]

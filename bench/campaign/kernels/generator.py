@@ -11,8 +11,9 @@ from random import Random
 from typing import NamedTuple
 
 from bench.campaign.kernels import tree
-from bench.campaign.kernels.arithmetic import binary, literal, resize, within
+from bench.campaign.kernels.arithmetic import binary, literal
 from bench.campaign.kernels.arrays import addressable, writable
+from bench.campaign.kernels.counters import counting
 from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS, Scope
 from bench.campaign.kernels.floats import SUM, Floats
 from bench.campaign.kernels.scalars import HASH, REAL
@@ -66,11 +67,11 @@ class Place:
 
 
 class _Generator(Floats):
-    _statements_left = 0
+    _statements_left, _has_real = 0, False
 
     def function_body(self, scope: Scope, place: Place, size: Size) -> list[Statement]:
-        self._statements_left = size.statements
-        makers = [self.convert] * self.chance(0.3) + [self.new_variable] * self.random.randint(
+        self._statements_left, self._has_real = size.statements, self.chance(0.2)
+        makers = [self.convert] * self._has_real + [self.new_variable] * self.random.randint(
             2, size.variables
         )
         makers += [self.new_array] * self.random.choice(size.arrays)
@@ -85,7 +86,7 @@ class _Generator(Floats):
             is_loop = number == 0 or self.chance(0.6)
             body += self.optional(partial(self._loop if is_loop else self._statement, scope, place))
         results = [self.read(*item) for item in scope.variables.items() if self.chance(0.85)]
-        results += [Apply(32, everything(32), "bitcast", (REAL,))] * (self.convert in makers)
+        results += [Apply(32, everything(32), "bitcast", (REAL,))] * self._has_real
         results += [Apply(32, everything(32), "bitcast", (SUM,))] * self.has_sum
         endings: list[list[Statement]] = [[self.hashed(result)] for result in results]
         endings += ([If(flag, [self.hashed(variable)])] for flag, variable, _ in scope.guarded)
@@ -109,7 +110,7 @@ class _Generator(Floats):
             self.assign: 3,
             self.step: 6,
             self.observe: 2,
-            self.convert: 0.5,
+            self.convert: 3 * self._has_real,
             self.add_product: 10 * self.has_sum,
             self.tag: 0.5,
             self.new_variable: 0.7,
@@ -119,10 +120,11 @@ class _Generator(Floats):
             self.write: 4 * bool(writable(scope)),
             self.move_rows: 0.7 * has_memory,
             self.use_address: 0.8 * (has_memory and not self.is_for_shader),
+            self.scan: 0.6 * (not self.is_for_shader),
             self.exchange: 1.5 * place.together,
             partial(self._leave, place=place): 2.5 * bool(place.may_leave or place.may_return),
             partial(self._branch, place=place): 3 * (may_nest and place.depth < 3),
-            partial(self._switch, place=place): 1 * (may_nest and place.depth < 3),
+            partial(self._switch, place=place): 1.3 * (may_nest and place.depth < 3),
             partial(self._loop, place=place): 3 * (may_nest and place.depth < 4),
         }
         return self.random.choices(list(weights), list(weights.values()))[0](scope)
@@ -143,6 +145,8 @@ class _Generator(Floats):
         selector = self.any(scope, self.random.choice(WIDTHS), 0)
         values = list(dict.fromkeys(self.near(selector).span[0] for _ in range(4)))
         bodies = [self._block(scope, replace(place, together=False), 1) * self.chance(0.8) for _ in range(3)]
+        if place.may_leave and self.chance(0.4):
+            bodies[0] += self.optional(partial(self._leave, scope, place))
         cases = [(tuple(values[n::2]), bodies[n]) for n in range(min(2, len(values)))]
         return [tree.Switch(selector, cases, bodies[2])]
 
@@ -155,9 +159,8 @@ class _Generator(Floats):
             most = trips if at_top else trips - 1
             actual = binary("umin", COUNT, most) if source == "uniform" else self.below(scope, 32, most + 1)
             actual = actual if at_top else self.binary("add", actual, 1)
-        setup, counter, goes_on, step = self._counting(actual, trips)
-
         together = place.together and source != "divergent" and self.chance(0.4)
+        setup, counter, goes_on, step = counting(self, scope, actual, trips, is_exact=together)
         may_have_two_entries = source == "constant" and not (together or self.is_for_shader)
         side_entry = self.flag(scope) if may_have_two_entries and self.chance(0.12) else None
         inner = scope.inner()
@@ -170,34 +173,6 @@ class _Generator(Floats):
         stir = Assign(NOISE, binary("add", binary("mul", NOISE, 1664525), 1013904223))
         if self.chance(0.3):
             scope.counters.append(counter)
-        return [
-            *setup,
-            tree.Loop(
-                name, goes_on, [stir, *body], step, at_top, self.chance(0.6), self.chance(0.6), side_entry
-            ),
-        ]
-
-    def _counting(self, actual: Expression, most: int) -> tuple[list[Statement], Variable, Apply, Assign]:
-        """A counter that makes `actual` trips: how it starts, itself, its test and its step."""
-        pick, bits = self.random.choice, self.random.choice(WIDTHS)
-        if most < 7 and self.chance(0.1):
-            counter = Variable(bits, (0, 1 << most), self.name("halved"))
-            start = binary("lshr", binary("shl", literal(bits, 1), resize(actual, bits)), 1)
-            step = Assign(counter, binary("lshr", counter, 1))
-            return [Assign(counter, start)], counter, binary("ne", counter, 0), step
-        least, greatest = everything(bits)
-        base, stride = pick((0, 0, 0, 0, 1, 100, -3, greatest - 2)), pick((1, 1, 1, 1, 2, 3, 4, -1, -2))
-        span = min(base, base + most * stride), max(base, base + most * stride)
-        wraps, predicates, claims = not within(span, (least, greatest)), ["ne"], list[str]()
-        if not wraps:
-            predicates += ["slt" if stride > 0 else "sgt"] * 2
-            predicates += ["ult" if stride > 0 else "ugt"] * (span[0] >= 0)
-            claims = ["nuw", "nsw"][span[0] < 0 or stride < 0 :] * self.chance(0.6)
-        counter = Variable(bits, (least, greatest) if wraps else span, self.name("i"))
-        setup: list[Statement] = [Assign(counter, literal(bits, base))]
-        end: Expression = literal(bits, base + most * stride)
-        if not isinstance(actual, tree.Literal):
-            end = replace(counter, name=self.name("end"))
-            setup.append(Assign(end, binary("add", binary("mul", resize(actual, bits), stride), base)))
-        stepped = Apply(bits, counter.span, "add", (counter, literal(bits, stride)), tuple(claims))
-        return setup, counter, binary(pick(predicates), counter, end), Assign(counter, stepped)
+        has_one_latch, is_rolled = self.chance(0.6), self.chance(0.6)
+        loop = tree.Loop(name, goes_on, [stir, *body], step, at_top, has_one_latch, is_rolled, side_entry)
+        return [*setup, If(goes_on, [loop]) if self.chance(0.15) else loop]

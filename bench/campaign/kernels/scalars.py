@@ -93,13 +93,15 @@ class Scalars(Expressions):
         return [self.hashed(self.any(scope, self.random.choice(WIDTHS)))]
 
     def convert(self, scope: Scope) -> list[Statement]:
-        small = self.of(scope, Domain(32, self.random.choice((0, -2)), 4), 0)
+        domain = Domain(32, self.random.choice((0, -2)), 4)
+        small = literal(32, self.member(domain)) if self.chance(0.3) else self.of(scope, domain, 0)
         operator = "sitofp" if small.span[0] < 0 or self.chance(0.8) else "uitofp"
         return [Assign(REAL, Apply(32, everything(32), operator, (small,)))]
 
     def tag(self, scope: Scope) -> list[Statement]:
         values = [*scope.variables, *scope.counters]
         natural = [value for value in values if within(value.span, (0, 2**16))]
+        natural += [value for value in values if value.bits == 1]
         return [
             tree.Tag(value, max(1, value.span[1].bit_length()), self.random.choice("gh"))
             for value in self.random.sample(natural, min(len(natural), 3))
