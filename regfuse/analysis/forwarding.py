@@ -25,6 +25,8 @@ def rounding_hazards(facts: Facts, webs: list[PointerWeb]) -> dict[PointerWeb, s
             (loop for loop in facts.fusion_sensitive if not blocks.isdisjoint(loop.blocks)), None
         ):
             hazards[web] = f"unless {loop} is tagged rolled, editing it could change a rounding"
+        elif not facts.folded_into_floats.isdisjoint(web.starts):
+            hazards[web] = "a driver may fold its cells into float arithmetic, and would then round otherwise"
     reached = _reached_by_fusable_products(facts, webs)
     reason = "it holds float products, and moving it could change a rounding"
     hazards |= {web: reason for web in webs if web in reached}

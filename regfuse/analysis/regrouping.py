@@ -7,7 +7,7 @@ So a rewrite must neither change which loops it unrolls there, nor hide a consta
 
 from regfuse.analysis.carriers import carrying, passes_on
 from regfuse.ssa.flow import ControlFlow, Loop
-from regfuse.ssa.opcodes import PURE, Opcode, Trait
+from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
 from regfuse.ssa.types import FLAG, Kind
 from regfuse.ssa.values import Operation, Unroll, Value, produced_by
 
@@ -119,20 +119,29 @@ def _carries_floats(loop: Loop, computed: set[Operation]) -> bool:
     ):
         return True
     inside = [operation for block in loop.blocks for operation in block.operations]
+    if any(_is_call(operation) and operation in computed for operation in inside):
+        return True  # which may do anything with the counter
     own = (op for op in inside if op.opcode is Opcode.LOAD and Trait.DIVERGENT in op.traits)
     return not computed.isdisjoint(inside) and any(load.type.kind is Kind.OTHER for load in own)
 
 
 def _known_only_at_run_time(flow: ControlFlow) -> set[Value]:
-    """No symbol is among them: a driver knows the specialization constants."""
-    users = flow.function.users()
-    pending: list[Value] = [*flow.function.arguments, *(op for op in flow.position if not _can_fold(op))]
-    varying = set(pending)
+    """No symbol is among them: a driver knows the specialization constants. It also inlines every call."""
+    function, users = flow.function, flow.function.users()
+    passed = set[Value](() if function.is_kernel else function.arguments)
+    passed.update([user for argument in passed for user in users[argument] if user.opcode is Opcode.LOAD])
+    passed.update(operation for operation in flow.position if _is_call(operation))
+    varying = {*function.arguments, *(op for op in flow.position if not _can_fold(op))} - passed
+    pending = list[Value](varying)
     while pending:
-        fresh = set(users[pending.pop()]) - varying
+        fresh = set(users[pending.pop()]) - varying - passed
         varying |= fresh
         pending += fresh
     return varying
+
+
+def _is_call(operation: Operation) -> bool:
+    return isinstance(operation.detail, Callee)
 
 
 def _can_fold(operation: Operation) -> bool:

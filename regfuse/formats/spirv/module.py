@@ -4,6 +4,7 @@ A `Module` never changes once it is built, so readers and writers on several thr
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -49,6 +50,7 @@ class Module:
         self.header, self.instructions, self.definitions = decode(data)
         self.items = _gather_bodies(self.instructions, len(data) // 4)
         self.bodies = [item for item in self.items if isinstance(item, Body)]
+        self._code = {body.id: body.code for body in self.bodies}
         self.globals = [item for item in self.items if isinstance(item, Instruction)]
         self._by_names: dict[tuple[str, ...], list[Instruction]] = {}
         self.global_ids = {item.result for item in self.globals} | {body.id for body in self.bodies}
@@ -121,6 +123,16 @@ class Module:
         return [
             position for position in instruction.id_positions if self._is_value(instruction.words[position])
         ]
+
+    def code_reached_from(self, function: int) -> Iterator[Instruction]:
+        """Its own, and that of every function that it mentions, directly or not."""
+        seen, pending = {function}, [function]
+        while pending:
+            for item in self._code[pending.pop()]:
+                yield item
+                fresh = {used for used in item.ids if used in self._code} - seen
+                seen |= fresh
+                pending += fresh
 
     def is_editable(self, body: Body) -> bool:
         """Whether every mention of the function's ids, and every id that it mentions, is known."""

@@ -13,9 +13,9 @@ from regfuse.formats.spirv.read_integers import CAN_WRAP, WRAP_DECORATIONS, boun
 from regfuse.formats.spirv.read_memory import read_memory
 from regfuse.formats.spirv.scope import Scope
 from regfuse.formats.spirv.tags import checked_width
-from regfuse.formats.spirv.traits import ACCESS_CHAINS, opaque_traits, shortest_indexed
+from regfuse.formats.spirv.traits import ACCESS_CHAINS, opaque_traits, rounding_traits, shortest_indexed
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.opcodes import Callee, Opcode
+from regfuse.ssa.opcodes import Callee, Opcode, Trait
 from regfuse.ssa.types import FLAG, VOID
 from regfuse.ssa.values import Operation, Undefined, Value
 
@@ -25,6 +25,7 @@ class InstructionReader:
         self.scope = scope
         self.module = scope.module
         self.signatures = signatures
+        self._roundings: dict[int, Trait] = {}
 
     def read(self, instruction: Instruction, builder: Builder) -> None:
         operands = self.scope.operands(instruction)
@@ -76,4 +77,13 @@ class InstructionReader:
             if instruction.words[0] not in self.signatures:
                 raise self.scope.error(f"calls %{instruction.words[0]}, which is not a function")
             operation.detail = Callee(self.signatures[instruction.words[0]].name)
+            operation.traits |= self._rounding_in(instruction.words[0])
         return operation
+
+    def _rounding_in(self, callee: int) -> Trait:
+        """A driver inlines the call, and may then rearrange its float arithmetic with the caller's."""
+        if callee not in self._roundings:
+            code = self.module.code_reached_from(callee)
+            is_inexact = any(Trait.REGROUPABLE in rounding_traits(self.module, item) for item in code)
+            self._roundings[callee] = Trait.REGROUPABLE if is_inexact else Trait.NONE
+        return self._roundings[callee]

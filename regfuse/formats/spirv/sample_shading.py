@@ -17,11 +17,7 @@ def lost_mentions(function: Function, body: Body, module: Module) -> list[Instru
     variables = [item for item in module.all("OpVariable") if module.built_in(item.result) in _PER_SAMPLE]
     if not variables:
         return []
-    bodies, before, pending = {each.id: each for each in module.bodies}, set[int](), [body]
-    while pending:
-        fresh = {used for item in pending.pop().code for used in item.ids} - before
-        before |= fresh
-        pending += (bodies[used] for used in fresh if used in bodies)
+    before = {used for item in module.code_reached_from(body.id) for used in item.ids}
     operands = (
         value for op in function.operations() if op.opcode is not Opcode.DEBUG for value in op.operands
     )

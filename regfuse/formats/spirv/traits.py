@@ -97,15 +97,15 @@ def opaque_traits(module: Module, instruction: Instruction) -> Trait:
     values = [instruction.words[position] for position in module.value_positions(instruction)]
     if any(_is_special(module, type) for type in (instruction.type, *map(module.type_of, values))):
         return Trait.UNKNOWN
-    may_contract = "NoContraction" not in module.decoration_names(instruction.result)
-    return _rounding(name, may_contract) | (Trait.NONE if name in _PARTIAL else Trait.SPECULATABLE)
+    return rounding_traits(module, instruction) | (Trait.NONE if name in _PARTIAL else Trait.SPECULATABLE)
 
 
-def _rounding(name: str, may_contract: bool) -> Trait:
+def rounding_traits(module: Module, instruction: Instruction) -> Trait:
+    name = instruction.name
     traits = Trait.RELAYS if name in _RELAYS else Trait.NONE
     if name in _APPROXIMATED:
         traits |= Trait.REGROUPABLE
-    if may_contract:
+    if "NoContraction" not in module.decoration_names(instruction.result):
         is_formula = name in _SUMS_OF_PRODUCTS or (name in _APPROXIMATED and name not in _PRODUCTS)
         if is_formula or name in _PRODUCTS:
             traits |= Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE

@@ -92,8 +92,9 @@ def find_webs(facts: Facts, machine: Machine, tags: dict[Value, PackTag]) -> lis
         for web in dict.fromkeys(web_of.values())
         if web.tag or any(_is_held(facts, m) for m in web.members)
     )
+    sensitive = {block: loop for loop in reversed(facts.fusion_sensitive) for block in loop.blocks}
     for web in webs:
-        _assess(facts, web)
+        _assess(facts, web, sensitive)
     return webs
 
 
@@ -120,6 +121,7 @@ def _two_way_choices(facts: Facts, block: Block, tags: dict[Value, PackTag]) -> 
             and len(set(numbers)) == 2
             and (facts.liveness.uses[phi] or phi in tags)
             and Trait.PACKED not in phi.traits
+            and (phi in tags or phi not in facts.folded_into_floats)
         ):
             first, second = dict.fromkeys(numbers)
             encoding = Encoding(1, first, (second - first) & all_ones(phi.type.bits))
@@ -157,7 +159,8 @@ def _merge(web: Web, other: Web) -> None:
     web.tag = web.tag or other.tag
 
 
-def _assess(facts: Facts, web: Web) -> None:
+def _assess(facts: Facts, web: Web, sensitive: dict[Block, Loop]) -> None:
+    """`sensitive` has the outermost loop around each block whose float rounding a rewrite could change."""
     values, liveness = web.readable, facts.liveness
     kinds = {register_class(value, facts.uniformity) for value in values}
     web.kind = next(kind for kind in RegisterClass if kind in kinds)
@@ -170,4 +173,5 @@ def _assess(facts: Facts, web: Web) -> None:
     touched += [
         source for member in web.members if isinstance(member, Operation) for source in member.targets
     ]
-    web.endangers = next((loop for loop in facts.fusion_sensitive if any(b in loop for b in touched)), None)
+    endangered = filter(None, map(sensitive.get, touched))
+    web.endangers = min(endangered, key=lambda loop: facts.flow.rank[loop.header], default=None)

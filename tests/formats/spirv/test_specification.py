@@ -8,10 +8,13 @@ from regfuse.analysis.definedness import makes_no_poison
 from regfuse.analysis.facts import Facts
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
+from regfuse.machine import MESA_AMD
 from regfuse.passes.loops import ApplyLoopPolicy
+from regfuse.passes.pack import Pack
+from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.restructure import fold_structured
-from tests.formats.spirv.modules import Edit, forced, glsl, results, shader
+from tests.formats.spirv.modules import Edit, forced, glsl, results, run_tool, shader
 
 
 def unrolled_twice(data):
@@ -161,15 +164,25 @@ ROUNDINGS = {
         for (uint k = 0; k <= (n & 3); k++) { OUT(exp(float(k) * 0.37)); c = c + steps[k] & 3; }""",
     "a count from an earlier loop": """uint count = 0; for (uint k = 0; k < 3; k++) count++;
         for (uint k = 0; k < count; k++) { x *= 0.37; STEP }""",
+    "a specialization constant": """uint m = THREE; m &= 3;
+        for (uint k = 0; k < n; k++) c = c + k + m & 3;
+        x = x * float(m) * 0.37;""",
+    "a constant that a specialization picks": """uint m = 3; if (THREE > 5) { m = 6; data[99] = 0; }
+        for (uint k = 0; k < n; k++) c = c + k + m & 3;
+        x = x * float(m) * 0.37;""",
+    "a cell of an array": """uint cells[2] = {3, 4}; cells[1] = c;
+        for (uint k = 0; k < n; k++) c = c + cells[k & 1] & 3;
+        x = x * float(cells[0]) * 0.37;""",
 }
 
 
-def with_floats(code):
+def with_floats(code, functions=""):
     return glsl(f"""layout(local_size_x = 8) in;
         layout(constant_id = 1) const uint THREE = 3;
         shared uint few[4], many[512];
         #define STEP c = c + k & 3;
         #define OUT(value) data[64 + 8 * k + i] = floatBitsToUint(value)
+        {functions}
         void main() {{
             uint i = gl_LocalInvocationIndex, c = data[8 + i] & 3, n = data[20] & 7 | 11;
             float x = uintBitsToFloat(data[i] & 0x7fffff | 0x3f800000);
@@ -183,6 +196,48 @@ def with_floats(code):
 def test_a_driver_folds_the_same_constants_into_floats(workers, name):
     data = with_floats(ROUNDINGS[name])
     assert results(workers, forced(data)) == results(workers, data)
+
+
+@pytest.mark.parametrize(
+    ("function", "code"),
+    [
+        (
+            "void kept(uint k) { data[64 + k] = floatBitsToUint(exp(float(k) * 0.37)); }",
+            "for (uint k = 0; k < 4; k++) { kept(k); STEP }",
+        ),
+        (
+            """float kept(float x, uint n) {
+                uint c = data[30] & 3;
+                for (uint k = 0; k < (n & 7); k++) { x *= 0.37; STEP }
+                data[31] = c;
+                return x;
+            }""",
+            "x = kept(x, 4);",
+        ),
+    ],
+    ids=["in the caller", "in the callee"],
+)
+def test_a_driver_inlines_the_calls_that_regfuse_leaves(workers, function, code):
+    text = run_tool("spirv-dis", with_floats(code, function)).decode()
+    text = re.sub(r"(%kept\S+ = OpFunction \S+) None", r"\1 DontInline", text)
+    data = run_tool("spirv-as", text.encode(), "--target-env", "spv1.3")
+    program = spirv.read(data)
+    functions = {name: function.copy() for name, function in program.functions.items()}
+    for each in functions.values():
+        Pack(force=True).run(each, MESA_AMD)
+    assert results(workers, program.write(functions)) == results(workers, data)
+
+
+def test_selects_show_a_driver_no_new_constant_to_fold():
+    edit = Edit(
+        with_floats("""float shown[2] = {0.3, 0.7}, plain[2] = {0.3, 0.7};
+        shown[c & 1] = plain[c & 1] = 0.9;
+        data[99] = floatBitsToUint(plain[1]);
+        x = exp(shown[1]);""")
+    )
+    outcome = ArraysToSelects().run(edit.function, MESA_AMD)
+    (done,), (declined,) = outcome.done, outcome.declined
+    assert done.endswith("plain") and "shown" in declined and "round otherwise" in declined
 
 
 def test_which_loops_a_driver_could_fold_constants_in():
