@@ -4,7 +4,6 @@ A condition makes a new, narrower node, which stands for the value only where th
 dominates. So a use sees exactly the facts that hold on every path to it.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from regfuse.analysis import conditions
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.conditions import Condition
 from regfuse.analysis.definedness import possibly_ill_defined, possibly_undefined
+from regfuse.analysis.history import History
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.sources import declared_range
 from regfuse.analysis.transfer import constrain, invert, transfer
@@ -58,7 +58,7 @@ class Dataflow:
         self._current: dict[Value, Node] = {}
         self._loop_numbers: dict[Loop, int] = {}  # in the order that the walk enters them
         self._changed: dict[Value, None] = {}  # since it last entered one
-        self._on_entering: dict[Value, list[tuple[int, Node]]] = defaultdict(list)  # from that loop on
+        self._on_entering = History[Value, Node]()
         self._undo: list[tuple[Value, Node]] = []
         self._last_tested_mask: dict[Value, Operation] = {}
 
@@ -80,9 +80,7 @@ class Dataflow:
 
     def on_entering(self, loop: Loop, value: Value) -> Node:
         """A value from outside the loop, as it is known at the header."""
-        history = self._on_entering.get(value, [])
-        index = bisect_right(history, self._loop_numbers[loop], key=lambda entry: entry[0])
-        return history[index - 1][1] if index else self.definition(value)
+        return self._on_entering.at(self._loop_numbers[loop], value) or self.definition(value)
 
     def _known(self, value: Value, levels: int = _LEVELS_RECOMPUTED) -> Node:
         """The value at this point of the walk: computed again, if more is known of its operands by now."""
@@ -133,7 +131,7 @@ class Dataflow:
                     self._known(value)
         number = self._loop_numbers[loop] = len(self._loop_numbers)
         for value in self._changed:
-            self._on_entering[value].append((number, self._current[value]))
+            self._on_entering.record(number, value, self._current[value])
         self._changed.clear()
 
     def _visit(self, operation: Operation) -> None:
@@ -193,7 +191,7 @@ class Dataflow:
             self._learn(conditions.on_edge(source, target))
         for phi in phis:
             arrivals = self.operands.setdefault(phi, [None] * len(phi.operands))
-            position = phi.targets.index(source)
+            position = phi.position_of(source)
             arrivals[position] = self._known(phi.operands[position])
             if self._flow.dominates(target, source):
                 self.before_back_edge[phi].append(self._known(phi))

@@ -3,11 +3,12 @@
 Far cheaper than ranges, and so fit for asking what would happen on one path or under a guess.
 """
 
-from collections.abc import Iterable
-from copy import copy
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from regfuse.analysis import conditions
 from regfuse.analysis.conditions import Condition
+from regfuse.analysis.history import History
 from regfuse.ssa.evaluate import evaluate, holds
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Predicate
@@ -17,37 +18,43 @@ _DEEPEST = 7
 # Two-bit pairs, one for each way in which two integers can be ordered as signed and as unsigned.
 _ORDERS = frozenset({(0, 0), (0, 1), (1, 0), (0, 3), (3, 0)})
 
+_Orders = frozenset[tuple[int, int]]
+_Subject = Value | tuple[Value, Value]
+_Fact = Constant | _Orders  # what a value equals, or how a pair can be ordered
+
 
 class Known:
-    def __init__(self) -> None:
-        self._equal: dict[Value, Constant] = {}
-        self._orders: dict[tuple[Value, Value], frozenset[tuple[int, int]]] = {}
+    def __init__(self, inherited: Callable[[_Subject], _Fact | None] = lambda _: None) -> None:
+        self._inherited = inherited
+        self.added: dict[_Subject, _Fact] = {}
 
     def also(self, holding: Iterable[Condition]) -> "Known":
         forms = [form for condition in holding for form in (condition, condition.swapped)]
         if not forms:
             return self
-        more = copy(self)
-        more._equal, more._orders = self._equal.copy(), self._orders.copy()
+        more = Known(self._inherited)
+        more.added = self.added.copy()
         for left, predicate, right in forms:
             if predicate is Predicate.EQ and isinstance(right, Constant):
-                more._equal[left] = right
-            orders = more._orders.get((left, right), _ORDERS)
-            more._orders[left, right] = frozenset(pair for pair in orders if holds(predicate, *pair, 2))
+                more.added[left] = right
+            orders = more._orders(left, right, otherwise=_ORDERS)
+            more.added[left, right] = frozenset(pair for pair in orders if holds(predicate, *pair, 2))
         return more
 
     def constant(self, value: Value, depth: int = _DEEPEST) -> Constant | None:
         if isinstance(value, Constant):
             return value
-        if value in self._equal or not isinstance(value, Operation) or not depth:
-            return self._equal.get(value)
+        if isinstance(equal := self._fact(value), Constant):
+            return equal
+        if not isinstance(value, Operation) or not depth:
+            return None
         if value.opcode is Opcode.SELECT:
             flag = self.constant(value.operands[0], depth - 1)
             return flag and self.constant(value.operands[1 if flag.value else 2], depth - 1)
         if value.opcode not in ARITHMETIC:
             return None
         if isinstance(value.detail, Predicate):
-            orders = self._orders.get((value.operands[0], value.operands[1]), ())
+            orders = self._orders(value.operands[0], value.operands[1], otherwise=frozenset())
             if len(outcomes := {holds(value.detail, *pair, 2) for pair in orders}) == 1:
                 return Constant(value.type, outcomes.pop())
         operands = [self.constant(operand, depth - 1) for operand in value.operands]
@@ -66,10 +73,22 @@ class Known:
             value = select.operands[1 if flag.value else 2]
         return value
 
+    def _orders(self, left: Value, right: Value, otherwise: _Orders) -> _Orders:
+        return orders if isinstance(orders := self._fact((left, right)), frozenset) else otherwise
+
+    def _fact(self, subject: _Subject) -> _Fact | None:
+        return self.added[subject] if subject in self.added else self._inherited(subject)
+
 
 def known_in_blocks(flow: ControlFlow) -> dict[Block, Known]:
     """What the branches that dominate each block have established."""
-    known = {flow.entry: Known()}
-    for block, dominator in flow.immediate_dominator.items():
-        known[block] = known[dominator].also(conditions.on_entry(flow, block))
+    history, known = History[_Subject, _Fact](), dict[Block, Known]()
+    replaced: list[dict[_Subject, _Fact | None]] = []  # by each block that the walk is in
+    for time, (block, entering) in enumerate(flow.dominator_walk):
+        if entering:
+            known[block] = Known(partial(history.at, time))
+            added = known[block].also(conditions.on_entry(flow, block)).added
+            replaced.append({subject: history.at(time, subject) for subject in added})
+        for subject, fact in (added if entering else replaced.pop()).items():
+            history.record(time, subject, fact)
     return known

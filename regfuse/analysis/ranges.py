@@ -20,9 +20,11 @@ from regfuse.analysis.trip_bound import TripBound
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.values import Bounds, Operation, Value
+from regfuse.ssa.values import Block, Bounds, Operation, Value
 
 _MOST_ROUNDS = 5
+# A step that is made further inside a nest counts as any value, or every level would trace all the rest.
+_MOST_LEVELS_TRACED = 16
 
 
 class Ranges:
@@ -144,7 +146,8 @@ class Ranges:
         def is_inside(operation: Operation) -> bool:
             block = flow.block_of(operation)
             is_sibling = block is loop.header and operation.opcode is Opcode.PHI
-            return block in loop and block not in flow.irreducible and not is_sibling
+            is_near = flow.depth(block) - loop.depth <= _MOST_LEVELS_TRACED
+            return block in loop and is_near and block not in flow.irreducible and not is_sibling
 
         steps: dict[Operation, Drift] = {}
         for phi in filter(dataflow.definitions.__contains__, loop.header.phis):
@@ -200,20 +203,22 @@ class Ranges:
             if (back_edges := self._back_edges[loop]) is None:
                 return None
             # Where every exit comes before the store, the last visit to the header doesn't reach it.
-            leaves_first = all(
-                source is not block and flow.dominates(source, block) for source, _ in loop.exits
-            )
-            counts.append(
-                back_edges if leaves_first and loop.exits and _is_direct(flow, loop) else back_edges + 1
-            )
+            last = self._last_exits[loop]
+            leaves_first = last is not None and last is not block and flow.dominates(last, block)
+            counts.append(back_edges if leaves_first else back_edges + 1)
         return prod(counts)
 
+    @cached_property
+    def _last_exits(self) -> dict[Loop, Block | None]:
+        return {loop: _last_exit(self._flow, loop) for loop in self._flow.loops}
 
-def _is_direct(flow: ControlFlow, loop: Loop) -> bool:
-    """Whether each exit is tested just once a trip."""
-    return all(
-        flow.innermost_loop[source] is loop and source not in flow.irreducible for source, _ in loop.exits
-    )
+
+def _last_exit(flow: ControlFlow, loop: Loop) -> Block | None:
+    """The exit that comes after all the others, if there is one and each is tested just once a trip."""
+    sources = [source for source, _ in loop.exits]
+    last = max(sources, key=flow.rank.__getitem__, default=None)
+    is_direct = all(flow.innermost_loop[each] is loop and each not in flow.irreducible for each in sources)
+    return last if last and is_direct and all(flow.dominates(each, last) for each in sources) else None
 
 
 def _limit(node: Node, limit: Range) -> list[Node]:

@@ -13,3 +13,6 @@ class Program(Protocol):
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
         """The module with these functions in place of their namesakes, and all else as it was read."""
+
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        """Only what `write` would put in, which tells two rewrites apart at the cost of their own size."""

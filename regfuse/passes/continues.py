@@ -4,42 +4,47 @@ In an unrolled copy, a `continue` breaks out of a switch around the body, which 
 another. Threads that continue only pass the merge block on their way, so none runs anything in new company.
 """
 
+from collections.abc import Iterable
+from itertools import chain
+
 from regfuse.passes.unroll import pass_through_variables
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.edges import gather_edges
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.function import Function
-from regfuse.ssa.nesting import Nesting, body_of, continue_target, leaks_handle, merge_of
+from regfuse.ssa.nesting import Nesting, body_of, continue_target, merge_of
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block, Constant, Construct, Value
 from regfuse.ssa.variables import Variable, promote
 
 
-def can_lift_continues(function: Function, nesting: Nesting, header: Block) -> bool:
+def can_lift_continues(nesting: Nesting, header: Block) -> bool:
     bodies = (body_of(switch, nesting.ends_around(switch)) for switch in _switches(nesting, header))
-    return not any(leaks_handle(function, body) for body in bodies)
+    return not any(map(nesting.leaks_handle, bodies))
 
 
-def lift_continues(function: Function, header: Block) -> None:
-    while (switches := _switches(nesting := Nesting(function), header)) and can_lift_continues(
-        function, nesting, header
-    ):
-        resume = continue_target(header)
-        assert resume
-        _lift(function, switches[0], body_of(switches[0], nesting.ends_around(switches[0])), resume)
+def lift_continues(function: Function, headers: Iterable[Block]) -> None:
+    nesting = Nesting(function)
+    for header in headers:
+        while (switches := _switches(nesting, header)) and can_lift_continues(nesting, header):
+            resume = continue_target(header)
+            assert resume
+            _lift(function, switches[0], body_of(switches[0], nesting.ends_around(switches[0])), resume)
+            nesting = Nesting(function)
 
 
 def _switches(nesting: Nesting, header: Block) -> list[Block]:
     """Those that the loop continues from, the innermost first."""
     found: set[Block] = set()
-    for source in (block for block in nesting.parent if continue_target(header) in block.successors):
-        for block in (source, *nesting.headers_around(source)):
+    sources = nesting.sources[resume] if (resume := continue_target(header)) else []
+    for source in filter(nesting.parent.__contains__, sources):
+        for block in chain([source], nesting.headers_around(source)):
             if block is header or block in nesting.continuing:
                 break
             if block.terminator.opcode is Opcode.SWITCH:
                 found.add(block)
-    return [block for block in reversed(nesting.parent) if block in found]
+    return [block for block in reversed(nesting.parent) if block in found] if found else []
 
 
 def _lift(function: Function, switch: Block, body: dict[Block, None], resume: Block) -> None:

@@ -82,6 +82,6 @@ def _convert_in(block: Block, conversions: dict[Value, Operation]) -> None:
                     for op in (original if successor is block else successor.phis)
                     if op.opcode is Opcode.PHI
                 ]:
-                    position = phi.targets.index(block)
+                    position = phi.position_of(block)
                     phi.operands[position] = here(phi.operands[position])
         block.operations.append(operation)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from regfuse import limits
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests
 from regfuse.errors import InputError
@@ -25,7 +26,6 @@ from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Constant, LoopMarks, LoopPolicy, Unroll
 from regfuse.wording import counted
 
-_MOST_OPERATIONS = 500_000
 # A larger bound on a count that varies says only how many threads or values there can be.
 _MOST_UNCERTAIN_TRIPS = 128
 
@@ -105,7 +105,7 @@ class Shapes:
         if any(Trait.UNIQUE in operation.traits for block in loop.blocks for operation in block.operations):
             return "it holds code that can't be copied"
         if self.nesting:
-            return obstacle(self.facts.function, self.nesting, loop)
+            return obstacle(self.nesting, loop)
         return "its function's control flow is structured only in part" if self._has_constructs else None
 
 
@@ -137,9 +137,10 @@ class ApplyLoopPolicy:
         needed = {outer for loop in asked for outer in flow.loops_around(loop.header)}
         others = [loop.header for loop in flow.loops if loop not in needed]
         outcome = simplify_flow(function, others if can_round_otherwise(function) else ())
-        for loop in ControlFlow(function).loops:
-            if loop.header.marks.policy and self._concerns(loop.header.marks):
-                lift_continues(function, loop.header)
+        headers = (loop.header for loop in ControlFlow(function).loops)
+        lift_continues(
+            function, [each for each in headers if each.marks.policy and self._concerns(each.marks)]
+        )
         return outcome
 
     def _concerns(self, marks: LoopMarks) -> bool:
@@ -184,14 +185,14 @@ class ApplyLoopPolicy:
         if reason := shapes.obstacle(loop):
             outcome.declined.append(f"warning: {loop} is not unrolled: {reason}")
         elif isinstance(policy, int) and (trips is None or policy < trips):
-            if policy * size > _MOST_OPERATIONS:
+            if policy * size > limits.UNROLLED_INSTRUCTIONS:
                 raise InputError(f"{policy} copies of {loop} would be too much code", "Use a smaller factor.")
             plan = (StructuredByFactor if shapes.nesting else ByFactor).plan(facts, loop, policy)
             outcome.done.append(f"{loop} is unrolled to {policy} copies; {plan.leftover}")
             return plan
         elif trips is None or back_edges is None:
             outcome.declined.append(f"warning: {loop} is not unrolled fully: its trip count is unknown")
-        elif trips * size > _MOST_OPERATIONS:
+        elif trips * size > limits.UNROLLED_INSTRUCTIONS:
             outcome.declined.append(f"warning: {loop} is not unrolled: {trips} copies would be too much code")
         else:
             outcome.done.append(f"{loop} is unrolled fully, to {trips} {'copy' if trips == 1 else 'copies'}")

@@ -30,7 +30,7 @@ class Narrow:
         remove_unreachable_blocks(function)
         facts, outcome = Facts(function), Outcome()
         fixed = set() if self.may_change_rounding else blocks_deciding_rounding(facts)
-        loops = [loop for loop in facts.flow.loops if fixed.isdisjoint(loop.blocks)]
+        loops = facts.flow.loops_avoiding(fixed)
         if machine.has_byte_addresses and (pointers := share_offsets(facts, machine, loops)):
             names = listed(map(function.name_of, pointers))
             outcome.done.append(
@@ -151,7 +151,7 @@ class _Rewriter:
                     extend(operation, position)
             if operation is block.terminator:
                 for phi in (phi for successor in block.successors for phi in successor.phis):
-                    extend(phi, phi.targets.index(block))
+                    extend(phi, phi.position_of(block))
             builder.operations.append(operation)
         block.operations = builder.operations
 

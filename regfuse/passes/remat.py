@@ -173,7 +173,7 @@ class _Copier:
                 operation.operands = [self._at(builder, operand, point) for operand in operation.operands]
             if operation.targets:
                 for phi in (phi for successor in block.successors for phi in successor.phis):
-                    position = phi.targets.index(block)
+                    position = phi.position_of(block)
                     phi.operands[position] = self._at(builder, phi.operands[position], point)
             body.append(operation)
             self._recent[operation] = operation, point

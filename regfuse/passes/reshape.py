@@ -32,7 +32,7 @@ class ReshapeLoops:
         facts = Facts(function)
         untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
         if self.factor == 1:
-            return self._keep_rolled(facts, untagged)
+            return self._keep_rolled(facts)
         if can_round_otherwise(function) and not self.may_change_rounding:
             return Outcome()
 
@@ -41,21 +41,20 @@ class ReshapeLoops:
         shapes, is_any_chosen = Shapes(facts), False
         for loop in reversed(untagged):  # inner ones first, since their copies multiply
             copies = self.factor or _MOST_TRIPS_TO_FLATTEN
-            fits = copies * sum(sizes[block] for block in loop.blocks) <= _MOST_OPERATIONS
             if (
-                fits
+                (loop not in outer if self.factor else _is_brief(facts, loop))
+                and copies * sum(sizes[block] for block in loop.blocks) <= _MOST_OPERATIONS
                 and not shapes.obstacle(loop)
-                and (loop not in outer if self.factor else _is_brief(facts, loop))
             ):
                 loop.header.set_policy(self.factor or Unroll.FULL)
                 sizes.update({block: copies * sizes[block] for block in loop.blocks})
                 is_any_chosen = True
         return Outcome(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else Outcome()
 
-    def _keep_rolled(self, facts: Facts, untagged: list[Loop]) -> Outcome:
+    def _keep_rolled(self, facts: Facts) -> Outcome:
         # How far a loop is unrolled also depends on the loops inside it and around it.
         fixed = set() if self.may_change_rounding else blocks_deciding_rounding(facts)
-        chosen = [loop for loop in untagged if fixed.isdisjoint(loop.blocks)]
+        chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
         for loop in chosen:
             loop.header.set_policy(Unroll.ROLLED)
         return (

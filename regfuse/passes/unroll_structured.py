@@ -26,7 +26,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.edges import jumping_to
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
-from regfuse.ssa.nesting import Nesting, body_of, continue_target, leaks_handle, merge_of
+from regfuse.ssa.nesting import Nesting, body_of, continue_target, merge_of
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.restructure import fold_structured, open_scope
 from regfuse.ssa.types import FLAG
@@ -39,11 +39,11 @@ def whole_construct(loop: Loop) -> Loop:
     return Loop(loop.header, loop.latches, body_of(loop.header))
 
 
-def obstacle(function: Function, nesting: Nesting, loop: Loop) -> str | None:
+def obstacle(nesting: Nesting, loop: Loop) -> str | None:
     """Why the copies of this loop would not be valid."""
     if loop.header in nesting.continuing:
         return "it is part of another loop's step"
-    if leaks_handle(function, body_of(loop.header)) or not can_lift_continues(function, nesting, loop.header):
+    if nesting.leaks_handle(body_of(loop.header)) or not can_lift_continues(nesting, loop.header):
         return "its copies would have to merge a pointer or an image"
     return None
 

@@ -34,7 +34,7 @@ def use_conditions(flow: ControlFlow, blocks: Collection[Block], known: dict[Blo
         for target in (after for after in block.successors if after.phis):
             on_edge = known[block].also(conditions.on_edge(block, target))
             for phi in target.phis:
-                changes.append((phi, phi.targets.index(block), _decided(on_edge, phi.arriving_from(block))))
+                changes.append((phi, phi.position_of(block), _decided(on_edge, phi.arriving_from(block))))
     changes = [
         (user, position, value) for user, position, value in changes if value != user.operands[position]
     ]

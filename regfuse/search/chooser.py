@@ -84,15 +84,16 @@ class Chooser:
         for kernel, judge in self.judges.items():
             limit = judge.limit_to_keep_launching(before[kernel], after[kernel])
             if limit and kernel in plan.program.functions:
-                function = (plan.draft().functions.get(kernel) or plan.requested.function(kernel)).copy()
+                function = plan.draft_about([kernel]).functions.get(kernel) or plan.requested.function(kernel)
+                function = function.copy()
                 function.register_limit = limit
                 plan.owned[kernel].functions[kernel] = function
                 plan.notes[kernel].append(f"limited to {limit} registers, so that every launch still works")
 
     def _improve_shared_functions(self) -> None:
-        plan = self.plan
-        kernel = max(self.judges, key=lambda name: self.built.build.kernels[name].stack_bytes)
-        menu = Menu(self.judges[kernel], self.built.build.kernels[kernel])
+        plan, used = self.plan, self.built.build.kernels
+        kernel = max(self.judges, key=lambda name: used[name].stack_bytes)
+        menu = Menu(self.judges[kernel], used[kernel])
         for recipe in menu.arrays[:1] if plan.scope.shared_within else []:
             shared = plan.apply(recipe.allowed_by(plan.options), plan.scope.shared_within)
             if shared.functions and self._is_gain(plan.draft(shared=shared)):

@@ -1,6 +1,6 @@
 """A set of rewritten functions, with an account of what was done to each."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ class Entry(NamedTuple):
 @dataclass
 class Draft:
     functions: dict[str, Function] = field(default_factory=dict)  # only those that changed
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)  # only ever added to
+    _places: dict[str, list[int]] = field(default_factory=dict, compare=False)  # of entries, by function
+    _indexed: int = field(default=0, compare=False)
 
     def record(self, function: Function, pass_name: str, outcome: Outcome) -> None:
         self.entries.append(Entry(function.name, pass_name, outcome))
@@ -30,6 +32,15 @@ class Draft:
         drafts = [self, *later]
         functions = {name: function for draft in drafts for name, function in draft.functions.items()}
         return Draft(functions, [entry for draft in drafts for entry in draft.entries])
+
+    def about(self, names: Collection[str]) -> "Draft":
+        """The part about these functions, at a cost that the rest of a large module doesn't raise."""
+        for place in range(self._indexed, len(self.entries)):
+            self._places.setdefault(self.entries[place].function, []).append(place)
+        self._indexed = len(self.entries)
+        places = sorted({place for name in names for place in self._places.get(name, ())})
+        functions = {name: self.functions[name] for name in names if name in self.functions}
+        return Draft(functions, [self.entries[place] for place in places])
 
     def applied(self, names: Iterable[str]) -> list[str]:
         meant = set(names)

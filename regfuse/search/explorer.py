@@ -37,7 +37,7 @@ class Explorer:
         self._start = start
         self._menu = Menu(judge, start)
         self._groundwork = plan.groundwork(self._names)
-        self._seen = {plan.program.write(plan.apply(Recipe(), self._names).functions)}
+        self._seen = {plan.program.excerpt(plan.apply(Recipe(), self._names).functions)}
         self._measured: list[tuple[Resources, Candidate]] = []
         self._failures: list[str] = []
         self._attempts: list[tuple[Candidate, Attempt]] = []
@@ -47,7 +47,7 @@ class Explorer:
         for proposal in self._follow_ups() if len(self._seen) > 1 else self._openings():
             recipe = proposal.after(self._groundwork).allowed_by(plan.options)
             draft = plan.apply(recipe, self._names)
-            if (text := plan.program.write(draft.functions)) not in self._seen:
+            if (text := plan.program.excerpt(draft.functions)) not in self._seen:
                 self._seen.add(text)
                 candidates.append(Candidate(recipe, draft))
             if len(candidates) == most:

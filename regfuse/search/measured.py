@@ -51,7 +51,7 @@ class MeasuredJob:
 
     def _report(self, kernel: str, judge: Judge, after: Resources) -> KernelReport:
         plan, before = self.chooser.plan, self.original.build.kernels[kernel]
-        remarks, final = [], plan.draft().functions
+        remarks, final = [], plan.draft_about(plan.scope.reached[kernel]).functions
         if losses := judge.losses(before, after):
             remarks.append(f"this build has {' and '.join(losses)}")
         for name in plan.scope.reached[kernel] if after.stack_bytes else []:

@@ -19,8 +19,9 @@ from regfuse.ssa.function import Function
 class _WrittenOnce:
     """A search writes each draft to see whether it is new, and again to build it."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, has_one_kernel: bool) -> None:
         self._program = program
+        self._has_one_kernel = has_one_kernel
         self._texts: dict[frozenset[Function], bytes] = {}
 
     @property
@@ -31,6 +32,10 @@ class _WrittenOnce:
         if (key := frozenset(rewritten.values())) not in self._texts:
             self._texts[key] = self._program.write(rewritten)
         return self._texts[key]
+
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        """A lone kernel's candidate is built just as it is, so writing all of it now is no waste."""
+        return self.write(rewritten) if self._has_one_kernel else self._program.excerpt(rewritten)
 
 
 class Plan:
@@ -44,7 +49,7 @@ class Plan:
         checker: Checker | None,
     ) -> None:
         self.requested = requested
-        self.program: Program = _WrittenOnce(requested.program)
+        self.program: Program = _WrittenOnce(requested.program, len(scope.kernels) == 1)
         self.scope = scope
         self.options = options
         self._stated = stated
@@ -84,6 +89,12 @@ class Plan:
     def proofs_tried(self, names: Collection[str]) -> list[Proof]:
         entries = (entry for draft in self._results.values() for entry in draft.entries)
         return [proof for entry in entries if entry.function in names for proof in entry.outcome.proofs]
+
+    def draft_about(self, names: Collection[str]) -> Draft:
+        """The part of `draft`, and of the history before it, that is about these functions."""
+        parts = self.requested.history, self.requested.draft, self.shared
+        owned = (self.owned[kernel] for kernel in self.scope.owners(names))
+        return Draft().then(*(part.about(names) for part in (*parts, *owned)))
 
     def _run(self, name: str, recipe: Recipe, informed: bool) -> Draft:
         start, draft = self.requested.function(name), Draft()

@@ -33,6 +33,9 @@ class FirmlyRolled:
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
         return self.program.write({name: with_firm_back_edges(f) for name, f in rewritten.items()})
 
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        return self.program.excerpt({name: with_firm_back_edges(f) for name, f in rewritten.items()})
+
 
 def record_endangered(
     draft: Draft, function: Function, is_in_danger: Callable[[ControlFlow, Loop], bool]

@@ -18,7 +18,7 @@ def summarize(
 ) -> KernelReport:
     # A function that was rewritten and then inlined is known only to the scope of the input.
     names = [*given_scope.reached[kernel], *plan.scope.reached[kernel]]
-    draft = plan.requested.history.then(plan.draft())
+    draft = plan.draft_about(names)
     remarks = [*draft.remarks(kernel, names), *plan.notes[kernel], *_on_spared(plan), *closing_remarks]
     words = (word for entry in draft.entries if entry.function in names for word in entry.outcome.words)
     proofs = None
@@ -68,8 +68,7 @@ def figures_of(judge: Judge, used: Resources) -> Figures:
 
 
 def _on_spared(plan: Plan) -> list[str]:
-    scope = plan.scope
-    if spared := [name for name in scope.shared if name not in scope.shared_within]:
+    if spared := plan.scope.spared:
         return [
             f"nothing is packed or moved in {listed(spared)}, even where tagged, because other kernels would "
             "change too: leave out --kernel"

@@ -65,17 +65,25 @@ def split_off_terminator(function: Function, block: Block) -> Block:
 def separate_loop_headers(function: Function) -> None:
     """Afterwards a loop's header ends in a jump, and is no merge block or continue target."""
     declared_by = {end: block for block in function.blocks for end in ends_of(block) if end is not block}
-    for header in list(filter(continue_target, Nesting(function).parent)):
-        body = body_of(header)
-        sources = [block for block in function.blocks if header in block.successors]
-        if outer := declared_by.get(header):
-            entry = gather_edges(function, [block for block in sources if block not in body], header)
+    nesting = Nesting(function)
+    sources = nesting.sources
+
+    def split(block: Block) -> Block:
+        rest = split_off_terminator(function, block)
+        for after in rest.successors:
+            sources[after] = [*(source for source in sources[after] if source is not block), rest]
+        return rest
+
+    for header in filter(continue_target, nesting.parent):
+        outer, continues_at_header = declared_by.get(header), continue_target(header) is header
+        body = body_of(header) if outer or continues_at_header else {}
+        if outer:
+            entry = gather_edges(function, [block for block in sources[header] if block not in body], header)
             _replace_end(outer, header, entry)
-        if continue_target(header) is header:
-            latch = next(block for block in sources if block in body)
-            _replace_end(header, header, split_off_terminator(function, latch))
+        if continues_at_header:
+            _replace_end(header, header, split(next(block for block in sources[header] if block in body)))
         if header.terminator.opcode is not Opcode.JUMP:
-            test = split_off_terminator(function, header)
+            test = split(header)
             if set(test.successors).isdisjoint(ends_of(header)):
                 test.construct = Construct(gather_edges(function, [], header))
 

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import networkx as nx
 
+from regfuse import limits
 from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Block, Location, Operation
@@ -171,6 +172,8 @@ class ControlFlow:
                 free[loop.parent] += sizes[loop]
                 loop.blocks = _Body(blocks, place, self.rank, start, start + sizes[loop])
                 loop.depth, loop.exits = loop.parent.depth + 1 if loop.parent else 1, []
+                if loop.depth > limits.LOOP_NESTING:
+                    raise limits.too_deep("loops are", limits.LOOP_NESTING)
             blocks[free[loop]], place[block] = block, free[loop]
             free[loop] += 1
         for block in filter(innermost.__contains__, self.order):
@@ -191,6 +194,15 @@ class ControlFlow:
             loops.append(loop)
             loop = loop.parent
         return loops
+
+    def loops_avoiding(self, blocks: Iterable[Block]) -> list[Loop]:
+        """Those that hold none of these blocks."""
+        holding: set[Loop] = set()
+        for loop in map(self.innermost_loop.get, blocks):
+            while loop and loop not in holding:
+                holding.add(loop)
+                loop = loop.parent
+        return [loop for loop in self.loops if loop not in holding]
 
     def depth(self, block: Block) -> int:
         loop = self.innermost_loop.get(block)

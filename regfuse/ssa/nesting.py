@@ -4,13 +4,15 @@ A construct is more than a natural loop or a dominated region: it also holds the
 and the merge blocks and continue targets of inner constructs that nothing reaches.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Kind, Type
-from regfuse.ssa.values import Block
+from regfuse.ssa.values import Block, Value
 
 
 def has_constructs(function: Function) -> bool:
@@ -49,18 +51,11 @@ def can_be_merged(type: Type) -> bool:
     return type.is_integer or (type.kind is Kind.OTHER and not type.is_handle)
 
 
-def leaks_handle(function: Function, body: Collection[Block]) -> bool:
-    """Whether other code needs a value from these blocks that can't be merged with a copy of itself."""
-    handles = {op for block in body for op in block.operations if not can_be_merged(op.type)}
-    outside = (op for block in function.blocks if block not in body for op in block.operations)
-    return any(op.opcode is not Opcode.DEBUG and not handles.isdisjoint(op.operands) for op in outside)
-
-
 class Nesting:
     """A snapshot, like `ControlFlow`."""
 
     def __init__(self, function: Function) -> None:
-        entry = function.blocks[0]
+        self._function, entry = function, function.blocks[0]
         # The header of the innermost construct around each block. A header comes before what it holds.
         self.parent: dict[Block, Block | None] = {entry: None}
         self.continuing: set[Block] = set()  # from a continue target on, where only the latch may leave
@@ -74,6 +69,31 @@ class Nesting:
                     if after is resume or block in self.continuing:
                         self.continuing.add(after)
                     pending.append(after)
+
+    @cached_property
+    def sources(self) -> defaultdict[Block, list[Block]]:
+        """Each block's predecessors, reachable or not."""
+        sources: defaultdict[Block, list[Block]] = defaultdict(list)
+        for block in self._function.blocks:
+            for after in block.successors:
+                sources[after].append(block)
+        return sources
+
+    def leaks_handle(self, body: Collection[Block]) -> bool:
+        """Whether other code needs a value from these blocks that can't be merged with a copy of itself."""
+        return any(user not in body for block in body for user in self._handle_users[block])
+
+    @cached_property
+    def _handle_users(self) -> defaultdict[Block, set[Block]]:
+        blocks, users = self._function.blocks, defaultdict[Block, set[Block]](set)
+        home: dict[Value, Block] = {
+            op: b for b in blocks for op in b.operations if not can_be_merged(op.type)
+        }
+        for block in blocks:
+            for user in (op for op in block.operations if op.opcode is not Opcode.DEBUG):
+                for handle in filter(home.__contains__, user.operands):
+                    users[home[handle]].add(block)
+        return users
 
     def headers_around(self, block: Block) -> Iterator[Block]:
         """Innermost first, and not the block itself."""

@@ -14,6 +14,7 @@ from regfuse.ssa.types import Kind, Type, all_ones, as_signed
 
 # Inclusive and taken modulo the width, so (-2, 1) is four values.
 Bounds = tuple[int, int]
+_FEW_TARGETS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +98,7 @@ class Operation(Value):
     name: str = ""  # a hint: writers make names unique
     location: Location | None = None
     payload: object = None
+    _positions: dict["Block", int] | None = field(default=None, init=False)  # of targets; may be stale
 
     def clone(self) -> "Operation":
         return Operation(
@@ -117,7 +119,18 @@ class Operation(Value):
         return zip(self.operands, self.targets, strict=True)
 
     def arriving_from(self, predecessor: "Block") -> Value:
-        return self.operands[self.targets.index(predecessor)]
+        return self.operands[self.position_of(predecessor)]
+
+    def position_of(self, predecessor: "Block") -> int:
+        """Which of a phi's operands arrives from there. A phi after a run of early exits has thousands."""
+        targets = self.targets
+        if len(targets) <= _FEW_TARGETS:
+            return targets.index(predecessor)
+        position = (self._positions or {}).get(predecessor, len(targets))
+        if position < len(targets) and targets[position] is predecessor:
+            return position
+        self._positions = {target: position for position, target in reversed([*enumerate(targets)])}
+        return self._positions[predecessor]
 
     def __repr__(self) -> str:
         return f"<{self.opcode} %{self.name}>"

@@ -6,6 +6,8 @@ from itertools import product
 import networkx as nx
 import pytest
 
+from regfuse import limits
+from regfuse.errors import InputError
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
@@ -98,3 +100,16 @@ def test_a_long_chain_needs_no_recursion():
     flow = flow_of([*([number + 1] for number in range(3000)), [1]])
     assert flow.dominates(flow.order[1], flow.order[-1])
     assert [len(loop.blocks) for loop in flow.loops] == [3000]
+
+
+def nest(depth):
+    """The headers, then the latches from the inside out."""
+    headers = [[number + 1] for number in range(depth + 1)]
+    return flow_of([*headers, *([depth - n, depth + n + 2] for n in range(depth)), []])
+
+
+def test_a_nest_may_be_as_deep_as_the_limit_and_no_deeper():
+    loops = nest(limits.LOOP_NESTING).loops
+    assert [len(loop.blocks) for loop in loops] == list(range(2 * limits.LOOP_NESTING, 0, -2))
+    with pytest.raises(InputError, match="loops are nested more than 1000 deep"):
+        nest(limits.LOOP_NESTING + 1).depth(loops[0].header)

@@ -45,6 +45,7 @@ class LlvmModule:
             waves_by_registers or {},
         )
         self._next_shared = next_shared_number(text)
+        self._next_group = 1 + max((int(group[1:]) for group in groups), default=-1)
         self.kernels: dict[str, LaunchBounds] = {
             header.name: launch_bounds(self._context, header) for header in defined if header.is_kernel
         }
@@ -66,8 +67,7 @@ class LlvmModule:
         return any(map(_keeps_variable_in_memory, self.functions.values()))
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
-        next_group = 1 + max((int(group[1:]) for group in self._context.attribute_groups), default=-1)
-        additions = Additions(self._context.metadata.next_number, next_group, self._next_shared)
+        additions = self._no_additions()
         pieces, copied = [], 0
         for name, definition in self._definitions.items():
             if name in rewritten:
@@ -75,6 +75,15 @@ class LlvmModule:
                 pieces.append(FunctionWriter(self._context, additions, rewritten[name]).text())
                 copied = definition.end()
         return "".join([*pieces, self.text[copied:], *(f"{line}\n" for line in additions.lines)]).encode()
+
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        additions = self._no_additions()
+        texts = {name: FunctionWriter(self._context, additions, f).text() for name, f in rewritten.items()}
+        changed = (text for name, text in texts.items() if text != self._definitions[name][0])
+        return "\n".join([*changed, *additions.lines]).encode()
+
+    def _no_additions(self) -> Additions:
+        return Additions(self._context.metadata.next_number, self._next_group, self._next_shared)
 
 
 def _keeps_variable_in_memory(function: Function) -> bool:

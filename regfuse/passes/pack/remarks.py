@@ -1,5 +1,7 @@
 """Says what was packed where, and why the rest was not."""
 
+from bisect import bisect_left
+
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pressure import RegisterClass
 from regfuse.passes.outcome import BitField, PackedWord
@@ -100,6 +102,9 @@ def _bit_span(word: Word, web: Web) -> str:
 
 def _place(facts: Facts, word: Word) -> str:
     """The outermost loop that the word is live around."""
-    start = facts.liveness.start
-    loop = next((loop for loop in facts.flow.loops if start[loop.header] in word.points), None)
-    return f", across {loop}" if loop else ""
+    start, loops = facts.liveness.start, facts.flow.loops
+    for stretch in word.points.stretches():
+        index = bisect_left(loops, stretch.start, key=lambda loop: start[loop.header])
+        if index < len(loops) and start[loops[index].header] < stretch.stop:
+            return f", across {loops[index]}"
+    return ""

@@ -37,6 +37,7 @@ class Rewriter:
         self._zero = Constant(integer(machine.register_bits), 0)
         self.variables = {word: Variable("packed") for word in words}
         self._word_values: list[Value] = []  # phis aside
+        self._loads: set[Value] = set()
         self._word_of = {web: word for word in words for web in word.offsets}
         self._web_of = {value: web for web in self._word_of for value in web.readable}
         self._original = {operation: operation.operands.copy() for operation in self._liveness.real}
@@ -74,6 +75,9 @@ class Rewriter:
 
     def finish(self) -> None:
         function = self._facts.function
+        # A load that nothing came to need would give its word phis all the way back to the entry.
+        unused = self._loads.difference(value for op in function.operations() for value in op.operands)
+        function.erase([load for load in unused if isinstance(load, Operation)])
         promote(function, dict.fromkeys(self.variables.values(), self._zero))
         phis = (phi for block in function.blocks for phi in block.phis)
         for word in (*phis, *self._word_values):
@@ -146,7 +150,7 @@ class Rewriter:
         arriving: defaultdict[Word, dict[Web, Operation]] = defaultdict(dict)
         for phi in filter(self._liveness.real.__contains__, self._phis[target]):
             if not (web := self._web_of.get(phi)):
-                position = phi.targets.index(source)
+                position = phi.position_of(source)
                 phi.operands[position] = self._read(phi.operands[position], point)
         for phi in self._phis[target]:
             web = self._member_of.get(phi)
@@ -159,7 +163,7 @@ class Rewriter:
             is_needed = word.is_needed(start, besides=changing)
             insertions = []
             for web, phi in changing.items():
-                position = phi.targets.index(source)
+                position = phi.position_of(source)
                 incoming = phi.operands[position]
                 if updated := self._added_in_place(
                     value, web, incoming, self._facts.ranges.at(phi, position)
@@ -241,7 +245,8 @@ class Rewriter:
         return key in self._recent and point - self._recent[key].point <= NEAR
 
     def _load(self, word: Word) -> Value:
-        return self._builder.load(self.variables[word], self._zero.type)
+        self._loads.add(load := self._builder.load(self.variables[word], self._zero.type))
+        return load
 
     def _pinned(self, word: Value) -> Value:
         pinned = self._builder.pin(word) if self._pins and not isinstance(word, Constant) else word

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from regfuse.errors import InputError
 from regfuse.search.judges import Judge
@@ -63,15 +64,9 @@ class CudaJudge(NvidiaJudge):
         if (options.shared_bytes or 0) > (most := arch.shared_bytes - arch.reserved_shared_bytes):
             cause = f"no block on {arch.name} can have {options.shared_bytes} bytes of shared memory"
             raise InputError(cause, f"Give at most {most}.")
-        return CudaJudge(
-            arch=arch,
-            launch=LaunchBounds(exact=options.block) if options.block else launch,
-            shared_bytes=options.shared_bytes,
-            needs_exact_registers="setmaxnreg" in ir,
-            has_dynamic_shared=bool(re.search(r"(?m)^@.* = external .*addrspace\(3\) global", ir)),
-            has_calls=has_calls,
-            reads_shared_size="total_smem_size" in ir or "aggr_smem_size" in ir,
-            least_blocks=max(map(int, re.findall(r'"nvvm\.minctasm"="(\d+)"', ir)), default=1),
+        launch = LaunchBounds(exact=options.block) if options.block else launch
+        return replace(
+            _for_module(arch, ir), launch=launch, shared_bytes=options.shared_bytes, has_calls=has_calls
         )
 
     def can_launch(self, old: Resources, new: Resources) -> bool:
@@ -126,3 +121,17 @@ class CudaJudge(NvidiaJudge):
             return {}
         largest = {self._warps_with(used, count): count for count in register_steps(self.arch)}
         return {count: warps for warps, count in largest.items() if warps}
+
+
+@lru_cache(maxsize=1)
+def _for_module(arch: Architecture, ir: str) -> CudaJudge:
+    """Each of a module's kernels asks in turn, and searching all of the text for each would be quadratic."""
+    return CudaJudge(
+        arch=arch,
+        launch=LaunchBounds(),
+        needs_exact_registers="setmaxnreg" in ir,
+        has_dynamic_shared=bool(re.search(r"(?m)^@.* = external .*addrspace\(3\) global", ir)),
+        has_calls=False,
+        reads_shared_size="total_smem_size" in ir or "aggr_smem_size" in ir,
+        least_blocks=max(map(int, re.findall(r'"nvvm\.minctasm"="(\d+)"', ir)), default=1),
+    )
