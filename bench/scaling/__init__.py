@@ -1,0 +1,1 @@
+"""How regfuse's own time and memory grow with its input."""
