@@ -16,7 +16,7 @@ from bench.corpus.build import open_store
 from bench.corpus.sources import triton_fla, triton_liger
 from bench.triton_hook.records import Record, Task, findings, in_worker
 from bench.triton_hook.workloads import KERNELS
-from regfuse import storage
+from regfuse import reading
 from regfuse.errors import CannotRunError, InputError
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.workers import WorkerLostError, Workers
@@ -54,7 +54,7 @@ def _joined(files: Sequence[Path]) -> list[Record]:
     records: dict[str, Record] = {}
     for file in files:
         try:
-            saved = json.loads(storage.read_file(file))["records"]
+            saved = json.loads(reading.read_file(file))["records"]
             records |= {each["kernel"]: Record.from_json(each) for each in saved}
         except (ValueError, KeyError, TypeError):
             raise InputError(

@@ -28,6 +28,9 @@ _FAULTS = {
     "LAUNCH_FAILED": "trapped, or raised another exception",
     "LAUNCH_TIMEOUT": "was stopped by the display's watchdog",
     "TENSOR_MEMORY_LEAK": "did not free its tensor memory",
+    "CONTAINED": "made an invalid access to another GPU's memory, or met a hardware error",
+    "EXTERNAL_DEVICE": "met an error in a device outside CUDA",
+    "MPS_CLIENT_TERMINATED": "was ended by the MPS server",
 }
 _REMEDIES = {
     "OUT_OF_MEMORY": "Use smaller buffers, or a GPU with more memory to spare.",

@@ -89,7 +89,9 @@ def take_snapshot(
         copy[len(copy) - len(region) :] = gpu.download(region.start, len(region))
     pointers = {}
     for position, view in views.items():
-        number = next(n for n, region in enumerate(regions) if region.start <= view.start <= region.stop)
+        number = next(
+            n for n, region in enumerate(regions) if region.start <= view.start and view.stop <= region.stop
+        )
         pointers[position] = number, view.start - starts[number]
     # An output often holds the right answer already, left by autotuning or by its memory's last owner.
     # A candidate that failed to write it would then pass.
@@ -160,9 +162,10 @@ def _view(gpu: UsersGpu, tensor: Any) -> range:
 
 
 def _merged(extents: Iterable[range]) -> list[range]:
+    """Those that only touch stay apart: they may be two allocations, and the driver copies from one at a time."""
     merged: list[range] = []
     for extent in sorted(extents, key=lambda extent: extent.start):
-        if merged and extent.start <= merged[-1].stop:
+        if merged and extent.start < merged[-1].stop:
             merged[-1] = range(merged[-1].start, max(merged[-1].stop, extent.stop))
         else:
             merged.append(extent)

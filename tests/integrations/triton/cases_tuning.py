@@ -107,6 +107,15 @@ def test_an_output_that_is_also_an_input_keeps_its_contents(gpu, tunings):
     assert region.data.endswith(np.ones(64, np.float32).tobytes())
 
 
+def test_neighbouring_allocations_are_copied_one_by_one(gpu, tunings):
+    memory = bytearray(np.arange(128, dtype=np.float32).tobytes())
+    first, second = (Tensor(np.frombuffer(memoryview(memory)[n : n + 256], np.float32)) for n in (0, 256))
+    fresh(kernels.scale)[(1,)](second, first, 2.0, size=64)
+    call = gpu.races[0]
+    assert gpu.calls.count("cuMemcpyDtoH") == 2
+    assert [call.pointers[position][0] for position in (0, 1)] == [1, 0]
+
+
 def test_a_view_of_a_huge_tensor_is_copied_alone(gpu, tunings, monkeypatch):
     monkeypatch.setattr(snapshot, "MOST_BYTES", 1000)
     view = Tensor(np.ones(10_000, np.float32)[5000:5064])
