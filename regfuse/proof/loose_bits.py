@@ -8,7 +8,7 @@ from functools import partial
 
 from regfuse.claims import WordClaims
 from regfuse.proof.formulas import Term, extract, refines
-from regfuse.proof.ledger import EVERY_REACH, Attempt, Duty, refuted
+from regfuse.proof.ledger import Attempt, Duty, refuted
 from regfuse.proof.original import Original
 from regfuse.proof.scene import Scene
 from regfuse.proof.semantics import is_modelled, result_of
@@ -62,7 +62,7 @@ class LooseBits:
             if any(self.exact_bits(operand) < self.exact_bits(user) for operand in old.operands):
                 raise refuted(f"it does not follow that {claim}")
         elif is_modelled(old) and not old.bounds:
-            attempt.show(claim, original.before(user), goal, EVERY_REACH[:1])
+            attempt.show(claim, original.before(user), goal)
         else:
             raise refuted(f"it does not follow that {claim}")
 

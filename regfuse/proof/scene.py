@@ -30,7 +30,7 @@ from regfuse.proof.formulas import (
 from regfuse.proof.lemmas import Lemma
 from regfuse.proof.memory import table_values
 from regfuse.proof.original import Condition, Original, Point
-from regfuse.proof.semantics import is_modelled, is_set, result_of
+from regfuse.proof.semantics import is_modelled, is_set, result_of, traps
 from regfuse.ssa.opcodes import PURE, Opcode, PackTag, Trait
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
 
@@ -104,9 +104,9 @@ class Scene:
         """An operand of something that has run, or is about to, with what is claimed of it there."""
         value, ranges = self.original[user].operands[position], self.original.ranges
         term = self.used_once(value, given, further)
-        if value.type.is_integer and isinstance(value, Operation | Argument):
-            if (values := ranges.at(user, position)) != ranges.of(value):
-                self.lean_on(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
+        is_computed = value.type.is_integer and isinstance(value, Operation | Argument)
+        if is_computed and (values := ranges.at(user, position)) != ranges.of(value):
+            self.lean_on(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
         return term
 
     def used_once(self, value: Value, given: str = TRUE, further: int = 0) -> Term:
@@ -130,6 +130,7 @@ class Scene:
         old, script = self.original[operation], self.script
         if is_modelled(old):
             operands = [self.operand(operation, n, given, further) for n in range(len(old.operands))]
+            script.assume(implies(given, negation(traps(old.opcode, operands))))
             return self.as_declared(operation, result_of(script, old, old.traits, operands), given)
         term = self.anything(operation)
         if old.opcode in PURE and self.about_poison and not old.traits & (Trait.CLAIMS | Trait.FIXED_CLAIMS):

@@ -1,7 +1,4 @@
-"""What each integer operation computes, and when it gives poison, as LLVM's language reference has it.
-
-Dividing by zero is undefined behaviour there. Here it is poison, which assumes less of the original.
-"""
+"""What each integer operation computes, and when it gives poison, as LLVM's language reference has it."""
 
 from collections.abc import Sequence
 
@@ -70,7 +67,20 @@ def result_of(script: Script, operation: Operation, traits: Trait, operands: Seq
         return Term(choice(is_set(first), if_true.value, if_false.value), poison, bits)
     value = _value(operation, operands)
     broken = _broken_claims(opcode, traits, value, bits, operands)
-    return Term(value, either(*(operand.poison for operand in operands), *broken), bits)
+    return Term(
+        value, either(*(operand.poison for operand in operands), *broken, traps(opcode, operands)), bits
+    )
+
+
+def traps(opcode: Opcode, operands: Sequence[Term]) -> str:
+    """When the operation is undefined behaviour. The original never is; for new code it counts as poison."""
+    if opcode not in DIVISIONS:
+        return FALSE
+    (left, left_is_poison, bits), right = operands[0], operands[1].value
+    overflows = every(
+        negation(left_is_poison), equal(left, number(1 << bits - 1, bits)), equal(right, number(-1, bits))
+    )
+    return either(equal(right, number(0, bits)), overflows if opcode in (Opcode.SDIV, Opcode.SREM) else FALSE)
 
 
 def _value(operation: Operation, operands: Sequence[Term]) -> str:
@@ -91,10 +101,6 @@ def _broken_claims(
     zero, broken = number(0, width), []
     if opcode in (Opcode.SHL, Opcode.LSHR, Opcode.ASHR):
         broken.append(f"(bvuge {right} {number(width, width)})")
-    if opcode in DIVISIONS:
-        broken.append(equal(right, zero))
-    if opcode in (Opcode.SDIV, Opcode.SREM):
-        broken.append(every(equal(left, number(1 << width - 1, width)), equal(right, number(-1, width))))
     for claim, signed in (Trait.NO_UNSIGNED_WRAP, False), (Trait.NO_SIGNED_WRAP, True):
         if claim in traits:
             broken.append(negation(_is_exact(opcode, signed, value, bits, operands)))
