@@ -73,6 +73,19 @@ def test_nested_types(workers, nested):
             toolchain.load(workers, data)
 
 
+def test_nested_loops(workers, monkeypatch):
+    heads = "  br label %a\na:\n  br label %b\nb:\n  br label %c\nc:\n"
+    latches = "".join(
+        f"  br i1 %again, label %{loop}, label %after.{loop}\nafter.{loop}:\n" for loop in "cba"
+    )
+    text = toolchain.load(workers, kernel(parameters="i1 %again", body=heads + latches).encode())
+    monkeypatch.setattr(limits, "LOOP_NESTING", 3)
+    assert LlvmModule(text).functions.keys() == {"k"}
+    monkeypatch.setattr(limits, "LOOP_NESTING", 2)
+    with pytest.raises(InputError, match="loops are nested more than 2 deep"):
+        LlvmModule(text)
+
+
 def test_brackets_in_strings_and_comments_do_not_count(workers):
     many = "[" * 300
     assert many in toolchain.load(workers, kernel(f'; {many}\n@s = constant [300 x i8] c"{many}"').encode())
