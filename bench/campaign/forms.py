@@ -8,6 +8,7 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.inputs import dispatch, invocations
 from bench.campaign.kernels.llvm import to_amdgcn, to_llvm
 from bench.campaign.kernels.spirv import STYLES, to_spirv
+from bench.campaign.poison import trapping_on_poison
 from bench.campaign.translation import run_translated
 from regfuse.errors import CannotRunError
 from regfuse.execute.cpu import run_on_cpu
@@ -47,11 +48,11 @@ class Form(ABC):
 
     @abstractmethod
     def run(self, workers: Workers, module: bytes) -> bytes:
-        """On the CPU runner, which no driver has a part in."""
+        """On the CPU runner, which no driver has a part in. Undefined behaviour traps."""
 
     @abstractmethod
     def run_on(self, workers: Workers, module: bytes, device: str) -> bytes:
-        """After the compilers that follow regfuse, which exploit what the CPU runner lets pass."""
+        """After the compilers that follow regfuse, which exploit every claim that it makes."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,15 @@ class Llvm(Form):
         return toolchain.verified(workers, module.decode()).encode()
 
     def run(self, workers: Workers, module: bytes) -> bytes:
-        outcomes = run_on_cpu(workers, module.decode(), invocations(), _RUN_SECONDS, arch=self.arch)
+        return self.run_plainly(workers, trapping_on_poison(module.decode()))
+
+    def run_plainly(self, workers: Workers, text: str) -> bytes:
+        outcomes = run_on_cpu(workers, text, invocations(), _RUN_SECONDS, arch=self.arch)
         return b"".join(outcome.buffers[0] for outcome in outcomes)
 
     def run_on(self, workers: Workers, module: bytes, device: str) -> bytes:
         if device == "cpu":
-            return self.run(workers, toolchain.run_o3(workers, module.decode(), self.arch).encode())
+            return self.run_plainly(workers, toolchain.run_o3(workers, module.decode(), self.arch))
         backend, arch = cuda_compiler(workers)
         cubin = backend.compile(module.decode(), arch).cubin
         assert cubin
@@ -110,8 +114,9 @@ class Spirv(Form):
         return run_shader(workers, module, [dispatch()], device=info, timeout=_RUN_SECONDS)[0].buffers[0]
 
 
+_PLAINEST = Llvm("sm_90", NVIDIA, 48)
 FORMS: dict[str, Form] = {
-    "nvptx": Llvm("sm_90", NVIDIA, 48),
+    "nvptx": _PLAINEST,
     "nvptx-O3": Llvm("sm_90", NVIDIA, 24, is_optimized=True),
     "amdgcn": Llvm("gfx1100", LLVM_AMD, 7),
     "amdgcn-O3": Llvm("gfx942", LLVM_AMD, 3, is_optimized=True),
@@ -121,7 +126,7 @@ FORMS: dict[str, Form] = {
 
 def expected_of(workers: Workers, kernel: tree.Function) -> bytes:
     """What it must give in every form."""
-    return FORMS["nvptx"].run(workers, to_llvm(kernel).encode())
+    return _PLAINEST.run_plainly(workers, to_llvm(kernel))
 
 
 @cache

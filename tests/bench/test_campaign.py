@@ -1,6 +1,7 @@
 """The campaign finds what is planted for it, blames the right tool, shrinks, and keeps a true record."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
@@ -20,6 +21,7 @@ from regfuse.formats import spirv
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.outcome import Outcome
 from regfuse.ssa.opcodes import Opcode
+from tests.support.kernels.snippets import kernel
 
 CASE = Case(600, "nvptx")
 
@@ -78,8 +80,7 @@ def test_another_tools_fault_is_counted_apart(workers, monkeypatch, method, spar
     expected = expected_of(workers, CASE.generate().kernel)
 
     def faulty(_form, _workers, module, *_):
-        is_reference = b"ModuleID" not in module
-        return expected if is_reference or (spares_input and module == sound.given) else expected[::-1]
+        return expected if spares_input and module == sound.given else expected[::-1]
 
     monkeypatch.setattr(Llvm, method, faulty)
     assert run_trial(workers, CASE, "gpu", [steps.Pack(force=True)]).finding.kind == kind
@@ -87,9 +88,9 @@ def test_another_tools_fault_is_counted_apart(workers, monkeypatch, method, spar
 
 @pytest.mark.parametrize("style", STYLES)
 def test_a_driver_and_the_translation_agree_with_the_llvm_twin(workers, style):
-    kernel = generate(STYLES.index(style), "spirv", size=TINY).kernel
-    form, shader = FORMS[f"spirv-{style}"], to_spirv(kernel, style)
-    assert form.run_on(workers, shader, "cpu") == form.run(workers, shader) == expected_of(workers, kernel)
+    twin = generate(STYLES.index(style), "spirv", size=TINY).kernel
+    form, shader = FORMS[f"spirv-{style}"], to_spirv(twin, style)
+    assert form.run_on(workers, shader, "cpu") == form.run(workers, shader) == expected_of(workers, twin)
 
 
 def test_the_translation_traps_on_a_false_claim(workers):
@@ -99,6 +100,27 @@ def test_the_translation_traps_on_a_false_claim(workers):
     text = text.replace("%void = ", f"{claims}%void = ", 1)
     with pytest.raises(KernelFaultError, match="trapped"):
         run_translated(workers, spirv.load(f"; SPIR-V\n{text}".encode()))
+
+
+@pytest.mark.parametrize(
+    ("body", "is_harmful"),
+    [
+        ("%p = sub nuw i32 %t, 1\n %r = and i32 %p, 0", True),
+        ("%p = sub nuw i32 %t, 1\n %f = freeze i32 %p\n %r = and i32 %f, 0", False),
+        ("%p = sub nuw i32 %t, 1\n %c = icmp eq i32 %t, 0\n %r = select i1 %c, i32 0, i32 %p", False),
+        ("%r = shl i32 0, %x", True),
+        ("%r = lshr exact i32 %t, 1", True),
+        ("%r = or disjoint i32 %t, 32", False),
+        ("%r = or disjoint i32 %t, 16", True),
+        ("%p = trunc nsw i32 %t to i5\n %r = zext i5 %p to i32", True),
+        ("%p = trunc nuw i32 %t to i5\n %r = zext i5 %p to i32", False),
+        ("br label %next\nnext:\n %r = phi i32 [undef, %entry]", True),
+    ],
+)
+def test_poison_traps_only_where_it_decides_something(workers, body, is_harmful):
+    form = FORMS["nvptx"]
+    with pytest.raises(KernelFaultError, match="trapped") if is_harmful else nullcontext():
+        assert form.run(workers, form.verified(workers, kernel(body).encode()))
 
 
 def test_numbers_are_kept_as_stretches():

@@ -23,7 +23,8 @@ def binary(operator: str, left: Expression, right: Expression | int, claiming: b
     bits = left.bits
     right = literal(bits, right) if isinstance(right, int) else right
     if operator in COMPARISONS:
-        return Apply(1, everything(1), operator, (left, right))
+        is_natural = min(left.span[0], right.span[0]) >= 0
+        return Apply(1, everything(1), operator, (left, right), ("samesign",) * (claiming and is_natural))
     span = _span(operator, left.span, right.span)
     claims: tuple[str, ...] = ()
     if span is None or not within(span, everything(bits)):

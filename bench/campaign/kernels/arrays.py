@@ -6,8 +6,9 @@ from math import prod
 
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal, select, within
-from bench.campaign.kernels.expressions import WIDTHS, Domain, Scope, Table
+from bench.campaign.kernels.expressions import WIDTHS
 from bench.campaign.kernels.scalars import Scalars
+from bench.campaign.kernels.scope import Domain, Scope, Table
 from bench.campaign.kernels.tree import Apply, Array, Assign, Expression, If, Statement, Variable, everything
 
 _SHAPES = ((2,), (4,), (5,), (8,), (16,), (21,), (40,), (70,), (2, 4), (3, 5), (4, 8), (2, 3, 4))

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bench.campaign.kernels.arithmetic import binary, literal, resize, within
-from bench.campaign.kernels.expressions import WIDTHS, Scope
+from bench.campaign.kernels.expressions import WIDTHS
 from bench.campaign.kernels.scalars import Scalars
+from bench.campaign.kernels.scope import Scope
 from bench.campaign.kernels.tree import Apply, Assign, Expression, Literal, Statement, Variable, everything
 
 _MOST_SKIPPED = 5  # how far a start that varies may be from the usual one

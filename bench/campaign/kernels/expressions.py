@@ -1,22 +1,21 @@
 """Random expressions over what is in scope, and ways to force one into a given set of values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from random import Random
 from typing import TypeVar
 
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import COMPARISONS, binary, literal, resize, select, within
+from bench.campaign.kernels.idioms import idiom
+from bench.campaign.kernels.scope import Domain, Scope, Table
 from bench.campaign.kernels.tree import (
     THREADS,
     Apply,
-    Array,
     Call,
     Cell,
     Expression,
-    Function,
     Input,
-    Span,
     Variable,
     everything,
 )
@@ -28,56 +27,6 @@ SIZE = Input(32, (1, THREADS), "size")
 NOISE = Variable(32, everything(32), "noise")
 
 Made = TypeVar("Made")
-
-
-@dataclass(frozen=True)
-class Domain:
-    """What a variable or cell may hold: `count` values from `base`, `stride` apart."""
-
-    bits: int
-    base: int
-    count: int
-    stride: int = 1
-    # Stepped with no limit but the number of trips, so that the span is far wider than the values above.
-    accumulates: bool = False
-    used_bits: int | None = None  # if so, nothing depends on the others
-
-    @property
-    def last(self) -> int:
-        return self.base + (self.count - 1) * self.stride
-
-    @property
-    def span(self) -> Span:
-        if self.accumulates:
-            return everything(self.bits if self.bits < 32 else 28)
-        return self.base, self.last
-
-
-@dataclass(frozen=True)
-class Table:
-    """An array, and what is known of it. Only the first `written` rows may be read."""
-
-    array: Array
-    domains: tuple[Domain, ...]
-    written: int
-    has_fixed_indices: bool = False
-
-    @property
-    def extents(self) -> tuple[int, ...]:
-        return self.written, *self.array.shape[1:]
-
-
-@dataclass
-class Scope:
-    variables: dict[Variable, Domain] = field(default_factory=dict)
-    counters: list[Variable] = field(default_factory=list)  # never assigned but by their loops
-    tables: list[Table] = field(default_factory=list)
-    functions: list[Function] = field(default_factory=list)
-    # Each holds a member of its domain where its flag is set, and else junk.
-    guarded: list[tuple[Variable, Variable, Domain]] = field(default_factory=list)
-
-    def inner(self) -> "Scope":
-        return Scope({**self.variables}, [*self.counters], [*self.tables], self.functions, [*self.guarded])
 
 
 class Expressions:
@@ -138,7 +87,9 @@ class Expressions:
         if bits == 1:
             return self.flag(scope, depth)
         left = self.any(scope, bits, depth - 1)
-        kind = pick(("ring", "ring", "ring", "bitwise", "extreme", "shift", "divide", "select", "rare"))
+        kind = pick(
+            ("ring", "ring", "ring", "bitwise", "extreme", "shift", "divide", "select", "rare", "idiom")
+        )
         if kind == "select":
             return select(self.flag(scope, depth - 1), left, self.any(scope, bits, depth - 1))
         if kind == "shift":
@@ -147,8 +98,10 @@ class Expressions:
         if kind == "divide":
             divisor = self.of(scope, Domain(bits, 1, 4), 0) if self.chance(0.3) else pick((2, 3, 8, 10))
             return self.binary(pick(("udiv", "sdiv", "urem", "srem")), left, divisor)
+        if kind == "idiom":
+            return self.resize(idiom(self.random, self.resize(left, 32), self.any(scope, 32, 0)), bits)
         if kind == "rare":
-            return pick((self._disjoint, self._speculated, self._call))(scope, left)
+            return pick((self._disjoint, self._speculated, self._exact, self._call))(scope, left)
         operators = {
             "ring": ("add", "add", "sub", "mul"),
             "bitwise": ("and", "or", "xor"),
@@ -168,7 +121,7 @@ class Expressions:
         if left.bits == 1:
             return left
         right = self.near(left) if self.chance(0.7) else self.any(scope, left.bits, 0)
-        return binary(self.random.choice(COMPARISONS), left, right)
+        return self.binary(self.random.choice(COMPARISONS), left, right)
 
     def near(self, value: Expression) -> Expression:
         """A constant that the value may well be on either side of."""
@@ -234,6 +187,10 @@ class Expressions:
     def _disjoint(self, scope: Scope, high: Expression) -> Expression:
         operands = self.binary("shl", high, 2), self.below(scope, high.bits, 4, 0)
         return replace(binary("or", *operands), claims=("disjoint",))
+
+    def _exact(self, scope: Scope, value: Expression) -> Expression:
+        operator, amount = self.random.choice((("lshr", 1), ("ashr", 2), ("udiv", 4), ("sdiv", 2)))
+        return replace(binary(operator, binary("and", value, -4), amount), claims=("exact",))
 
     def _speculated(self, scope: Scope, value: Expression) -> Expression:
         """A difference that is poison whenever it isn't selected."""

@@ -6,7 +6,8 @@ A product reaches the sum at once, through a variable, or through an array.
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal
 from bench.campaign.kernels.arrays import Arrays
-from bench.campaign.kernels.expressions import NOISE, Scope
+from bench.campaign.kernels.expressions import NOISE
+from bench.campaign.kernels.scope import Scope
 from bench.campaign.kernels.tree import Apply, Assign, Expression, Statement, Variable, everything
 
 _ANY = 32, everything(32)

@@ -14,9 +14,10 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal
 from bench.campaign.kernels.arrays import addressable, writable
 from bench.campaign.kernels.counters import counting
-from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS, Scope
+from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS
 from bench.campaign.kernels.floats import SUM, Floats
 from bench.campaign.kernels.scalars import HASH, REAL
+from bench.campaign.kernels.scope import Scope, Table
 from bench.campaign.kernels.tree import Apply, Assign, Expression, If, Statement, Variable, everything
 from bench.campaign.kernels.walks import walk
 
@@ -93,6 +94,7 @@ class _Generator(Floats):
         endings += (
             self.each_cell(each, lambda cells: [*map(self.hashed, cells)]) for each in writable(scope)
         )
+        endings.append(self._end_lives(scope.tables))
         if self.chance(0.08 * size.loops):
             endings.append(walk(self.random, self.name("floats"), self.hashed))
         body += (statement for ending in endings for statement in self.optional(ending.copy))
@@ -101,7 +103,12 @@ class _Generator(Floats):
     def _block(self, scope: Scope, place: Place, most: int = 3) -> list[Statement]:
         scope, place = scope.inner(), replace(place, depth=place.depth + 1)
         make = partial(self._statement, scope, place)
-        return [each for _ in range(self.random.randint(1, most)) for each in self.optional(make)]
+        older = len(scope.tables)
+        body = [each for _ in range(self.random.randint(1, most)) for each in self.optional(make)]
+        return body + self._end_lives(scope.tables[older:])
+
+    def _end_lives(self, tables: list[Table]) -> list[Statement]:
+        return [tree.Declare(each.array, ends=True) for each in tables if self.chance(0.7)]
 
     def _statement(self, scope: Scope, place: Place) -> list[Statement]:
         self._statements_left -= 1

@@ -7,7 +7,8 @@ from itertools import count
 
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal, select, within
-from bench.campaign.kernels.expressions import THREAD, WIDTHS, Domain, Expressions, Scope
+from bench.campaign.kernels.expressions import THREAD, WIDTHS, Expressions
+from bench.campaign.kernels.scope import Domain, Scope
 from bench.campaign.kernels.tree import (
     THREADS,
     Apply,
@@ -22,6 +23,7 @@ from bench.campaign.kernels.tree import (
 
 HASH = Variable(64, everything(64), "hash")
 REAL = Variable(32, everything(32), "real", is_float=True)
+_ODD_WIDTHS = (12, 24, 33, 48)
 _SHARED = Array("exchange", (THREADS,), (32,), "shared")
 
 
@@ -40,7 +42,7 @@ class Scalars(Expressions):
         return Assign(HASH, binary("add", binary("mul", HASH, 1000003), self.resize(value, 64)))
 
     def new_variable(self, scope: Scope) -> list[Statement]:
-        domain = self.domain()
+        domain = self.domain(_ODD_WIDTHS) if self.chance(0.06) and not self.is_for_shader else self.domain()
         variable, value = Variable(domain.bits, domain.span, self.name("v")), self.of(scope, domain, 1)
         scope.variables[variable] = domain
         return [Assign(variable, value)]

@@ -53,15 +53,22 @@ class Input(Expression):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Expression):
-    """A binary operator, a comparison, a cast, `select`, `freeze` or `shuffle` (value, lane).
+    """A binary operator, a comparison, a cast, a count of bits, `abs`, `select`, `freeze`.
 
-    Or `advance` (pointer, bytes).
+    Or `shuffle` (value, lane), or `advance` (pointer, bytes).
     """
 
     operator: str
     operands: tuple[Expression, ...]
     claims: tuple[str, ...] = ()
     is_speculated: bool = False  # if so, the claims may be false where the result goes unused
+
+
+@dataclass(frozen=True, eq=False)
+class Idiom(Expression):
+    name: str  # of a SPIR-V instruction, or of one of GLSL's
+    operands: tuple[Expression, ...]
+    meaning: Expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,9 +130,10 @@ class Increment:
 
 @dataclass
 class Declare:
-    """Starts a local array's life anew, unwritten."""
+    """Starts a local array's life anew, unwritten, or ends it."""
 
     array: Array
+    ends: bool = False
 
 
 @dataclass

@@ -55,6 +55,12 @@ class Operations:
                 return f"xor {self.typed(source)}, -1"
             case "SNegate", [source]:
                 return f"mul {self.typed(source)}, -1"
+            case "SAbs", [source]:
+                return f"call {type.text} @llvm.abs({self.typed(source)}, i1 false)"
+            case "BitCount", [source]:
+                return f"call {type.text} @llvm.ctpop({self.typed(source)})"
+            case "FindILsb" | "FindUMsb" | "FindSMsb", [source]:
+                return self._found_bit(name, self.value(source))
             case "UConvert" | "SConvert", [source]:
                 return self._resized(source, type, is_signed=name == "SConvert")
             case "Bitcast", [source] if type.parts or self.module.type_of[source].parts:
@@ -69,7 +75,7 @@ class Operations:
                 call = f"call {type.text} @llvm.{name[0].lower()}"
                 raised = self.let(f"{call}max({self.typed(source)}, {self.typed(least)})")
                 return f"{call}min({type.text} {raised}, {self.typed(most)})"
-            case "SRem", [left, right]:
+            case "SRem" | "SMod", [left, right]:
                 signs = self.let(f"or {self.typed(left)}, {self.value(right)}")
                 return self._junk_unless(
                     f"icmp sge {type.text} {signs}, 0", type, f"srem {self.typed(left)}, {self.value(right)}"
@@ -134,6 +140,13 @@ class Operations:
             made = let("ashr" if name == "BitFieldSExtract" else "lshr", on_top, spare)
         fits = f"icmp ule {wide.text} {let('add', offset, count)}, {type.bits}"
         return self._junk_unless(fits, type, f"trunc {wide.text} {made} to {type.text}")
+
+    def _found_bit(self, name: str, word: str) -> str:
+        if name == "FindILsb":
+            word = self.let(f"and i32 {word}, {self.let(f'sub i32 0, {word}')}")
+        elif name == "FindSMsb":
+            word = self.let(f"xor i32 {word}, {self.let(f'ashr i32 {word}, 31')}")
+        return f"sub i32 31, {self.let(f'call i32 @llvm.ctlz(i32 {word}, i1 false)')}"
 
     def _chain(self, base: str, indices: list[str]) -> str:
         whole = part = self.module.type_of[base].parts[0]

@@ -74,6 +74,8 @@ class Expressions(ABC):
                 return str(expression.span[0])
             case tree.Variable():
                 return self.held(expression)
+            case tree.Idiom():
+                return self.value(expression.meaning)
             case tree.Undefined():
                 return "poison" if expression.is_poison else "undef"
             case tree.Input(name="size"):
@@ -105,9 +107,12 @@ class Expressions(ABC):
             return f"getelementptr i8, {listed}"
         if operator == "shuffle":
             return f"call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 -1, {listed}, i32 31)"
-        if operator[1:] in ("min", "max"):
+        if operator in ("abs", "ctlz", "cttz"):
+            return f"call {type_} @llvm.{operator}.{type_}({listed}, i1 false)"
+        if operator[1:] in ("min", "max") or operator == "ctpop":
             return f"call {type_} @llvm.{operator}.{type_}({listed})"
-        head = " ".join(["icmp"] * (operator in COMPARISONS) + [operator, *apply.claims, operands[0]])
+        words = ["icmp", *apply.claims, operator] if operator in COMPARISONS else [operator, *apply.claims]
+        head = " ".join([*words, operands[0]])
         return f"{head} to {type_}" if operator in _CASTS else f"{head}, {operands[1].split()[1]}"
 
     def cell(self, cell: tree.Cell | tree.Through) -> str:

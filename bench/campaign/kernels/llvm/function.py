@@ -110,6 +110,9 @@ class Function(Expressions):
                 old = self.let(f"load {type_}, {address}")
                 new = self.let(f"{' '.join([operator, *claims])} {type_} {old}, {amount}")
                 self.add(f"store {type_} {new}, {address}")
+            case tree.Declare(array, ends=True):
+                if array in self.declared and array.home == "local":
+                    self.add(f"call void @llvm.lifetime.end.p0(ptr %{array.name})")
             case tree.Declare(array) if array.home == "vector":
                 self.values[array] = "poison"
             case tree.Declare(array):
@@ -127,7 +130,7 @@ class Function(Expressions):
                 size = part_bytes(array, len(to))
                 self.add(f"call void @llvm.memcpy.p0.p0.i64({arguments}, i64 {size}, i1 false)")
             case tree.Tag(value, bits, group):
-                operand = self.typed(resize(value, max(32, value.bits)))
+                operand = self.typed(resize(value, 64 if value.bits > 32 else 32))
                 constraint = "l" if value.bits > 32 else "r"
                 text = f"// regfuse.pack {bits} {group} $0"
                 self.add(f'call void asm sideeffect "{text}", "{constraint}"({operand})')

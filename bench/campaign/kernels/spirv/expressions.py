@@ -149,6 +149,12 @@ class Expressions(ABC):
 
     def value(self, expression: tree.Expression) -> Value:
         match expression:
+            case tree.Idiom(name=name):
+                word = integer(32, signed=not name.startswith(("U", "FindU", "OpBitFieldU")))
+                given = [self.cast(self.value(operand), word) for operand in expression.operands]
+                if name.startswith("Op"):
+                    return self.let(name[2:], word, *given)
+                return self.let("ExtInst", word, "%glsl", name, *given)
             case tree.Undefined():
                 return self.module.undefined(type_of(expression))
             case tree.Input(name="size"):
