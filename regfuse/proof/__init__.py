@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from regfuse.claims import ArrayClaim, Proof, RangeClaims, WordClaims
 from regfuse.proof.cells import array_duties
 from regfuse.proof.induction import establish
-from regfuse.proof.ledger import Ledger
+from regfuse.proof.ledger import Duty, Ledger
 from regfuse.proof.original import Original
 from regfuse.proof.rewritten import Rewritten
 from regfuse.proof.solver import Solver
@@ -50,5 +50,5 @@ class _Examination:
     def of_arrays(self, claims: Sequence[ArrayClaim]) -> Mapping[Hashable, Proof]:
         self.original.promoted = {claim.storage: claim for claim in claims}
         rewritten = Rewritten(self.original, {variable for claim in claims for variable in claim.words})
-        duties = {claim.storage: array_duties(rewritten, claim) for claim in claims}
+        duties: dict[Hashable, list[Duty]] = {each.storage: array_duties(rewritten, each) for each in claims}
         return Ledger(self.original, self.solver, establish).settle(duties)

@@ -46,9 +46,7 @@ def array_of(original: Original, storage: Operation) -> Array:
             original.arrays[storage] = array_in(original, storage, cells)
         except HiddenAccessError as reason:
             raise refuted(f"{original.name_of(storage)} is not a plain array: {reason}") from None
-    array = original.arrays[storage]
-    assert isinstance(array, Array)
-    return array
+    return original.arrays[storage]
 
 
 def offset_of(scene: Scene, access: Operation) -> Term:

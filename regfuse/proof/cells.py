@@ -21,14 +21,16 @@ from regfuse.proof.formulas import (
     every,
     extract,
     implies,
+    lies_in,
     negation,
     number,
     refines,
     resized,
 )
 from regfuse.proof.ledger import Attempt, Duty, refuted
+from regfuse.proof.lemmas import CellsInRange
 from regfuse.proof.memory import Array, place_of
-from regfuse.proof.rewritten import Rewritten
+from regfuse.proof.rewritten import Rewritten, evaluate
 from regfuse.proof.scene import Scene
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Constant, Operation, Value
@@ -109,14 +111,17 @@ class _Access:
             for variable in self._claim.words
         }
         known, after = {leaf: scene.term(leaf) for leaf in self._leaves}, dict(before)
-        term = self._rewritten.evaluate(scene, (), known)
+
+        def term(value: Value) -> Term:
+            return scene.bare(value) if isinstance(value, Constant) else known[value]
+
         for operation in self._code:
             if operation.opcode is Opcode.LOAD:
                 known[operation] = after[operation.operands[0]]
             elif operation.opcode is Opcode.STORE:
                 after[operation.operands[0]] = term(operation.operands[1])
             else:
-                self._rewritten.evaluate(scene, [operation], known)
+                evaluate(scene, operation, known)
         old, new = self._fields(before), self._fields(after)
         is_clean = every(*(negation(word.poison) for word in after.values()))
         if (preset := array.presets.get(access)) is not None:
@@ -139,7 +144,8 @@ class _Access:
             return every(TRUE if after == before else FALSE, negation(read.poison), is_right)
 
         stored = scene.operand(access, 1)
-        if scene.reach.lemmas:
+        if scene.reach.lemmas and (cells := scene.original.ranges.cells(array.storage)):
+            scene.lean_on(CellsInRange(array.storage), lies_in(stored, cells.values))
             scene.complete()
             self._recall_loads(scene, old)
         is_near = every(

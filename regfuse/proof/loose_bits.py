@@ -30,6 +30,10 @@ class LooseBits:
                 self._blamed[value] = variable
                 pending += ((user, variable) for user in self._users(value) if user.opcode in PURE)
 
+    def is_known(self, value: Value) -> bool:
+        """Nothing is proved of dead code, so new code must not use it."""
+        return not isinstance(value, Operation) or value in self.live
+
     def exact_bits(self, value: Value) -> int:
         return self._demanded[value] if value in self._blamed else value.type.bits
 

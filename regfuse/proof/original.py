@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from regfuse.claims import ArrayClaim, RangeClaims
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value
+
+if TYPE_CHECKING:
+    from regfuse.proof.memory import Array
 
 # A condition is offered to a proof about any value this few operations below what it compares.
 _CONDITION_DEPTH = 3
@@ -20,7 +23,7 @@ class Point(NamedTuple):
     """Just before an operation. With a target, on the edge that the block's terminator takes to it."""
 
     block: Block
-    index: int
+    passed: int  # operations of the block
     target: Block | None = None
 
 
@@ -39,7 +42,7 @@ class Original:
         self.blocks = {block: tuple(block.operations) for block in flow.order}
         self._copies = {operation: operation.clone() for operation in self.position}
         self.promoted: dict[Operation, ArrayClaim] = {}  # by storage
-        self.arrays: dict[Operation, object] = {}
+        self.arrays: dict[Operation, Array] = {}  # as `memory` finds them
         self.start = Point(flow.entry, 0)
 
     def __getitem__(self, operation: Operation) -> Operation:
@@ -67,13 +70,16 @@ class Original:
             return self.edge(self[user].targets[position], self.position[user][0])
         return self.before(user)
 
+    def after_phis(self, block: Block) -> Point:
+        return Point(block, len(self.phis(block)))
+
     def arrivals(self, phi: Operation) -> Iterator[tuple[int, Block]]:
         """The position of each operand that can arrive, and the block that it comes from."""
         return ((n, source) for n, source in enumerate(self[phi].targets) if source in self.blocks)
 
     def has_passed(self, earlier: Point, later: Point) -> bool:
         if earlier.block is later.block:
-            return earlier.index <= later.index
+            return earlier.passed <= later.passed
         return self.flow.dominates(earlier.block, later.block)
 
     def entries(self, block: Block) -> list[Block]:

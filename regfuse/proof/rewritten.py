@@ -11,7 +11,7 @@ from regfuse.proof.original import Original, Point
 from regfuse.proof.scene import Scene
 from regfuse.proof.semantics import DIVISIONS, is_modelled, result_of
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
+from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value, produced_by
 
 
 class Rewritten:
@@ -37,50 +37,28 @@ class Rewritten:
 
     def variable_of(self, value: Value) -> Value | None:
         """The word that a new load or store is of."""
-        is_access = (
-            value in self.points
-            and isinstance(value, Operation)
-            and value.opcode in (Opcode.LOAD, Opcode.STORE)
-        )
-        return value.operands[0] if is_access and isinstance(value, Operation) else None
+        access = produced_by(value, Opcode.LOAD, Opcode.STORE)
+        return access.operands[0] if access and access in self.points else None
 
-    def cone(
-        self, roots: Iterable[Value], stops: Collection[Value] = ()
-    ) -> tuple[list[Operation], list[Value]]:
-        """The new arithmetic behind these values, in order, and the values that it starts from."""
+    def cone(self, root: Value, stops_at: Callable[[Value], bool]) -> tuple[list[Operation], list[Value]]:
+        """The new arithmetic behind a value, in order, and the values that it starts from."""
         inside: list[Operation] = []
         leaves: list[Value] = []
-        seen = set(pending := list(dict.fromkeys(roots)))
+        seen = set(pending := [root])
         for value in pending:
             if (
                 isinstance(value, Operation)
                 and value in self.points
                 and is_modelled(value)
-                and value not in stops
+                and not stops_at(value)
             ):
                 inside.append(value)
-                pending += (
-                    new := [operand for operand in dict.fromkeys(value.operands) if operand not in seen]
-                )
+                pending += (new := [each for each in dict.fromkeys(value.operands) if each not in seen])
                 seen.update(new)
             elif not isinstance(value, Constant):
                 leaves.append(value)
         rank = self.original.flow.rank
         return sorted(inside, key=lambda op: (rank[self.position[op][0]], self.position[op][1])), leaves
-
-    def evaluate(
-        self, scene: Scene, inside: Iterable[Operation], known: dict[Value, Term]
-    ) -> Callable[[Value], Term]:
-        """Adds a cone's operations to `known`, which has its leaves."""
-
-        def term(value: Value) -> Term:
-            return scene.bare(value) if isinstance(value, Constant) else known[value]
-
-        for operation in inside:
-            result = result_of(scene.script, operation, operation.traits, list(map(term, operation.operands)))
-            value, poison = scene.script.vector(result.bits, result.value), scene.script.flag(result.poison)
-            known[operation] = Term(value, poison, result.bits)
-        return term
 
     def wavers(self, inside: Iterable[Operation], value: Value) -> bool:
         """Whether an undefined value reaches this one without passing a freeze."""
@@ -121,3 +99,12 @@ class Rewritten:
             divisor = operation.operands[1]
             return isinstance(divisor, Constant) and divisor.signed > 0
         return (operation.opcode is Opcode.PHI or is_modelled(operation)) and not operation.bounds
+
+
+def evaluate(scene: Scene, operation: Operation, known: dict[Value, Term]) -> None:
+    """Adds new arithmetic to `known`, which has its operands."""
+    operands = [
+        scene.bare(each) if isinstance(each, Constant) else known[each] for each in operation.operands
+    ]
+    value, poison, bits = result_of(scene.script, operation, operation.traits, operands)
+    known[operation] = Term(scene.script.vector(bits, value), scene.script.flag(poison), bits)

@@ -7,7 +7,7 @@ have been bypassed is said only given that it ran.
 """
 
 import heapq
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from itertools import count
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Scene:
         original: Original,
         point: Point,
         reach: Reach,
-        rejected: Container[Lemma],
+        rejected: Collection[object],
         on_loop_phi: Callable[["Scene", Operation], None],
     ) -> None:
         self.original, self.point, self.reach, self.script = original, point, reach, Script()
