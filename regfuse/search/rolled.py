@@ -31,10 +31,14 @@ class FirmlyRolled:
         return self.program.functions
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
-        return self.program.write({name: with_firm_back_edges(f) for name, f in rewritten.items()})
+        return self.program.write(_firm(rewritten))
 
     def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
-        return self.program.excerpt({name: with_firm_back_edges(f) for name, f in rewritten.items()})
+        return self.program.excerpt(_firm(rewritten))
+
+
+def _firm(functions: Mapping[str, Function]) -> dict[str, Function]:
+    return {name: with_firm_back_edges(f) for name, f in functions.items()}
 
 
 def record_endangered(

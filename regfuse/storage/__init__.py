@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from regfuse.errors import CannotRunError, InputError
-from regfuse.reading import read_file as read_file
 
 
 def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str] | None] = ()) -> None:

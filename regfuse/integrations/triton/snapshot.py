@@ -162,7 +162,7 @@ def _view(gpu: UsersGpu, tensor: Any) -> range:
 
 
 def _merged(extents: Iterable[range]) -> list[range]:
-    """Those that only touch stay apart: they may be two allocations, and the driver copies from one at a time."""
+    """Those that only touch stay apart: they may be two allocations, and a copy can't span those."""
     merged: list[range] = []
     for extent in sorted(extents, key=lambda extent: extent.start):
         if merged and extent.start < merged[-1].stop:

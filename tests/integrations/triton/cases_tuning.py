@@ -109,7 +109,7 @@ def test_an_output_that_is_also_an_input_keeps_its_contents(gpu, tunings):
 
 def test_neighbouring_allocations_are_copied_one_by_one(gpu, tunings):
     memory = bytearray(np.arange(128, dtype=np.float32).tobytes())
-    first, second = (Tensor(np.frombuffer(memoryview(memory)[n : n + 256], np.float32)) for n in (0, 256))
+    first, second = (Tensor(np.frombuffer(memory, np.float32, 64, n)[:]) for n in (0, 256))
     fresh(kernels.scale)[(1,)](second, first, 2.0, size=64)
     call = gpu.races[0]
     assert gpu.calls.count("cuMemcpyDtoH") == 2
