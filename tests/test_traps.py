@@ -9,7 +9,9 @@ from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Undefined
+from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.support.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, unfrozen_sources
+from tests.support.sass import count_instructions
 
 PACK, ARRAYS = Pack(force=True), PromoteArrays(force=True)
 ROLLED = '\n!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}'
@@ -510,3 +512,29 @@ join:
   store volatile float %chosen, ptr %seed"""
     packed = rewrite(workers, carrying_a_product(body, **options), PACK)
     assert ("%chosen = phi float" in packed.ir) == may_fuse
+
+
+def test_a_product_that_reaches_its_sum_through_an_array_stays_fused(workers):
+    """ptxas unrolls the loop, and then sees that the first trip reads what it has just stored."""
+    ir = kernel("""%cells = alloca [4 x float]
+  %real = uitofp i32 %x to float
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %loop]
+  %sum = phi float [%real, %entry], [%total, %loop]
+  %product = fmul contract float %sum, %real
+  store float %product, ptr %cells
+  %index = call i32 @llvm.umin.i32(i32 %i, i32 3)
+  %cell = getelementptr float, ptr %cells, i32 %index
+  %read = load float, ptr %cell
+  %total = fadd contract float %read, %sum
+  %next = add i32 %i, 3
+  %more = icmp ult i32 %next, 24
+  br i1 %more, label %loop, label %done
+done:
+  %bits = bitcast float %total to i32
+  %r = xor i32 %bits, %t""")
+    builds = (
+        LlvmBackend(workers).compile(text, "sm_90") for text in (ir, rewrite(workers, ir, PACK, run=False).ir)
+    )
+    assert [count_instructions(build.cubin, "FFMA") for build in builds] == [1, 1]

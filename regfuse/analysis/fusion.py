@@ -4,11 +4,15 @@ A back end chooses that number by the loop's size and counter. So any rewrite th
 rounding, unless the loop is marked rolled.
 """
 
-from regfuse.analysis.carriers import CHOICES, carrying, passes_on
+from collections import defaultdict
+
+from regfuse.analysis.addresses import address_of
+from regfuse.analysis.carriers import CHOICES, Hops, carrying, passes_on
 from regfuse.analysis.regrouping import Regrouping
+from regfuse.analysis.storage import tied_pointers
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
-from regfuse.ssa.values import Constant, Operation, Unroll, Value
+from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value
 
 
 def fusion_sensitive_loops(flow: ControlFlow) -> list[Loop]:
@@ -17,27 +21,33 @@ def fusion_sensitive_loops(flow: ControlFlow) -> list[Loop]:
 
 
 def fusing_loops(flow: ControlFlow) -> list[Loop]:
-    carriers = carrying(flow, Trait.FUSABLE_PRODUCT) if flow.loops else set()
-    if not carriers:
+    if not flow.loops or not any(Trait.FUSABLE_PRODUCT in operation.traits for operation in flow.position):
         return []
+    hops = _hops_through_memory(flow)
+    carriers = carrying(flow, Trait.FUSABLE_PRODUCT, hops)
     sensitive: set[Loop] = set()
+    seen_from: defaultdict[Block, set[Operation]] = defaultdict(set)
     for total, (block, _) in flow.position.items():
         if Trait.FUSABLE_SUM not in total.traits:
             continue
         pending = [value for value in total.operands if isinstance(value, Operation) and value in carriers]
-        beside = (value for value in pending if not passes_on(value) and flow.block_of(value) is block)
+        made = (value for value in pending if not passes_on(value) and value not in hops)
+        beside = (value for value in made if flow.block_of(value) is block)
         if any(Trait.FUSES_LATE not in value.traits | total.traits for value in beside):
             continue  # fused already, whatever becomes of the loop
-        seen = set(pending)
         while pending:
-            value = pending.pop()
-            if passes_on(value):
-                sensitive.update(_loops_choosing(flow, value) if value.opcode in CHOICES else ())
-                fresh = {op for op in value.operands if isinstance(op, Operation) and op in carriers} - seen
-                seen |= fresh
-                pending += fresh
-            else:
+            if (value := pending.pop()) in seen_from[block]:
+                continue
+            seen_from[block].add(value)
+            if value in hops:
+                sensitive.update(_loops_settling(flow, value))
+            elif value.opcode in CHOICES:
+                sensitive.update(_loops_choosing(flow, value))
+            elif not passes_on(value):
                 sensitive |= set(flow.loops_around(flow.block_of(value))) ^ set(flow.loops_around(block))
+                continue
+            sources = hops.get(value, value.operands)
+            pending += (source for source in sources if isinstance(source, Operation) and source in carriers)
     return [
         loop for loop in flow.loops if loop in sensitive and loop.header.marks.policy is not Unroll.ROLLED
     ]
@@ -57,6 +67,28 @@ def loops_deciding(flow: ControlFlow, values: list[Value]) -> list[Loop]:
         if value.opcode is Opcode.PHI and (loop := flow.loop_headed_by(flow.block_of(value))):
             loops.append(loop)
     return loops
+
+
+def _hops_through_memory(flow: ControlFlow) -> Hops:
+    """From a load to its local storage, from that to its stores, and from a store to its value.
+
+    ptxas makes registers of local storage once it knows every index. It also forwards stores to shared and
+    global memory, but fuses nothing through them.
+    """
+    storage_at = {pointer: storage for storage, pointers in tied_pointers(flow) for pointer in pointers}
+    hops: dict[Operation, list[Value]] = {}
+    for access in flow.position if storage_at else ():
+        if access.opcode in (Opcode.LOAD, Opcode.STORE) and (storage := storage_at.get(access.operands[0])):
+            hops[access] = access.operands[1:] or [storage]
+            if access.opcode is Opcode.STORE:
+                hops.setdefault(storage, []).append(access)
+    return hops
+
+
+def _loops_settling(flow: ControlFlow, hop: Operation) -> list[Loop]:
+    """The loops whose unrolling would show which cell this access touches."""
+    indices = [term.value for pointer in hop.operands[:1] for term in address_of(pointer).terms]
+    return [*flow.loops_around(flow.block_of(hop)), *loops_deciding(flow, indices)]
 
 
 def _loops_choosing(flow: ControlFlow, choice: Operation) -> list[Loop]:

@@ -4,6 +4,7 @@ Optimizers read several cells at once, copy structs as integers, and pass pointe
 storage qualifies if every pointer into it leads only to integer accesses of a known size.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import networkx as nx
@@ -29,24 +30,31 @@ class Region:
     accesses: list[Operation]
 
 
-def regions(flow: ControlFlow) -> list[Region]:
+def tied_pointers(flow: ControlFlow) -> Iterator[tuple[Operation, set[Value]]]:
+    """Each first storage, with all the pointers that offsets, merges and copies tie to it."""
+    storages = [operation for operation in flow.position if operation.opcode is Opcode.LOCAL]
     ties: nx.Graph[Value] = nx.Graph()
-    for operation in flow.position:
+    for operation in flow.position if storages else ():
         if operation.type.kind is Kind.POINTER and operation.opcode in DERIVATIONS:
             nx.add_star(ties, [operation, *sources_of(operation)])
         elif operation.opcode is Opcode.COPY:
             nx.add_path(ties, pointers_used(operation))
-    users, found, seen = flow.function.users(), [], set[Value]()
-    for storage in flow.position:
-        if storage.opcode is Opcode.LOCAL and storage not in seen:
-            pointers = nx.node_connected_component(ties, storage)
-            seen |= pointers
-            involved = pointers.union(*(users[pointer] for pointer in pointers))
-            operations = [operation for operation in flow.position if operation in involved]
-            region = _region(operations, pointers) if len(operations) == len(involved) else None
-            # Storage in a loop is new on each trip, and a phi can keep the last trip's within reach.
-            if region and all(flow.block_of(each) is flow.entry for each in region.storages):
-                found.append(region)
+    seen = set[Value]()
+    for storage in storages:
+        if storage not in seen:
+            seen |= (pointers := nx.node_connected_component(ties, storage))
+            yield storage, pointers
+
+
+def regions(flow: ControlFlow) -> list[Region]:
+    users, found = flow.function.users(), []
+    for _, pointers in tied_pointers(flow):
+        involved = pointers.union(*(users[pointer] for pointer in pointers))
+        operations = [operation for operation in flow.position if operation in involved]
+        region = _region(operations, pointers) if len(operations) == len(involved) else None
+        # Storage in a loop is new on each trip, and a phi can keep the last trip's within reach.
+        if region and all(flow.block_of(each) is flow.entry for each in region.storages):
+            found.append(region)
     return found
 
 

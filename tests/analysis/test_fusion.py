@@ -37,7 +37,17 @@ def adding(first, second="%x", flags="contract"):
     return f"\n%sum = fadd {flags} float {first}, {second}"
 
 
+def through(memory, stored="%product"):
+    """The value goes into one cell, and the counter says which cell is added."""
+    accesses = f"""{PRODUCT}
+        store float {stored}, ptr %cells
+        %at = getelementptr float, ptr %cells, i32 %i
+        %read = load float, ptr %at"""
+    return {"before": f"%cells = {memory}", "bottom": accesses + adding("%read")}
+
+
 SENSITIVE = {
+    "through a local array": through("alloca [4 x float]"),
     "carried to the next trip": {"top": CARRIED + adding("%carried"), "bottom": PRODUCT},
     "added after the loop": {"bottom": PRODUCT, "after": adding("%product")},
     "made before the loop": {"before": PRODUCT, "bottom": adding("%product")},
@@ -54,6 +64,8 @@ SENSITIVE = {
     },
 }
 INSENSITIVE = {
+    "through other memory": through("inttoptr i64 4096 to ptr"),
+    "beside a local array": through("alloca [4 x float]", stored="%y"),
     "a dot product": {
         "top": "%total = phi float [ 0.0, %entry ], [ %sum, %latch ]",
         "bottom": PRODUCT + adding("%total", "%product"),
