@@ -67,7 +67,10 @@ class PackedArray:
 
     def initial_words(self) -> dict[Value, Value]:
         """Unwritten cells get a value that written ones can have, as the ranges have assumed."""
-        values, layout = self.ranges.cells(self.array), self.layout
+        # Where cells are counted up or down, only a value that they start from has room for every step.
+        steps, layout = filter(None, map(self.ranges.step, self.array.stores)), self.layout
+        seeds = (step.absolute for step in steps if not step.absolute.is_empty)
+        values = next(seeds, self.ranges.cells(self.array))
         member = self.encoding.base if values.holds(self.encoding.base) else values.umin
         field = self.encoding.field_for(Constant(self.array.cell_type, member))
         contents = sum(field << n * layout.stride for n in range(min(layout.per_word, self.array.count)))
