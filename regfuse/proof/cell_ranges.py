@@ -30,7 +30,7 @@ from regfuse.proof.ledger import EVERY_REACH, WIDER, Attempt, NotShownError, ref
 from regfuse.proof.memory import Array, HiddenAccessError, array_in, place_of
 from regfuse.proof.original import Original
 from regfuse.proof.scene import Scene
-from regfuse.proof.trips import Trip
+from regfuse.proof.trips import Trip, tested_phis
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import all_ones, as_signed
 from regfuse.ssa.values import Block, Constant, Operation
@@ -183,6 +183,8 @@ def _most_runs(attempt: Attempt, array: Array, store: Operation) -> int:
         try:
             attempt.show("", original.before(store), partial(_is_early, loop.header, most), WIDER[2:3])
         except NotShownError:
+            if not tested_phis(original, loop.header):
+                raise undecided(f"no counter with a constant step shows how often {loop} runs") from None
             most += 1  # the last trip gets as far as the store
         counts.append(most)
     return prod(counts)

@@ -8,7 +8,7 @@ from regfuse.proof.formulas import FALSE, Term, described, lies_in, negation, re
 from regfuse.proof.ledger import EVERY_REACH, WIDER, Attempt, NotShownError, refuted, undecided
 from regfuse.proof.lemmas import Lemma
 from regfuse.proof.scene import Reach, Scene
-from regfuse.proof.trips import Trip, TripLemma, constant_step, lemmas_of
+from regfuse.proof.trips import Trip, TripLemma, tested_phis
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Argument, Block, Operation
 
@@ -90,7 +90,7 @@ def _on_back_edges(lemma: TripLemma, attempt: Attempt) -> None:
         claim = f"{original.name_of(lemma.phi)} moves no further in a trip than is claimed"
     else:
         claim = f"{loop} goes round at most {original.ranges.most_back_edges(header)} times"
-    tested = {each.test.phi for each in lemmas_of(original, header) if isinstance(each, lemmas.Approaches)}
+    tested = tested_phis(original, header)
 
     def goal(latch: Block, scene: Scene) -> str:
         following = Trip(scene, header, latch)
@@ -108,6 +108,6 @@ def _on_back_edges(lemma: TripLemma, attempt: Attempt) -> None:
         for latch in original.latches(header):
             attempt.show(claim, original.edge(latch, header), partial(goal, latch), _WITH_TRIPS)
     except NotShownError:
-        if isinstance(lemma, lemmas.FewTrips) and not any(constant_step(original, phi) for phi in tested):
+        if isinstance(lemma, lemmas.FewTrips) and not tested:
             raise undecided(f"no counter with a constant step shows that {claim}") from None
         raise

@@ -115,7 +115,8 @@ class Needs:
         made = [value for value in (*inside, *code.words) if isinstance(value, Operation)]
         if any(rewritten.points[operation].block is not point.block for operation in made):
             self.flaws.append((variable, "new code uses a word from another block"))
-        for operation in made:
+        # What a stored word relied on is its own store's business, unless that word is itself the field.
+        for operation in inside or (made if store is None and point.target is None else ()):
             if relied := self._claims.relies.get(operation):
                 self._presume(code, relied, rewritten.cone(operation, is_other_word)[1])
         return code

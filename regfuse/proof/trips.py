@@ -127,6 +127,11 @@ def lemmas_of(original: Original, header: Block) -> Iterator[TripLemma]:
     yield lemmas.FewTrips(header)
 
 
+def tested_phis(original: Original, header: Block) -> set[Operation]:
+    """The counters with a constant step whose tests end the loop."""
+    return {each.test.phi for each in lemmas_of(original, header) if isinstance(each, lemmas.Approaches)}
+
+
 def constant_step(original: Original, phi: Operation) -> int:
     step = original.ranges.step(phi)
     is_constant = step and is_empty(step.absolute) and step.relative.smin == step.relative.smax
