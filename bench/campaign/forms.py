@@ -23,7 +23,7 @@ from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.workers import Workers
 
-_RUN_SECONDS = 30.0
+_RUN_SECONDS = 20.0
 _vulkan_device = cache(pick_device)
 
 

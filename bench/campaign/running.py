@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.campaign.cases import Case
 from bench.campaign.records import Record
 from bench.campaign.shrinking import save, shrink
-from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, Finding, Trial, run_trial
+from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, RUNNER, Finding, Trial, run_trial
 from bench.command import progress
 from regfuse.cores import collect_garbage_rarely
 from regfuse.workers import WorkerLostError, Workers
@@ -80,17 +80,18 @@ class Campaign:
 
     def _report(self, trial: Trial, finding: Finding, run: Callable[[Case], Trial]) -> dict[str, str]:
         self._seen[finding.kind, finding.place] += 1
-        if finding.kind != DRIVER_ON_BOTH and self._seen[finding.kind, finding.place] <= _SHRUNK_OF_A_KIND:
+        is_new = self._seen[finding.kind, finding.place] <= _SHRUNK_OF_A_KIND
+        if is_new and finding.kind not in (DRIVER_ON_BOTH, RUNNER):
             trial = shrink(trial, run, min(_SHRINKING_SECONDS, self.deadline - time.monotonic()))
         repeat = f"python -m bench.campaign --device {self.device} --case {trial.case}"
-        detail = (trial.finding or finding).detail
-        stem = save(trial, self.folder, [repeat, *trial.rewrite, f"{finding.kind}: {detail}"])
+        finding = trial.finding or finding
+        stem = save(trial, self.folder, [repeat, *trial.rewrite, f"{finding.kind}: {finding.detail}"])
         progress(f"{finding.kind}: {stem}.txt")
         return {
             "kind": finding.kind,
             "commit": self.record.runs[-1].commit,
             "repeat": repeat,
-            "detail": detail,
+            "detail": finding.detail,
         }
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from bench.campaign.cases import MOST_STEPS, Case
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import is_whole
-from bench.campaign.trial import Trial
+from bench.campaign.trial import DRIVER_ON_BOTH, DRIVER_ON_OUTPUT, ROUNDING, Trial
 from regfuse import storage
 
 
 def shrink(trial: Trial, run: Callable[[Case], Trial], seconds: float) -> Trial:
-    deadline, wanted, before = time.monotonic() + seconds, _symptom(trial), None
+    deadline, before = time.monotonic() + seconds, None
     while trial.case != before:
         before = trial.case
         for piece in [*_step_pieces(trial), *trial.case.generate().pieces]:
@@ -26,7 +26,7 @@ def shrink(trial: Trial, run: Callable[[Case], Trial], seconds: float) -> Trial:
             if (
                 is_present
                 and is_whole(smaller.generate().kernel)
-                and _symptom(other := run(smaller)) == wanted
+                and _goes_wrong_alike(other := run(smaller), trial)
             ):
                 trial = other
     return trial
@@ -48,5 +48,10 @@ def _step_pieces(trial: Trial) -> list[int]:
     return list(filter(trial.case.has, range(MOST_STEPS)))[: len(trial.rewrite)]
 
 
-def _symptom(trial: Trial) -> tuple[str, str] | None:
-    return (trial.finding.kind, trial.finding.place) if trial.finding else None
+def _goes_wrong_alike(smaller: Trial, larger: Trial) -> bool:
+    """A driver's fault looks like a changed rounding, until the floats are gone."""
+    new, old = smaller.finding, larger.finding
+    if not new or not old:
+        return False
+    is_unmasked = old.kind == ROUNDING and new.kind in (DRIVER_ON_BOTH, DRIVER_ON_OUTPUT)
+    return is_unmasked or (new.kind, new.place) == (old.kind, old.place)

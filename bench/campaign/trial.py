@@ -13,10 +13,11 @@ from typing import TypeVar
 
 from bench.campaign.cases import Case
 from bench.campaign.forms import FORMS, expected_of
+from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.optimizing import optimized, random_options
 from bench.campaign.steps import NAMES, Loops, random_steps, rewritten
 from bench.campaign.translation import UntranslatedError
-from regfuse.errors import InputError, RegfuseError
+from regfuse.errors import CannotRunError, InputError, RegfuseError
 from regfuse.execute.invocation import KernelFaultError
 from regfuse.search.recipes import Pass
 from regfuse.workers import Workers
@@ -24,9 +25,10 @@ from regfuse.workers import Workers
 Choice = TypeVar("Choice")
 
 OPTIMIZE = "optimize"
-# The kinds of finding. The last three are faults of the tools that come before regfuse or after it.
+# The kinds of finding. The last four are faults of the tools that come before regfuse or after it.
 CRASH, INVALID, WRONG, ROUNDING = FAILURES = "crash", "invalid output", "wrong result", "changed rounding"
 INPUT, DRIVER_ON_BOTH, DRIVER_ON_OUTPUT = "bad input", "driver, on both", "driver, on the output alone"
+RUNNER = "LLVM, compiling for the CPU"
 
 _SHARE_OPTIMIZED = 0.025
 _SHARE_COMPILED = 0.1  # on the CPU. On a GPU, all are.
@@ -56,6 +58,10 @@ class _FoundError(Exception):
     """Holds a `Finding`."""
 
 
+class _NotBuilt(str):
+    """Why nothing was run."""
+
+
 def run_trial(
     workers: Workers, case: Case, device: str = "cpu", steps: Sequence[Pass] | None = None
 ) -> Trial:
@@ -69,14 +75,18 @@ def run_trial(
 
 
 def _run(workers: Workers, trial: Trial, device: str, steps: Sequence[Pass] | None) -> None:
-    form, (kernel, _, may_fuse) = FORMS[trial.case.form], trial.case.generate()
+    form, (kernel, _) = FORMS[trial.case.form], trial.case.generate()
+    may_fuse = "fadd contract" in to_llvm(kernel)  # if so, its results depend on the back end
     expected = _attempt(INPUT, lambda: expected_of(workers, kernel))
     trial.given = _attempt(INPUT, lambda: form.make(workers, kernel))
     if not _attempt(CRASH, lambda: _rewrite(workers, trial, steps)):
         return
     output = _attempt(INVALID, lambda: form.verified(workers, trial.output))
 
-    if (after := _result(lambda: form.run(workers, output))) != expected:
+    if isinstance(after := _result(lambda: form.run(workers, output)), _NotBuilt):
+        is_right = _result(lambda: form.run_on(workers, trial.output, device)) == expected
+        raise _FoundError(Finding(RUNNER if is_right else WRONG, after))
+    if after != expected:
         if (before := _result(lambda: form.run(workers, trial.given))) != expected:
             raise _FoundError(Finding(INPUT, _difference(expected, before)))
         raise _FoundError(Finding(WRONG, _difference(expected, after)))
@@ -142,6 +152,8 @@ def _result(run: Callable[[], bytes]) -> bytes | str:
     """Or why there is none."""
     try:
         return run()
+    except CannotRunError as error:
+        return _NotBuilt(error)
     except (KernelFaultError, RegfuseError, UntranslatedError) as error:
         return str(error)
 

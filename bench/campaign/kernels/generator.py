@@ -39,7 +39,6 @@ MEDIUM, LARGE = Size(6, (1, 1, 2), 2, 18), Size(14, (1, 2, 3), 5, 70)
 class Generated(NamedTuple):
     kernel: tree.Function
     pieces: list[int]  # that can still be left out
-    may_fuse: bool  # if so, its results depend on the back end
 
 
 def generate(number: int, target: str = "nvptx", *, without: int = 0, size: Size | None = None) -> Generated:
@@ -55,7 +54,7 @@ def generate(number: int, target: str = "nvptx", *, without: int = 0, size: Size
         scope.functions.append(tree.Function("helper", parameters, body))
     start = Assign(NOISE, tree.Input(32, everything(32), "seed"))
     kernel = tree.Function("kernel", (), [start, *generator.function_body(scope, Place(), size)])
-    return Generated(kernel, generator.pieces, generator.has_sum)
+    return Generated(kernel, generator.pieces)
 
 
 @dataclass(frozen=True)
