@@ -1,4 +1,7 @@
+import fcntl
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +31,13 @@ def gpu_arch(workers):
 
 
 @pytest.fixture(autouse=True)
-def skip_without_gpu(request):
-    if request.node.get_closest_marker("gpu") and request.getfixturevalue("gpu_arch") is None:
+def turn_on_gpu(request):
+    """An H100 or H200 loses the device in a draw if another process is using it, so such tests run alone."""
+    if not request.node.get_closest_marker("gpu"):
+        yield
+        return
+    if request.getfixturevalue("gpu_arch") is None:
         pytest.skip("no NVIDIA GPU")
+    with Path(tempfile.gettempdir(), f"regfuse-tests-{os.getuid()}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("draws") else fcntl.LOCK_SH)
+        yield

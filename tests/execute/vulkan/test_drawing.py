@@ -6,6 +6,8 @@ from regfuse.execute.vulkan.builds import Build, Builds
 from regfuse.formats import spirv
 from tests.execute.vulkan.shaders import compute, stage
 
+pytestmark = pytest.mark.draws
+
 IMAGES = """
     layout(binding = 1) uniform samplerCube sky;
     layout(binding = 2) uniform texture3D fog;
