@@ -9,7 +9,7 @@ from itertools import pairwise
 from math import gcd
 
 from regfuse.analysis.addresses import Address, address_of, bytes_for
-from regfuse.analysis.products import integer_products
+from regfuse.analysis.products import HOLDS_PRODUCTS, integer_products
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Type
@@ -31,6 +31,10 @@ class LocalArray:
     plumbing: list[Operation]  # the address arithmetic and lifetime marks
     # Writes that between them set every cell before anything else touches the array, if there are such.
     initializers: list[Operation] = field(default_factory=list)
+
+    @property
+    def accesses(self) -> list[Operation]:
+        return [*self.loads, *self.stores, *self.presets]
 
 
 class _UnfitError(Exception):
@@ -74,7 +78,7 @@ class LocalArrays:
         for access, address in cells.items():
             (array.loads if access.opcode is Opcode.LOAD else array.stores)[access] = address
         if any(store.operands[1] in self._products for store in array.stores):
-            raise _UnfitError("it holds float products, and moving it could change a rounding")
+            raise _UnfitError(HOLDS_PRODUCTS)
         for access, data in written.items():
             array.presets[access] = _cells_set(array, addresses[access].constant, data)
         array.initializers = self._initializers(array)

@@ -53,8 +53,7 @@ class Dataflow:
         self.before_back_edge: dict[Operation, list[Node]] = defaultdict(list)  # a phi, at each latch
         self.undefined = possibly_undefined(function)
         self._flow = flow
-        has_freeze = any(operation.opcode is Opcode.FREEZE for operation in function.operations())
-        self._ill_defined = possibly_ill_defined(function) if has_freeze else set()
+        self._ill_defined = possibly_ill_defined(function) if function.has(Opcode.FREEZE) else set()
         self._current: dict[Value, Node] = {}
         self._loop_numbers: dict[Loop, int] = {}  # in the order that the walk enters them
         self._changed: dict[Value, None] = {}  # since it last entered one

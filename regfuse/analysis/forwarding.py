@@ -4,11 +4,14 @@ Memory keeps a product from the sum that reads it, but only until the back end s
 reads. That depends on where the array is, so any product that passes through it is at risk.
 """
 
+from collections.abc import Iterable
+
 import networkx as nx
 
 from regfuse.analysis.addresses import address_of
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pointer_webs import PointerWeb
+from regfuse.analysis.products import HOLDS_PRODUCTS
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode, Trait
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block, Operation, Value
@@ -20,18 +23,23 @@ def rounding_hazards(facts: Facts, webs: list[PointerWeb]) -> dict[PointerWeb, s
     """The webs that are best left where they are, each with the reason."""
     hazards: dict[PointerWeb, str] = {}
     for web in webs:
-        blocks = {facts.flow.block_of(access.operation) for access in web.accesses}
-        if loop := next(
-            (loop for loop in facts.fusion_sensitive if not blocks.isdisjoint(loop.blocks)), None
-        ):
-            hazards[web] = f"unless {loop} is tagged rolled, editing it could change a rounding"
-        elif not facts.folded_into_floats.isdisjoint(web.starts):
-            hazards[web] = "a driver may fold its cells into float arithmetic, and would then round otherwise"
+        if hazard := editing_hazard(facts, web.starts, (access.operation for access in web.accesses)):
+            hazards[web] = hazard
     reached = _reached_by_fusable_products(facts, webs)
-    reason = "it holds float products, and moving it could change a rounding"
-    hazards |= {web: reason for web in webs if web in reached}
+    hazards |= {web: HOLDS_PRODUCTS for web in webs if web in reached}
     reason = "it keeps two fast-math operations apart, and moving it could change a rounding"
     return hazards | {web: reason for web in webs if _parts_relaxed_operations(facts, web)}
+
+
+def editing_hazard(facts: Facts, storages: Iterable[Operation], accesses: Iterable[Operation]) -> str | None:
+    """Why rewriting these accesses could change a rounding, whatever the cells hold."""
+    blocks = set(map(facts.flow.block_of, accesses))
+    for loop in facts.fusion_sensitive:
+        if not blocks.isdisjoint(loop.blocks):
+            return f"unless {loop} is tagged rolled, editing it could change a rounding"
+    if not facts.folded_into_floats.isdisjoint(storages):
+        return "a driver may fold its cells into float arithmetic, and would then round otherwise"
+    return None
 
 
 def _parts_relaxed_operations(facts: Facts, web: PointerWeb) -> bool:
@@ -72,9 +80,8 @@ def _reached_by_fusable_products(facts: Facts, webs: list[PointerWeb]) -> set[ob
             else:
                 flows_to.add_edge(operation, web)
     summed = nx.ancestors(flows_to, "sum") if "sum" in flows_to else set()
-    return {
-        node for layer in nx.bfs_layers(flows_to, [op for op in products if op in summed]) for node in layer
-    }
+    layers = nx.bfs_layers(flows_to, [op for op in products if op in summed])
+    return {node for layer in layers for node in layer}
 
 
 def _may_pass_on(operation: Operation) -> bool:

@@ -36,9 +36,9 @@ def fits(values: Range, bits: int, signed: bool) -> bool:
     """Whether every member is the extension of its low bits."""
     if values.is_empty:
         return True
-    return (
-        -(1 << bits - 1) <= values.smin and values.smax < 1 << bits - 1 if signed else values.umax < 1 << bits
-    )
+    if signed:
+        return -(1 << bits - 1) <= values.smin and values.smax < 1 << bits - 1
+    return values.umax < 1 << bits
 
 
 class Halves:
@@ -90,9 +90,8 @@ class Halves:
     def _form(self, operation: Operation) -> NarrowForm | None:
         opcode, bits = operation.opcode, self._bits
         if opcode is Opcode.TRUNC:
-            return (
-                NarrowForm(opcode) if operation.type.bits <= bits < operation.operands[0].type.bits else None
-            )
+            drops_high_half = operation.type.bits <= bits < operation.operands[0].type.bits
+            return NarrowForm(opcode) if drops_high_half else None
         if isinstance(predicate := operation.detail, Predicate):
             return self._comparison(operation, predicate) if operation.operands[0].type.bits > bits else None
         if not self.is_wide(operation) or opcode not in BINARY | _COPIES:

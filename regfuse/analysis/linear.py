@@ -78,9 +78,8 @@ class Form(NamedTuple):
         for atom, weight in self.terms:
             resize = Opcode.TRUNC if atom.values.bits >= bits else Opcode.SEXT if atom.signed else Opcode.ZEXT
             values = transfer(resize, None, Trait.NONE, bits, atom.values)
-            total = add(
-                total, transfer(Opcode.MUL, None, Trait.NONE, bits, values, Range.constant(bits, weight))
-            )
+            weighted = transfer(Opcode.MUL, None, Trait.NONE, bits, values, Range.constant(bits, weight))
+            total = add(total, weighted)
         return total
 
     def split(self, bits: int) -> tuple["Form", "Form"]:
@@ -162,11 +161,11 @@ class LinearForms:
     def _wrapping(self, operation: Operation) -> Form | None:
         opcode, bits = operation.opcode, operation.type.bits
         first = self._readings[operation.operands[0]]
+        if opcode is Opcode.TRUNC:
+            return first.wrapping
         if opcode in CASTS:
             is_unsigned = opcode is Opcode.ZEXT and Trait.NON_NEGATIVE not in operation.traits
-            return (
-                first.wrapping if opcode is Opcode.TRUNC else first.unsigned if is_unsigned else first.signed
-            )
+            return first.unsigned if is_unsigned else first.signed
         left, right = first.wrapping, self._readings[operation.operands[1]].wrapping
         if opcode is Opcode.LSHR:
             return self._shifted_right(left, right, bits)
@@ -208,9 +207,9 @@ class LinearForms:
             .plus(factors[0], right.constant)
             .plus(factors[1], left.constant)
         )
-        return (
-            outer.plus(self._operation(Opcode.MUL, *factors, bits)) if left.terms and right.terms else outer
-        )
+        if left.terms and right.terms:
+            return outer.plus(self._operation(Opcode.MUL, *factors, bits))
+        return outer
 
     def _bitwise(self, opcode: Opcode, left: Form, right: Form, bits: int) -> Form:
         """Adding a multiple of a power of two commutes with whatever happens to the bits below it."""
@@ -221,11 +220,8 @@ class LinearForms:
         low, high = left.split(mask.umax.bit_length())
         values = low.range(bits)
         if opcode is Opcode.AND:
-            return (
-                low
-                if values.zeros | mask.ones == all_ones(bits)
-                else self._operation(opcode, low, right, bits)
-            )
+            clears_nothing = values.zeros | mask.ones == all_ones(bits)
+            return low if clears_nothing else self._operation(opcode, low, right, bits)
         if values.zeros | mask.zeros == all_ones(bits):
             return left.plus(right)
         return high.plus(self._operation(opcode, low, right, bits))

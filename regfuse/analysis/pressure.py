@@ -30,10 +30,8 @@ class Pressure:
         changes = {kind: [0] * (liveness.size + 1) for kind in RegisterClass}
         for value in list(liveness.uses):
             if not produced_by(value, Opcode.LOCAL):
-                registers, of_class = (
-                    machine.registers_for(value.type),
-                    changes[register_class(value, uniformity)],
-                )
+                registers = machine.registers_for(value.type)
+                of_class = changes[register_class(value, uniformity)]
                 for stretch in liveness.points(value).stretches():
                     of_class[stretch.start] += registers
                     of_class[stretch.stop] -= registers

@@ -8,6 +8,8 @@ from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Value
 
+HOLDS_PRODUCTS = "it holds float products, and moving it could change a rounding"
+
 
 def integer_products(flow: ControlFlow) -> set[Value]:
     hands_on = Trait.FUSABLE_PRODUCT | Trait.RELAYS

@@ -60,10 +60,9 @@ def _slice(flow: ControlFlow, loop: Loop, roots: list[Operation]) -> set[Operati
     found, pending = set(roots), roots.copy()
     while pending:
         for operand in pending.pop().operands:
-            inside = (
-                isinstance(operand, Operation) and operand in flow.position and flow.block_of(operand) in loop
-            )
-            if inside and isinstance(operand, Operation) and operand not in found:
+            if not isinstance(operand, Operation) or operand in found or operand not in flow.position:
+                continue
+            if flow.block_of(operand) in loop:
                 found.add(operand)
                 pending.append(operand)
     return found

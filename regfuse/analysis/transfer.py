@@ -40,10 +40,9 @@ def constrain(value: Range, predicate: Predicate, other: Range) -> Range:
     if predicate is Predicate.EQ:
         return value.meet(other)
     if predicate is Predicate.NE:
-        excluded = other.only_value
-        return (
-            value if excluded is None else value.restricted((excluded + 1, excluded + all_ones(value.bits)))
-        )
+        if (excluded := other.only_value) is None:
+            return value
+        return value.restricted((excluded + 1, excluded + all_ones(value.bits)))
     (least, greatest), (low, high) = Range.full(value.bits).interval(predicate), other.interval(predicate)
     strict = predicate.endswith("t")
     return value.restricted((least, high - strict) if predicate[1] == "l" else (low + strict, greatest))

@@ -16,10 +16,11 @@ from regfuse.analysis.drift import Drift, arrivals, travel
 from regfuse.analysis.range import Range, trailing_zeros, union
 from regfuse.analysis.transfer import add, subtract, transfer
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
+from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Predicate, Trait
 from regfuse.ssa.types import all_ones
-from regfuse.ssa.values import Constant, Operation, Value, produced_by
+from regfuse.ssa.values import Bounds, Constant, Operation, Value, produced_by
 
 _MOST_GUARDING_BLOCKS = 8
 _MOST_SUMMANDS = 6
@@ -136,15 +137,15 @@ class TripBound:
         pairs = product([(start, 0), split_constant(start)], [(bound, 0), split_constant(bound)])
         for guard, ((begin, skipped), (end, extra)) in product(self._guards(), pairs):
             if guard.predicate[1] in "lg" and self._reads_as(guard, begin, end):
-                (low, high), (least, most) = (
-                    self._on_entering(v).interval(guard.predicate) for v in (begin, end)
-                )
-                low, high, strict = least - high, most - low, guard.predicate.endswith("t")
-                low, high = (
-                    (max(low, strict), high) if guard.predicate[1] == "l" else (low, min(high, -strict))
-                )
+                low, high = self._distance(begin, guard.predicate, end)
                 gap = gap.restricted((low + extra - skipped, high + extra - skipped))
         return gap
+
+    def _distance(self, begin: Value, predicate: Predicate, end: Value) -> Bounds:
+        """`end - begin` in unbounded integers, given that the two stand in this order."""
+        first, last = (self._on_entering(value).interval(predicate) for value in (begin, end))
+        low, high, strict = last[0] - first[1], last[1] - first[0], predicate.endswith("t")
+        return (max(low, strict), high) if predicate[1] == "l" else (low, min(high, -strict))
 
     def _guards(self) -> Iterator[Condition]:
         block = self._loop.header
@@ -213,8 +214,10 @@ def _counts_by_scaling(values: Range, phi: Operation, following: Operation) -> I
         yield (values.ones | values.unknown).bit_count()
     if left is not phi or not isinstance(right, Constant):
         return
-    is_shift = opcode in (Opcode.SHL, Opcode.LSHR, Opcode.ASHR)
-    if (factor := (1 << right.value if right.value < bits else 0) if is_shift else right.value) < 2:
+    factor = right.value
+    if opcode in SHIFTS:
+        factor = 1 << factor if factor < bits else 0
+    if factor < 2:
         return
     if opcode is Opcode.SHL:
         yield -(-bits // right.value)

@@ -124,9 +124,8 @@ class Uniformity:
         """The operations outside each loop that need a value from inside it."""
         flow, found = self._flow, defaultdict[Loop, list[Operation]](list)
         for block, innermost in flow.innermost_loop.items():
-            for user in (
-                user for op in block.operations for user in self._users[op] if user in flow.position
-            ):
+            users = (user for operation in block.operations for user in self._users[operation])
+            for user in filter(flow.position.__contains__, users):
                 loop: Loop | None = innermost
                 while loop and flow.block_of(user) not in loop:
                     found[loop].append(user)

@@ -1,0 +1,1 @@
+"""The file formats, each read into `ssa` and written back."""

@@ -10,6 +10,7 @@ from functools import partial
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.facts import Facts
+from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.storage import regions
 from regfuse.claims import Checker
@@ -41,8 +42,7 @@ class PromoteArrays:
         return as_far_as_proved(partial(self._promote, machine), function, checker)
 
     def _promote(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
-        has_arrays = any(operation.opcode is Opcode.LOCAL for operation in function.operations())
-        if not has_arrays and not has_lane_accesses(function):
+        if not function.has(Opcode.LOCAL) and not has_lane_accesses(function):
             return Outcome()
         remove_unreachable_blocks(function)
         facts, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
@@ -124,22 +124,13 @@ class PromoteArrays:
             return f"its cells need {encoding.bits} bits"
         if layout.registers(machine) > (_MOST_REGISTERS_WHEN_FORCED if self.force else self.most_registers):
             return f"it would take {layout.registers(machine)} registers"
-        blocks = {facts.flow.block_of(access) for access in (*array.loads, *array.stores, *array.presets)}
-        if loop := next(
-            (loop for loop in facts.fusion_sensitive if not blocks.isdisjoint(loop.blocks)), None
-        ):
-            return f"unless {loop} is tagged rolled, editing it could change a rounding"
-        if array.storage in facts.folded_into_floats:
-            return "a driver may fold its cells into float arithmetic, and would then round otherwise"
-        return None
+        return editing_hazard(facts, [array.storage], array.accesses)
 
 
 def _rewrite(facts: Facts, packed: list[PackedArray], scrutiny: Scrutiny | None) -> None:
     function = facts.function
     examination = scrutiny and scrutiny.examine(facts, packed[0].ranges)
-    owner = {
-        op: each for each in packed for op in (*each.array.loads, *each.array.stores, *each.array.presets)
-    }
+    owner = {access: each for each in packed for access in each.array.accesses}
     replacements: dict[Value, Value] = {}
     emitted: list[Operation] = []
     for block in function.blocks:

@@ -9,13 +9,12 @@ from collections.abc import Callable
 
 from regfuse.analysis.trips import exit_tests
 from regfuse.ssa.builder import Builder
+from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee, Opcode, Predicate, Trait
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value, produced_by
-
-_DIVISIONS = (Opcode.UDIV, Opcode.SDIV, Opcode.UREM, Opcode.SREM)
 
 
 def can_lose_mark(flow: ControlFlow, loop: Loop) -> bool:
@@ -75,7 +74,7 @@ def _may_branch(loop: Loop) -> bool:
     """A call may be inlined, and LLVM gives a 64-bit division a short cut for small operands."""
     return len(loop.blocks) > 1 or any(
         (isinstance(operation.detail, Callee) and not operation.detail.name.startswith("llvm."))
-        or (operation.opcode in _DIVISIONS and operation.type.bits > 32)
+        or (operation.opcode in DIVISIONS and operation.type.bits > 32)
         for operation in loop.header.operations
     )
 

@@ -59,11 +59,8 @@ def _tester(header: Block) -> Block | None:
     if tester.terminator.opcode is not Opcode.BRANCH or work != tester.terminator.operands:
         return None
     compare = produced_by(work[0], Opcode.COMPARE)
-    return (
-        tester
-        if compare and compare.operands[0] in skipped and isinstance(compare.operands[1], Constant)
-        else None
-    )
+    is_plain = compare and compare.operands[0] in skipped and isinstance(compare.operands[1], Constant)
+    return tester if is_plain else None
 
 
 def _is_entered(facts: Facts, loop: Loop) -> bool:

@@ -70,9 +70,8 @@ def _walks(loop: Loop, machine: Machine) -> dict[_Direction, list[_Walk]]:
 
 def _stays_narrow(facts: Facts, machine: Machine, loop: Loop, walk: _Walk) -> bool:
     """Whether a pointer by itself is better off as a narrow offset from what all threads share."""
-    if produced_by(origin := address_of(walk.start).base, Opcode.PHI) or not facts.uniformity.is_uniform(
-        origin
-    ):
+    origin = address_of(walk.start).base
+    if produced_by(origin, Opcode.PHI) or not facts.uniformity.is_uniform(origin):
         return False
     trips = facts.ranges.most_back_edges(loop)
     longest = max(map(abs, facts.ranges.offsets(walk.step))) // abs(walk.scale)
@@ -104,9 +103,8 @@ def _rewrite(loop: Loop, walks: list[_Walk], machine: Machine) -> dict[Value, Va
 def _direction(builder: Builder, walk: _Walk) -> Value:
     total: Value = Constant(_OFFSET, walk.step.constant // walk.scale)
     for value, weight in _weights(walk.step).items():
-        total = builder.add(
-            builder.mul(builder.resize(value, _OFFSET, signed=True), weight // walk.scale), total
-        )
+        index = builder.resize(value, _OFFSET, signed=True)
+        total = builder.add(builder.mul(index, weight // walk.scale), total)
     return total
 
 

@@ -98,9 +98,8 @@ class PackedArray:
         for number in place.reachable[1:]:
             is_chosen = builder.compare(Predicate.EQ, place.word_number, number)
             word = builder.select(is_chosen, builder.load(self._words[number], self.layout.word), word)
-        return self.encoding.decode(
-            builder, builder.resize(builder.lshr(word, place.shift), _INDEX), self.array.cell_type
-        )
+        shifted = builder.resize(builder.lshr(word, place.shift), _INDEX)
+        return self.encoding.decode(builder, shifted, self.array.cell_type)
 
     def write(self, builder: Builder, address: Address, value: Value) -> None:
         place = self._locate(builder, address)
@@ -120,10 +119,9 @@ class PackedArray:
             and self.ranges.is_inside(array, address)
             and encoding.bits + encoding.shift < array.cell_type.bits
         )
-        step = (
-            encoding.step(builder, addend, negate, self.layout.word, well_defined=True) if is_exact else None
-        )
-        if step is None:
+        if not is_exact:
+            return False
+        if (step := encoding.step(builder, addend, negate, self.layout.word, well_defined=True)) is None:
             return False
         place = self._locate(builder, address)
         for variable, chosen_step in self._spread(builder, place, builder.shl(step, place.shift)):
@@ -138,35 +136,32 @@ class PackedArray:
             masks[number] |= all_ones(self.encoding.bits) << shift
             contents[number] |= self.encoding.field_for(Constant(self.array.cell_type, value)) << shift
         for number, variable in enumerate(self._words):
+            if not masks[number]:
+                continue
             held = range(number * layout.per_word, min((number + 1) * layout.per_word, self.array.count))
             word: Value = Constant(layout.word, contents[number])
-            if masks[number] and not all(cell in cells for cell in held):
-                word = blend(
-                    builder, builder.load(variable, layout.word), word, Constant(layout.word, masks[number])
-                )
-            if masks[number]:
-                builder.store(variable, word)
+            if not all(cell in cells for cell in held):
+                old = builder.load(variable, layout.word)
+                word = blend(builder, old, word, Constant(layout.word, masks[number]))
+            builder.store(variable, word)
 
     def _spread(self, builder: Builder, place: _Place, change: Value) -> list[tuple[Variable, Value]]:
         """Each word that may be the one, with `change` if it is and zero if not."""
         if len(place.reachable) == 1:
             return [(self._words[place.reachable[0]], change)]
-        return [
-            (
-                self._words[number],
-                builder.select(builder.compare(Predicate.EQ, place.word_number, number), change, 0),
-            )
-            for number in place.reachable
-        ]
+        changes = []
+        for number in place.reachable:
+            is_chosen = builder.compare(Predicate.EQ, place.word_number, number)
+            changes.append((self._words[number], builder.select(is_chosen, change, 0)))
+        return changes
 
     def _locate(self, builder: Builder, address: Address) -> _Place:
         array, layout = self.array, self.layout
         reachable, is_inside = range(layout.words), None
         if self.ranges.is_inside(array, address):
             cell = cell_number(builder, array, address)
-            first, last = (
-                offset // array.pitch // layout.per_word for offset in self.ranges.offsets(address)
-            )
+            word_bytes = array.pitch * layout.per_word
+            first, last = (offset // word_bytes for offset in self.ranges.offsets(address))
             reachable = range(first, last + 1)
         else:
             widest = max([_INDEX, *(term.value.type for term in address.terms)], key=lambda type: type.bits)

@@ -38,10 +38,8 @@ class Encoding:
         """Whether every one of these values comes back from its field as it went in."""
         span = (self.base, self.base + all_ones(self.bits) * self.scale)
         low = all_ones(self.shift)
-        return (
-            values.meet(Range.within(values.bits, span, zeros=~self.base & low, ones=self.base & low))
-            == values
-        )
+        encodable = Range.within(values.bits, span, zeros=~self.base & low, ones=self.base & low)
+        return values.meet(encodable) == values
 
     def field_for(self, constant: Constant) -> int:
         distance = (constant.value - self.base) & all_ones(constant.type.bits)
@@ -59,9 +57,8 @@ class Encoding:
         narrow = builder.resize(shifted_word, type) if type.bits < shifted_word.type.bits else shifted_word
         field = builder.resize(builder.and_(narrow, all_ones(self.bits)), type)
         is_shift = self.scale == 1 << self.shift
-        return builder.add(
-            builder.shl(field, self.shift) if is_shift else builder.mul(field, self.scale), self.base
-        )
+        scaled = builder.shl(field, self.shift) if is_shift else builder.mul(field, self.scale)
+        return builder.add(scaled, self.base)
 
     def step(
         self, builder: Builder, addend: Value, negate: bool, word: Type, well_defined: bool

@@ -77,11 +77,7 @@ def _convert_in(block: Block, conversions: dict[Value, Operation]) -> None:
             operation.operands = [here(operand) for operand in operation.operands]
         if operation is original[-1]:
             for successor in dict.fromkeys(operation.targets):
-                for phi in [
-                    op
-                    for op in (original if successor is block else successor.phis)
-                    if op.opcode is Opcode.PHI
-                ]:
+                for phi in successor.phis:  # if that is this block, its own are back in place by now
                     position = phi.position_of(block)
                     phi.operands[position] = here(phi.operands[position])
         block.operations.append(operation)

@@ -131,17 +131,16 @@ class ApplyLoopPolicy:
     def _uncover_counters(self, function: Function) -> Outcome:
         """No optimizer has prepared a shader's loops. Those with no policy keep their roundings."""
         flow = ControlFlow(function)
-        asked = [
-            loop for loop in flow.loops if loop.header.marks.policy and self._concerns(loop.header.marks)
-        ]
+        asked = [loop for loop in flow.loops if self._has_policy(loop)]
         needed = {outer for loop in asked for outer in flow.loops_around(loop.header)}
         others = [loop.header for loop in flow.loops if loop not in needed]
         outcome = simplify_flow(function, others if can_round_otherwise(function) else ())
-        headers = (loop.header for loop in ControlFlow(function).loops)
-        lift_continues(
-            function, [each for each in headers if each.marks.policy and self._concerns(each.marks)]
-        )
+        asked = [loop for loop in ControlFlow(function).loops if self._has_policy(loop)]
+        lift_continues(function, [loop.header for loop in asked])
         return outcome
+
+    def _has_policy(self, loop: Loop) -> bool:
+        return bool(loop.header.marks.policy) and self._concerns(loop.header.marks)
 
     def _concerns(self, marks: LoopMarks) -> bool:
         is_capped = self.max_unroll is not None and marks.policy is not Unroll.ROLLED

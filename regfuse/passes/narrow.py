@@ -63,9 +63,8 @@ def _narrow_integers(facts: Facts, half: Type, fixed: set[Block], declined: list
     held = [*(op for op in halves.forms if halves.is_wide(op) and is_held(op)), *shortened]
     divisions = [operation for operation in halves.forms if operation.opcode in DIVISIONS]
     counters = [phi for loop in flow.loops if loop.header not in fixed for phi in loop.header.phis]
-    if wide := [
-        phi for phi in counters if halves.is_wide(phi) and phi not in halves.forms and _counts(facts, phi)
-    ]:
+    left_wide = (phi for phi in counters if halves.is_wide(phi) and phi not in halves.forms)
+    if wide := [phi for phi in left_wide if _counts(facts, phi)]:
         declined.append(f"not known to fit in {half.bits} bits: {listed(map(function.name_of, wide))}")
     done = []
     if held:

@@ -20,7 +20,7 @@ from regfuse.ssa.values import Operation, Unroll
 def pragma_carriers(functions: Iterable[Function]) -> frozenset[str]:
     """The functions through which a loop's call reaches a pragma, with no other loop in between."""
     functions = list(functions)
-    if not any(op.opcode is Opcode.KEEP_ROLLED for function in functions for op in function.operations()):
+    if not any(function.has(Opcode.KEEP_ROLLED) for function in functions):
         return frozenset()
     any_loop, any_pragma = object(), object()
     leads_to: nx.DiGraph[object] = nx.DiGraph()

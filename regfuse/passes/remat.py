@@ -30,7 +30,6 @@ from regfuse.wording import counted
 _REPEATABLE = (ARITHMETIC - DIVISIONS) | {Opcode.SELECT, Opcode.OFFSET, Opcode.ADDRESS_CAST}
 _PINNABLE = frozenset(map(integer, (16, 32, 64)))
 _MOST_OPERATIONS = 14
-_TRIPS_ASSUMED = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +71,7 @@ class Rematerialize:
                 if use.block is not home or use.point - born > self.window
             }
             if far and (self.in_loops or all(flow.depth(block) <= flow.depth(home) for block, _ in far)):
-                runs = sum(_TRIPS_ASSUMED ** min(flow.depth(block), 6) for block, _ in far)
+                runs = sum(flow.likely_runs(block) for block, _ in far)
                 costs[value] = size * runs / machine.registers_for(value.type)
 
         if not costs:

@@ -30,12 +30,12 @@ class ReshapeLoops:
     def run(self, function: Function, machine: Machine) -> Outcome:
         remove_unreachable_blocks(function)
         facts = Facts(function)
-        untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
         if self.factor == 1:
             return self._keep_rolled(facts)
         if can_round_otherwise(function) and not self.may_change_rounding:
             return Outcome()
 
+        untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
         outer = {loop.parent for loop in facts.flow.loops}
         sizes = {block: len(block.operations) for block in facts.flow.order}
         shapes, is_any_chosen = Shapes(facts), False
@@ -55,11 +55,11 @@ class ReshapeLoops:
         # How far a loop is unrolled also depends on the loops inside it and around it.
         fixed = set() if self.may_change_rounding else blocks_deciding_rounding(facts)
         chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
+        if not chosen:
+            return Outcome()
         for loop in chosen:
             loop.header.set_policy(Unroll.ROLLED)
-        return (
-            Outcome(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"]) if chosen else Outcome()
-        )
+        return Outcome(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
 
 
 def _is_brief(facts: Facts, loop: Loop) -> bool:

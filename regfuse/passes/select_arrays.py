@@ -32,7 +32,7 @@ class ArraysToSelects:
     may_change_rounding: bool = False
 
     def run(self, function: Function, machine: Machine) -> Outcome:
-        if not any(operation.opcode is Opcode.LOCAL for operation in function.operations()):
+        if not function.has(Opcode.LOCAL):
             return Outcome()
         remove_unreachable_blocks(function)
         facts = Facts(function)
@@ -120,11 +120,9 @@ class _Cells:
                 for pair in sorted({number >> 1 for number in choices})
             }
         (word,) = choices.values()
-        return (
-            word
-            if type == self.type
-            else builder.resize(builder.lshr(word, builder.shl(place.byte, 3)), type)
-        )
+        if type == self.type:
+            return word
+        return builder.resize(builder.lshr(word, builder.shl(place.byte, 3)), type)
 
     def write(self, builder: Builder, place: Place, value: Value) -> None:
         value, mask = builder.freeze(value) if self._has_parts else value, None
@@ -136,16 +134,15 @@ class _Cells:
         for number, cell in self._candidates(place).items():
             old = builder.load(cell, self.type)
             new = blend(builder, old, value, mask) if mask else value
-            builder.store(
-                cell, builder.select(builder.compare(Predicate.EQ, index, number), new, old) if index else new
-            )
+            if index:
+                new = builder.select(builder.compare(Predicate.EQ, index, number), new, old)
+            builder.store(cell, new)
 
     def forget(self, builder: Builder, start: int, size: int) -> None:
         """Or a write at a run-time index, which keeps the other cells, would keep them alive."""
         blank = self.blank(builder)
-        for number in range(
-            -(-start // self.word_bytes), min(self.count, -(-(start + size) // self.word_bytes))
-        ):
+        first, stop = (-(-edge // self.word_bytes) for edge in (start, start + size))
+        for number in range(first, min(self.count, stop)):
             builder.store(self._variable(number), blank)
 
     def _candidates(self, place: Place) -> dict[int, Value]:

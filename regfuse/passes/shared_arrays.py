@@ -28,7 +28,6 @@ from regfuse.wording import counted, listed
 _BANKS = 32
 # What follows in shared memory moves by a multiple of this. Swizzled tiles count on that alignment.
 _SIZE_STEP = 1024
-_TRIPS_ASSUMED, _DEEPEST_COUNTED = 8, 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +37,7 @@ class ArraysToShared:
 
     def run(self, function: Function, machine: Machine) -> Outcome:
         shape = function.launch.exact
-        has_arrays = any(operation.opcode is Opcode.LOCAL for operation in function.operations())
-        if not (shape and function.is_kernel and machine.has_byte_addresses and has_arrays):
+        if not (shape and function.is_kernel and machine.has_byte_addresses and function.has(Opcode.LOCAL)):
             return Outcome()
         remove_unreachable_blocks(function)
         facts, outcome = Facts(function), Outcome()
@@ -75,15 +73,14 @@ def _allot(flow: ControlFlow, webs: list[PointerWeb], most_rows: int) -> dict[Po
     """The first row of each web that fits, taking first those with most indexed accesses for their size."""
 
     def density(web: PointerWeb) -> float:
-        depths = (flow.depth(flow.block_of(access.operation)) for access in web.accesses if access.is_indexed)
-        return sum(_TRIPS_ASSUMED ** min(depth, _DEEPEST_COUNTED) for depth in depths) / _rows(web)
+        blocks = (flow.block_of(access.operation) for access in web.accesses if access.is_indexed)
+        return sum(map(flow.likely_runs, blocks)) / _rows(web)
 
     overlaps, first_rows = overlapping(flow, webs), dict[PointerWeb, int]()
     for web in sorted(webs, key=density, reverse=True):
+        taken = sorted((first_rows[other], _rows(other)) for other in overlaps[web] if other in first_rows)
         row = 0
-        for start, rows in sorted(
-            (first_rows[other], _rows(other)) for other in overlaps[web] if other in first_rows
-        ):
+        for start, rows in taken:
             if start < row + _rows(web):
                 row = max(row, start + rows)
         if row + _rows(web) <= most_rows:
@@ -104,9 +101,8 @@ def _column(builder: Builder, shape: tuple[int, int, int]) -> Value:
     column: Value = Constant(INDEX, 0)
     for axis in (axis for axis, size in enumerate(shape) if size > 1):
         traits = Trait.DIVERGENT | Trait.SPECULATABLE | Trait.WELL_DEFINED
-        builder.operations.append(
-            index := Operation(Opcode.OPAQUE, INDEX, detail=ThreadQuery(axis), traits=traits)
-        )
+        index = Operation(Opcode.OPAQUE, INDEX, detail=ThreadQuery(axis), traits=traits)
+        builder.operations.append(index)
         column = builder.add(builder.mul(index, prod(shape[:axis]) * WORD_BYTES), column)
     return column
 
@@ -134,9 +130,8 @@ class _Rows:
     def _address(self, builder: Builder, place: Place) -> Value:
         offset, constant = self.column, (self.first_row + place.first) * self.row_bytes
         if place.variable:
-            offset = builder.add(
-                builder.mul(builder.resize(place.variable, INDEX), place.stride * self.row_bytes), offset
-            )
+            index = builder.resize(place.variable, INDEX)
+            offset = builder.add(builder.mul(index, place.stride * self.row_bytes), offset)
         if isinstance(place.byte, Constant):
             constant += place.byte.value
         else:

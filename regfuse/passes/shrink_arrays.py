@@ -30,9 +30,7 @@ _MOST_BYTES_WRITTEN_OUT = 2048  # constants are written by straight-line code
 @dataclass(frozen=True, kw_only=True)
 class NarrowCells:
     def run(self, function: Function, machine: Machine) -> Outcome:
-        if not machine.has_byte_addresses or not any(
-            op.opcode is Opcode.LOCAL for op in function.operations()
-        ):
+        if not machine.has_byte_addresses or not function.has(Opcode.LOCAL):
             return Outcome()
         remove_unreachable_blocks(function)
         shrunk = _choose(Facts(function))
@@ -110,10 +108,8 @@ def _choose(facts: Facts) -> list[_Shrunk]:
     if not hopefuls:
         return []
     plain = {array: _encoding(array, facts.ranges, is_filled=False) for array in hopefuls}
-    ranges, filled = (
-        facts.ranges,
-        [array for array in hopefuls if not array.initializers and not plain[array]],
-    )
+    ranges = facts.ranges
+    filled = [array for array in hopefuls if not array.initializers and not plain[array]]
     while filled:
         trial = Ranges(facts.flow, facts.locals.arrays, taken_as_set=filled)
         if (kept := [array for array in filled if _encoding(array, trial, is_filled=True)]) == filled:
@@ -142,14 +138,7 @@ def _rewrite(function: Function, shrunk: list[_Shrunk]) -> None:
     owner = {
         operation: each
         for each in shrunk
-        for group in (
-            [each.array.storage],
-            each.array.plumbing,
-            each.array.loads,
-            each.array.stores,
-            each.array.presets,
-        )
-        for operation in group
+        for operation in (each.array.storage, *each.array.plumbing, *each.array.accesses)
     }
     replacements: dict[Value, Value] = {}
     for block in function.blocks:

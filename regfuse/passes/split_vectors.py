@@ -69,10 +69,8 @@ def _split(web: VectorWeb, made: dict[Operation, list[Operation]], replacements:
         elif version.opcode is Opcode.SELECT:
             (flag, if_true, if_false), builder = version.operands, Builder([], version.location)
             pairs = zip(lanes_of(if_true), lanes_of(if_false), strict=True)
-            lanes[version], made[version] = (
-                [builder.select(flag, *pair) for pair in pairs],
-                builder.operations,
-            )
+            lanes[version] = [builder.select(flag, *pair) for pair in pairs]
+            made[version] = builder.operations
         else:
             lanes[version] = lanes_of(version.operands[0]).copy()
             lanes[version][_lane(version)] = version.operands[1]

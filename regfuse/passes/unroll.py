@@ -13,10 +13,11 @@ from regfuse.analysis.facts import Facts
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_constants, take_only
+from regfuse.ssa.edges import dead_end
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.function import Function, clone_blocks
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
-from regfuse.ssa.types import FLAG, VOID
+from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block, Constant, LoopMarks, Operation, Undefined, Unroll, Value
 from regfuse.ssa.variables import Variable, demote_phis, promote
 
@@ -55,13 +56,13 @@ class Fully:
         """The new blocks, their entry first."""
         loop, header = self.loop, self.loop.header
         copies = chained_copies(loop, self.back_edges + 1)
-        last, dead_end = copies[-1], Block("", [Operation(Opcode.EXIT, VOID)])
+        last, end = copies[-1], dead_end()
         for latch in (last[latch] for latch in loop.latches):
             others = [target for target in latch.successors if target is not last[header]]
             if len(others) == 1:
                 take_only(latch, others[0])
-        continue_at(loop, last, dead_end)
-        return [*(block for copy in copies for block in copy.values()), dead_end]
+        continue_at(loop, last, end)
+        return [*(block for copy in copies for block in copy.values()), end]
 
 
 @dataclass(frozen=True)

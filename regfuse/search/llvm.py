@@ -10,7 +10,7 @@ from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.plan import Plan
 from regfuse.search.proofs import checker_for
-from regfuse.search.requests import carry_out, heed_back_end
+from regfuse.search.requests import Requested, carry_out, heed_back_end
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope
 from regfuse.search.stated import read_statements
@@ -19,6 +19,8 @@ from regfuse.search.tuning_file import Tuning
 from regfuse.search.workshop import Built, Progress, Workshop
 from regfuse.targets.backend import Backend
 from regfuse.workers import Workers
+
+_BOTH_OPTIMIZED = "the input is unoptimized, so both builds went through LLVM's -O3"
 
 
 def runnable_ir(workers: Workers, data: bytes, arch: str | None) -> str:
@@ -77,16 +79,10 @@ class Job:
         self.kernels = given.kernels
         self.given_scope = Scope(given.functions, given.kernels, options.kernel)
         readable = [given.functions[name] for name in self.given_scope.kernels if name in given.functions]
-        stated = read_statements(readable, options)
-
-        optimize = self._run_o3 if given.is_unoptimized else None
-        self.baseline = optimize(given.text.encode()) if optimize else given
-        requested = carry_out(given, self.baseline, self.given_scope, options, stated, optimize)
-        self.scope = Scope(requested.program.functions, given.kernels, options.kernel)
-        self._requested, self._stated = requested, stated
-        self.remarks = (
-            ["the input is unoptimized, so both builds went through LLVM's -O3"] if optimize else []
-        )
+        self._stated = read_statements(readable, options)
+        self.baseline = self._run_o3(given.text.encode()) if given.is_unoptimized else given
+        self._requested, self.scope = self._carry_out(options)
+        self.remarks = [_BOTH_OPTIMIZED] if given.is_unoptimized else []
         unreadable = self.baseline.unreadable
         self.remarks += (f"{name} is left as it is: it uses {what}" for name, what in unreadable.items())
 
@@ -100,10 +96,7 @@ class Job:
 
     def plan_for(self, options: Options) -> Plan:
         """The starting point if the user had asked for other loop policies."""
-        given = self.target.given
-        optimize = self._run_o3 if given.is_unoptimized else None
-        requested = carry_out(given, self.baseline, self.given_scope, options, self._stated, optimize)
-        scope = Scope(requested.program.functions, given.kernels, options.kernel)
+        requested, scope = self._carry_out(options)
         return Plan(requested, scope, options, self._stated, self.target.machine, self._checker)
 
     def measured(self, backend: Backend) -> MeasuredJob:
@@ -123,16 +116,20 @@ class Job:
         )
 
     def unmeasured(self, reason: CannotRunError) -> Optimized:
-        plan, remarks = (
-            self.plan(None),
-            [*self.remarks, *self.target.arch_remarks, f"nothing was measured: {reason}"],
-        )
+        plan = self.plan(None)
+        remarks = [*self.remarks, *self.target.arch_remarks, f"nothing was measured: {reason}"]
         return Optimized(
             ir=self._verified(plan.requested.program.write(plan.draft().functions)),
             kernels=tuple(
                 summarize(plan, self.given_scope, k, self.target.arch, remarks) for k in self.scope.kernels
             ),
         )
+
+    def _carry_out(self, options: Options) -> tuple[Requested, Scope]:
+        given = self.target.given
+        optimize = self._run_o3 if given.is_unoptimized else None
+        requested = carry_out(given, self.baseline, self.given_scope, options, self._stated, optimize)
+        return requested, Scope(requested.program.functions, given.kernels, options.kernel)
 
     def _verified(self, text: bytes) -> str:
         return toolchain.verified(self.workers, text.decode())

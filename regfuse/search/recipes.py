@@ -24,6 +24,7 @@ from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.split_vectors import SplitVectors, has_lane_accesses
 from regfuse.search.options import Options
 from regfuse.ssa.function import Function
+from regfuse.ssa.nesting import has_constructs
 from regfuse.ssa.opcodes import Opcode
 
 
@@ -120,7 +121,7 @@ def groundwork(functions: Iterable[Function]) -> Recipe:
     """What other steps need done before they can see their chances. LLVM simplifies its own flow."""
     steps: set[Pass] = set()
     for function in functions:
-        if any(block.construct for block in function.blocks):
+        if has_constructs(function):
             steps.add(SimplifyFlow())
         if has_lane_accesses(function):
             steps.add(SplitVectors())
@@ -129,6 +130,5 @@ def groundwork(functions: Iterable[Function]) -> Recipe:
 
 def required(options: Options, function: Function) -> tuple[Pass, ...]:
     """What is done first, whatever it costs: the tags, and with `force`, everything."""
-    is_tagged = any(operation.opcode is Opcode.TAG for operation in function.operations())
-    steps = (*([Pack()] if is_tagged else []), *(_FORCED if options.force else ()))
+    steps = (*([Pack()] if function.has(Opcode.TAG) else []), *(_FORCED if options.force else ()))
     return Recipe((*groundwork([function]).steps, *steps) if steps else ()).allowed_by(options).steps

@@ -98,9 +98,9 @@ def _mark(functions: Mapping[str, Function], scope: Scope, options: Options, bef
             draft.record(function, "loops", lifter.run(function))
             draft.record(function, "loops", marker.run(function))
             draft.record(function, "loops", Outcome(declined=warnings.get(function.name, [])))
-    for name in sorted(options.packs.keys() - tagged):
+    if missing := options.packs.keys() - tagged:
         raise InputError(
-            f"there is no integer called '{name}' to pack",
+            f"there is no integer called '{min(missing)}' to pack",
             "Use its name in the IR, or keep the source's names with -g, or clang's -fno-discard-value-names."
             + ("" if before_optimizer else " If it was optimized away, give unoptimized IR."),
         )

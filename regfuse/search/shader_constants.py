@@ -22,8 +22,9 @@ def fixed_values(entries: Collection[EntryPoint], options: Options) -> Values:
     """What `--spec` and `--block` say, by constant id."""
     values: dict[int, int | float] = {}
     settings = [(_id_of(name, entries), value) for name, value in options.specialization.items()]
-    for entry in entries if options.block else ():
-        settings += _block_settings(entry, options.block or (1, 1, 1))
+    if options.block:
+        for entry in entries:
+            settings += _block_settings(entry, options.block)
     for id, value in settings:
         if values.setdefault(id, value) != value:
             raise InputError(

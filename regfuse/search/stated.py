@@ -52,8 +52,9 @@ class Stated:
 
 def read_statements(kernels: list[Function], options: Options) -> Stated:
     stated = Stated(options.block)
-    for kernel in kernels if options.block else []:
-        _check_block(kernel, options.block or (1, 1, 1))
+    if options.block:
+        for kernel in kernels:
+            _check_block(kernel, options.block)
     for name, bounds in options.assumptions.items():
         for kernel, position in _integer_arguments(kernels, name):
             argument, known = kernel.arguments[position], stated.bounds.setdefault(kernel.name, {})

@@ -6,8 +6,10 @@ Merge blocks and continue targets of structured control flow always survive it.
 from collections.abc import Collection, Iterable
 
 from regfuse.ssa.builder import simplified
+from regfuse.ssa.edges import forget_source, rename_source
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function, hide_from_debugger
+from regfuse.ssa.nesting import has_constructs
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value
@@ -126,9 +128,7 @@ def keep_only(block: Block, kept: Collection[Block]) -> None:
     """Have the phis of the block's other successors forget it."""
     for successor in block.successors:
         if successor not in kept:
-            for phi in successor.phis:
-                index = phi.targets.index(block)
-                del phi.operands[index], phi.targets[index]
+            forget_source(successor, block)
 
 
 def _keep_incoming(block: Block, predecessors: Collection[Block]) -> None:
@@ -138,7 +138,7 @@ def _keep_incoming(block: Block, predecessors: Collection[Block]) -> None:
 
 
 def _join_straight_lines(function: Function) -> None:
-    if any(block.construct for block in function.blocks):
+    if has_constructs(function):
         return  # a driver reads its constructs from the block boundaries
     flow = ControlFlow(function)
     absorbed: set[Block] = set()
@@ -149,6 +149,6 @@ def _join_straight_lines(function: Function) -> None:
                 break
             block.operations[-1:] = following.operations
             absorbed.add(following)
-            for phi in (phi for successor in block.successors for phi in successor.phis):
-                phi.targets = [block if source is following else source for source in phi.targets]
+            for successor in block.successors:
+                rename_source(successor, following, block)
     function.blocks = [block for block in function.blocks if block not in absorbed]

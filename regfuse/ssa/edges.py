@@ -25,7 +25,11 @@ def jumping_to(target: Block) -> Block:
 def retarget(source: Block, old: Block, new: Block) -> None:
     """The phis of `old` forget the edge. Those of `new` are the caller's to extend."""
     source.terminator.targets = [new if target is old else target for target in source.terminator.targets]
-    for phi in old.phis:
+    forget_source(old, source)
+
+
+def forget_source(target: Block, source: Block) -> None:
+    for phi in target.phis:
         index = phi.targets.index(source)
         del phi.operands[index], phi.targets[index]
 

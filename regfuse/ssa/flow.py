@@ -16,6 +16,9 @@ from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Block, Location, Operation
 
+_TRIPS_ASSUMED = 8
+_DEEPEST_COUNTED = 6
+
 
 @dataclass(eq=False, repr=False)
 class Loop:
@@ -207,6 +210,10 @@ class ControlFlow:
     def depth(self, block: Block) -> int:
         loop = self.innermost_loop.get(block)
         return loop.depth if loop else 0
+
+    def likely_runs(self, block: Block) -> int:
+        """A guess from its depth alone, for weighing one cost against another."""
+        return int(_TRIPS_ASSUMED ** min(self.depth(block), _DEEPEST_COUNTED))
 
     @cached_property
     def irreducible(self) -> set[Block]:

@@ -39,6 +39,9 @@ class Function:
         for block in self.blocks:
             yield from block.operations
 
+    def has(self, opcode: Opcode) -> bool:
+        return any(operation.opcode is opcode for operation in self.operations())
+
     def callees(self) -> list[str]:
         details = (operation.detail for operation in self.operations())
         return list(dict.fromkeys(detail.name for detail in details if isinstance(detail, Callee)))

@@ -24,19 +24,20 @@ class Additions:
         return self.shared_names[storage]
 
     def loop_node(self, marks: LoopMarks) -> str:
-        name = f"!{self.next_node}"
-        self.next_node += 1
-        self.lines.append(f"{name} = distinct !{{{', '.join([name, *loop_items(marks)])}}}")
-        return name
+        itself = f"!{self.next_node}"
+        return self._node(f"distinct !{{{', '.join([itself, *loop_items(marks)])}}}")
 
     def integers_node(self, values: tuple[int, ...]) -> str:
-        name = f"!{self.next_node}"
-        self.next_node += 1
-        self.lines.append(f"{name} = !{{{', '.join(f'i32 {value}' for value in values)}}}")
-        return name
+        return self._node(f"!{{{', '.join(f'i32 {value}' for value in values)}}}")
 
     def attribute_group(self, attributes: str) -> str:
         name = f"#{self.next_group}"
         self.next_group += 1
         self.lines.append(f"attributes {name} = {{ {attributes} }}")
+        return name
+
+    def _node(self, contents: str) -> str:
+        name = f"!{self.next_node}"
+        self.next_node += 1
+        self.lines.append(f"{name} = {contents}")
         return name

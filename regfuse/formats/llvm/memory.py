@@ -48,7 +48,6 @@ def instruction(operation: Operation, operands: list[str], is_amdgcn: bool) -> s
     if opcode is Opcode.ADDRESS_CAST:
         return f"{'ptrtoint' if operation.type.is_integer else 'inttoptr'} {operands[0]} to {type}"
     assert isinstance(detail, ThreadQuery), operation
-    if is_amdgcn:
-        assert not detail.wants_size, "no pass asks for a size that it doesn't know"
-        return f"call {type} @llvm.amdgcn.workitem.id.{'xyz'[detail.axis]}()"
-    return f"call {type} @llvm.nvvm.read.ptx.sreg.{'n' * detail.wants_size}tid.{'xyz'[detail.axis]}()"
+    assert not detail.wants_size, "no pass asks for a size that it doesn't know"
+    index = "amdgcn.workitem.id" if is_amdgcn else "nvvm.read.ptx.sreg.tid"
+    return f"call {type} @llvm.{index}.{'xyz'[detail.axis]}()"

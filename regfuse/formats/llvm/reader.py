@@ -72,11 +72,8 @@ def read_function(context: ModuleContext, text: str) -> Function:
             line = line.lstrip()
             operation = Operation(Opcode.OPAQUE, VOID)
             if result := _RESULT.match(line):
-                values[result[1]], operation.name, line = (
-                    operation,
-                    plain_name(result[1]),
-                    line[result.end() :],
-                )
+                values[result[1]] = operation
+                operation.name, line = plain_name(result[1]), line[result.end() :]
             block.operations.append(operation)
             unread.append((operation, line))
     reader = InstructionReader(context, values, blocks)

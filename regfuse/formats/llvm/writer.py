@@ -18,7 +18,7 @@ from regfuse.formats.llvm.reader import Header, launch_bounds
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import BINARY, CASTS, TO_FLOAT, Opcode, PackTag, Scaling, Trait
-from regfuse.ssa.types import VOID, as_signed, integer
+from regfuse.ssa.types import VOID, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, SharedStorage, Symbol, Undefined, Value
 
 _MARKER_NAMES = {opcode: name for name, opcode in inline_assembly.MARKERS.items()}
@@ -62,13 +62,11 @@ class FunctionWriter:
     def _parameter(self, argument: Argument) -> str:
         text = str(argument.payload)
         if argument.bounds:
-            bits = argument.type.bits
-            low, end = (
-                as_signed(n % (1 << bits), bits) for n in (argument.bounds[0], argument.bounds[1] + 1)
-            )
-            text = re.sub(r"range\([^)]*\) ", "", text) + (
-                f"range(i{bits} {low}, {end}) " if low != end else ""
-            )
+            type = argument.type
+            low, end = Constant(type, argument.bounds[0]), Constant(type, argument.bounds[1] + 1)
+            text = re.sub(r"range\([^)]*\) ", "", text)
+            if low != end:
+                text += f"range(i{type.bits} {low.signed}, {end.signed}) "
         return text + self._names[argument]
 
     def _with_launch_attributes(self, header: Header) -> str:

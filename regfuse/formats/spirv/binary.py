@@ -48,6 +48,11 @@ class Instruction:
     def ids(self) -> list[int]:
         return [self.words[position] for position in self.id_positions]
 
+    @property
+    def possible_ids(self) -> Sequence[int]:
+        """An unknown instruction may have an id in any word."""
+        return self.ids if self.understood else self.words
+
 
 def instruction(name: str, *words: int, type: int = 0, result: int = 0) -> Instruction:
     """A new core instruction, complete enough to be encoded."""

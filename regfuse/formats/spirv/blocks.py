@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
-from regfuse.formats.spirv.binary import Instruction, Words, decode_string, malformed
+from regfuse.formats.spirv.binary import Instruction, Words, malformed
 from regfuse.formats.spirv.grammar import enumerant_name
 from regfuse.formats.spirv.module import Module, decoration_name
 
@@ -90,7 +90,7 @@ class Blocks:
         """`length` gives the value of the constant that sizes an array."""
         self._module = module
         self._length = length
-        self._names = {item.words[:2]: decode_string(item.words[2:]) for item in module.all("OpMemberName")}
+        self._names = module.member_names
         self.member_decorations: defaultdict[Words, Decorations] = defaultdict(dict)  # by struct and index
         for item in module.all("OpMemberDecorate"):
             name = enumerant_name("Decoration", item.words[2])

@@ -65,10 +65,9 @@ def _call_graph(module: Module, routines: Mapping[int, Routine]) -> "nx.DiGraph[
     graph.add_nodes_from(functions)
     for body in module.bodies:
         code = routines[body.id].code if body.id in routines else body.code
-        code = [
-            item for item in code if item.name != "DebugFunctionDefinition"
-        ]  # which names its own function
-        mentioned = {used for item in code for used in (item.ids if item.understood else item.words)}
+        # That record names its own function.
+        code = [item for item in code if item.name != "DebugFunctionDefinition"]
+        mentioned = {used for item in code for used in item.possible_ids}
         graph.add_edges_from((body.id, function) for function in functions if function in mentioned)
     return graph
 
@@ -78,7 +77,7 @@ def _mentioned_outside(module: Module) -> set[int]:
     found = {body.id for body in module.bodies if "LinkageAttributes" in module.decoration_names(body.id)}
     for item in module.globals:
         if item.name != "OpName" and item.name not in DECORATE:
-            found.update(item.ids if item.understood else item.words)
+            found.update(item.possible_ids)
     return found
 
 
@@ -87,14 +86,10 @@ def _private_variables(module: Module) -> dict[int, Instruction]:
     found = {}
     for variable in module.all("OpVariable"):
         pointer = module.types.pointers.get(variable.type)
-        layout = (
-            module.types.layouts.get(pointer.pointee) if pointer and pointer.storage == "Private" else None
-        )
-        if (
-            layout
-            and (layout.has_integers or not layout.is_aggregate)
-            and not module.decorations(variable.result)
-        ):
+        if not pointer or pointer.storage != "Private" or module.decorations(variable.result):
+            continue
+        layout = module.types.layouts.get(pointer.pointee)
+        if layout and (layout.has_integers or not layout.is_aggregate):
             found[variable.result] = variable
     return found
 
@@ -105,7 +100,7 @@ def _localize(entry: Routine, others: list[Instruction], inliner: Inliner) -> bo
     variables = _private_variables(module)
     roots = {variable: variable for variable in variables}
     used: set[int] = set()
-    unfit = {word for item in others for word in (item.ids if item.understood else item.words)}
+    unfit = {word for item in others for word in item.possible_ids}
     unfit.update(word for item in module.globals if not item.understood for word in item.words)
     unfit.update(word for item in module.all("OpVariable", "OpSpecConstantOp") for word in item.words[1:])
     for item in entry.code:

@@ -9,13 +9,12 @@ from regfuse.formats.spirv.binary import Instruction, decode_number, encode, enc
 from regfuse.formats.spirv.grammar import core_grammar
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.read_integers import read_integer
+from regfuse.formats.spirv.types import IMPLIED_VALUES, UNDEFINED_LANE
 from regfuse.ssa.builder import Builder, simplified
-from regfuse.ssa.types import as_signed
 from regfuse.ssa.values import Constant, Value
 
-_SCALARS = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}
-_KNOWN = frozenset({*_SCALARS, "OpConstant", "OpConstantComposite"})
-_UNDEFINED_LANE = 0xFFFFFFFF
+_KNOWN = frozenset({*IMPLIED_VALUES, "OpConstant", "OpConstantComposite"})
+_IDS_BEFORE_LITERALS = {"OpCompositeExtract": 1, "OpCompositeInsert": 2, "OpVectorShuffle": 2}
 
 
 def fold_specialization(module: Module, instructions: list[Instruction]) -> bytes:
@@ -45,9 +44,7 @@ class _Folder:
 
     def fold(self, item: Instruction) -> Instruction | None:
         name = core_grammar().instructions.name(item.words[0])
-        count = {"OpCompositeExtract": 1, "OpCompositeInsert": 2, "OpVectorShuffle": 2}.get(
-            name, len(item.words)
-        )
+        count = _IDS_BEFORE_LITERALS.get(name, len(item.words))
         ids, literals = item.words[1 : count + 1], item.words[count + 1 :]
         if name == "OpSelect" and (flag := self._number(self.known.get(ids[0]))):
             return self.known.get(ids[1] if flag.value else ids[2])
@@ -65,7 +62,7 @@ class _Folder:
             return made
         if name == "OpVectorShuffle":
             lanes = [lane for operand in operands for lane in self._parts(operand)]
-            picked = [lanes[0 if index == _UNDEFINED_LANE else index] for index in literals] if lanes else []
+            picked = [lanes[0 if index == UNDEFINED_LANE else index] for index in literals] if lanes else []
             return self._composite(item.type, picked) if picked else None
         layout = self.types.layouts.get(item.type)
         if layout is None or not layout.length:
@@ -102,7 +99,7 @@ class _Folder:
     def _number(self, item: Instruction | None) -> Constant | None:
         if item is None or not (type := self.types[item.type]).is_integer:
             return None
-        return Constant(type, _SCALARS.get(item.name, decode_number(item.words, type.bits)))
+        return Constant(type, IMPLIED_VALUES.get(item.name, decode_number(item.words, type.bits)))
 
     def _scalar(self, name: str, type_id: int, operands: list[Instruction]) -> Instruction | None:
         type, numbers = self.types[type_id], [number for each in operands if (number := self._number(each))]
@@ -120,7 +117,5 @@ class _Folder:
             return None
         if type.bits == 1:
             return instruction(f"OpConstant{bool(result.value)}", type=type_id)
-        value = (
-            as_signed(result.value, type.bits) if self.module.definitions[type_id].words[1] else result.value
-        )
+        value = result.signed if self.module.definitions[type_id].words[1] else result.value
         return instruction("OpConstant", *encode_number(value, type.bits), type=type_id)

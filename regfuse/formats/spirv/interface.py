@@ -109,8 +109,7 @@ class _Reflection:
         self.variables = module.all("OpVariable", "OpUntypedVariableKHR")
         self.mentions: nx.DiGraph[int] = nx.DiGraph()
         for body in module.bodies:
-            # An unknown instruction may have an id in any word.
-            used = {id for item in body.code for id in (item.ids if item.understood else item.words)}
+            used = {id for item in body.code for id in item.possible_ids}
             self.mentions.add_node(body.id)
             self.mentions.add_edges_from((body.id, id) for id in used & module.global_ids)
 

@@ -196,9 +196,8 @@ class _FunctionReader:
         elif terminator.opcode is not Opcode.JUMP:
             selector = self.scope[read.words[0]]
             terminator.operands = [selector]
-            if not selector.type.is_integer or (selector.type == FLAG) != (
-                terminator.opcode is Opcode.BRANCH
-            ):
+            needs_flag = terminator.opcode is Opcode.BRANCH
+            if not selector.type.is_integer or (selector.type == FLAG) != needs_flag:
                 raise self.scope.error("decides on a value of the wrong type")
             if terminator.opcode is Opcode.SWITCH:
                 labels = read.id_positions[1:]

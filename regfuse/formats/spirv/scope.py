@@ -48,9 +48,8 @@ class Scope:
         else:
             is_typed = isinstance(payload, Instruction) and self.module.types[payload.type] == type
             return self[payload.result] if isinstance(payload, Instruction) and is_typed else None
-        if isinstance(payload, Null) or (
-            isinstance(payload, Instruction) and payload.name == "OpConstantNull"
-        ):
+        is_declared_null = isinstance(payload, Instruction) and payload.name == "OpConstantNull"
+        if is_declared_null or isinstance(payload, Null):
             return Constant(type, 0) if type.is_integer else Symbol(type, Null())
         return None
 

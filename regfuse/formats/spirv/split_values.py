@@ -14,7 +14,7 @@ from regfuse.formats.spirv.payloads import Assembled, Part, origin
 from regfuse.formats.spirv.read_integers import WRAP_DECORATIONS, is_lanewise, read_integer
 from regfuse.formats.spirv.scope import Scope
 from regfuse.formats.spirv.shapes import Shapes
-from regfuse.formats.spirv.types import Path
+from regfuse.formats.spirv.types import UNDEFINED_LANE, Path
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
@@ -26,7 +26,6 @@ _EXTRACT, _INSERT, _CONSTRUCT = "OpCompositeExtract", "OpCompositeInsert", "OpCo
 _COPIES = frozenset({"OpCopyObject", "OpCopyLogical", "OpBitcast"})
 _MOVES = frozenset({_EXTRACT, _INSERT, _CONSTRUCT, "OpPhi", "OpSelect", *_COPIES})
 _VOTES = {"OpAny": Opcode.OR, "OpAll": Opcode.AND}
-_UNDEFINED_LANE = 0xFFFFFFFF
 
 
 def split_values(function: Function, scope: Scope, shapes: Shapes) -> None:
@@ -97,9 +96,8 @@ class _Splitter:
         if read.name in _VOTES:
             return read.name
         if read.name in _COPIES:
-            return (
-                read.name if is_small and self._types(operation) == self._types(*operation.operands) else None
-            )
+            is_alike = is_small and self._types(operation) == self._types(*operation.operands)
+            return read.name if is_alike else None
         is_move = read.name in ("OpSelect", "OpVectorShuffle")
         return read.name if is_small and (is_move or is_lanewise(read)) else None
 
@@ -160,7 +158,7 @@ class _Splitter:
         if kind == _INSERT:
             return self._insert(operation, read, builder)
         if kind == "OpVectorShuffle":
-            return [Undefined(types[0]) if at == _UNDEFINED_LANE else joined[at] for at in read.words[2:]]
+            return [Undefined(types[0]) if at == UNDEFINED_LANE else joined[at] for at in read.words[2:]]
         lanes: list[Value] = []
         for lane in zip(*parts, strict=True):
             scalar = read_integer(read, types[0], list(lane), builder)

@@ -150,11 +150,8 @@ def fixed_place(module: Module, pointer: int) -> tuple[int, Path] | None:
         ):
             return None
         current, path = base, (*indices, *path)
-    return (
-        (current.result, path)
-        if current.name == "OpVariable" and current.result in module.global_ids
-        else None
-    )
+    is_global = current.name == "OpVariable" and current.result in module.global_ids
+    return (current.result, path) if is_global else None
 
 
 def shortest_indexed(module: Module, chain: Instruction) -> int | None:
@@ -185,9 +182,8 @@ def root_of(module: Module, pointer: int) -> int:
 
 
 def _volatility(module: Module, variable: int, memory_operands: tuple[int, ...]) -> Trait:
-    decorations = module.decoration_names(variable) | module.member_decoration_names(
-        _block_in(module, variable)
-    )
+    block = _block_in(module, variable)
+    decorations = module.decoration_names(variable) | module.member_decoration_names(block)
     hints = 0x2 | 0x4  # Aligned and Nontemporal; every other memory operand constrains the access
     is_constrained = bool(memory_operands and memory_operands[0] & ~hints)
     return Trait.VOLATILE if is_constrained or decorations & {"Volatile", "Coherent"} else Trait.NONE

@@ -10,6 +10,8 @@ from regfuse.formats.spirv.binary import Instruction, decode_number, malformed
 from regfuse.formats.spirv.grammar import enumerant_name
 from regfuse.ssa.types import FLAG, VOID, Kind, Type, integer
 
+IMPLIED_VALUES = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}
+UNDEFINED_LANE = 0xFFFFFFFF  # as an index of a shuffle
 _HANDLE_BITS = 32  # a guess at the registers for what has no size: an image, a logical pointer
 _WIDEST_NUMBER = 1 << 16
 
@@ -67,7 +69,7 @@ class Types:
             return None
         if definition.name == "OpConstant":
             return decode_number(definition.words, type.bits)
-        return {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}.get(definition.name)
+        return IMPLIED_VALUES.get(definition.name)
 
     def at(self, type_id: int, path: Path) -> int:
         """The type of a part."""

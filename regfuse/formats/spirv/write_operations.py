@@ -122,9 +122,8 @@ def _extreme(operation: Operation, out: Emitter) -> None:
     ]
     left, right = (out.use(operand, type_id) for operand in defined)
     comparison = _COMPARISONS[_PREFERS_LEFT_IF[operation.opcode]]
-    out.define(
-        operation, "OpSelect", out.temporary(out.additions.type(FLAG), comparison, left, right), left, right
-    )
+    prefers_left = out.temporary(out.additions.type(FLAG), comparison, left, right)
+    out.define(operation, "OpSelect", prefers_left, left, right)
 
 
 def _cast(operation: Operation, out: Emitter) -> None:
@@ -136,9 +135,8 @@ def _cast(operation: Operation, out: Emitter) -> None:
     elif operation.type == FLAG:
         source_type = out.type_of(source)
         one, zero = (out.use(Constant(source.type, value), source_type) for value in (1, 0))
-        out.define(
-            operation, "OpINotEqual", out.temporary(source_type, "OpBitwiseAnd", out.use(source), one), zero
-        )
+        lowest_bit = out.temporary(source_type, "OpBitwiseAnd", out.use(source), one)
+        out.define(operation, "OpINotEqual", lowest_bit, zero)
     elif operation.opcode is Opcode.SEXT and source.type.bits == 32 and not origin(operation):
         # Mesa 22.3 misjudges an OpSConvert to 64 bits against a constant. The two halves cost the same.
         word = out.type_of(source)

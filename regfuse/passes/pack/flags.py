@@ -53,9 +53,10 @@ def _question_of_comparison(compare: Operation) -> Hashable:
             return masked[0], masked[1].bit_length() - 1
         return frozenset((left, right))
     if predicate.endswith(("gt", "le")):  # as `<`, or its opposite
-        left, right = (
-            (left, Constant(right.type, right.value + 1)) if isinstance(right, Constant) else (right, left)
-        )
+        if isinstance(right, Constant):
+            right = Constant(right.type, right.value + 1)
+        else:
+            left, right = right, left
     if predicate.is_signed and right == Constant(right.type, 0):
         return left, left.type.bits - 1
     return left, right, predicate.is_signed

@@ -164,10 +164,8 @@ class Rewriter:
             insertions = []
             for web, phi in changing.items():
                 position = phi.position_of(source)
-                incoming = phi.operands[position]
-                if updated := self._added_in_place(
-                    value, web, incoming, self._facts.ranges.at(phi, position)
-                ):
+                incoming, values = phi.operands[position], self._facts.ranges.at(phi, position)
+                if updated := self._added_in_place(value, web, incoming, values):
                     value, is_needed = updated, True
                 elif not isinstance(incoming, Undefined):
                     insertions.append((web, incoming))
@@ -184,12 +182,8 @@ class Rewriter:
 
     def _added_in_place(self, old: Value, web: Web, value: Value, values: Range) -> Value | None:
         """The word after a store of `value`, if that is the field's own contents plus something."""
-        word, builder, encoding, demanded = (
-            self._word_of[web],
-            self._builder,
-            web.encoding,
-            self._facts.demanded,
-        )
+        word, encoding = self._word_of[web], web.encoding
+        builder, demanded = self._builder, self._facts.demanded
         total, width = value, encoding.bits + encoding.shift
         if masking := produced_by(value, Opcode.AND):
             total, mask = self._original[masking]
@@ -200,14 +194,9 @@ class Rewriter:
         held = next((term for term in self._original[total] if self._holds(web, term)), None)
         if held is None or (position := addend_position(total, self._original[total], held)) is None:
             return None
-        addend = self._original[total][position]
-        step = encoding.step(
-            builder,
-            total.operands[position],
-            total.opcode is Opcode.SUB,
-            old.type,
-            self._well_defined(addend),
-        )
+        addend, subtracts = self._original[total][position], total.opcode is Opcode.SUB
+        read = total.operands[position]  # the addend, extracted if it is packed too
+        step = encoding.step(builder, read, subtracts, old.type, self._well_defined(addend))
         if step is None:
             return None
         bumped = builder.add(old, builder.shl(step, word.offsets[web]))

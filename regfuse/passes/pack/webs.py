@@ -22,7 +22,6 @@ from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value, produc
 
 # A value is worth keeping in a register for this many operations, rather than extracting it again.
 NEAR = 8
-_TRIPS_ASSUMED = 8
 
 
 @dataclass(eq=False)
@@ -167,7 +166,7 @@ def _assess(facts: Facts, web: Web, sensitive: dict[Block, Loop]) -> None:
     touched = [liveness.birth(member)[0] for member in web.members]
     inside: set[Value] = set(web.members)
     touched += [use.block for value in values for use in liveness.uses[value] if use.user not in inside]
-    web.cost = sum(_TRIPS_ASSUMED ** min(facts.flow.depth(block), 6) for block in touched)
+    web.cost = sum(map(facts.flow.likely_runs, touched))
     headed = (facts.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI))
     web.steers = next((loop for loop in headed if loop and awaits_unrolling(loop)), None)
     touched += [

@@ -104,11 +104,9 @@ class CudaJudge(NvidiaJudge):
     def _shared_room(self, used: Resources) -> int:
         # Up to this size a launch needs no opt-in, and beyond it, the host's opt-in may be at its limit.
         is_named = self.shared_bytes is not None and self.launch.exact
-        return (
-            max(0, _MOST_STATIC_SHARED_BYTES - used.shared_bytes - (self.shared_bytes or 0))
-            if is_named and not self.reads_shared_size
-            else 0
-        )
+        if not is_named or self.reads_shared_size:
+            return 0
+        return max(0, _MOST_STATIC_SHARED_BYTES - used.shared_bytes - (self.shared_bytes or 0))
 
     def _largest_block(self, used: Resources) -> int:
         return min(
