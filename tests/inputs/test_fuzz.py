@@ -13,6 +13,8 @@ from regfuse.cli import arguments
 from regfuse.comparing import saved
 from regfuse.comparing.measuring import measure
 from regfuse.errors import CannotRunError, InputError
+from regfuse.execute.cpu.code import Code, UnsupportedError
+from regfuse.execute.cpu.ptx import translate
 from regfuse.execute.inspection import read_interface
 from regfuse.execute.launch_file import LaunchFile
 from regfuse.execute.vulkan.builds import Build, Builds
@@ -130,6 +132,39 @@ def test_ptx(workers):
             measure(checked_options(arch="sm_90"), None, workers, read_plain(data))
 
     fuzz(read, PTX.encode(), 10)
+
+
+def translate_inline(text):
+    translate(text, "=r,r", Code(("i32", ("i32",))))
+
+
+def test_inline_ptx():
+    def read(data):
+        try:
+            translate_inline(data.replace(b" .", b".").decode(errors="replace"))
+        except UnsupportedError as error:
+            raise InputError(str(error)) from None
+
+    # With the spaces, each modifier is a token to damage.
+    sample = b"""{ .reg .b16 h<2>; mov .b32 {h0, h1}, $1; ld .global .v2 .b16 {h0, h1}, [$1 + 4];
+        bar .red .popc .u32 $0, 0, 32, !$1; @$1 fma .rn .f32 $0, %tid .x, 0f3F800000, 2.5; }"""
+    assert fuzz(read, sample, 200)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bar.red.popc.u32;",
+        "mov.b32 $0, {};",
+        ".reg .b32 r<4294967296>;",
+        "mov.f32 $0, 9.0e99;",
+        f"mov.u32 $0, {'9' * 5000};",
+    ],
+    ids=lambda text: text[:24],
+)
+def test_inline_ptx_that_no_assembler_takes(text):
+    with pytest.raises(UnsupportedError):
+        translate_inline(text)
 
 
 PIECES = [

@@ -16,6 +16,7 @@ _STATEMENT = re.compile(
     r"(?:@(?P<guard>!?\s*[%$\w]+)\s+)?(?P<opcode>[a-z][\w.:]*)\s*(?P<operands>.*)", re.DOTALL
 )
 _DECLARATION = re.compile(r"\.reg\s*\.(?P<type>\w+)\s+(?P<names>.*)", re.DOTALL)
+_MOST_DIGITS_IN_A_COUNT = 5  # of registers, each of which gets a slot
 _INSTRUCTIONS: dict[str, Callable[[Statement], None]] = {
     **access.INSTRUCTIONS,
     **bitwise.INSTRUCTIONS,
@@ -83,9 +84,11 @@ def _translate_statement(text: str, code: Code, registers: dict[str, Register]) 
     if text.startswith(".pragma"):
         return
     if (declaration := _DECLARATION.fullmatch(text)) and declaration["type"] in TYPES:
-        for name in re.findall(r"([%$\w]+)\s*(?:<(\d+)>)?", declaration["names"]):
-            for suffix in range(int(name[1])) if name[1] else [""]:
-                registers[f"{name[0]}{suffix}"] = _unwritten(code, TYPES[declaration["type"]].bits)
+        for name, count in re.findall(r"([%$\w]+)\s*(?:<(\d+)>)?", declaration["names"]):
+            if len(count) > _MOST_DIGITS_IN_A_COUNT:
+                raise UnsupportedError(text)
+            for suffix in range(int(count)) if count else [""]:
+                registers[f"{name}{suffix}"] = _unwritten(code, TYPES[declaration["type"]].bits)
         return
     parts = _STATEMENT.fullmatch(text)
     if not parts:

@@ -4,6 +4,7 @@ All values cross as integers of their type's width. A handler must take every mo
 operand, or the statement is refused.
 """
 
+import contextlib
 import re
 import struct
 from dataclasses import dataclass
@@ -94,7 +95,7 @@ class Statement:
             raise UnsupportedError(self.opcode)
 
     def operand(self, index: int) -> str:
-        if index >= self.operand_count:
+        if not 0 <= index < self.operand_count:
             raise UnsupportedError(self.opcode)
         self._unused.discard(index)
         return self._operands[index]
@@ -102,7 +103,9 @@ class Statement:
     def elements(self, index: int) -> list[str]:
         """The parts of an operand in braces, or else the operand alone."""
         text = self.operand(index)
-        return split_list(text[1:])[0] if text.startswith("{") else [text]
+        if not (parts := split_list(text[1:])[0] if text.startswith("{") else [text]):
+            raise UnsupportedError(self.opcode)
+        return parts
 
     def read(self, index: int, type_: Type) -> Value:
         return self.evaluate(self.operand(index), type_)
@@ -144,8 +147,9 @@ def _immediate(text: str, type_: Type) -> int:
     if re.fullmatch(r"0[fF][\da-fA-F]{8}|0[dD][\da-fA-F]{16}", text) and 4 * len(text[2:]) == type_.bits:
         return int(text[2:], 16)
     if type_.element in ("float", "double") and re.fullmatch(r"-?\d+\.\d*([eE][-+]?\d{1,2})?", text):
-        return int.from_bytes(struct.pack(">f" if type_.bits == 32 else ">d", float(text)))
-    whole = re.fullmatch(r"(-?)\s*(?:(0[0-7]*)|(0[xX][\da-fA-F]+|0[bB][01]+|[1-9]\d*))U?", text)
+        with contextlib.suppress(OverflowError):
+            return int.from_bytes(struct.pack(">f" if type_.bits == 32 else ">d", float(text)))
+    whole = re.fullmatch(r"(-?)\s*(?:(0[0-7]*)|(0[xX][\da-fA-F]+|0[bB][01]+|[1-9]\d{0,39}))U?", text)
     if not whole:
         raise UnsupportedError(text)
     number = int(whole[2], 8) if whole[2] else int(whole[3], 0)
