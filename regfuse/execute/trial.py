@@ -19,6 +19,7 @@ from regfuse.execute.signature import Variable
 from regfuse.execute.verdict import DeviceName, Difference, KernelVerification, Verdict
 
 _PATIENCE_SECONDS = 40.0  # spent on attempts that fail; after that, each launch gets only its gentlest
+_SHARE_AFTER_A_HANG = 0.1  # of a launch's time, for an original that has yet to finish even a gentlest one
 _CONFIRMATIONS = 3  # a race can come out the same way twice, so the original runs again before NEW is blamed
 _SLOWDOWN_ALLOWED = 10  # NEW has hung, rather than slowed, after this many times the original's time
 
@@ -75,6 +76,7 @@ class Trial(Generic[Invoked]):
         self._bytes_compared = 0
         self._wrote = False
         self._wasted_seconds = 0.0
+        self._has_hung = False  # on a gentlest attempt
         self._unsteady: _Finding | None = None
 
     def judge(self, given: AnyLaunch[Invoked] | None) -> KernelVerification:
@@ -157,12 +159,19 @@ class Trial(Generic[Invoked]):
             except (KernelFaultError, LaunchRefusedError):
                 pass
             self._wasted_seconds += time.monotonic() - started
-        return self._run_original(attempts[-1])
+        gentlest, started = attempts[-1], time.monotonic()
+        try:
+            return self._run_original(gentlest)
+        except KernelFaultError:
+            self._has_hung |= time.monotonic() - started >= gentlest.timeout
+            raise
 
     def _run_original(self, launch: AnyLaunch[Invoked]) -> _Baseline[Invoked]:
         invocation = launch.invocation()
+        # Other arguments may still end its loop, so every launch is tried. Such a run ends at once.
+        share = _SHARE_AFTER_A_HANG if self._has_hung and not self._launches else 1
         started = time.monotonic()
-        outcome, again = self._pair.old.run([invocation, invocation], launch.timeout)
+        outcome, again = self._pair.old.run([invocation, invocation], share * launch.timeout)
         return _Baseline(launch, invocation, outcome, again, (time.monotonic() - started) / 2)
 
     def _challenge(self, baseline: _Baseline[Invoked]) -> _Finding | None:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from regfuse.errors import CannotRunError
+from regfuse.execute import derived, trial
 from regfuse.execute.derived import derive_launches
 from regfuse.execute.devices import ChecksRefusedError
 from regfuse.execute.elements import ELEMENT_TYPES
@@ -29,6 +31,12 @@ LAUNCH = Launch(
     arguments=(TypedBuffer(F32, 4, b"\0"),),
 )
 TOLERANT = replace(LAUNCH, tolerance=Tolerance(absolute=0.01, relative=0.1))
+
+
+@pytest.fixture(autouse=True)
+def small_buffers(monkeypatch):
+    """Filling the roomy ones would be most of these tests' time."""
+    monkeypatch.setattr(derived, "_ALL_BUFFERS_BYTES", 2 << 20)
 
 
 class Scripted:
@@ -99,6 +107,29 @@ def test_a_derived_launch_that_reads_stray_memory_gives_way_to_a_gentler_one():
     pair = Pair(device="cpu", old=Scripted(7, 8, 1), new=Scripted(1), strays_unnoticed=True)
     result = Trial(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).judge(None)
     assert (result.verdict, result.launches) == ("equal", 5)
+
+
+@pytest.mark.parametrize(
+    ("hangs", "verdict", "timeouts"),
+    [
+        (99, "could_not_run", [10, 10, 10, 1, 1, 1, 1]),
+        (4, "equal", [10, 10, 10, 1, 1, 10, 10]),
+        (2, "equal", [10] * 7),
+    ],
+)
+def test_an_original_that_has_only_hung_gets_less_time(monkeypatch, hangs, verdict, timeouts):
+    given = []
+
+    class Hanging(Scripted):
+        def run(self, invocations, timeout):
+            given.append(timeout)
+            return super().run(invocations, timeout)
+
+    monkeypatch.setattr(trial, "time", SimpleNamespace(monotonic=lambda: 2.5 * sum(given[:hangs])))
+    pair = Pair(device="cpu", old=Hanging(*[FAULT] * hangs, 1), new=Scripted(1))
+    launches = [[replace(LAUNCH, timeout=10)] * 5] * 5
+    assert Trial(pair, "k", lambda: launches, lambda _: None).judge(None).verdict == verdict
+    assert given == timeouts
 
 
 def test_a_tolerance_does_not_excuse_integers():
