@@ -10,7 +10,7 @@ import typer
 import regfuse
 from regfuse.cli import compare, explain, optimize, tune, verify
 from regfuse.cli.parameters import option
-from regfuse.cli.session import tidy_up_when_terminated
+from regfuse.cli.session import spell_out_missing_letters, tidy_up_when_terminated
 from regfuse.cores import collect_garbage_rarely
 
 app = typer.Typer(
@@ -39,4 +39,5 @@ def _about(
 def main() -> None:
     collect_garbage_rarely()
     tidy_up_when_terminated()
+    spell_out_missing_letters()
     app(prog_name="regfuse")

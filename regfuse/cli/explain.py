@@ -61,7 +61,7 @@ def explain(
 class Page:
     """Made before the verb runs, so that a bad name is refused at once."""
 
-    def __init__(self, path: Path, sources: Sequence["Given"], output: str | None) -> None:
+    def __init__(self, path: Path, sources: Sequence["Given"]) -> None:
         from regfuse.batch.optimizing import find_inputs
         from regfuse.cli.streams import stream_name
         from regfuse.report.page import check_page_destination

@@ -61,7 +61,7 @@ def optimize(
             spec=arguments.constants(constants or []),
         )
         sources = arguments.sources(inputs, includes, defines, clang_flags, clang)
-        page = Page(html, sources, output) if html else None
+        page = Page(html, sources) if html else None
         report = optimize_files(session, sources, output, options, tuning, jobs, quiet=as_json)
         if as_json:
             typer.echo(json.dumps(report.to_json(), indent=2))

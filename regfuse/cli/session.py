@@ -3,7 +3,9 @@
 Whatever goes wrong becomes one message and an exit status. REGFUSE_TRACEBACK=1 shows a bug in full.
 """
 
+import io
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,6 +30,12 @@ def tidy_up_when_terminated() -> None:
         raise _Terminated
 
     signal.signal(signal.SIGTERM, terminate)
+
+
+def spell_out_missing_letters() -> None:
+    """A name may have some that the locale's encoding lacks. Standard error does this already."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 class Session:

@@ -33,7 +33,8 @@ def read_streams(paths: Sequence[Path]) -> list[Given]:
             continue
         given = read_plain(STANDARD_INPUT if path == _DASH else path)
         is_cuda = not is_spirv(given.data) and is_cuda_source(given.data)
-        sources.append(CudaSource(as_text(given.data)) if is_cuda else given)
+        # One line with no end, such as an #include, would be taken for a path.
+        sources.append(CudaSource(as_text(given.data).removesuffix("\n") + "\n") if is_cuda else given)
     return sources
 
 

@@ -57,7 +57,7 @@ def tune(
             spec=arguments.constants(constants or []),
         )
         (given,) = arguments.sources([source], includes, defines, clang_flags, clang)
-        page = Page(html, [given], output) if html else None
+        page = Page(html, [given]) if html else None
         report = tune_file(session, given, launch, output, save, options, quiet=as_json)
         if as_json:
             typer.echo(json.dumps(report.to_json(), indent=2))

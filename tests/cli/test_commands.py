@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import os
 import subprocess
@@ -8,8 +9,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from regfuse.cli import app, files
+from regfuse.cli import app, files, session
 from tests.support.examples import IR, deck_kernel, module
+from tests.support.lending import lent_workers  # noqa: F401
 
 DECK = module(deck_kernel())
 
@@ -57,7 +59,7 @@ def test_the_suffix_picks_the_form(run, suffix, start):
 
 def test_one_bad_file_does_not_stop_the_rest(run):
     Path("bad.ll").write_text("\nnonsense\n")
-    result = run("optimize", "bad.ll", "deck.ll", "-o", "new/folder", "--json")
+    result = run("optimize", "bad.ll", "deck.ll", "-o", "new/folder", "--jobs", 1, "--json")
     bad, good = json.loads(result.stdout)["files"]
     assert (result.exit_code, bad["output"], good["error"]) == (2, None, None)
     assert bad["error"].startswith("bad.ll:2: invalid LLVM IR")
@@ -73,6 +75,7 @@ def test_one_bad_file_does_not_stop_the_rest(run):
         ("deck.ll deck.ll -o out.ll", "can't be written to one file"),
         ("deck.ll deck.ll", "several inputs would be written here"),
         ("deck.ll -o .", "would overwrite this input"),
+        ("deck.ll --json --jobs 0", "can't run 0 jobs"),
         ("deck.ll --block 16by16", "--block 16by16 is malformed"),
         ("deck.ll --loop loop", "Write it as --loop"),
         ("deck.ll --loop loop=2 --loop loop=full", "contradicts"),
@@ -110,6 +113,13 @@ def test_a_bug_is_a_message_not_a_traceback(run, monkeypatch):
 def test_names_reach_the_terminal_as_text(run):
     Path("odd.ll").write_text(DECK.replace("%cells", '%"[red]\\1B[2J"'))
     assert "array %[red]\\x1b[2J: 16 cells" in run("optimize", "odd.ll").stdout
+
+
+def test_a_name_that_the_locale_lacks_is_spelled_out(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    session.spell_out_missing_letters()
+    print("café.ll")
+    assert stdout.buffer.getvalue() == b"caf\\xe9.ll\n"
 
 
 def test_verify_exits_1_on_a_difference_and_3_when_it_cannot_run(run):

@@ -22,6 +22,7 @@ from regfuse.search.results import Optimized
 from regfuse.search.tuning_file import read_tuning
 from tests.inputs.samples import KERNEL, LAUNCH, PTX, REPORT, SHADER
 from tests.search.test_tuning import VERSION_1
+from tests.support.lending import lent_workers  # noqa: F401
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -148,6 +149,7 @@ def test_where_tune_puts_the_module_and_its_choice(monkeypatch, arguments, print
         ("optimize k.ll k.ll -o -", "", "can't be written to standard output"),
         ("optimize k.ll --tuning -", "{\n,", "<stdin>:2: invalid JSON"),
         ("optimize - --clang-flag=-nocudainc", CUDA, "<stdin>: kernel.cu:2: 'value.h' file not found"),
+        ("optimize - --clang-flag=-nocudainc", '#include "k.h"', "kernel.cu:1: 'k.h' file not found"),
         ("verify - -", KERNEL, "only one file"),
         ("verify - k.ll --launch -", KERNEL, "only one file"),
         ("tune k.ll --launch -", "\ngird = 1", "<stdin>:2: unknown key 'gird'"),
