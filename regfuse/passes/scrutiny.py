@@ -1,6 +1,6 @@
 """Packing under a checker: the rewrite is tried on a copy, and done again without whatever wasn't proved."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from regfuse.analysis.facts import Facts
@@ -19,7 +19,8 @@ class Scrutiny:
     """A packing's key must be the same in every copy of the function."""
 
     checker: Checker
-    refused: dict[Hashable, Proof] = field(default_factory=dict)
+    refused: Mapping[Hashable, Proof]  # in earlier trials, so the pass must leave them out
+    failed: dict[Hashable, Proof] = field(default_factory=dict)
     proved: list[Proof] = field(default_factory=list)
 
     def examine(self, facts: Facts, ranges: Ranges) -> Examination:
@@ -29,7 +30,7 @@ class Scrutiny:
         if proof.verdict == "proved":
             self.proved.append(replace(proof, packing=packing))
         else:
-            self.refused[key] = replace(proof, packing=packing)
+            self.failed[key] = replace(proof, packing=packing)
 
 
 def as_far_as_proved(
@@ -39,11 +40,12 @@ def as_far_as_proved(
         return rewrite(function, None)
     refused: dict[Hashable, Proof] = {}
     while True:
-        trial, scrutiny = function.copy(), Scrutiny(checker, dict(refused))
+        trial, scrutiny = function.copy(), Scrutiny(checker, refused)
         outcome = rewrite(trial, scrutiny)
-        if scrutiny.refused == refused:
+        if not scrutiny.failed:
             break
-        refused = scrutiny.refused
+        assert refused.keys().isdisjoint(scrutiny.failed), "a pass has made a packing that was refused"
+        refused |= scrutiny.failed
     function.arguments, function.blocks = trial.arguments, trial.blocks
     function.source_names = trial.source_names
     return replace(outcome, proofs=[*refused.values(), *scrutiny.proved])
@@ -57,7 +59,7 @@ class _RangeClaims:
         self._arrays = {array.storage: array for array in facts.locals.arrays}
         self._loops = {loop.header: loop for loop in flow.loops}
         self._tests = {loop.header: _exit_tests(flow, loop) for loop in flow.loops}
-        ranges.is_well_defined(flow.entry.terminator)
+        ranges.is_well_defined(flow.entry.terminator)  # which finds the answer for every value
 
     def of(self, value: Value) -> Values:
         return Values(*self._ranges.of(value))

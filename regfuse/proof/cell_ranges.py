@@ -11,7 +11,6 @@ from regfuse.claims import Values
 from regfuse.proof import lemmas
 from regfuse.proof.formulas import (
     FALSE,
-    TRUE,
     Term,
     among,
     between,
@@ -26,16 +25,17 @@ from regfuse.proof.formulas import (
     resized,
     shortest_span,
 )
-from regfuse.proof.ledger import EVERY_REACH, WIDER, Attempt, NotShownError, refuted, undecided
+from regfuse.proof.ledger import Attempt, NotShownError, refuted, undecided
 from regfuse.proof.memory import Array, HiddenAccessError, array_in, place_of
 from regfuse.proof.original import Original
+from regfuse.proof.reach import BARE, BRANCHING, COUNTING, FARTHEST, QUICK_REACHES, SHALLOW
 from regfuse.proof.scene import Scene
 from regfuse.proof.trips import Trip, tested_phis
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import all_ones, as_signed
 from regfuse.ssa.values import Block, Constant, Operation
 
-ADDRESS_BITS = 64
+_USUAL_OFFSET_BITS = 64
 
 
 def array_of(original: Original, storage: Operation) -> Array:
@@ -50,17 +50,16 @@ def array_of(original: Original, storage: Operation) -> Array:
 
 
 def offset_of(scene: Scene, access: Operation) -> Term:
-    """In bytes from the start of the storage."""
+    """In bytes from the start of the storage. The sum is exact: a reader spells out any that may wrap."""
     _, constant, indices = place_of(scene.original, scene.original[access].operands[0])
-    total, poison = number(constant, ADDRESS_BITS), FALSE
-    for user, position, stride in indices:
-        index = scene.operand(user, position)
-        wide = resized(index.value, index.bits, ADDRESS_BITS, signed=True)
-        total, poison = (
-            f"(bvadd {total} (bvmul {wide} {number(stride, ADDRESS_BITS)}))",
-            either(poison, index.poison),
-        )
-    return Term(scene.script.vector(ADDRESS_BITS, total), poison, ADDRESS_BITS)
+    terms = [(scene.operand(user, position), stride) for user, position, stride in indices]
+    farthest = abs(constant) + sum(abs(stride) << index.bits for index, stride in terms)
+    bits = max(_USUAL_OFFSET_BITS, farthest.bit_length() + 1)
+    total = number(constant, bits)
+    for index, stride in terms:
+        wide = resized(index.value, index.bits, bits, signed=True)
+        total = f"(bvadd {total} (bvmul {wide} {number(stride, bits)}))"
+    return Term(scene.script.vector(bits, total), either(*(index.poison for index, _ in terms)), bits)
 
 
 def load_from_cells(scene: Scene, load: Operation, result: Term) -> None:
@@ -75,7 +74,7 @@ def load_from_cells(scene: Scene, load: Operation, result: Term) -> None:
         scene.lean_on(lemmas.CellsInRange(storage), lies_in(result, cells.values))
     elif isinstance(storage.detail, int) and not load.bounds:
         offset = offset_of(scene, load)
-        is_inside = either(offset.poison, between(offset.value, ADDRESS_BITS, 0, storage.detail - 1))
+        is_inside = either(offset.poison, between(offset.value, offset.bits, 0, storage.detail - 1))
         scene.lean_on(lemmas.CellsDefined(storage), implies(is_inside, negation(result.poison)))
 
 
@@ -95,7 +94,7 @@ def establish_cells(lemma: lemmas.CellsInRange | lemmas.CellsDefined, attempt: A
     assert cells
     claim, constants = f"each cell of {name} is within {described(cells.values)}", _constants(original, array)
     fit = every(*(among(number(constant, array.bits), cells.values) for constant in sorted(constants)))
-    attempt.show(f"{claim} to begin with", original.start, lambda _: fit, EVERY_REACH[:1])
+    attempt.show(f"{claim} to begin with", original.start, lambda _: fit, [BARE])
 
     def fits(span: tuple[int, int] | None, store: Operation, scene: Scene) -> str:
         stored = scene.watch("the value stored", scene.operand(store, 1))
@@ -106,7 +105,7 @@ def establish_cells(lemma: lemmas.CellsInRange | lemmas.CellsDefined, attempt: A
     span = None
     for store in array.stores:
         try:
-            attempt.show(claim, original.before(store), partial(fits, span, store), EVERY_REACH[:-1])
+            attempt.show(claim, original.before(store), partial(fits, span, store), QUICK_REACHES)
         except NotShownError:
             if span or not (span := _counted_span(attempt, array, constants, cells.values)):
                 raise
@@ -144,7 +143,7 @@ def _counted_span(
             f"a store to {original.name_of(array.storage)} adds {described(relative)} to one of its cells",
             original.before(store),
             partial(_takes_a_step, array, store),
-            WIDER,
+            (SHALLOW, BRANCHING, COUNTING, FARTHEST),
         )
         if not is_empty(absolute):
             seeds += (absolute.smin, absolute.smax) if is_signed else (absolute.umin, absolute.umax)
@@ -181,7 +180,7 @@ def _most_runs(attempt: Attempt, array: Array, store: Operation) -> int:
             raise refuted(f"nothing bounds how often {loop} adds to {original.name_of(array.storage)}")
         attempt.lean_on(lemmas.FewTrips(loop.header))
         try:
-            attempt.show("", original.before(store), partial(_is_early, loop.header, most), WIDER[2:3])
+            attempt.show("", original.before(store), partial(_is_early, loop.header, most), [COUNTING])
         except NotShownError:
             if not tested_phis(original, loop.header):
                 raise undecided(f"no counter with a constant step shows how often {loop} runs") from None
@@ -192,4 +191,4 @@ def _most_runs(attempt: Attempt, array: Array, store: Operation) -> int:
 
 def _is_early(header: Block, most: int, scene: Scene) -> str:
     trip = Trip(scene, header)
-    return between(trip.count, trip.bits, 0, most - 1) if most else negation(TRUE)
+    return between(trip.count, trip.bits, 0, most - 1) if most else FALSE

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from regfuse.claims import ArrayClaim
-from regfuse.proof.cell_ranges import ADDRESS_BITS, array_of, offset_of
+from regfuse.proof.cell_ranges import array_of, offset_of
 from regfuse.proof.fields import decoded
 from regfuse.proof.formulas import (
     FALSE,
@@ -30,10 +30,11 @@ from regfuse.proof.formulas import (
 from regfuse.proof.ledger import Attempt, Duty, refuted
 from regfuse.proof.lemmas import CellsInRange
 from regfuse.proof.memory import Array, place_of
+from regfuse.proof.original import Original
 from regfuse.proof.rewritten import Rewritten, evaluate
 from regfuse.proof.scene import Scene
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.ssa.values import Constant, Operation, Value, produced_by
 
 # With indices this small, no 32-bit arithmetic on the way to a cell can wrap around into the array.
 _NEAR_MISS = 1 << 10
@@ -52,10 +53,12 @@ def _check_array(rewritten: Rewritten, claim: ArrayClaim, attempt: Attempt) -> N
     top = (min(claim.per_word, array.count) - 1) * claim.stride + claim.bits
     if claim.bits > claim.stride or top > min(word_bits) or array.count > claim.per_word * len(claim.words):
         raise refuted(f"the cells of {name} overlap, or don't fit their words")
-    if any(op.operands != original[op].operands for op in original.position) or array.loads != [
-        load for load in array.loads if load in claim.results
-    ]:
-        raise refuted(f"not every load from {name}, and those alone, is replaced")
+    if not all(load in claim.results for load in array.loads):
+        raise refuted(f"a load from {name} is not replaced")
+    if not all(_is_promoted_load(original, value) for value in claim.results) or any(
+        operation.operands != original[operation].operands for operation in original.position
+    ):
+        raise refuted("something other than a load from an array is replaced")
 
     code: dict[Operation, list[Operation]] = {
         access: [] for access in (*array.loads, *array.stores, *array.presets)
@@ -68,8 +71,16 @@ def _check_array(rewritten: Rewritten, claim: ArrayClaim, attempt: Attempt) -> N
     for access, operations in code.items():
         checker = _Access(rewritten, claim, array, access, operations)
         checker.check_form()
-        verb = "reads its cell" if access in array.loads else "changes its own cells alone, and rightly"
-        attempt.show(f"{original.describe(access)} from {name} {verb}", original.before(access), checker.goal)
+        is_load = access.opcode is Opcode.LOAD
+        deed = (
+            f"reads its cell of {name}" if is_load else f"changes only its own cells of {name}, and rightly"
+        )
+        attempt.show(f"{original.describe(access)} {deed}", original.before(access), checker.goal)
+
+
+def _is_promoted_load(original: Original, value: Value) -> bool:
+    load = produced_by(value, Opcode.LOAD)
+    return load is not None and place_of(original, original[load].operands[0]).base in original.promoted
 
 
 class _Access:
@@ -93,18 +104,17 @@ class _Access:
         rewritten, point = self._rewritten, self._rewritten.original.before(self._access)
         if not all(rewritten.is_at_hand(leaf, point) for leaf in self._leaves):
             raise refuted("new code uses a value that is not at hand")
+        # An access through an undefined index is undefined behaviour, so each index has one value.
         indices = {
             rewritten.original[user].operands[position] for user, position, _ in self._indices(self._access)
         }
         for store in (operation for operation in self._code if operation.opcode is Opcode.STORE):
-            # An access through an undefined index may go anywhere, so it is undefined behaviour.
-            if rewritten.original.wavering.isdisjoint(indices) and rewritten.wavers(
-                self._code, store.operands[1]
-            ):
+            if rewritten.wavers(self._code, store.operands[1], fixed=indices):
                 raise refuted("an undefined value reaches a word without a freeze")
 
     def goal(self, scene: Scene) -> str:
-        scene.settles_undefined = scene.about_poison = True
+        scene.settle_undefined(self._leaves)
+        scene.about_poison = True
         script, access, array = scene.script, self._access, self._array
         before = {
             variable: Term(script.vector(self._word_bits), FALSE, self._word_bits)
@@ -154,9 +164,7 @@ class _Access:
                 for index in (scene.operand(user, position) for user, position, _ in self._indices(access))
             )
         )
-        is_own = [
-            equal(offset.value, number(cell * array.pitch, ADDRESS_BITS)) for cell in range(array.count)
-        ]
+        is_own = [equal(offset.value, number(cell * array.pitch, offset.bits)) for cell in range(array.count)]
         others_stay = every(
             *(either(own, equal(now, then)) for own, then, now in zip(is_own, old, new, strict=True))
         )
@@ -184,7 +192,7 @@ class _Access:
             low_bits = access.detail.bit_length() - 1
             is_aligned = equal(extract(offset.value, 0, low_bits), number(0, low_bits))
             scene.script.assume(either(offset.poison, is_aligned))
-        return offset, between(offset.value, ADDRESS_BITS, 0, array.count * array.pitch - 1)
+        return offset, between(offset.value, offset.bits, 0, array.count * array.pitch - 1)
 
     def _indices(self, access: Operation) -> Sequence[tuple[Operation, int, int]]:
         return place_of(self._rewritten.original, self._rewritten.original[access].operands[0]).indices
@@ -197,7 +205,7 @@ class _Access:
     def _at(self, offset: Term, fields: Sequence[str]) -> str:
         """The field at an offset that is inside the array, by a tree of choices."""
         bits = (len(fields) * self._array.pitch).bit_length()
-        short, level = resized(offset.value, ADDRESS_BITS, bits), list(enumerate(fields))
+        short, level = resized(offset.value, offset.bits, bits), list(enumerate(fields))
         while level[1:]:
             pairs = zip(level[::2], level[1::2], strict=False)
             joined = [

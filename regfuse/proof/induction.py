@@ -5,14 +5,15 @@ from functools import partial
 from regfuse.proof import lemmas
 from regfuse.proof.cell_ranges import establish_cells, load_from_cells
 from regfuse.proof.formulas import FALSE, Term, described, lies_in, negation, resized
-from regfuse.proof.ledger import EVERY_REACH, WIDER, Attempt, NotShownError, refuted, undecided
+from regfuse.proof.ledger import Attempt, NotShownError, refuted, undecided
 from regfuse.proof.lemmas import Lemma
-from regfuse.proof.scene import Reach, Scene
+from regfuse.proof.reach import BARE, BRANCHING, COUNTING, FARTHEST, Reach
+from regfuse.proof.scene import Scene
 from regfuse.proof.trips import Trip, TripLemma, tested_phis
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Argument, Block, Operation
 
-_WITH_TRIPS = (Reach(2, paths=True, trips=True), *(reach for reach in WIDER if reach.trips))
+_WITH_TRIPS = (Reach(2, paths=True, trips=True), COUNTING, FARTHEST)
 
 
 def establish(lemma: Lemma, attempt: Attempt) -> None:
@@ -28,10 +29,8 @@ def establish(lemma: Lemma, attempt: Attempt) -> None:
 
 def _at_definition(lemma: lemmas.InRange | lemmas.Defined, attempt: Attempt) -> None:
     original, value = attempt.original, lemma.value
-    values, name = (
-        original.ranges.of(value) if isinstance(lemma, lemmas.InRange) else None,
-        original.name_of(value),
-    )
+    name = original.name_of(value)
+    values = original.ranges.of(value) if isinstance(lemma, lemmas.InRange) else None
     claim = f"{name} is within {described(values)}" if values else f"{name} is never poison"
     if not values and value in original.wavering:
         raise refuted(f"{name} is made from an undefined value")
@@ -52,7 +51,7 @@ def _at_definition(lemma: lemmas.InRange | lemmas.Defined, attempt: Attempt) -> 
         return lies_in(term, values) if values else negation(term.poison)
 
     if not isinstance(value, Operation):
-        attempt.show(claim, original.start, partial(goal, None), EVERY_REACH[:1])
+        attempt.show(claim, original.start, partial(goal, None), [BARE])
     elif value.opcode is Opcode.PHI:
         for position, _ in original.arrivals(value):
             attempt.show(claim, original.where_used(value, position), partial(goal, position))
@@ -78,7 +77,7 @@ def _at_use(lemma: lemmas.InRangeAtUse, attempt: Attempt) -> None:
         f"{original.name_of(value)} is within {described(values)} where {original.describe(user)} uses it",
         original.where_used(user, lemma.position),
         lambda scene: lies_in(scene.term(value), values),
-        (Reach(1, paths=True), *WIDER[1:]),
+        (Reach(1, paths=True), BRANCHING, COUNTING, FARTHEST),
     )
 
 
@@ -98,9 +97,9 @@ def _on_back_edges(lemma: TripLemma, attempt: Attempt) -> None:
             following.lean_on(lambda other: isinstance(other, lemmas.Drifts) and other.phi in tested)
         if isinstance(lemma, lemmas.FewTrips):
             following.lean_on(lambda other: isinstance(other, lemmas.Approaches))
+        signed_bits = following.bits + 1
         scene.watch(
-            "the next trip",
-            Term(resized(following.count, following.bits, following.bits + 1), FALSE, following.bits + 1),
+            "the next trip", Term(resized(following.count, following.bits, signed_bits), FALSE, signed_bits)
         )
         return following.statement(lemma)
 

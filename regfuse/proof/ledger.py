@@ -14,14 +14,12 @@ from regfuse.proof import lemmas
 from regfuse.proof.formulas import TRUE, Term
 from regfuse.proof.lemmas import Lemma
 from regfuse.proof.original import Original, Point
-from regfuse.proof.scene import Reach, Scene
-from regfuse.proof.solver import Solver
+from regfuse.proof.reach import EVERY_REACH, Reach
+from regfuse.proof.scene import Scene
+from regfuse.proof.solver import Answer, Solver
 from regfuse.proof.trips import describe_loop_phi
 from regfuse.ssa.types import as_signed
 
-BARE, NEAR = Reach(0, lemmas=False), Reach(0)
-WIDER = (Reach(2), Reach(3, paths=True), Reach(5, paths=True, trips=True), Reach(24, paths=True, trips=True))
-EVERY_REACH = (BARE, Reach(1, lemmas=False), NEAR, *WIDER)
 _MOST_STEPS = 100_000_000  # for one rewrite: half a minute or so
 _MOST_VALUES_SHOWN = 8
 
@@ -66,20 +64,14 @@ class Attempt:
             scene.complete()
             if ledger.steps > _MOST_STEPS:
                 raise undecided(f"the solver's allowance ran out before it came to whether {claim}")
-            answer = (
-                None if statement == TRUE else ledger.solver.solve(script := scene.script.denying(statement))
-            )
-            if answer and script not in ledger.asked:
-                ledger.asked.add(script)
-                ledger.steps += answer.steps
-            if not answer or answer.status == "unsat":
+            if statement == TRUE or (answer := ledger.ask(scene.script.denying(statement))).status == "unsat":
                 self.used |= scene.used
                 self.promises |= scene.promises
                 return
             if answer.status == "unknown" and is_hard:
                 break
             is_hard |= answer.status == "unknown"
-        if not answer or answer.status == "unknown" or not scene.is_whole:
+        if answer.status == "unknown" or not scene.is_whole:
             raise NotShownError(undecided(f"the solver could not decide whether {claim}").proof, scene.missed)
         values = _counterexample(scene, answer.model)
         proof = Proof(verdict="refuted", reason=f"it does not follow that {claim}", counterexample=values)
@@ -93,15 +85,23 @@ class Ledger:
     def __init__(
         self, original: Original, solver: Solver, establish: Callable[[Lemma, Attempt], None]
     ) -> None:
-        self.original, self.solver, self._establish = original, solver, establish
+        self.original, self._solver, self._establish = original, solver, establish
         self.rejected: dict[Lemma | Duty, Proof] = {}
-        self.asked: set[str] = set()
         self.steps = 0
+        self._asked: set[str] = set()
         self._standing: dict[Lemma | Duty, Attempt] = {}
         self._leaning: defaultdict[Lemma | Duty, dict[Lemma | Duty, None]] = defaultdict(dict)
 
     def settle(self, duties: Mapping[Hashable, Sequence[Duty]]) -> dict[Hashable, Proof]:
         return {packing: self._settle(owed) for packing, owed in duties.items()}
+
+    def ask(self, script: str) -> Answer:
+        """A question costs its steps even if the solver remembers it, so that no verdict depends on that."""
+        answer = self._solver.solve(script)
+        if script not in self._asked:
+            self._asked.add(script)
+            self.steps += answer.steps
+        return answer
 
     def _settle(self, duties: Sequence[Duty]) -> Proof:
         unknown = None

@@ -11,7 +11,7 @@ from regfuse.claims import Cells, Values
 from regfuse.proof.original import Original
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.types import all_ones, as_signed
-from regfuse.ssa.values import Constant, Operation, Symbol, Value
+from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value
 
 
 class Index(NamedTuple):
@@ -72,6 +72,7 @@ class Array:
     stores: list[Operation]
     presets: dict[Operation, dict[int, int]]  # writes of constants, as the value that each cell gets
     # Writes that between them set every cell, on every path from the start of its life to any load.
+    # None, if a load may come after the end of its life, since that gives poison.
     resets: list[Operation]
 
 
@@ -79,12 +80,13 @@ def array_in(original: Original, storage: Operation, cells: Cells) -> Array:
     size, pitch, bits = storage.detail, cells.pitch, cells.values.bits
     if not isinstance(size, int) or pitch < _bytes(bits) or size % pitch:
         raise HiddenAccessError("its cells overlap, or don't fill it")
-    array, starts, sets = Array(storage, pitch, size // pitch, bits, [], [], {}, []), [], {}
+    array, sets = Array(storage, pitch, size // pitch, bits, [], [], {}, []), {}
+    starts, ends = list[Operation](), list[Operation]()
     for access in _uses(original, storage):
         old = original[access]
         _, offset, indices = place_of(original, old.operands[0])
         if old.opcode is Opcode.LIFETIME:
-            starts += [access] if old.detail != 0 else []
+            (ends if old.detail == 0 else starts).append(access)
         elif not indices and (data := _constant_bytes(original, old)) is not None:
             sets[access] = set(array.presets.setdefault(access, _cells_in(array, offset, data)))
         else:
@@ -99,9 +101,24 @@ def array_in(original: Original, storage: Operation, cells: Cells) -> Array:
         for write in sets
         if all(precedes(start, write) for start in starts) and all(precedes(write, n) for n in array.loads)
     ]
-    if set(range(array.count)) <= {cell for write in early for cell in sets[write]}:
+    is_covered = set(range(array.count)) <= {cell for write in early for cell in sets[write]}
+    if is_covered and set(array.loads).isdisjoint(_following(original, ends, until=set(starts))):
         array.resets.extend(early)
     return array
+
+
+def _following(original: Original, firsts: list[Operation], until: set[Operation]) -> Iterator[Operation]:
+    """All that can run after one of the `firsts`, before any of the others does."""
+    pending, entered = [original.position[first] for first in firsts], set[Block]()
+    for block, index in pending:
+        for operation in original.blocks[block][index:]:
+            if operation in until:
+                break
+            yield operation
+        else:
+            fresh = set(original[original.blocks[block][-1]].targets) - entered
+            entered |= fresh
+            pending += ((after, 0) for after in fresh)
 
 
 def _uses(original: Original, storage: Operation) -> Iterator[Operation]:

@@ -44,6 +44,11 @@ class Code:
     premises: dict[tuple[Version, Need], None] = field(default_factory=dict)  # what its proof may assume
     needs: dict[Need, None] = field(default_factory=dict)  # what a word that it makes must meet
 
+    @property
+    def taken(self) -> list[Value]:
+        """The original's values that it starts from, in fields or not."""
+        return [*self.originals, *(need.value for _, need in self.premises)]
+
 
 class Needs:
     def __init__(self, rewritten: Rewritten, claims: WordClaims, loose: LooseBits) -> None:
@@ -106,7 +111,7 @@ class Needs:
         for leaf in leaves:
             if isinstance(leaf, Operation) and (loaded := rewritten.variable_of(leaf)):
                 code.words[leaf] = self._version(loaded, *rewritten.position[leaf])
-            elif is_other_word(leaf):
+            elif is_other_word(leaf) and self._is_stored_by(leaf, point):
                 code.words[leaf] = self._stored[leaf]
             elif rewritten.is_at_hand(leaf, point) and self._loose.is_known(leaf):
                 code.originals.append(leaf)
@@ -120,6 +125,13 @@ class Needs:
             if relied := self._claims.relies.get(operation):
                 self._presume(code, relied, rewritten.cone(operation, is_other_word)[1])
         return code
+
+    def _is_stored_by(self, word: Value, point: Point) -> bool:
+        """A later store's proof may rest on an assumption that has not been passed yet."""
+        store = self._stored[word].source
+        return isinstance(store, Operation) and self._original.has_passed(
+            self._rewritten.points[store], point
+        )
 
     def _presume(self, code: Code, value: Value, leaves: Iterable[Value]) -> None:
         """The code's proof may assume that the latest of these words holds the value, so that is needed."""

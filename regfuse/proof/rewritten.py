@@ -60,12 +60,13 @@ class Rewritten:
         rank = self.original.flow.rank
         return sorted(inside, key=lambda op: (rank[self.position[op][0]], self.position[op][1])), leaves
 
-    def wavers(self, inside: Iterable[Operation], value: Value) -> bool:
-        """Whether an undefined value reaches this one without passing a freeze."""
+    def wavers(self, inside: Iterable[Operation], value: Value, fixed: Collection[Value] = ()) -> bool:
+        """Whether an undefined value, other than those known to be `fixed`, reaches this one unfrozen."""
         found: set[Value] = set()
 
         def is_found(operand: Value) -> bool:
-            return operand in found or operand in self.original.wavering or isinstance(operand, Undefined)
+            is_undefined = operand in self.original.wavering or isinstance(operand, Undefined)
+            return operand in found or (is_undefined and operand not in fixed)
 
         for operation in inside:
             if operation.opcode is not Opcode.FREEZE and any(map(is_found, operation.operands)):

@@ -7,9 +7,8 @@ have been bypassed is said only given that it ran.
 """
 
 import heapq
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from itertools import count
-from typing import NamedTuple
 
 from regfuse.proof import lemmas, promises
 from regfuse.proof.formulas import (
@@ -30,6 +29,7 @@ from regfuse.proof.formulas import (
 from regfuse.proof.lemmas import Lemma
 from regfuse.proof.memory import table_values
 from regfuse.proof.original import Condition, Original, Point
+from regfuse.proof.reach import Reach
 from regfuse.proof.semantics import is_modelled, is_set, result_of, traps
 from regfuse.ssa.opcodes import PURE, Opcode, PackTag, Trait
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
@@ -37,15 +37,6 @@ from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, 
 _MOST_VALUES = 400
 _MOST_CONDITIONS_ON_A_VALUE = 24
 _MOST_ARMS = 16
-
-
-class Reach(NamedTuple):
-    """How much goes into a question. Small ones are quick, and often the same as an earlier one."""
-
-    depth: int  # of operations behind the values that are asked about
-    lemmas: bool = True
-    paths: bool = False  # conditions, and the edges into joins
-    trips: bool = False
 
 
 class Scene:
@@ -59,7 +50,6 @@ class Scene:
     ) -> None:
         self.original, self.point, self.reach, self.script = original, point, reach, Script()
         self.about_poison = False  # whether it matters that a value is never poison
-        self.settles_undefined = False  # whether the original may be taken to pick one value for each
         self.terms: dict[Value, Term] = {}
         self.watched: dict[str, Term] = {}  # what else a counterexample shows
         self.used: dict[Lemma, None] = {}
@@ -70,10 +60,19 @@ class Scene:
         self._rejected, self._on_loop_phi = rejected, on_loop_phi
         self._pending: list[tuple[int, int, Operation | Argument]] = []
         self._order, self._depth = count(), 0
+        self._samples: set[Value] | None = None
         self._described: set[Value] = set()
         self._stated: set[Condition] = set()
         self._ran: dict[Block, str] = {}
         self._taken: dict[Block, dict[Block, str]] = {}
+
+    def settle_undefined(self, taken: Iterable[Value]) -> None:
+        """Lets the original pick one value for each undefined one, as a rewrite is free to do for it.
+
+        No rewrite picks those that new code has `taken`, from a field or as they are. Each was drawn on its
+        own, so only lemmas speak of it.
+        """
+        self._samples = self.original.wavering.intersection(taken)
 
     def bare(self, value: Value) -> Term:
         """The value, with nothing said of it."""
@@ -103,17 +102,14 @@ class Scene:
     def operand(self, user: Operation, position: int, given: str = TRUE, further: int = 0) -> Term:
         """An operand of something that has run, or is about to, with what is claimed of it there."""
         value, ranges = self.original[user].operands[position], self.original.ranges
-        term = self.used_once(value, given, further)
+        term = (
+            self.term(value, further)
+            if self._settles(user, position)
+            else self._used_once(value, given, further)
+        )
         is_computed = value.type.is_integer and isinstance(value, Operation | Argument)
         if is_computed and (values := ranges.at(user, position)) != ranges.of(value):
             self.lean_on(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
-        return term
-
-    def used_once(self, value: Value, given: str = TRUE, further: int = 0) -> Term:
-        if value not in self.original.wavering or self.settles_undefined or isinstance(value, Undefined):
-            return self.term(value, further)
-        term = self.anything(value)
-        self._state_claims(value, term, given)
         return term
 
     def may_lean_on(self, lemma: Lemma) -> bool:
@@ -130,8 +126,12 @@ class Scene:
         old, script = self.original[operation], self.script
         if is_modelled(old):
             operands = [self.operand(operation, n, given, further) for n in range(len(old.operands))]
-            script.assume(implies(given, negation(traps(old.opcode, operands))))
-            return self.as_declared(operation, result_of(script, old, old.traits, operands), given)
+            term = result_of(script, old, old.traits, operands)
+            if Trait.FIXED_CLAIMS in old.traits:  # as on a shader's division, which may fail but never traps
+                term = term._replace(poison=either(term.poison, script.flag()))
+            else:
+                script.assume(implies(given, negation(traps(old.opcode, operands))))
+            return self.as_declared(operation, term, given)
         term = self.anything(operation)
         if old.opcode in PURE and self.about_poison and not old.traits & (Trait.CLAIMS | Trait.FIXED_CLAIMS):
             sources = () if old.opcode is Opcode.FREEZE else old.operands
@@ -200,6 +200,8 @@ class Scene:
         block = original.position[value][0] if isinstance(value, Operation) else original.flow.entry
         given = self.ran(block)
         self._state_claims(value, term, given)
+        if self._samples and value in self._samples:
+            return
         is_near = self._depth < self.reach.depth and len(self._described) < _MOST_VALUES
         meaning = None
         if isinstance(value, Argument):
@@ -210,7 +212,8 @@ class Scene:
         elif value.opcode is Opcode.PHI:
             meaning = self.on_entering(value) if is_near and self.reach.paths else None
         elif is_near or value.opcode not in PURE:
-            meaning = self.computed(value, given, further=term.bits != 1 or not self.reach.paths)
+            is_condition = term.bits == 1 and self.reach.paths  # which is of no use without its operands
+            meaning = self.computed(value, given, further=0 if is_condition else 1)
         self.is_whole &= is_near or not (isinstance(value, Operation) and value.opcode in PURE)
         if meaning:
             self.script.assume(implies(given, every(*map(equal, term[:2], meaning[:2]))))
@@ -218,6 +221,20 @@ class Scene:
             holding = [c for c in original.conditions_on.get(value, ()) if self._holds(c)]
             for condition in holding[-_MOST_CONDITIONS_ON_A_VALUE:]:
                 self._state(condition)
+
+    def _settles(self, user: Operation, position: int) -> bool:
+        """A freeze, a store or a call that has already run has made its own choice."""
+        original = self.original
+        return self._samples is not None and (
+            user in original.wavering or original.where_used(user, position) == self.point
+        )
+
+    def _used_once(self, value: Value, given: str = TRUE, further: int = 0) -> Term:
+        if value not in self.original.wavering or isinstance(value, Undefined):
+            return self.term(value, further)
+        term = self.anything(value)
+        self._state_claims(value, term, given)
+        return term
 
     def _state_claims(self, value: Value, term: Term, given: str) -> None:
         ranges = self.original.ranges
@@ -242,7 +259,7 @@ class Scene:
             term = self.term(tested)
             self.script.assume(either(term.poison, between(term.value, term.bits, 0, (1 << tag.bits) - 1)))
         else:
-            term = self.used_once(tested)
+            term = self._used_once(tested)
             self.script.assume(every(negation(term.poison), is_set(term)))
         self._promise(promises.made_by(self.original, marker))
 
@@ -251,7 +268,7 @@ class Scene:
         branch = self.original[self.original.blocks[source][-1]]
         if branch.opcode not in (Opcode.BRANCH, Opcode.SWITCH):
             return TRUE
-        term = self.used_once(branch.operands[0], given, further=1)
+        term = self._used_once(branch.operands[0], given, further=1)
         numbers = branch.detail if isinstance(branch.detail, tuple) else (0,)
         cases = [
             (equal(term.value, number(n, term.bits)), to)

@@ -73,7 +73,7 @@ def result_of(script: Script, operation: Operation, traits: Trait, operands: Seq
 
 
 def traps(opcode: Opcode, operands: Sequence[Term]) -> str:
-    """When the operation is undefined behaviour. The original never is; for new code it counts as poison."""
+    """When LLVM makes the operation undefined behaviour. For a shader or new code, it counts as poison."""
     if opcode not in DIVISIONS:
         return FALSE
     (left, left_is_poison, bits), right = operands[0], operands[1].value

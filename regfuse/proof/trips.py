@@ -65,11 +65,8 @@ class Trip:
         return self._scene.operand(phi, self._scene.original[phi].targets.index(self._latch))
 
     def _drifts(self, phi: Operation) -> str:
-        step, start, now = (
-            self._scene.original.ranges.step(phi),
-            self._scene.on_entering(phi),
-            self._value(phi),
-        )
+        step = self._scene.original.ranges.step(phi)
+        start, now = self._scene.on_entering(phi), self._value(phi)
         if not step or not start:
             return TRUE
         low, high = (0, 0) if is_empty(step.relative) else (step.relative.smin, step.relative.smax)

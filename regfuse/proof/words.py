@@ -52,7 +52,7 @@ class _Checks:
         old = original[user].operands[position]
 
         def goal(scene: Scene) -> str:
-            scene.settles_undefined = True
+            scene.settle_undefined(code.taken)
             expected = scene.operand(user, position)
             read = scene.watch("what is read", self._result(scene, code))
             return refines(read, expected, self.loose.exact_bits(old))
@@ -71,7 +71,8 @@ class _Checks:
             raise refuted(f"{when}, an undefined value reaches the word without a freeze")
 
         def goal(scene: Scene) -> str:
-            scene.settles_undefined = scene.about_poison = True
+            scene.settle_undefined(code.taken)
+            scene.about_poison = True
             # An addition to the word spares the other fields only because of what is known of its sum.
             for phi in (phi for phi in arriving if fields[phi].variable is code.variable):
                 scene.operand(phi, original[phi].targets.index(source))

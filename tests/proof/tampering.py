@@ -1,4 +1,4 @@
-"""Checkers that hand the real one something wrong: a false range, or new code with a slip in it."""
+"""A checker that hands the real one new code with a slip in it."""
 
 from dataclasses import dataclass
 

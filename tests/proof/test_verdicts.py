@@ -56,6 +56,13 @@ def test_a_sum_that_only_the_trip_count_bounds():
     assert "proved 1 packing, assuming no promise" in made.remarks
 
 
+def test_a_sum_that_starts_undefined():
+    body = COUNTING.replace("[0, %entry], [%odd.next", "[undef, %entry], [%odd.next")
+    made = report(body.replace("mul i32 %odd.next, %x", "and i32 %odd.next, 15"))
+    assert verdicts(made) == {"proved"}
+    assert any("%odd" in remark and "packed" in remark for remark in made.remarks)
+
+
 @pytest.mark.parametrize(
     ("first", "between", "options", "promise"),
     [
@@ -81,11 +88,17 @@ def test_a_proof_lists_the_promises_that_it_needs(first, between, options, promi
     assert any(promise in each for proof in made.proofs for each in proof.assumed)
 
 
+def test_a_range_declared_for_the_thread_index_is_a_promise():
+    narrow = "%y = call range(i32 0, 8) i32 @llvm.nvvm.read.ptx.sreg.tid.y()\n %a = xor i32 %y, 1"
+    assert [proof.assumed for proof in report(pair(narrow)).proofs] == [("%y is within 0..7",)]
+    assert [proof.assumed for proof in report(pair(narrow.replace("8)", "1024)"))).proofs] == [()]
+
+
 def test_a_tag_on_a_value_that_may_be_negative():
     first = "%y = mul i32 %x, %n\n %none = icmp eq i32 %n, 0\n %a = select i1 %none, i32 -1, i32 %y"
     made = report(pair(first, tag("%a", 5) + "\n" + tag("%b", 4)))
     assert verdicts(made) == {"proved"}
-    assert any("0..63" in each for proof in made.proofs for each in proof.assumed)
+    assert any("%a is within -32..31" in each for proof in made.proofs for each in proof.assumed)
 
 
 def test_a_range_that_is_no_invariant_is_refuted_and_not_packed(monkeypatch):
