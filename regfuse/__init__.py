@@ -45,7 +45,7 @@ _HOMES = ("errors", "cuda_source.source", "targets.backend", "execute.verdict", 
 
 
 def include_dir() -> str:
-    """The folder with `regfuse.h` and `regfuse.rs`, for a compiler's include path."""
+    """The folder with `regfuse.h`, `regfuse.glsl` and `regfuse.rs`, for a compiler's include path."""
     from pathlib import Path
 
     return str(Path(__file__).with_name("include"))

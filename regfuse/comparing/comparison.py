@@ -69,7 +69,7 @@ def _side(source: Source) -> Sequence[Module | _Unbuilt]:
     if is_cuda(source):
         return [_Unbuilt(str(path) if path else None, source)]
     given = read_plain(source)  # once, for it may be a pipe
-    if saved.is_json(given.data) or (path and path.suffix == ".json"):
+    if saved.is_json(given.data) or (path and path.suffix.lower() == ".json"):
         with blaming(given.name):
             return saved.modules_of(saved.parsed(given.data), given.name or "the report")
     return [_Unbuilt(given.name, given)]
@@ -149,9 +149,8 @@ def _with_only(
         )
 
     narrowed = [(old and only(old), new and only(new)) for old, new in pairs]
-    if not (
-        kept := [pair for pair in narrowed if any(m and (m.kernels or m.unmeasured or m.error) for m in pair)]
-    ):
+    kept = [pair for pair in narrowed if any(m and (m.kernels or m.unmeasured or m.error) for m in pair)]
+    if not kept:
         known = listed((k.name for pair in pairs for m in pair if m for k in m.kernels), most=12)
         raise InputError(f"there is no kernel '{wanted}'", f"Choose one of {known}.")
     return kept

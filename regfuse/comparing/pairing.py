@@ -58,7 +58,7 @@ def _tail(depth: int, parts: tuple[str, ...]) -> Hashable:
 def _formless_tail(depth: int, parts: tuple[str, ...]) -> Hashable:
     """`k.cu`, `k.cu.ll`, `k.opt.ll` and `k.ptx` are forms of one module."""
     name = PurePosixPath(*parts[-1:])
-    while name.suffix in _FORMS:
+    while name.suffix.lower() in _FORMS:
         name = name.with_suffix("")
     return *parts[-depth:-1], name
 

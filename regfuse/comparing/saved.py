@@ -5,7 +5,6 @@ are ignored.
 """
 
 from collections.abc import Mapping
-from math import isfinite
 from typing import Any
 
 from regfuse.comparing.model import Measured, Module
@@ -86,7 +85,7 @@ def _measured(kernel: object, file: object) -> Measured:
 def _field(holder: object, name: str, kind: Any) -> Any:
     value = holder.get(name) if isinstance(holder, Mapping) else None
     # A NaN would pass every threshold.
-    is_absurd = isinstance(value, int | float) and not (0 <= value < 2**63 and isfinite(value))
+    is_absurd = isinstance(value, int | float) and not 0 <= value < 2**63
     if not isinstance(holder, Mapping) or not isinstance(value, kind) or is_absurd:
         raise InputError(f"this is not a report of figures: '{name}' is missing or malformed", _SAVE_ONE)
     return value

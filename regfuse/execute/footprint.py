@@ -11,7 +11,7 @@ _COPIES = 8  # inputs and outcomes, here and in a worker
 
 
 def check_memory(size: int, subject: str = "buffers") -> None:
-    available = min(_memory_sizes(), default=_COPIES * limits.LAUNCH_BYTES)
+    available = min(_memory_sizes())
     if _COPIES * size > available:
         reason = (
             f"need about {limits.in_units(_COPIES * size)} of memory to be run and compared, "
@@ -26,7 +26,7 @@ def check_memory(size: int, subject: str = "buffers") -> None:
 
 def _memory_sizes() -> list[int]:
     """The machine's, and that of each container or cluster job around this process."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")] if hasattr(os, "sysconf") else []
+    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     with contextlib.suppress(OSError):
         group = Path(Path("/proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
         for folder in (group, *group.parents):

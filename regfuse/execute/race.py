@@ -57,9 +57,8 @@ class AnyTrack(ABC, Generic[Invoked]):
                 if not suspects:
                     raise CannotRunError(f"the original fails now and then: {fault}") from None
                 # If the fault doesn't come back, none of those that ran with it can be trusted.
-                failures |= self._culprits(suspects, laps, self._patience) or dict.fromkeys(
-                    suspects, str(fault)
-                )
+                culprits = self._culprits(suspects, laps, self._patience)
+                failures |= culprits or dict.fromkeys(suspects, str(fault))
         # With a tolerance, a checksum can't tell; the winner's bytes are compared in any case.
         for binary, timing in zip(running, timings, strict=True):
             if timing.digest != reference.digest and not self._launch.tolerance:

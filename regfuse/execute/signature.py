@@ -9,6 +9,7 @@ from typing import Literal
 
 from regfuse.errors import InputError
 from regfuse.execute.invocation import Dimensions
+from regfuse.wording import listed
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,7 @@ def counterparts(name: str, old: Interface, new: Interface) -> tuple[Signature, 
     return before, after
 
 
-def list_kernels(names: Sequence[str], shown: int = 8) -> str:
+def list_kernels(names: Sequence[str]) -> str:
     if not names:
         return "It has no kernels at all: give device code, with kernels marked ptx_kernel or amdgpu_kernel."
-    more = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return f"Its kernels: {', '.join(names[:shown])}{more}."
+    return f"Its kernels: {listed(names, most=8)}."

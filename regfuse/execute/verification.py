@@ -65,15 +65,16 @@ def verify_kernels(
         ir, idle = with_idle_kernel(old_ir)
         return load(ir, old).run([idle], 60.0)[0].variables
 
+    notes = []
+    if gpu and arch not in (None, gpu.arch):
+        notes.append(f"ran as {gpu.arch}, since this GPU can't run {arch}")
     pair = Pair(
         device="gpu" if gpu else "cpu",
         old=load(old_ir, old),
         new=load(new_ir, new, check_promises=True),
         variables=old.variables,
         initial_variables=initial_variables,
-        notes=(f"ran as {gpu.arch}, since this GPU can't run {arch}",)
-        if gpu and arch not in (None, gpu.arch)
-        else (),
+        notes=notes,
     )
     trials = (
         Trial(pair, builds[0].name, partial(derive_launches, *builds), progress or ignore_progress)

@@ -42,11 +42,11 @@ class Advice:
 
     def command(self, *extra: str) -> str:
         options = self.options
+        block = options.block and ",".join(map(str, options.block)).removesuffix(",1").removesuffix(",1")
         stated = {
             "arch": options.arch,
             "kernel": options.kernel or self.kernel,
-            "block": options.block
-            and ",".join(map(str, options.block)).removesuffix(",1").removesuffix(",1"),
+            "block": block,
             "shared-bytes": options.shared_bytes,
             "effort": None if options.effort == "normal" else options.effort,
         }

@@ -103,12 +103,11 @@ class Storage:
             on_line = [each for each in source_text.subscripted(places.text(place)) if each[0] == name]
             spelled = self._spelled(shown) or (on_line if len(set(on_line)) == 1 else [])
             cause, loop = self._cause(values)
+            bounds = None if terms[1:] else small_range([facts.ranges.at(operation, terms[0].position)])
             yield Index(
                 place=place,
                 text=spelled[0][1] if spelled else name + "".join(f"[{self._index_name(v)}]" for v in values),
-                range=small_range([facts.ranges.at(operation, terms[-1].position)])
-                if len(terms) == 1
-                else None,
+                range=bounds,
                 cause=cause,
                 loop=loop,
             )

@@ -128,10 +128,8 @@ class _Adviser:
         ).tried()
 
     def _with_search(self, kernel: KernelExplanation, report: KernelReport) -> KernelExplanation:
-        judge, used = (
-            self.measured.chooser.judges[kernel.name],
-            self.measured.original.build.kernels[kernel.name],
-        )
+        judge = self.measured.chooser.judges[kernel.name]
+        used = self.measured.original.build.kernels[kernel.name]
         remarks = [*self.given.remarks, *self.measured.remarks, *kernel.remarks]
         if isinstance(judge, CudaJudge) and judge.has_dynamic_shared and judge.shared_bytes is None:
             remarks.append("occupancy leaves out dynamic shared memory; --shared-bytes gives its size")
@@ -152,9 +150,8 @@ class _Adviser:
         if report.applied == ("budget",) and (twin := next(alike, None)):
             return replace(twin, command=command), *(each for each in kernel.suggestions if each is not twin)
         what = f"regfuse's rewrites ({', '.join(report.applied)})"
-        return Change(
-            what=what, before=report.before, after=report.after, command=command
-        ), *kernel.suggestions
+        rewrites = Change(what=what, before=report.before, after=report.after, command=command)
+        return rewrites, *kernel.suggestions
 
     def _advice(self, kernel: KernelExplanation, alone: bool) -> Advice:
         place = kernel.peak and kernel.peak.place

@@ -15,10 +15,8 @@ _LONGEST = 100
 
 def demangled(workers: Workers, symbols: Collection[str]) -> dict[str, str]:
     """A symbol that isn't mangled, or can't be read, stands for itself."""
-    names, mangled = (
-        {symbol: symbol for symbol in symbols},
-        [s for s in symbols if s.startswith(("_Z", "_R"))],
-    )
+    names = {symbol: symbol for symbol in symbols}
+    mangled = [symbol for symbol in symbols if symbol.startswith(("_Z", "_R"))]
     try:
         found = workers.call(_demangle, mangled, timeout=_TIMEOUT_SECONDS) if mangled else []
     except WorkerLostError:

@@ -36,10 +36,9 @@ class Occupants:
                 and not is_free
                 and not produced_by(value, Opcode.LOCAL)
             ):
-                uniform = RegisterClass.PER_LANE if value in per_lane else RegisterClass.UNIFORM
-                self._spans[RegisterClass.FLAG if value.type == FLAG else uniform][value] = self._own_spans(
-                    value
-                )
+                word = RegisterClass.PER_LANE if value in per_lane else RegisterClass.UNIFORM
+                kind = RegisterClass.FLAG if value.type == FLAG else word
+                self._spans[kind][value] = self._own_spans(value)
                 self.registers[value] = self._size(value)
 
     def hold(self, storage: Operation, size: int, accesses: Collection[Operation]) -> None:

@@ -18,7 +18,8 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.values import Location
 
 _TOOLCHAIN = re.compile(
-    r"^cuda/include/(?!cccl/cub)|^/usr/(?:include|lib|local/cuda)|^/opt/rocm|^/rustc/|/rustlib/|/__clang_|/nvidia/cu\w+/include/(?!cccl/cub)"
+    r"^cuda/include/(?!cccl/cub)|^/usr/(?:include|lib|local/cuda)|^/opt/rocm|^/rustc/|/rustlib/"
+    r"|/__clang_|/nvidia/cu\w+/include/(?!cccl/cub)"
     r"|/include/(?:cccl/)?cuda/|/triton/language/|/numba/|/cuda_(?:fp\d|bf\d|\w*runtime)\w*\.h"
 )
 
@@ -46,7 +47,9 @@ class Places:
             first, depth = frames[0], len(frames)
             inside = (_frames(debug, op.location) for block in loop.blocks for op in block.operations)
             own = (each[-depth] for each in inside if len(each) >= depth)
-            lines = [frame.line for frame in own if frame[::3] == first[::3]]
+            lines = [
+                frame.line for frame in own if (frame.file, frame.function) == (first.file, first.function)
+            ]
             self._last_lines[first.file].setdefault(first.line, max([first.line, *lines]))
 
     def frames(self, location: Location | None) -> tuple[Frame, ...]:

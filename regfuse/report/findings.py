@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 
 from regfuse.explanation.model import Array, Change, KernelExplanation, LiveValues, Peak, Place, SourceLoop
 from regfuse.explanation.names import short_name
@@ -188,11 +189,8 @@ def _occupancy(kernel: KernelExplanation, used: Figures) -> str:
 
 def _outcome(change: Change) -> str:
     old, new = change.before, change.after
-    is_idle = (old.occupancy, old.spill_bytes, old.stack_bytes) == (
-        new.occupancy,
-        new.spill_bytes,
-        new.stack_bytes,
-    )
+    effects = attrgetter("occupancy", "spill_bytes", "stack_bytes")
+    is_idle = effects(old) == effects(new)
     return f"{change.what}: {_differences(old, new)}" + (", at the same occupancy" if is_idle else "")
 
 

@@ -14,13 +14,13 @@ class Resources:
     stack_bytes: int = 0  # for each thread; on AMD, its scratch
     shared_bytes: int = 0  # static only
     instructions: int = 0  # breaks ties; 0 if the back end doesn't say
+    cycles: int | None = None  # the compiler's guess at how long one warp or wave keeps its unit busy
     # The rest is for AMD, whose back ends work out the occupancy themselves.
     scalar_registers: int | None = None
     scalar_spill_bytes: int = 0
     waves: int | None = None  # that a SIMD holds at once
     max_waves: int | None = None  # the most that any kernel gets, counted in the same way
     wave_size: int = 64
-    cycles: int | None = None  # the compiler's guess at how long one wave keeps a SIMD busy
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,10 @@ class Driver:
         # Never released: making a context takes longer than most launches, and the next call can use it.
         self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", self.device))
 
+    @property
+    def name(self) -> str:
+        return str(self.call("cuDeviceGetName", 256, self.device).partition(b"\0")[0].decode())
+
     def call(self, function: str, *arguments: object, allow: tuple[str, ...] = ()) -> Any:
         """The function's results, or its status by name where that is among `allow`."""
         status, *results = getattr(self.api, function)(*arguments)
@@ -127,7 +131,7 @@ def gpu_name(workers: Workers) -> str:
 
 def _gpu_name() -> str:
     with Driver() as driver:
-        return str(driver.call("cuDeviceGetName", 256, driver.device).partition(b"\0")[0].decode())
+        return driver.name
 
 
 def _exit_on_fault(work: Callable[[], Returned]) -> Returned:

@@ -23,10 +23,6 @@ class UsersGpu(Driver):
         self.call("cuCtxPushCurrent", context)
         self.defer("cuCtxPopCurrent")
 
-    @property
-    def name(self) -> str:
-        return str(self.call("cuDeviceGetName", 256, self.device).partition(b"\0")[0].decode())
-
     def is_capturing(self, stream: int) -> bool:
         """Whether launches on the stream are being recorded in a CUDA graph, instead of running."""
         status = self.call("cuStreamIsCapturing", stream)

@@ -39,9 +39,8 @@ def page(explanations: Sequence[Explanation]) -> str:
     add(head, "meta", charset="utf-8")
     add(head, "meta", http_equiv="Content-Security-Policy", content=_NOTHING_FROM_ELSEWHERE)
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    add(
-        head, "title", f"regfuse: {listed((base_name(each.input or 'a module') for each in explanations), 3)}"
-    )
+    names = (base_name(each.input or "a module") for each in explanations)
+    add(head, "title", f"regfuse: {listed(names, most=3)}")
     SubElement(head, "style").text = files(__name__).joinpath("page.css").read_text(encoding="utf-8")
     main = add(add(html, "body"), "main")
     kernels = [(explanation, kernel) for explanation in explanations for kernel in explanation.kernels]
@@ -61,12 +60,8 @@ def page(explanations: Sequence[Explanation]) -> str:
 def _add_kernel(article: Element, explanation: Explanation, kernel: KernelExplanation) -> None:
     report = kernel._report
     add(article, "h1", short_name(kernel.source_name), title=kernel.source_name)
-    add(
-        article,
-        "p",
-        ", ".join(filter(None, [explanation.input, kernel.arch])) + f": {summary(kernel)}",
-        "note",
-    )
+    subject = ", ".join(filter(None, [explanation.input, kernel.arch]))
+    add(article, "p", f"{subject}: {summary(kernel)}", "note")
     findings = add(article, "dl", kind="findings")
     for section in sections(kernel, explanation._sources):
         _add_section(findings, section)

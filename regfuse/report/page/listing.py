@@ -33,9 +33,8 @@ def add_listings(parent: Element, kernel: KernelExplanation, sources: Mapping[st
         table, previous = add(add(details, "div", kind="scroll"), "table", kind="source"), None
         near = {line + step for line in pressure for step in range(-_CONTEXT, _CONTEXT + 1)}
         for number in sorted({*pressure, *(line for line in near if 1 <= line <= len(text))}):
-            kinds = ["peak"] * ((file, number) in peaks) + ["gap"] * bool(
-                text and previous not in (None, number - 1)
-            )
+            follows_gap = bool(text) and previous not in (None, number - 1)
+            kinds = ["peak"] * ((file, number) in peaks) + ["gap"] * follows_gap
             row = add(
                 table, "tr", kind=" ".join(kinds), style=f"--share: {pressure.get(number, 0) / most:.2f}"
             )

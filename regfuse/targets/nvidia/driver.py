@@ -1,7 +1,6 @@
 """Which GPU this machine has. The driver is loaded only in a worker, and its absence is no error."""
 
 import ctypes
-import os
 
 from regfuse.workers import WorkerLostError, Workers
 from regfuse.workers.enclosure import time_limit
@@ -20,7 +19,7 @@ def local_arch(workers: Workers, uuid: bytes | None = None) -> str | None:
 def _ask_driver(uuid: bytes | None) -> str | None:
     # Through ctypes, because importing cuda.bindings takes longer than compiling a small kernel.
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return None
     capability_major, capability_minor = 75, 76  # in CUdevice_attribute
