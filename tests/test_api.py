@@ -6,12 +6,15 @@ import pytest
 
 import regfuse
 from tests.support.examples import IR, TRIPLE, deck_kernel, module
+from tests.support.lending import lent_workers  # noqa: F401
 
 DECK = module(deck_kernel())
 
 
-def test_every_kind_of_source_gives_one_answer_from_any_thread(tmp_path, capfd):
+def test_every_kind_of_source_gives_one_answer_from_any_thread(tmp_path, capfd, monkeypatch):
     import llvmlite.binding as llvm
+
+    monkeypatch.undo()  # each call starts workers of its own, as a user's does
 
     path = tmp_path / "deck.ll"
     path.write_text(DECK)
@@ -24,7 +27,7 @@ def test_every_kind_of_source_gives_one_answer_from_any_thread(tmp_path, capfd):
         llvm.parse_assembly(DECK).as_bitcode(),
     ]
     with ThreadPoolExecutor(3) as pool:
-        results = list(pool.map(lambda source: regfuse.optimize(source, arch="sm_90"), sources))
+        results = list(pool.map(lambda source: regfuse.optimize(source, arch="sm_90", effort="low"), sources))
     assert len({result.cubin for result in results}) == 1
     assert len({result.report.kernels for result in results}) == 1
     assert results[0].report.kernels[0].after.stack_bytes == 0

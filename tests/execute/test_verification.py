@@ -5,7 +5,7 @@ import json
 import pytest
 
 from regfuse.errors import CannotRunError, InputError
-from regfuse.execute import verification
+from regfuse.execute import derived, verification
 from regfuse.execute.verification import verify_kernels
 from tests.execute.kernels import COPY, WRAPPING_COUNTER, kernel, mapping, tag
 
@@ -90,7 +90,8 @@ def test_a_kernel_is_found_by_its_source_name(workers):
     assert verify_kernels(workers, ir, ir, kernel="add", device="cpu").kernels[0].verdict == "equal"
 
 
-def test_loaded_indices_get_gentler_contents(verify):
+def test_loaded_indices_get_gentler_contents(verify, monkeypatch):
+    monkeypatch.setattr(derived, "_ALL_BUFFERS_BYTES", 4 << 20)  # roomy buffers take long to fill
     gather = kernel(
         "%a = load i32, ptr %in\n%at = getelementptr i32, ptr %in, i32 %a\n"
         + COPY.format("load i32, ptr %at")

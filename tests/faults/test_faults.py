@@ -64,7 +64,7 @@ def test_a_crash_on_a_candidate_costs_that_candidate(scene, tool):
 )
 def test_a_signal_while_a_candidate_hangs(scene, number, tool, source, status):
     scene.sabotage(tool, "hang", call=2)
-    with scene.start("optimize", source, "-o", "out", "--arch", "sm_90") as command:
+    with scene.start("optimize", source, "-o", "out", "--arch", "sm_90", "--effort", "low") as command:
         try:
             assert eventually(scene.is_hanging)
             (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)  # as a terminal does
