@@ -5,11 +5,12 @@ rounding, unless the loop is marked rolled.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.carriers import CHOICES, Hops, carrying, passes_on
+from regfuse.analysis.carriers import CHOICES, carrying, passes_on
+from regfuse.analysis.hops import as_bits, through_own_memory
 from regfuse.analysis.regrouping import Regrouping
-from regfuse.analysis.storage import tied_pointers
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value
@@ -23,7 +24,8 @@ def fusion_sensitive_loops(flow: ControlFlow) -> list[Loop]:
 def fusing_loops(flow: ControlFlow) -> list[Loop]:
     if not flow.loops or not any(Trait.FUSABLE_PRODUCT in operation.traits for operation in flow.position):
         return []
-    hops = _hops_through_memory(flow)
+    accesses = through_own_memory(flow)
+    hops = as_bits(flow) | accesses
     carriers = carrying(flow, Trait.FUSABLE_PRODUCT, hops)
     sensitive: set[Loop] = set()
     seen_from: defaultdict[Block, set[Operation]] = defaultdict(set)
@@ -39,11 +41,13 @@ def fusing_loops(flow: ControlFlow) -> list[Loop]:
             if (value := pending.pop()) in seen_from[block]:
                 continue
             seen_from[block].add(value)
-            if value in hops:
+            if value in accesses:
                 sensitive.update(_loops_settling(flow, value))
             elif value.opcode in CHOICES:
                 sensitive.update(_loops_choosing(flow, value))
-            elif not passes_on(value):
+            elif passes_on(value) or value in hops:
+                sensitive.update(_loops_steering(flow, value))
+            else:
                 sensitive |= set(flow.loops_around(flow.block_of(value))) ^ set(flow.loops_around(block))
                 continue
             sources = hops.get(value, value.operands)
@@ -69,26 +73,18 @@ def loops_deciding(flow: ControlFlow, values: list[Value]) -> list[Loop]:
     return loops
 
 
-def _hops_through_memory(flow: ControlFlow) -> Hops:
-    """From a load to its local storage, from that to its stores, and from a store to its value.
-
-    ptxas makes registers of local storage once it knows every index. It also forwards stores to shared and
-    global memory, but fuses nothing through them.
-    """
-    storage_at = {pointer: storage for storage, pointers in tied_pointers(flow) for pointer in pointers}
-    hops: dict[Operation, list[Value]] = {}
-    for access in flow.position if storage_at else ():
-        if access.opcode in (Opcode.LOAD, Opcode.STORE) and (storage := storage_at.get(access.operands[0])):
-            hops[access] = access.operands[1:] or [storage]
-            if access.opcode is Opcode.STORE:
-                hops.setdefault(storage, []).append(access)
-    return hops
+def _loops_steering(flow: ControlFlow, move: Operation) -> Iterator[Loop]:
+    """The loops whose unrolling would show which lane or bits this takes."""
+    for operand in move.operands:
+        yield from loops_deciding(flow, [operand]) if operand.type.is_integer else ()
 
 
-def _loops_settling(flow: ControlFlow, hop: Operation) -> list[Loop]:
-    """The loops whose unrolling would show which cell this access touches."""
-    indices = [term.value for pointer in hop.operands[:1] for term in address_of(pointer).terms]
-    return [*flow.loops_around(flow.block_of(hop)), *loops_deciding(flow, indices)]
+def _loops_settling(flow: ControlFlow, access: Operation) -> list[Loop]:
+    """The loops whose unrolling would show which cell this touches."""
+    if access not in flow.position:
+        return []
+    indices = [term.value for pointer in access.operands for term in address_of(pointer).terms]
+    return [*flow.loops_around(flow.block_of(access)), *loops_deciding(flow, indices)]
 
 
 def _loops_choosing(flow: ControlFlow, choice: Operation) -> list[Loop]:

@@ -4,6 +4,7 @@ CUDA's half-precision operators are inline assembly on integers. Such a value mu
 """
 
 from regfuse.analysis.carriers import carrying
+from regfuse.analysis.hops import as_bits
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Value
@@ -15,4 +16,5 @@ def integer_products(flow: ControlFlow) -> set[Value]:
     hands_on = Trait.FUSABLE_PRODUCT | Trait.RELAYS
     if not any(operation.type.is_integer and operation.traits & hands_on for operation in flow.position):
         return set()
-    return {carrier for carrier in carrying(flow, Trait.FUSABLE_PRODUCT) if carrier.type.is_integer}
+    carriers = carrying(flow, Trait.FUSABLE_PRODUCT, as_bits(flow))
+    return {carrier for carrier in carriers if carrier.type.is_integer}

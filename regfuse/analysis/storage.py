@@ -30,8 +30,8 @@ class Region:
     accesses: list[Operation]
 
 
-def tied_pointers(flow: ControlFlow) -> Iterator[tuple[Operation, set[Value]]]:
-    """Each first storage, with all the pointers that offsets, merges and copies tie to it."""
+def _tied_pointers(flow: ControlFlow) -> Iterator[set[Value]]:
+    """For each storage in turn, all the pointers that offsets, merges and copies tie to it."""
     storages = [operation for operation in flow.position if operation.opcode is Opcode.LOCAL]
     ties: nx.Graph[Value] = nx.Graph()
     for operation in flow.position if storages else ():
@@ -43,12 +43,12 @@ def tied_pointers(flow: ControlFlow) -> Iterator[tuple[Operation, set[Value]]]:
     for storage in storages:
         if storage not in seen:
             seen |= (pointers := nx.node_connected_component(ties, storage))
-            yield storage, pointers
+            yield pointers
 
 
 def regions(flow: ControlFlow) -> list[Region]:
     users, found = flow.function.users(), []
-    for _, pointers in tied_pointers(flow):
+    for pointers in _tied_pointers(flow):
         involved = pointers.union(*(users[pointer] for pointer in pointers))
         operations = [operation for operation in flow.position if operation in involved]
         region = _region(operations, pointers) if len(operations) == len(involved) else None

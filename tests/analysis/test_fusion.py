@@ -9,7 +9,7 @@ CARRIED = "%carried = phi float [ 0.0, %entry ], [ %product, %latch ]"
 
 def sensitive(workers, top="", bottom="", after="", before="", marks=""):
     text = f"""
-    define void @f(float %x, float %y, i1 %data) {{
+    define void @f(float %x, float %y, i1 %data, ptr byval([4 x float]) %copy) {{
     entry:
       {before}
       br label %loop
@@ -37,17 +37,37 @@ def adding(first, second="%x", flags="contract"):
     return f"\n%sum = fadd {flags} float {first}, {second}"
 
 
-def through(memory, stored="%product"):
+def through(memory, stored="%product", store="store", index="float, ptr %cells"):
     """The value goes into one cell, and the counter says which cell is added."""
     accesses = f"""{PRODUCT}
-        store float {stored}, ptr %cells
-        %at = getelementptr float, ptr %cells, i32 %i
+        {store} float {stored}, ptr %cells
+        %at = getelementptr {index}, i32 %i
         %read = load float, ptr %at"""
     return {"before": f"%cells = {memory}", "bottom": accesses + adding("%read")}
 
 
 SENSITIVE = {
     "through a local array": through("alloca [4 x float]"),
+    "through a volatile store": through("alloca [4 x float]", store="store volatile"),
+    "through a local vector": through("alloca <4 x float>", index="<4 x float>, ptr %cells, i32 0"),
+    "through a parameter's copy": through("getelementptr i8, ptr %copy, i32 0"),
+    "as half of an integer": {
+        "top": """%pair = phi i64 [ 0, %entry ], [ %high, %latch ]
+            %shifted = lshr i64 %pair, 32
+            %half = trunc i64 %shifted to i32
+            %carried = bitcast i32 %half to float"""
+        + adding("%carried"),
+        "bottom": f"""{PRODUCT}
+            %bits = bitcast float %product to i32
+            %wide = zext i32 %bits to i64
+            %high = shl i64 %wide, 32""",
+    },
+    "in a lane that the counter picks": {
+        "bottom": f"""{PRODUCT}
+            %lanes = insertelement <4 x float> zeroinitializer, float %product, i32 0
+            %picked = extractelement <4 x float> %lanes, i32 %i"""
+        + adding("%picked")
+    },
     "carried to the next trip": {"top": CARRIED + adding("%carried"), "bottom": PRODUCT},
     "added after the loop": {"bottom": PRODUCT, "after": adding("%product")},
     "made before the loop": {"before": PRODUCT, "bottom": adding("%product")},
