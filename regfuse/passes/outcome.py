@@ -30,4 +30,4 @@ class Outcome:
     done: list[str] = field(default_factory=list)  # remarks that hold if the rewrite is kept
     declined: list[str] = field(default_factory=list)  # remarks that hold either way
     words: list[PackedWord] = field(default_factory=list, compare=False)  # what `done` says of layouts
-    proofs: list[Proof] = field(default_factory=list)  # only what is proved has been applied
+    proofs: list[Proof] = field(default_factory=list, compare=False)  # only what is proved has been applied

@@ -9,11 +9,14 @@ import regfuse
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.cli import app
+from regfuse.machine import NVIDIA
 from regfuse.passes.encoding import Encoding
-from regfuse.proof import ledger, solver
+from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.proof import Prover, ledger, solver
+from regfuse.search.recipes import run_step
 from regfuse.ssa.builder import Builder
 from tests.support.examples import IR, deck_kernel, module
-from tests.support.kernels.snippets import PAUSE, kernel, tag
+from tests.support.kernels.snippets import PAUSE, facts_of, kernel, tag
 from tests.support.lending import lent_workers as lent_workers
 
 DECK = module(deck_kernel())
@@ -160,3 +163,16 @@ def test_the_command_reports_proofs_only_when_asked_and_writes_the_same(example,
     assert list(proof) == ["packing", "verdict", "reason", "counterexample", "assumed"]
     assert proof["verdict"] == "proved"
     assert plain.read_bytes() == checked.read_bytes()
+
+
+def test_a_proof_does_not_write_the_block_size_into_the_output():
+    source = kernel(pair("%a = and i32 %t, 3", tag("%a", 2) + "\n" + tag("%b", 4)))
+    plain, checked = (regfuse.optimize(source, passes=["pack"], block=32, prove=p) for p in (False, True))
+    assert checked.report.kernels[0].proofs
+    assert checked.ir == plain.ir
+
+
+def test_no_array_gets_narrow_cells_without_a_proof(workers):
+    function = facts_of(workers, DECK, "deck").function
+    assert not run_step(NarrowCells(), function, NVIDIA, Prover(workers)).changed
+    assert run_step(NarrowCells(), function, NVIDIA, None).changed
