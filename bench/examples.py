@@ -14,8 +14,9 @@ from typing import Any
 
 import regfuse
 from bench import command
-from bench.builds import ARCH, count_instructions, plain_build
+from bench.builds import ARCH, plain_build
 from bench.metering import Meter, Seconds
+from bench.sass import count_instructions
 from bench.timing import HOW_TIMED, Speed, read_launch, speeds
 from regfuse.execute.gpu.driver import gpu_name
 from regfuse.jobs import optimize_source

@@ -11,7 +11,6 @@ from pathlib import Path
 import regfuse
 from bench import command
 from bench.builds import ARCH
-from regfuse.claims import Proof
 
 EXAMPLES = Path(__file__).parents[1] / "ir"
 LEAST_SHARE_PROVED = {"examples": 1.0, "corpus": 0.9}
@@ -22,7 +21,7 @@ MOST_SECONDS = 60
 class Row:
     group: str
     name: str
-    proofs: list[Proof]
+    proofs: list[regfuse.Proof]
     seconds: float  # of the whole of `optimize`, by the clock
 
     @property

@@ -11,12 +11,14 @@ from regfuse.version import __version__
 
 if TYPE_CHECKING:
     from regfuse.api import Result, compare, explain, optimize, optimize_files, tune, verify
-    from regfuse.comparing.model import Comparison
+    from regfuse.claims import Proof
+    from regfuse.comparing.model import Comparison, FileChange, KernelChange
     from regfuse.cuda_source.source import CudaSource
     from regfuse.errors import CannotRunError, InputError, RegfuseError
-    from regfuse.execute.verdict import Verification
-    from regfuse.explanation.model import Explanation
-    from regfuse.report.model import Report
+    from regfuse.execute.verdict import Difference, KernelVerification, Verification
+    from regfuse.explanation.model import Explanation, KernelExplanation
+    from regfuse.report.model import FileReport, Report
+    from regfuse.search.results import Figures, KernelReport, Timed
     from regfuse.targets.backend import Backend, Build, Resources
 
 __all__ = [
@@ -25,12 +27,22 @@ __all__ = [
     "CannotRunError",
     "Comparison",
     "CudaSource",
+    "Difference",
     "Explanation",
+    "Figures",
+    "FileChange",
+    "FileReport",
     "InputError",
+    "KernelChange",
+    "KernelExplanation",
+    "KernelReport",
+    "KernelVerification",
+    "Proof",
     "RegfuseError",
     "Report",
     "Resources",
     "Result",
+    "Timed",
     "Verification",
     "__version__",
     "compare",
@@ -41,7 +53,10 @@ __all__ = [
     "tune",
     "verify",
 ]
-_HOMES = ("errors", "cuda_source.source", "targets.backend", "execute.verdict", "report.model", "api")
+_HOMES = (
+    *("errors", "cuda_source.source", "targets.backend", "execute.verdict", "search.results"),
+    *("report.model", "comparing.model", "explanation.model", "api"),
+)
 
 
 def include_dir() -> str:

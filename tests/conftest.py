@@ -6,12 +6,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from regfuse.cores import collect_garbage_rarely
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.workers import Workers
 
 # Also for the commands that tests start: none may touch the user's cache, or pass because of it.
 os.environ["REGFUSE_CACHE_MB"] = "0"
 os.environ.pop("REGFUSE_TIMEOUT", None)
+
+collect_garbage_rarely()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import regfuse
+from bench.sass import count_instructions
 from ir import build as examples
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.toolkit import find_program
-from tests.support.sass import count_instructions
 
 INCLUDE = Path(regfuse.__file__).parent / "include"
 HEADERS = (f"-I{INCLUDE}", f"-I{examples.FOLDER}")

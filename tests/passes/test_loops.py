@@ -2,6 +2,7 @@
 
 import pytest
 
+from bench.sass import count_instructions
 from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
@@ -10,10 +11,9 @@ from regfuse.search.requests import carry_out, heed_back_end
 from regfuse.search.scope import Scope
 from regfuse.search.stated import Stated
 from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.nvvm import NvvmBackend
 from tests.support.examples import IR
 from tests.support.loops import LINES, assert_same_bytes, bodies, in_kernel, optimize, pragmas, remarks
-from tests.support.sass import count_instructions
+from tests.support.nvvm import NvvmBackend
 
 ROUTES = {
     "llc": LlvmBackend,

@@ -3,6 +3,7 @@ import struct
 
 import pytest
 
+from bench.sass import count_instructions
 from regfuse.execute.cpu import run_on_cpu
 from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
@@ -13,7 +14,6 @@ from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.passes import single_pass
 from tests.passes.single_pass import assert_same_bytes, rewrite
 from tests.support.examples import TRIPLE
-from tests.support.sass import count_instructions
 
 
 def kernel(definition, count=6):

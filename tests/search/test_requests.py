@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from bench.sass import count_instructions
 from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from tests.support.examples import IR
 from tests.support.loops import LINES, assert_same_bytes, bodies, cuda, in_kernel, optimize, pragmas, remarks
-from tests.support.sass import count_instructions
 
 PIPELINE = """BEGIN(k)
 UNROLL for (int i = 0; i < 6; i++) { BODY; }

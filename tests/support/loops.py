@@ -8,13 +8,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from bench.sass import count_instructions
 from regfuse.execute.cpu import run_on_cpu
 from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.jobs import optimize_source
 from regfuse.search.llvm import runnable_ir
 from regfuse.search.options import checked_options
 from tests.support.examples import IR
-from tests.support.sass import count_instructions
 
 # Each BODY is one ex2 in PTX and one MUFU in machine code. The kernels' text starts at line 1 of k.cu.
 _PRELUDE = r"""

@@ -2,9 +2,9 @@
 
 import pytest
 
+from bench.sass import count_instructions
 from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.support.kernels.snippets import kernel, rewrite
-from tests.support.sass import count_instructions
 from tests.traps.kernels import ARRAYS, PACK, array, loop
 
 ROLLED = '\n!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}'

@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from bench.campaign.kernels.inputs import invocations
+from bench.sass import count_instructions
 from regfuse.analysis.definedness import possibly_ill_defined
 from regfuse.execute.cpu import run_on_cpu
 from regfuse.execute.invocation import Buffer, Invocation
@@ -19,7 +20,6 @@ from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.support import amdgcn
 from tests.support.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
-from tests.support.sass import count_instructions
 
 ARRAYS = PromoteArrays(force=True)
 

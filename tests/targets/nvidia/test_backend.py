@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bench.sass import count_instructions, mnemonics
 from regfuse.errors import CannotRunError, InputError
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.toolkit import find_ptxas
-from tests.support.sass import count_instructions, mnemonics
 from tests.targets.nvidia.modules import TRIPLE, assembly, counted_loop, kernel
 
 
