@@ -2,7 +2,9 @@
 
 import pytest
 
+from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.range import Range
+from regfuse.execute.cpu import run_on_cpu
 from regfuse.ssa.opcodes import Opcode
 from tests.support.kernels.snippets import facts_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, array, loop
@@ -96,3 +98,22 @@ def test_cells_that_do_not_divide_a_word_survive_its_edge(workers):
   %seven = and i32 %mixed, 127
   store i32 %seven, ptr %cell"""
     assert "take 7 bits each" in rewrite(workers, array(loop(every_cell, "27", after=""), 27), ARRAYS).done
+
+
+@pytest.mark.parametrize("stray", [-1, 4])
+def test_a_store_just_outside_an_array_in_registers_writes_no_cell(workers, stray):
+    body = f"""%a = alloca [4 x i32]
+  call void @llvm.memset.p0.i64(ptr %a, i8 0, i64 16, i1 false)
+  %square = mul i32 %x, %x
+  %zero = and i32 %square, 2
+  %hidden = mul i32 %zero, %x
+  %index = add i32 %hidden, {stray}
+  %there = getelementptr i32, ptr %a, i32 %index
+  store i32 255, ptr %there
+  %own = and i32 %t, 3
+  %cell = getelementptr i32, ptr %a, i32 %own
+  %r = load i32, ptr %cell"""
+    promoted = rewrite(workers, kernel(body), ARRAYS, run=False)
+    assert not promoted.has_stack
+    runs = (run_on_cpu(workers, ir, invocations()) for ir in (promoted.ir, kernel("%r = and i32 %t, 0")))
+    assert next(runs) == next(runs)
