@@ -30,6 +30,10 @@ class Bug:
     def path(self) -> str:
         return f"regfuse/{self.file}"
 
+    def trigger(self) -> str:
+        assert self.kernel
+        return Path(__file__).with_name("frame.ll").read_text().replace("  ; the bug's code\n", self.kernel)
+
     def edited(self, root: Path) -> str:
         """The text of its file in this tree, with the bug in it."""
         text = (root / self.path).read_text() if (root / self.path).is_file() else ""

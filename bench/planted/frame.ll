@@ -7,15 +7,15 @@ define void @overwrite(ptr %cell) noinline {
   ret void
 }
 
-define ptx_kernel void @trigger(ptr noundef %inputs, ptr noundef %outputs, i32 noundef %unseen) {
+define ptx_kernel void @kernel(ptr noundef %inputs, ptr noundef %out, i32 noundef %unseen) {
 entry:
   %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %x.at = getelementptr [2 x i32], ptr %inputs, i32 %thread, i32 0
   %y.at = getelementptr [2 x i32], ptr %inputs, i32 %thread, i32 1
-  %result.at = getelementptr [4 x i32], ptr %outputs, i32 %thread, i32 0
-  %low.at = getelementptr [4 x i32], ptr %outputs, i32 %thread, i32 1
-  %high.at = getelementptr [4 x i32], ptr %outputs, i32 %thread, i32 2
-  %extra = getelementptr [4 x i32], ptr %outputs, i32 %thread, i32 3
+  %result.at = getelementptr [4 x i32], ptr %out, i32 %thread, i32 0
+  %low.at = getelementptr [4 x i32], ptr %out, i32 %thread, i32 1
+  %high.at = getelementptr [4 x i32], ptr %out, i32 %thread, i32 2
+  %extra = getelementptr [4 x i32], ptr %out, i32 %thread, i32 3
   %x = load i32, ptr %x.at, !noundef !{}
   %y = load i32, ptr %y.at, !noundef !{}
   %low.neighbour = and i32 %y, 255

@@ -15,7 +15,7 @@ from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
 from regfuse.workers import Workers
 
-_FRAME, _LAUNCH = Path(__file__).with_name("frame.ll"), Path(__file__).with_name("frame.toml")
+_LAUNCH = Path(__file__).with_name("frame.toml")
 _WORST_FIRST = ("refuted", "unknown", "proved")
 
 
@@ -29,8 +29,7 @@ class Trial:
 
 
 def try_kernel(workers: Workers, bug: Bug) -> Trial:
-    assert bug.kernel
-    source = _FRAME.read_text().replace("  ; the bug's code\n", bug.kernel)
+    source = bug.trigger()
 
     def optimized(prove: bool) -> Optimized:
         options = checked_options(arch="sm_90", passes=bug.passes, force=True, prove=prove)

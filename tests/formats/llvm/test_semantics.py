@@ -16,6 +16,7 @@ from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.support import amdgcn
@@ -313,3 +314,29 @@ def test_a_trusted_tag_gets_a_sign_where_the_code_expects_one(workers, definitio
     assert run_on_cpu(workers, packed.ir, invocations()) == run_on_cpu(
         workers, ir.replace("TAGS", ""), invocations()
     )
+
+
+# What is read and written
+
+
+@pytest.mark.parametrize("word", ["convergent", ""])
+def test_a_function_of_the_module_may_need_its_threads_together(workers, word):
+    callee = f"define i32 @f(i32 %v) {word} {{\n ret i32 %v\n}}"
+    call = named(facts_of(workers, kernel("%r = call i32 @f(i32 %x)", callee)).function, "r")
+    assert (Trait.CONVERGENT in call.traits) == bool(word)
+
+
+@pytest.mark.parametrize("word", ["undef", "poison"])
+def test_undef_and_poison_stay_apart(workers, word):
+    assert f"%r = and i32 %x, {word}" in rewrite(workers, kernel(f"%r = and i32 %x, {word}"), run=False).ir
+
+
+def test_an_exact_block_size_replaces_a_largest_one(workers):
+    module = LlvmModule(
+        toolchain.load(workers, kernel("%r = add i32 %x, 0", "", '"nvvm.maxntid"="256"').encode())
+    )
+    function = module.functions["kernel"].copy()
+    function.launch = LaunchBounds((64, 1, 1))
+    output = toolchain.verified(workers, module.write({"kernel": function}).decode())
+    assert '"nvvm.reqntid"="64,1,1"' in output
+    assert "maxntid" not in output

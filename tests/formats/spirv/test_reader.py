@@ -20,6 +20,8 @@ def test_integer_instructions_get_neutral_opcodes():
         "OpUMod %uint %a %b": Opcode.UREM,
         "OpSRem %int %a %b": Opcode.SREM,
         "OpSMod %int %a %b": Opcode.OPAQUE,
+        "OpSMod %int %a %i3": Opcode.OPAQUE,
+        "OpSMod %int %a %i4": Opcode.AND,
         "OpShiftLeftLogical %uint %a %i3": Opcode.SHL,
         "OpShiftRightLogical %uint %a %i3": Opcode.LSHR,
         "OpShiftRightArithmetic %uint %a %i3": Opcode.ASHR,
@@ -78,13 +80,16 @@ def test_a_shift_that_may_go_too_far_is_not_poison():
             %low = OpBitwiseAnd %uint %b %u31
             %near = OpShiftLeftLogical %uint %a %low
             out 3 %near
+            %edge = OpShiftLeftLogical %uint %a %u32
+            out 4 %edge
             %long = OpUConvert %ulong %a
             %wide = OpShiftRightLogical %ulong %long %i40""",
             preamble="OpCapability Int64",
             declarations="%ulong = OpTypeInt 64 0",
         )
     )
-    assert [store.operands[1].opcode for store in edit.having(Opcode.STORE)] == [Opcode.FREEZE, Opcode.SHL]
+    stored = [store.operands[1].opcode for store in edit.having(Opcode.STORE)]
+    assert stored == [Opcode.FREEZE, Opcode.SHL, Opcode.FREEZE]
     assert edit["wide"].operands[1] == Constant(integer(64), 40)
 
 
