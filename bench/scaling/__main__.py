@@ -65,14 +65,20 @@ def misses(row: Row) -> Iterator[str]:
         yield "the larger module got fewer passes or candidates, which flatters it"
 
 
+def _costs(small: Case, large: Case) -> tuple[Cost, Cost]:
+    """A second of processor time varies by a third on a busy machine, so the small one's is a median."""
+    first, whole, *others = command.in_processes(measure, [small, large, small, small], at_once=1)
+    return sorted([first, *others], key=lambda cost: cost.seconds)[1], whole
+
+
 def _row(name: str, shape: Shape, suffix: str, force: bool, options: argparse.Namespace) -> Row:
     size = max(1, round(shape.size * options.scale / GROWTH))
     writers = [written(shape, suffix, each) for each in (_WARM_UP_SIZE, size, GROWTH * size)]
     warm_up, *modules = (writer.module() for writer in writers)
     if options.save:
         storage.write_file(options.save / f"{shape.name}.{suffix}", modules[-1])
-    cases = [Case(module=each, warm_up=warm_up, arch=FORMATS[suffix].arch, force=force) for each in modules]
-    small, large = command.in_processes(measure, cases, at_once=1)
+    cases = (Case(module=each, warm_up=warm_up, arch=FORMATS[suffix].arch, force=force) for each in modules)
+    small, large = _costs(*cases)
     return Row(
         name=name, size=GROWTH * size, instructions=writers[-1].instructions(), small=small, large=large
     )
@@ -108,6 +114,7 @@ def _findings(options: argparse.Namespace) -> command.Findings:
         ],
         notes=[
             "Processor time and peak resident memory, from a tenth of the size to the whole.",
+            "The tenth is the median of three runs.",
             "Work is the passes that were applied, or the candidates tried on a back end with fixed figures.",
         ],
         misses=[f"{row.name}: {miss}" for row in rows for miss in misses(row)],
