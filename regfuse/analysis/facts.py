@@ -4,7 +4,7 @@ from functools import cached_property
 
 from regfuse.analysis.arrays import LocalArrays
 from regfuse.analysis.demanded import demanded_bits
-from regfuse.analysis.fusion import fusion_sensitive_loops
+from regfuse.analysis.fusion import Fusing, fusion_sensitive_loops
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
@@ -40,8 +40,12 @@ class Facts:
         return Liveness(self.flow)
 
     @cached_property
+    def fusing(self) -> Fusing:
+        return Fusing(self.flow)
+
+    @cached_property
     def fusion_sensitive(self) -> list[Loop]:
-        return fusion_sensitive_loops(self.flow)
+        return fusion_sensitive_loops(self.flow, self.fusing) if self.flow.loops else []
 
     @cached_property
     def folded_into_floats(self) -> set[Value]:

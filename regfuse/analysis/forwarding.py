@@ -37,6 +37,8 @@ def editing_hazard(facts: Facts, storages: Iterable[Operation], accesses: Iterab
     for loop in facts.fusion_sensitive:
         if not blocks.isdisjoint(loop.blocks):
             return f"unless {loop} is tagged rolled, editing it could change a rounding"
+    if facts.fusing.hangs_on_frame:
+        return "it shares the stack with an array of float products, and moving it could change a rounding"
     if not facts.folded_into_floats.isdisjoint(storages):
         return "a driver may fold its cells into float arithmetic, and would then round otherwise"
     return None

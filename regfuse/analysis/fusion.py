@@ -9,52 +9,88 @@ from collections.abc import Iterator
 
 from regfuse.analysis.addresses import address_of
 from regfuse.analysis.carriers import CHOICES, carrying, passes_on
-from regfuse.analysis.hops import as_bits, through_own_memory
+from regfuse.analysis.hops import OwnMemory, as_bits
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.ssa.flow import ControlFlow, Loop
-from regfuse.ssa.opcodes import PURE, Opcode, Trait
+from regfuse.ssa.opcodes import PURE, LaneAccess, Opcode, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value
 
 
-def fusion_sensitive_loops(flow: ControlFlow) -> list[Loop]:
-    sensitive = {*fusing_loops(flow), *Regrouping(flow).loops} if flow.loops else set()
+def fusion_sensitive_loops(flow: ControlFlow, fusing: "Fusing | None" = None) -> list[Loop]:
+    sensitive = {*(fusing or Fusing(flow)).loops, *Regrouping(flow).loops} if flow.loops else set()
     return [loop for loop in flow.loops if loop in sensitive]
 
 
-def fusing_loops(flow: ControlFlow) -> list[Loop]:
-    if not flow.loops or not any(Trait.FUSABLE_PRODUCT in operation.traits for operation in flow.position):
-        return []
-    accesses = through_own_memory(flow)
-    hops = as_bits(flow) | accesses
-    carriers = carrying(flow, Trait.FUSABLE_PRODUCT, hops)
-    sensitive: set[Loop] = set()
-    seen_from: defaultdict[Block, set[Operation]] = defaultdict(set)
-    for total, (block, _) in flow.position.items():
-        if Trait.FUSABLE_SUM not in total.traits:
-            continue
-        pending = [value for value in total.operands if isinstance(value, Operation) and value in carriers]
-        made = (value for value in pending if not passes_on(value) and value not in hops)
-        beside = (value for value in made if flow.block_of(value) is block)
-        if any(Trait.FUSES_LATE not in value.traits | total.traits for value in beside):
-            continue  # fused already, whatever becomes of the loop
+class Fusing:
+    def __init__(self, flow: ControlFlow) -> None:
+        self.loops: set[Loop] = set()
+        # ptxas makes registers of an array only if it sees that no index into another can stray there. So
+        # where a product crosses one array, every index into the stack frame decides whether it fuses.
+        self.hangs_on_frame = False
+        if not any(Trait.FUSABLE_PRODUCT in operation.traits for operation in flow.position):
+            return
+        self._flow, self._memory = flow, OwnMemory(flow)
+        self._hops = as_bits(flow) | self._memory.hops
+        self._carriers = carrying(flow, Trait.FUSABLE_PRODUCT, self._hops)
+        self._seen: defaultdict[Block, set[Operation]] = defaultdict(set)  # from the sums of each block
+        for operation in flow.position:
+            if Trait.FUSABLE_SUM in operation.traits and not self._is_fused_already(operation):
+                self._trace(operation)
+        crossed = set[Operation]().union(*self._seen.values()).intersection(self._memory.accesses)
+        self.hangs_on_frame = any(map(self._may_be_settled, crossed))
+        for operation in flow.position if self.hangs_on_frame else ():
+            if operation in self._memory.hops or isinstance(operation.detail, LaneAccess):
+                self.loops.update(_loops_settling(flow, operation))
+        self.loops = set(filter(_may_be_unrolled, self.loops))
+
+    def _carried(self, values: list[Value]) -> list[Operation]:
+        return [value for value in values if isinstance(value, Operation) and value in self._carriers]
+
+    def _is_moved(self, value: Operation) -> bool:
+        return passes_on(value) or value in self._hops
+
+    def _is_fused_already(self, total: Operation) -> bool:
+        """By LLVM, whatever becomes of the loop."""
+        return any(
+            self._flow.block_of(value) is self._flow.block_of(total)
+            and Trait.FUSES_LATE not in value.traits | total.traits
+            for value in self._carried(total.operands)
+            if not self._is_moved(value)
+        )
+
+    def _trace(self, total: Operation) -> None:
+        """Back from a sum to each product that may reach it."""
+        flow, pending = self._flow, self._carried(total.operands)
+        block = flow.block_of(total)
         while pending:
-            if (value := pending.pop()) in seen_from[block]:
+            if (value := pending.pop()) in self._seen[block]:
                 continue
-            seen_from[block].add(value)
-            if value in accesses:
-                sensitive.update(_loops_settling(flow, value))
-            elif value.opcode in CHOICES:
-                sensitive.update(_loops_choosing(flow, value))
-            elif passes_on(value) or value in hops:
-                sensitive.update(_loops_steering(flow, value))
-            else:
-                sensitive |= set(flow.loops_around(flow.block_of(value))) ^ set(flow.loops_around(block))
+            self._seen[block].add(value)
+            if not self._is_moved(value):
+                self.loops |= set(flow.loops_around(flow.block_of(value))) ^ set(flow.loops_around(block))
                 continue
-            sources = hops.get(value, value.operands)
-            pending += (source for source in sources if isinstance(source, Operation) and source in carriers)
-    return [
-        loop for loop in flow.loops if loop in sensitive and loop.header.marks.policy is not Unroll.ROLLED
-    ]
+            if value.opcode in CHOICES:
+                self.loops.update(_loops_choosing(flow, value))
+            elif value not in self._memory.hops:
+                self.loops.update(_loops_steering(flow, value))
+            elif value in flow.position:
+                self.loops.update(_loops_settling(flow, value))
+            pending += self._carried(self._hops.get(value, value.operands))
+
+    def _may_be_settled(self, storage: Operation) -> bool:
+        """Whether unrolling could make a constant of every index into it."""
+        indices = (index for access in self._memory.accesses[storage] for index in _indices(access))
+        deciding = (loops_deciding(self._flow, [index]) for index in indices)
+        return all(loops and all(map(_may_be_unrolled, loops)) for loops in deciding)
+
+
+def _may_be_unrolled(loop: Loop) -> bool:
+    return loop.header.marks.policy is not Unroll.ROLLED
+
+
+def _indices(access: Operation) -> list[Value]:
+    terms = (term.value for pointer in access.operands for term in address_of(pointer).terms)
+    return [index for index in terms if not isinstance(index, Constant)]
 
 
 def loops_deciding(flow: ControlFlow, values: list[Value]) -> list[Loop]:
@@ -81,10 +117,7 @@ def _loops_steering(flow: ControlFlow, move: Operation) -> Iterator[Loop]:
 
 def _loops_settling(flow: ControlFlow, access: Operation) -> list[Loop]:
     """The loops whose unrolling would show which cell this touches."""
-    if access not in flow.position:
-        return []
-    indices = [term.value for pointer in access.operands for term in address_of(pointer).terms]
-    return [*flow.loops_around(flow.block_of(access)), *loops_deciding(flow, indices)]
+    return [*flow.loops_around(flow.block_of(access)), *loops_deciding(flow, _indices(access))]
 
 
 def _loops_choosing(flow: ControlFlow, choice: Operation) -> list[Loop]:

@@ -4,7 +4,6 @@ A back end unrolls by a loop's size, so even a change to integer code there can 
 """
 
 from regfuse.analysis.facts import Facts
-from regfuse.analysis.fusion import fusing_loops
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Unroll
@@ -23,10 +22,9 @@ def blocks_deciding_rounding(facts: Facts) -> set[Block]:
     """
     if not facts.fusion_sensitive:
         return set()
-    fusing = fusing_loops(facts.flow)
     deciding = (
         loop
         for loop in facts.fusion_sensitive
-        if loop in fusing or loop.header.marks.policy is not Unroll.WANTED
+        if loop in facts.fusing.loops or loop.header.marks.policy is not Unroll.WANTED
     )
     return {block for loop in deciding for block in loop.blocks}

@@ -57,14 +57,28 @@ join:
     assert ("%chosen = phi float" in packed.ir) == may_fuse
 
 
-def test_a_product_that_reaches_its_sum_through_an_array_stays_fused(workers):
-    """ptxas unrolls the loop, and then sees that the first trip reads what it has just stored."""
-    ir = kernel("""%cells = alloca [4 x float]
+@pytest.mark.parametrize("other_index", ["0", "%k"], ids=["alone", "beside an array that a loop fills"])
+def test_a_product_that_reaches_its_sum_through_an_array_stays_fused(workers, other_index):
+    """ptxas unrolls the loops. If it then knows every index, the first trip reads what it has just stored."""
+    ir = kernel(f"""%others = alloca [3 x i32]
+  %cells = alloca [4 x float]
   %real = uitofp i32 %x to float
+  %small = lshr i32 %x, 30
+  br label %fill
+fill:
+  %k = phi i32 [0, %entry], [%k.next, %fill]
+  %other = getelementptr i32, ptr %others, i32 {other_index}
+  store i32 %small, ptr %other
+  %k.next = add i32 %k, 1
+  %unfilled = icmp ult i32 %k.next, 3
+  br i1 %unfilled, label %fill, label %between
+between:
+  %first = load i32, ptr %others
+  store i32 %first, ptr %seed
   br label %loop
 loop:
-  %i = phi i32 [0, %entry], [%next, %loop]
-  %sum = phi float [%real, %entry], [%total, %loop]
+  %i = phi i32 [0, %between], [%next, %loop]
+  %sum = phi float [%real, %between], [%total, %loop]
   %product = fmul contract float %sum, %real
   store float %product, ptr %cells
   %index = call i32 @llvm.umin.i32(i32 %i, i32 3)
@@ -77,7 +91,7 @@ loop:
 done:
   %bits = bitcast float %total to i32
   %r = xor i32 %bits, %t""")
-    builds = (
-        LlvmBackend(workers).compile(text, "sm_90") for text in (ir, rewrite(workers, ir, PACK, run=False).ir)
-    )
+    output = rewrite(workers, ir, PACK, run=False).ir
+    builds = (LlvmBackend(workers).compile(text, "sm_90") for text in (ir, output))
     assert [count_instructions(build.cubin, "FFMA") for build in builds] == [1, 1]
+    assert "%others = alloca" in rewrite(workers, ir, ARRAYS, run=False).ir
