@@ -86,6 +86,13 @@ def test_a_constant_stays_under_an_extension_where_the_sum_may_wrap(workers, cla
     assert_same_addresses(workers, before, after, (0, -7) if claim else (0, 2**31 - 2, 2**31 - 1))
 
 
+@pytest.mark.parametrize(("claim", "bases"), [("nsw", 3), ("nuw", 2)])
+def test_only_nuw_lets_a_constant_out_of_a_zero_extension(workers, claim, bases):
+    lines = [f"%v{k} = add {claim} i32 %x, {k}\n %w{k} = zext i32 %v{k} to i64" for k in (1, 2)]
+    outcome = folded(workers, kernel(lines, [("i8", "i64 %w1"), ("i8", "i64 %w2")]))[2]
+    assert outcome.done[0].endswith(f"{bases} bases")
+
+
 def test_new_addresses_claim_nothing(workers):
     text = kernel(["%v = add nsw i32 %x, -9"], [("i8", "i32 %v")]).replace(
         "getelementptr", "getelementptr inbounds"

@@ -14,6 +14,7 @@ from regfuse.passes.back_edges import with_firm_back_edges
 from regfuse.passes.loops import ApplyLoopPolicy
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.values import Unroll
+from tests.support.examples import TRIPLE
 
 BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 
@@ -316,6 +317,13 @@ def test_a_loop_that_cannot_be_unrolled_fully_gets_one_warning(workers, shape, r
     (warning,) = outcomes["k"].declined
     assert warning.startswith("warning: the loop at %head") and reason in warning
     assert not outcomes["k"].changed
+
+
+@pytest.mark.parametrize("claim", ["nsw", ""])
+def test_a_new_test_is_frozen_where_the_old_might_never_have_been_reached(workers, claim):
+    source = kernel("k", several_exits("%own")).replace("%own = add", f"%own = add {claim}")
+    program = LlvmModule(toolchain.load(workers, (TRIPLE + source).encode()))
+    assert (b"freeze" in program.write(unrolled(program, 3)[0])) == bool(claim)
 
 
 def test_the_copies_of_an_inner_loop_share_one_warning(workers):

@@ -126,6 +126,18 @@ def test_each_kernel_is_chosen_for_itself(workers):
     ]
 
 
+def test_a_gain_that_costs_another_kernel_is_not_kept(workers):
+    class Entangled(Scripted):
+        def compile(self, ir, arch):
+            idle = Resources(registers=8, spill_bytes=0 if "alloca" in ir else 8)
+            return Build(kernels={**super().compile(ir, arch).kernels, "idle": idle})
+
+    text = module(deck_kernel(), "define ptx_kernel void @idle() {\n  ret void\n}\n")
+    deck, _ = optimize(workers, text, Entangled(ON_STACK, Resources(registers=40))).kernels
+    assert deck.applied == ()
+    assert any("did not hold in one build" in remark for remark in deck.remarks)
+
+
 def test_naming_a_kernel_leaves_the_others_alone(workers):
     optimized = optimize(workers, module(deck_kernel("_Z5firstPji"), deck_kernel("second")), kernel="first")
     assert [report.name for report in optimized.kernels] == ["_Z5firstPji"]
