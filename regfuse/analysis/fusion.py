@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from regfuse.analysis.addresses import address_of
 from regfuse.analysis.carriers import CHOICES, carrying, passes_on
-from regfuse.analysis.hops import OwnMemory, as_bits
+from regfuse.analysis.hops import as_bits, through_own_memory
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import PURE, LaneAccess, Opcode, Trait
@@ -29,19 +29,18 @@ class Fusing:
         self.hangs_on_frame = False
         if not any(Trait.FUSABLE_PRODUCT in operation.traits for operation in flow.position):
             return
-        self._flow, self._memory = flow, OwnMemory(flow)
-        self._hops = as_bits(flow) | self._memory.hops
+        self._flow, self._memory = flow, through_own_memory(flow)
+        self._hops = as_bits(flow) | self._memory
         self._carriers = carrying(flow, Trait.FUSABLE_PRODUCT, self._hops)
         self._seen: defaultdict[Block, set[Operation]] = defaultdict(set)  # from the sums of each block
         for operation in flow.position:
             if Trait.FUSABLE_SUM in operation.traits and not self._is_fused_already(operation):
                 self._trace(operation)
-        crossed = set[Operation]().union(*self._seen.values()).intersection(self._memory.accesses)
-        self.hangs_on_frame = any(map(self._may_be_settled, crossed))
+        self.hangs_on_frame = any(not seen.isdisjoint(self._memory) for seen in self._seen.values())
         for operation in flow.position if self.hangs_on_frame else ():
-            if operation in self._memory.hops or isinstance(operation.detail, LaneAccess):
+            if operation in self._memory or isinstance(operation.detail, LaneAccess):
                 self.loops.update(_loops_settling(flow, operation))
-        self.loops = set(filter(_may_be_unrolled, self.loops))
+        self.loops = {loop for loop in self.loops if loop.header.marks.policy is not Unroll.ROLLED}
 
     def _carried(self, values: list[Value]) -> list[Operation]:
         return [value for value in values if isinstance(value, Operation) and value in self._carriers]
@@ -71,26 +70,9 @@ class Fusing:
                 continue
             if value.opcode in CHOICES:
                 self.loops.update(_loops_choosing(flow, value))
-            elif value not in self._memory.hops:
+            elif value not in self._memory:
                 self.loops.update(_loops_steering(flow, value))
-            elif value in flow.position:
-                self.loops.update(_loops_settling(flow, value))
             pending += self._carried(self._hops.get(value, value.operands))
-
-    def _may_be_settled(self, storage: Operation) -> bool:
-        """Whether unrolling could make a constant of every index into it."""
-        indices = (index for access in self._memory.accesses[storage] for index in _indices(access))
-        deciding = (loops_deciding(self._flow, [index]) for index in indices)
-        return all(loops and all(map(_may_be_unrolled, loops)) for loops in deciding)
-
-
-def _may_be_unrolled(loop: Loop) -> bool:
-    return loop.header.marks.policy is not Unroll.ROLLED
-
-
-def _indices(access: Operation) -> list[Value]:
-    terms = (term.value for pointer in access.operands for term in address_of(pointer).terms)
-    return [index for index in terms if not isinstance(index, Constant)]
 
 
 def loops_deciding(flow: ControlFlow, values: list[Value]) -> list[Loop]:
@@ -117,7 +99,8 @@ def _loops_steering(flow: ControlFlow, move: Operation) -> Iterator[Loop]:
 
 def _loops_settling(flow: ControlFlow, access: Operation) -> list[Loop]:
     """The loops whose unrolling would show which cell this touches."""
-    return [*flow.loops_around(flow.block_of(access)), *loops_deciding(flow, _indices(access))]
+    indices = [term.value for pointer in access.operands for term in address_of(pointer).terms]
+    return [*flow.loops_around(flow.block_of(access)), *loops_deciding(flow, indices)]
 
 
 def _loops_choosing(flow: ControlFlow, choice: Operation) -> list[Loop]:

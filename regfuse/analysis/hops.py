@@ -4,8 +4,6 @@ ptxas sees through both. It makes registers of a thread's own memory once it kno
 forwards stores to shared and global memory, but fuses nothing through those.
 """
 
-from collections import defaultdict
-
 import networkx as nx
 
 from regfuse.analysis.carriers import Hops
@@ -22,27 +20,19 @@ def as_bits(flow: ControlFlow) -> Hops:
     return {operation: operation.operands for operation in flow.position if operation.opcode in _MOVE_BITS}
 
 
-class OwnMemory:
-    """Each piece of storage is an operation that is in no block."""
-
-    def __init__(self, flow: ControlFlow) -> None:
-        self.hops: Hops = {}  # from a read to its storage, from that to each write, and on to its value
-        self.accesses: defaultdict[Operation, list[Operation]] = defaultdict(list)  # by storage
-        storage_at: dict[Value, Operation] = {}
-        for pointers in nx.connected_components(_ties(flow)):
-            storage_at |= dict.fromkeys(pointers, Operation(Opcode.LOCAL, VOID))
-        for access in flow.position if storage_at else ():
-            if access.traits & (Trait.READS | Trait.WRITES):
-                for storage in filter(None, map(storage_at.get, access.operands)):
-                    self._add(access, storage)
-
-    def _add(self, access: Operation, storage: Operation) -> None:
-        self.accesses[storage].append(access)
-        sources = self.hops.setdefault(access, access.operands.copy())
-        if Trait.READS in access.traits:
-            sources.append(storage)
-        if Trait.WRITES in access.traits:
-            self.hops.setdefault(storage, []).append(access)
+def through_own_memory(flow: ControlFlow) -> Hops:
+    """From a read to its storage, which is in no block; from that to each write; and on to its value."""
+    storage_at: dict[Value, Operation] = {}
+    for pointers in nx.connected_components(_ties(flow)):
+        storage_at |= dict.fromkeys(pointers, Operation(Opcode.LOCAL, VOID))
+    hops: Hops = {}
+    for access in flow.position if storage_at else ():
+        touched = [storage_at[operand] for operand in access.operands if operand in storage_at]
+        if touched and access.traits & (Trait.READS | Trait.WRITES):
+            hops[access] = [*access.operands, *(touched if Trait.READS in access.traits else ())]
+            for storage in touched if Trait.WRITES in access.traits else ():
+                hops.setdefault(storage, []).append(access)
+    return hops
 
 
 def _ties(flow: ControlFlow) -> "nx.Graph[Value]":

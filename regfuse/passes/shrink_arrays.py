@@ -105,7 +105,7 @@ def _choose(facts: Facts) -> list[_Shrunk]:
         if any(address.terms for address in (*array.loads.values(), *array.stores.values()))
         if sensitive.isdisjoint(map(facts.flow.block_of, (*array.loads, *array.stores)))
     ]
-    if not hopefuls:
+    if not hopefuls or facts.fusing.hangs_on_frame:
         return []
     plain = {array: _encoding(array, facts.ranges, is_filled=False) for array in hopefuls}
     ranges = facts.ranges

@@ -80,7 +80,9 @@ loop:
   %i = phi i32 [0, %between], [%next, %loop]
   %sum = phi float [%real, %between], [%total, %loop]
   %product = fmul contract float %sum, %real
-  store float %product, ptr %cells
+  %folded = and i32 8, 3
+  %home = getelementptr float, ptr %cells, i32 %folded
+  store float %product, ptr %home
   %index = call i32 @llvm.umin.i32(i32 %i, i32 3)
   %cell = getelementptr float, ptr %cells, i32 %index
   %read = load float, ptr %cell
