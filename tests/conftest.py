@@ -1,7 +1,4 @@
-import fcntl
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -34,13 +31,10 @@ def gpu_arch(workers):
 
 
 @pytest.fixture(autouse=True)
-def turn_on_gpu(request):
-    """An H100 or H200 loses the device in a draw if another process is using it, so such tests run alone."""
+def skip_without_gpu(request):
     if not request.node.get_closest_marker("gpu"):
-        yield
         return
     if request.getfixturevalue("gpu_arch") is None:
         pytest.skip("no NVIDIA GPU")
-    with Path(tempfile.gettempdir(), f"regfuse-tests-{os.getuid()}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("draws") else fcntl.LOCK_SH)
-        yield
+    if request.node.get_closest_marker("draws") and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("an H100 or H200 hangs in a draw if other processes hold it: run this with -n 0")

@@ -16,6 +16,7 @@ _SPREADS = re.compile(
     r"(?:add|sub|mul|[us]div|[us]rem|shl|[al]shr|and|or|xor|icmp|trunc|[zs]ext|bitcast|[us]itofp|fadd|fmul"
     r"|getelementptr|addrspacecast|ptrtoint|inttoptr|select|phi) "
     r"|.*@llvm\.(?:[us]m(?:in|ax)|abs|ct\w+|fsh[lr])\."
+    r'|.*\basm sideeffect "", "=\w+,0"'  # a pin, which every packed word passes through
 )
 _NEEDS_VALUE = re.compile(
     r"(?:br i1|switch i\d+|.*@llvm\.assume\(i1|[us](?:div|rem) .*,"
