@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.scaling.llvm import LlvmWriter
+from bench.scaling.shapes import SHAPES
 from regfuse.errors import CannotRunError, InputError
 from regfuse.workers import WorkerLostError, Workers, enclosure
 
@@ -161,3 +163,15 @@ def test_a_worker_serves_one_environment(pool):
     assert seen == ["a", None, "b", "a"]
     assert len({pool.call(os.getpid, environment=each) for each in asked}) == 3
     assert "REGFUSE_TEST" not in os.environ
+
+
+def test_llvm_gets_a_deep_stack_whatever_its_caller_has(tmp_path):
+    shape = next(shape for shape in SHAPES if shape.name == "loops_in_sequence")
+    shape.write(writer := LlvmWriter(), 160)
+    (tmp_path / "loops.ll").write_bytes(writer.module())
+    script = (
+        "from regfuse.targets.nvidia.backend import LlvmBackend; from regfuse.workers import Workers\n"
+        "with Workers() as pool: LlvmBackend(pool).to_ptx(open('loops.ll').read(), 'sm_90')"
+    )
+    command = ["sh", "-c", 'ulimit -S -s 256 && exec "$@"', "sh", sys.executable, "-c", script]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 0

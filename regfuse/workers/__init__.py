@@ -4,8 +4,10 @@ Whatever a call does to its worker, the caller gets a result or an exception and
 Workers are plain subprocesses, because `multiprocessing` would import the host's main module again.
 """
 
+import contextlib
 import os
 import pickle
+import resource
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,7 @@ Arguments = TypeVarTuple("Arguments")
 Returned = TypeVar("Returned")
 
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; import regfuse.workers as w; w.serve()"
+_STACK_BYTES = 120 << 20  # Linux keeps 128 MB free below a stack, whatever the limit was at the start
 
 
 class WorkerLostError(Exception):
@@ -152,10 +155,19 @@ class _Worker:
         self._log.close()
 
 
+def _deepen_stack() -> None:
+    """LLVM recurses once for each loop in a row, and a few thousand of them overflow the usual 8 MB."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if 0 <= soft < _STACK_BYTES:
+        with contextlib.suppress(ValueError, OSError):  # the system allows less
+            resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, hard))
+
+
 def serve() -> None:
     """The worker's side: answer requests until the parent closes the pipe."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # native code that prints must not corrupt the replies
+    _deepen_stack()
     while True:
         try:
             function, arguments = pickle.load(sys.stdin.buffer)
