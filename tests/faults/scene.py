@@ -1,6 +1,7 @@
 """A user's folder, with inputs and earlier outputs, and the check that a fault has left it as it was."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -68,7 +69,12 @@ class Scene:
             "text": True,
             "process_group": 0,
         } | how
-        return subprocess.Popen([sys.executable, "-m", "regfuse", *arguments], **how)
+        # A suite that runs in the background ignores Ctrl-C, and the command would inherit that.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return subprocess.Popen([sys.executable, "-m", "regfuse", *arguments], **how)
+        finally:
+            signal.signal(signal.SIGINT, previous)
 
     def changes(self):
         """The user's files that differ, once no process or temporary file is left."""
