@@ -11,8 +11,8 @@ from pathlib import Path
 import regfuse
 from bench import command
 from bench.builds import ARCH
+from bench.examples import FOLDER
 
-EXAMPLES = Path(__file__).parents[1] / "ir"
 LEAST_SHARE_PROVED = {"examples": 1.0, "corpus": 0.9}
 MOST_SECONDS = 60
 
@@ -50,8 +50,8 @@ def misses(rows: Sequence[Row]) -> Iterator[str]:
 
 def _cases(options: argparse.Namespace) -> Iterator[tuple[str, str, Path]]:
     if options.group != "corpus":
-        for file in sorted(file for file in EXAMPLES.rglob("*") if file.suffix in (".ll", ".spv")):
-            name = file.relative_to(EXAMPLES).as_posix()
+        for file in sorted(file for file in FOLDER.rglob("*") if file.suffix in (".ll", ".spv")):
+            name = file.relative_to(FOLDER).as_posix()
             if any(text in name for text in options.only or [""]):
                 yield "examples", name, file
     if options.group != "examples":

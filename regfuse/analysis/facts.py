@@ -4,7 +4,7 @@ from functools import cached_property
 
 from regfuse.analysis.arrays import LocalArrays
 from regfuse.analysis.demanded import demanded_bits
-from regfuse.analysis.fusion import Fusing, fusion_sensitive_loops
+from regfuse.analysis.fusion import Fusing
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
@@ -44,10 +44,16 @@ class Facts:
         return Fusing(self.flow)
 
     @cached_property
-    def fusion_sensitive(self) -> list[Loop]:
-        return fusion_sensitive_loops(self.flow, self.fusing) if self.flow.loops else []
+    def _regrouping(self) -> Regrouping:
+        return Regrouping(self.flow)
 
     @cached_property
+    def fusion_sensitive(self) -> list[Loop]:
+        return [
+            loop for loop in self.flow.loops if loop in self.fusing.loops or loop in self._regrouping.loops
+        ]
+
+    @property
     def folded_into_floats(self) -> set[Value]:
         """Values and local arrays that must stay in plain sight: a driver may fold them as constants."""
-        return Regrouping(self.flow).constants
+        return self._regrouping.constants

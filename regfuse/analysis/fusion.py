@@ -10,15 +10,9 @@ from collections.abc import Iterator
 from regfuse.analysis.addresses import address_of
 from regfuse.analysis.carriers import CHOICES, carrying, passes_on
 from regfuse.analysis.hops import as_bits, through_own_memory
-from regfuse.analysis.regrouping import Regrouping
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import PURE, LaneAccess, Opcode, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value
-
-
-def fusion_sensitive_loops(flow: ControlFlow, fusing: "Fusing | None" = None) -> list[Loop]:
-    sensitive = {*(fusing or Fusing(flow)).loops, *Regrouping(flow).loops} if flow.loops else set()
-    return [loop for loop in flow.loops if loop in sensitive]
 
 
 class Fusing:

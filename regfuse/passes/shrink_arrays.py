@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.facts import Facts
+from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.ranges import Ranges
 from regfuse.machine import Machine
 from regfuse.passes.accesses import displaced, load, store
@@ -98,14 +99,13 @@ class _Shrunk:
 
 
 def _choose(facts: Facts) -> list[_Shrunk]:
-    sensitive = {block for loop in facts.fusion_sensitive for block in loop.blocks}
     hopefuls = [
         array
         for array in facts.locals.arrays
         if any(address.terms for address in (*array.loads.values(), *array.stores.values()))
-        if sensitive.isdisjoint(map(facts.flow.block_of, (*array.loads, *array.stores)))
+        if not editing_hazard(facts, [array.storage], (*array.loads, *array.stores))
     ]
-    if not hopefuls or facts.fusing.hangs_on_frame:
+    if not hopefuls:
         return []
     plain = {array: _encoding(array, facts.ranges, is_filled=False) for array in hopefuls}
     ranges = facts.ranges

@@ -7,7 +7,7 @@ general rules, repeated, reduce that to the one test. No code with an effect is 
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from regfuse.analysis.fusion import fusion_sensitive_loops
+from regfuse.analysis.facts import Facts
 from regfuse.analysis.known import known_in_blocks
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
 from regfuse.machine import Machine
@@ -56,9 +56,9 @@ def _deciding_rounding(function: Function) -> set[Block] | None:
     if not simplify_flow(trial).changed:
         return None
     blocks: set[Block] = set()
-    for flow in ControlFlow(function), ControlFlow(trial):
-        for loop in fusion_sensitive_loops(flow):
-            blocks.update(loop.blocks, (outer.header for outer in flow.loops_around(loop.header)))
+    for facts in Facts(function), Facts(trial):
+        for loop in facts.fusion_sensitive:
+            blocks.update(loop.blocks, (outer.header for outer in facts.flow.loops_around(loop.header)))
     return set(filter(continue_target, (originals.get(block, block) for block in blocks)))
 
 

@@ -5,13 +5,12 @@ By itself that frees nothing, except that the lanes no longer need registers tha
 
 from dataclasses import dataclass
 
-from regfuse.analysis.fusion import fusion_sensitive_loops
+from regfuse.analysis.facts import Facts
 from regfuse.analysis.vector_webs import VectorWeb, vector_webs
 from regfuse.machine import Machine
 from regfuse.passes.outcome import Outcome
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import LaneAccess, Opcode
 from regfuse.ssa.values import Constant, Operation, Value
@@ -24,9 +23,10 @@ class SplitVectors:
         if not has_lane_accesses(function):
             return Outcome()
         remove_unreachable_blocks(function)
-        flow = ControlFlow(function)
+        facts = Facts(function)
+        flow = facts.flow
         # A loop whose unrolling decides a rounding must keep its size.
-        sensitive = {block for loop in fusion_sensitive_loops(flow) for block in loop.blocks}
+        sensitive = {block for loop in facts.fusion_sensitive for block in loop.blocks}
         webs = [
             web
             for web in vector_webs(flow)

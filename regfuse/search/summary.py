@@ -20,10 +20,10 @@ def summarize(
     names = [*given_scope.reached[kernel], *plan.scope.reached[kernel]]
     draft = plan.draft_about(names)
     remarks = [*draft.remarks(kernel, names), *plan.notes[kernel], *_on_spared(plan), *closing_remarks]
-    words = (word for entry in draft.entries if entry.function in names for word in entry.outcome.words)
+    words = (word for entry in draft.entries for word in entry.outcome.words)
     proofs = None
     if plan.options.prove:
-        kept = (proof for entry in draft.entries if entry.function in names for proof in entry.outcome.proofs)
+        kept = (proof for entry in draft.entries for proof in entry.outcome.proofs)
         proofs = reported(kept, plan.proofs_tried(names), plan.options)
         remarks += remarks_on(proofs)
     return KernelReport(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from regfuse.analysis.facts import Facts
-from regfuse.analysis.fusion import fusion_sensitive_loops
 from regfuse.claims import Checker
 from regfuse.machine import Machine
 from regfuse.passes.bottom_test import move_tests_to_bottom
@@ -21,7 +20,6 @@ from regfuse.passes.pack.webs import awaits_unrolling, find_webs
 from regfuse.passes.pack.words import Word, words_for_everything, words_for_relief, words_for_tags
 from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 
 
@@ -38,11 +36,10 @@ class Pack:
     def _pack(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
         outcome = Outcome()
         remove_unreachable_blocks(function)
-        flow = ControlFlow(function)
-        spared = {block for loop in fusion_sensitive_loops(flow) for block in loop.blocks}
-        move_tests_to_bottom(
-            function, spared | {loop.header for loop in flow.loops if awaits_unrolling(loop)}
-        )
+        facts = Facts(function)
+        spared = {block for loop in facts.fusion_sensitive for block in loop.blocks}
+        spared.update(loop.header for loop in facts.flow.loops if awaits_unrolling(loop))
+        move_tests_to_bottom(function, spared)
         facts = Facts(function)
         if convert_late(facts):
             remove_dead_values(function)
