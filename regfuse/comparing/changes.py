@@ -1,5 +1,6 @@
 """What became of each kernel, given the modules of both sides with their figures."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,14 +8,22 @@ from regfuse.comparing.judging import judge, judge_added
 from regfuse.comparing.model import FileChange, KernelChange, Module, Thresholds
 from regfuse.comparing.pairing import Placed, pair_kernels
 from regfuse.formats.demangling import Signature, short_name
+from regfuse.targets.nvidia.architectures import base_arch
 
 Pair = tuple[Module | None, Module | None]
 
 
 def changes_of(
-    pairs: Sequence[Pair], names: Mapping[str, str], thresholds: Thresholds, allow_unlike: bool
+    pairs: Sequence[Pair],
+    names: Mapping[str, str],
+    thresholds: Thresholds,
+    allow_unlike: bool,
+    is_whole_build: bool,
 ) -> list[FileChange]:
-    """`names` has each symbol demangled. Copies of a built kernel that fared alike are listed once."""
+    """`names` has each symbol demangled. Copies of a built kernel that fared alike are listed once.
+
+    `is_whole_build` is false where the new side is one file that the user picked.
+    """
     signatures = {symbol: Signature.of(name) for symbol, name in names.items()}
     sound = [number for number, pair in enumerate(pairs) if not any(m and m.error for m in pair)]
     old, new = (
@@ -39,10 +48,31 @@ def changes_of(
     changes: list[list[KernelChange]] = [[] for _ in pairs]
     for each in filter(judged.__contains__, new):
         changes[each.file].append(judged[each])
+    # A kernel is known to be gone if a file that held it is there without it, or if it has another name.
+    gone = {each.build for each in old if pairs[each.file][1] or not is_whole_build}
+    renamed = {each.kernel.identity for each in added}
+    archs = defaultdict[Signature, set[str]](set)
+    for each in new:
+        archs[each.signature].add(base_arch(each.kernel.arch))
+    all_archs = set[str]().union(*archs.values())
     for each in removed:
-        changes[each.file].append(KernelChange(name=each.kernel.name, change="removed", old=each.kernel))
+        change, arch = (
+            KernelChange(name=each.kernel.name, change="removed", old=each.kernel),
+            each.kernel.arch,
+        )
+        if each.kernel.is_as_built and each.kernel.identity not in renamed:
+            if new and base_arch(arch) not in archs.get(each.signature, all_archs):
+                change = _unbuilt(change, f"the new side has no build of it for {arch}", allow_unlike)
+            elif each.build not in gone:
+                change = _unbuilt(change, "its file is missing from the new build", allow_unlike)
+        changes[each.file].append(change)
     files = (_file(*pair, some, allow_unlike) for pair, some in zip(pairs, changes, strict=True))
     return [file for file in files if file.kernels or any(module.error for module in file.modules)]
+
+
+def _unbuilt(removed: KernelChange, reason: str, allow_unlike: bool) -> KernelChange:
+    """A build that stopped early, or lost a `-gencode`, must not pass as one with fewer kernels."""
+    return replace(removed, remarks=(reason,)) if allow_unlike else replace(removed, unlike=(reason,))
 
 
 def _unpaired(side: Sequence[Placed], paired: set[Placed]) -> list[Placed]:

@@ -35,7 +35,9 @@ def compare_sources(
     before, after = (_with_some_kernel([pair[side] for pair in modules]) for side in (0, 1))
     _check_measured([module for module in (*before, *after) if module])
     names = source_names(frozenset(name for module in (*before, *after) if module for name in module.names))
-    files = changes_of(list(zip(before, after, strict=True)), names, thresholds, allow_unlike)
+    files = changes_of(
+        list(zip(before, after, strict=True)), names, thresholds, allow_unlike, news.is_whole_build
+    )
     if options.kernel:
         files = _with_only(options.kernel, files)
     shown = {kernel.name for file in files for kernel in file.kernels}

@@ -1,6 +1,7 @@
 """Judges one kernel. Figures taken under different conditions are brought to the same, or not judged."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -46,7 +47,7 @@ def judge_added(
 ) -> list[KernelChange]:
     """A kernel without a partner may be an old one renamed. Each removed one accounts for one such kernel."""
     spare = sorted(removed, key=lambda kernel: kernel.figures.spill_bytes)
-    changes = {}
+    changes, crowded = {}, _occupancy_regressions(added, removed, thresholds)
     # The largest stack first, each with the fewest spills that will do: no other choice accounts for more.
     for number, kernel in sorted(enumerate(added), key=lambda each: -each[1].figures.stack_bytes):
         change = KernelChange(name=kernel.name, change="added", new=kernel)
@@ -57,10 +58,43 @@ def judge_added(
             else:
                 remark = "it is new, and no kernel that was removed accounts for its stack or spills"
                 change = replace(change, change="regressed", regressions=excess, remarks=(remark,))
+        if number in crowded and not change.regressions:
+            remark = "it may be a renamed kernel, and those that were removed did better"
+            change = replace(change, change="regressed", regressions=crowded[number], remarks=(remark,))
         if kernel.incomplete and not (allow_unlike or change.regressions):
             change = replace(change, change="unlike", unlike=(kernel.incomplete,))
         changes[number] = change
     return [changes[number] for number in range(len(added))]
+
+
+def _occupancy_regressions(
+    added: Sequence[Measured], removed: Sequence[Measured], thresholds: Thresholds
+) -> dict[int, tuple[str, ...]]:
+    """By position. Each is set against the worst removed kernel that is left, the worst of them first."""
+    unclaimed, changed = Counter(kernel.identity for kernel in removed), []
+    for number, kernel in enumerate(added):
+        if unclaimed[kernel.identity]:  # only its name changed
+            unclaimed[kernel.identity] -= 1
+        else:
+            changed.append(number)
+    by_identity = {kernel.identity: kernel for kernel in removed}
+    spare = defaultdict[str, list[Measured]](list)
+    for kernel in sorted(map(by_identity.__getitem__, unclaimed.elements()), key=_headroom, reverse=True):
+        spare[base_arch(kernel.arch)].append(kernel)
+    found = {}
+    for number in sorted(changed, key=lambda each: _headroom(added[each])):
+        if olds := spare[base_arch(added[number].arch)]:
+            old, new = olds[-1], added[number]
+            worse = _worsening(_like(old, new).figures, _like(new, old).figures)
+            if excess := _past(thresholds, {name: worse[name] for name in ("registers", "occupancy")}):
+                found[number] = excess
+            else:
+                olds.pop()
+    return found
+
+
+def _headroom(kernel: Measured) -> tuple[float, int]:
+    return kernel.figures.occupancy, -kernel.figures.registers
 
 
 def at_launch(kernel: Measured, threads: int | None, shared_bytes: int | None) -> Measured:

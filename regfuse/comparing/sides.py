@@ -43,14 +43,15 @@ class Unbuilt:
 class Side:
     names: list[str | None]  # of each file; in a folder, from there
     files: list[Module | Unbuilt]
+    is_whole_build: bool  # a folder, or a report of several files
 
 
 def side_of(source: Source, options: Options, jobs: int) -> Side:
     if (path := path_of(source)) and path.is_dir():
         files = _in_folder(source, path, options, jobs)
-        return Side(list(files), _for_arch(list(files.values()), options))
+        return Side(list(files), _for_arch(list(files.values()), options), is_whole_build=True)
     modules = _for_arch(_in_file(source, path, options), options)
-    return Side([each.input for each in modules], modules)
+    return Side([each.input for each in modules], modules, is_whole_build=len(modules) > 1)
 
 
 def _in_file(source: Source, path: Path | None, options: Options) -> list[Module | Unbuilt]:

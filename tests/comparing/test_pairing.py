@@ -123,3 +123,53 @@ def test_an_unknown_figure_passes_only_where_it_cannot_be_worse(unknown, before,
     assert comparison.exit_status == status
     assert comparison.to_json()["files"][0]["kernels"][0]["after"][unknown] is None
     assert compare(comparison, comparison).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "regressed"),
+    [
+        ({"a": 1}, {"b": 0.5}, ["b"]),
+        ({"a": 0.5}, {"b": 1}, []),
+        ({"a": 1}, {"a": 1, "b": 0.5}, []),
+        ({"a": 1}, {"b": 1, "c": 0.5}, []),
+        ({"a": 0.75}, {"b": 1, "c": 0.5}, ["c"]),
+        ({"a": 1, "d": 0.25}, {"b": 0.5, "c": 0.75}, ["c"]),
+        ({"a": 0.75, "d": 0.25}, {"b": 1, "c": 0.5}, []),
+    ],
+)
+def test_a_renamed_kernel_cannot_lose_occupancy_unseen(old, new, regressed):
+    old, new = (report(file(*(kernel(n, occupancy=o) for n, o in each.items()))) for each in (old, new))
+    comparison = compare(old, new)
+    assert [each.name for each in comparison.kernels if each.regressions == ("occupancy",)] == regressed
+    assert comparison.exit_status == len(regressed)
+    assert compare(old, new, max_occupancy_drop=50).exit_status == 0
+
+
+def test_an_architecture_that_is_no_longer_built_does_not_pass():
+    old = built(kernel(arch="sm_80"), kernel(), kernel("other", arch="sm_80"), kernel("other"))
+    for new in (
+        built(kernel(), kernel("other")),
+        built(kernel(), kernel("other", arch="sm_80"), kernel("other")),
+    ):
+        assert "no build of it for sm_80" in compare(old, new).to_markdown()
+        options = {}, {"arch": "sm_90"}, {"allow_unlike": True}
+        assert [compare(old, new, **each).exit_status for each in options] == [2, 0, 0]
+    assert compare(old, built(kernel(arch="sm_80"), kernel())).exit_status == 0
+
+
+@pytest.mark.parametrize(
+    ("new", "status"),
+    [
+        ({"a.o": "a", "b.o": "b"}, 2),
+        ({"a.o": "a", "b.o": "b", "lib.so": "ab"}, 0),
+        ({"a.o": "a", "b.o": "bc"}, 0),
+        ({"a.o": "a"}, 0),
+    ],
+    ids=["stopped early", "linked without it", "moved", "one file"],
+)
+def test_a_build_that_stopped_early_does_not_pass(new, status):
+    old, new = (
+        report(*(file(*map(kernel, names), name=path, backend=BUILT_BY) for path, names in files.items()))
+        for files in ({"a.o": "a", "b.o": "b", "c.o": "c", "lib.so": "abc"}, new)
+    )
+    assert (compare(old, new).exit_status, compare(old, new, allow_unlike=True).exit_status) == (status, 0)
