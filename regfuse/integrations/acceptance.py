@@ -5,6 +5,8 @@ then serves launches of about that size. Where no launch can be timed, the only 
 lost in no measurement: a local array becomes bitfields in registers, at no cost in occupancy or spills.
 """
 
+from bisect import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from regfuse.formats.ptx.outline import Outline
@@ -19,13 +21,22 @@ LEAST_SPEEDUP = 1.02  # a replay's caches and clocks are not quite the program's
 TOO_SHORT = "it ends too soon for a timing to tell builds apart"
 # After this many such launches, regfuse stops waiting for a larger one: its look at each costs the host time.
 MOST_SHORT_LAUNCHES = 1000
+MOST_TIMINGS = 8  # of one kernel, since the program waits for each
 _LEAST_SECONDS, _MOST_SECONDS = 10e-6, 0.05
 _BLOCKS_THAT_FILL_ANY_GPU = 1 << 13
+_INTEGER_STEPS = (16, 256, 4096)  # few, so that a seed or a count of steps soon stops causing timings
 
 
-def size_class(grid: tuple[int, int, int]) -> int:
-    """A timing holds for grids within a factor of four: what wins on a full GPU can lose on an idle one."""
-    return min(grid[0] * grid[1] * grid[2], _BLOCKS_THAT_FILL_ANY_GPU).bit_length() // 2
+SizeClass = tuple[int, ...]
+
+
+def size_class(grid: tuple[int, int, int], integers: Iterable[int]) -> SizeClass:
+    """A timing holds for grids within a factor of four, and integer arguments of about the same size.
+
+    What wins on a full GPU can lose on an idle one, and what wins in a long loop can lose in a short one.
+    """
+    blocks = min(grid[0] * grid[1] * grid[2], _BLOCKS_THAT_FILL_ANY_GPU)
+    return blocks.bit_length() // 2, *[bisect(_INTEGER_STEPS, abs(value)) for value in integers]
 
 
 def why_not_to_time(seconds: float) -> str | None:

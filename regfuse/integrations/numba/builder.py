@@ -106,7 +106,7 @@ class Builder:
         from regfuse.integrations.replay.track import replaying
         from regfuse.integrations.selection import choose_by_time
 
-        if facts.grid_class is None:
+        if facts.size is None:
             raise CannotTimeError("this build is for launches of every shape")
         with replaying(take_snapshot(self._compiled, call), call.device.id) as track:
             if reason := why_not_to_time(track.seconds_of(job.original.code)):

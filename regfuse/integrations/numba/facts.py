@@ -3,11 +3,11 @@
 Sizes are rounded up to a few classes, so that one build serves many launches.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from regfuse.integrations.acceptance import size_class
+from regfuse.integrations.acceptance import SizeClass, size_class
 
 Dimensions = tuple[int, int, int]
 
@@ -33,7 +33,8 @@ class LaunchFacts:
     block: Dimensions | None = None
     most_shared_bytes: int | None = None
     most_blocks: int | None = None  # along x; the hardware allows the other axes only 16 bits
-    grid_class: int | None = None  # that a timing holds for
+    size: SizeClass | None = None  # that a timing holds for
+    integers: tuple[int, ...] = ()  # the positions of the arguments that count in it
     # The arguments that are known to lie between zero and a limit, by their position among the parameters.
     limits: tuple[tuple[int, int], ...] = ()
 
@@ -44,7 +45,7 @@ class LaunchFacts:
             return False
         if self.most_blocks is not None and grid[0] > self.most_blocks:
             return False
-        if self.grid_class is not None and self.grid_class != size_class(grid):
+        if self.size is not None and self.size != size_class(grid, _numbers(values, self.integers)):
             return False
         for position, limit in self.limits:
             value = values[position]
@@ -60,24 +61,31 @@ class LaunchFacts:
             block=self.block,
             most_shared_bytes=self.most_shared_bytes,
             most_blocks=self.most_blocks if is_grid_known else None,
-            grid_class=self.grid_class,
+            size=self.size,
+            integers=self.integers,
             limits=tuple((n, max(limit, before[n])) for n, limit in self.limits if n in before),
         )
 
 
 def facts_of(
-    grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any], integers: Iterable[int]
+    grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any], integers: Sequence[int]
 ) -> LaunchFacts:
     """`integers` has the positions of the sizes, strides and other integers that the kernel reads."""
-    classes = ((n, _class_of(int(getattr(values[n], "value", values[n])))) for n in integers)
+    numbers = _numbers(values, integers)
+    classes = zip(integers, map(_class_of, numbers), strict=True)
     most_blocks = _CLASSES[-1] // block[0]
     return LaunchFacts(
         block=block,
         most_shared_bytes=shared_bytes,
         most_blocks=most_blocks if grid[0] <= most_blocks else None,
-        grid_class=size_class(grid),
+        size=size_class(grid, numbers),
+        integers=tuple(integers),
         limits=tuple((position, limit) for position, limit in classes if limit),
     )
+
+
+def _numbers(values: Sequence[Any], positions: Sequence[int]) -> list[int]:
+    return [int(getattr(values[n], "value", values[n])) for n in positions]
 
 
 def _class_of(value: int) -> int | None:

@@ -14,14 +14,13 @@ from typing import Any
 import cuda.core
 from numba.cuda.cudadrv import devices
 
-from regfuse.integrations.acceptance import MOST_SHORT_LAUNCHES, TOO_SHORT
+from regfuse.integrations.acceptance import MOST_SHORT_LAUNCHES, MOST_TIMINGS, TOO_SHORT
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.numba.builder import Builder
 from regfuse.integrations.numba.compiled import CompiledKernel
 from regfuse.integrations.numba.decision import Decision
 from regfuse.integrations.numba.facts import Call, Dimensions, LaunchFacts
 
-MOST_SPECIALIZED_BUILDS = 3
 _SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
 _FAILED = Decision(uses_regfuse=False, reason="regfuse failed, and a RegfuseWarning said how")
 _ALWAYS_SHORT = Decision(uses_regfuse=False, reason="no launch has been long enough to time")
@@ -117,7 +116,7 @@ class Launcher:
                 return original
             with falling_back(self._name):
                 builder, facts = self._builders[original], LaunchFacts()
-                if len(variants) < MOST_SPECIALIZED_BUILDS:
+                if len(variants) < MOST_TIMINGS:
                     facts = builder.facts_of(call)
                     facts = facts.covering(variants[-1].facts) if variants else facts
                 decision, cubin = builder.build(facts, call)

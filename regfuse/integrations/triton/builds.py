@@ -8,11 +8,18 @@ import logging
 import re
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from regfuse.integrations.acceptance import MOST_SHORT_LAUNCHES, TOO_SHORT, HostKernel, size_class
+from regfuse.integrations.acceptance import (
+    MOST_SHORT_LAUNCHES,
+    MOST_TIMINGS,
+    TOO_SHORT,
+    HostKernel,
+    SizeClass,
+    size_class,
+)
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.triton import settings
@@ -40,7 +47,7 @@ class Builds(ABC):
         self._blueprint = blueprint
         self._types = types
         self._lock = threading.Lock()
-        self._by_size: dict[int, Any] = {}
+        self._by_size: dict[SizeClass, Any] = {}
         self._otherwise: Any = None
         self._is_searching = True
         self._launches = 0  # of sizes that have had their timing
@@ -67,7 +74,7 @@ class Builds(ABC):
         return False
 
     def for_launch(self, grid: tuple[int, int, int], stream: int, values: Sequence[Any]) -> Any:
-        size = size_class(grid)
+        size = size_class(grid, _integers(values))
         if size in self._by_size:
             self._launches += 1
             if self._launches == MOST_SHORT_LAUNCHES and not any(self._by_size.values()):
@@ -75,17 +82,22 @@ class Builds(ABC):
         elif self._is_searching and all(grid) and not _is_autotuning():
             with self._lock:
                 if self._is_searching and size not in self._by_size and (current := settings.current()):
-                    self._choose(current, grid, stream, values)
+                    self._choose(current, size, grid, stream, values)
         return self._by_size.get(size, self._otherwise)
 
     def _choose(
-        self, current: settings.Settings, grid: tuple[int, int, int], stream: int, values: Sequence[Any]
+        self,
+        current: settings.Settings,
+        size: SizeClass,
+        grid: tuple[int, int, int],
+        stream: int,
+        values: Sequence[Any],
     ) -> None:
         build, summary = None, _FAILED
         with falling_back(self._blueprint.name):
             from regfuse.integrations.triton.first_call import Call, choice_for
 
-            call = Call(self._device(), stream, grid, flattened(self._types, values))
+            call = Call(self._device(), stream, grid, flattened(self._types, values), size)
             try:
                 if not (files := choice_for(self._blueprint, current, call)):
                     return
@@ -96,11 +108,11 @@ class Builds(ABC):
                 summary = f"unchanged: {obstacle.cause}"
                 if current.tune:  # only then was a timing asked for
                     raise
-        self._by_size[size_class(grid)] = build
+        self._by_size[size] = build
         self._report(summary)
         if current.tune:
             self._otherwise, self._is_searching, self.is_final = build, False, True
-        elif not build and not summary.endswith(TOO_SHORT):
+        elif len(self._by_size) == MOST_TIMINGS or not (build or summary.endswith(TOO_SHORT)):
             self._give_up()
 
     def _give_up(self) -> None:
@@ -120,6 +132,14 @@ class Builds(ABC):
     @abstractmethod
     def _describe(self, summary: str) -> None:
         """Leaves the summary where the kernel's user can read it."""
+
+
+def _integers(values: Sequence[Any]) -> Iterator[int]:
+    for value in values:
+        if type(value) is int:
+            yield value
+        elif isinstance(value, tuple):
+            yield from _integers(value)
 
 
 def _is_autotuning() -> bool:

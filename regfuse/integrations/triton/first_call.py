@@ -12,7 +12,7 @@ from triton import knobs
 from triton.runtime.cache import get_cache_manager
 
 from regfuse.execute.invocation import Dimensions
-from regfuse.integrations.acceptance import size_class, why_not_to_time
+from regfuse.integrations.acceptance import SizeClass, why_not_to_time
 from regfuse.integrations.replay.device import UsersGpu, visible_alone
 from regfuse.integrations.replay.track import replaying
 from regfuse.integrations.triton import choosing
@@ -32,13 +32,14 @@ class Call:
     stream: int
     grid: Dimensions
     arguments: Sequence[Argument]
+    size: SizeClass
 
 
 def choice_for(blueprint: Blueprint, settings: Settings, call: Call) -> Files | None:
     """None leaves the matter to a later call."""
     with UsersGpu(call.device) as gpu:
         # The kernel's hash covers its source and options, Triton and ptxas.
-        parts = blueprint.metadata["hash"], settings.key, gpu.name, settings.tune or size_class(call.grid)
+        parts = blueprint.metadata["hash"], settings.key, gpu.name, settings.tune or call.size
         key = hashlib.sha256(repr(parts).encode()).hexdigest()
         if (files := _recall(key)) or gpu.is_capturing(call.stream):
             return files

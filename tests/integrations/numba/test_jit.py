@@ -101,7 +101,7 @@ def test_linked_source_is_rebuilt_unless_it_keeps_state(gpu, source, reason):
 def test_a_launch_beyond_the_facts_gets_another_build_until_one_needs_none(
     workers, arrays, launch_count, monkeypatch
 ):
-    monkeypatch.setattr(launcher, "MOST_SPECIALIZED_BUILDS", 2)
+    monkeypatch.setattr(launcher, "MOST_TIMINGS", 2)
     kernel = jit(count)
     small, large = launch_count(kernel, 20), launch_count(kernel, 700)
     assert [each.uses_regfuse for each in decisions(kernel)] == [True, True]
@@ -164,8 +164,11 @@ def test_facts_widen_and_are_checked_at_their_edges():
     assert first.limits == ((0, 255), (1, 2**15 - 1))
     small = facts_of((8, 1, 1), block, 0, [], [])
     assert small.hold((31, 1, 1), block, 0, [0] * 4) and not small.hold((32, 1, 1), block, 0, [0] * 4)
-    assert first.hold((2**22 - 1, 1, 1), block, 0, [0, 2**15 - 1, 2**50, -1])
-    assert not first.hold((2**22, 1, 1), block, 0, [0, 0, 0, 0])
+    assert first.hold((2**22 - 1, 1, 1), block, 0, [16, 4095, 0, -(2**50)])
+    assert not first.hold((2**22, 1, 1), block, 0, [16, 4095, 0, 2**50])
+    assert not first.hold(grid, block, 0, [15, 256, -4, 2**30])  # it may be a shorter loop's bound
+    large = facts_of(grid, block, 0, [5000], [0])
+    assert large.hold(grid, block, 0, [2**15 - 1]) and not large.hold(grid, block, 0, [2**15])
     assert facts_of(grid, block, 0, [256, 1, 1, 1], range(4)).covering(first).limits == (
         (0, 2**15 - 1),
         (1, 2**15 - 1),

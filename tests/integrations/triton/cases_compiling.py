@@ -99,6 +99,19 @@ def test_a_timing_serves_only_grids_of_about_its_size(gpu, searches, launches):
     assert [is_changed(programs) for programs in (1, 9000, 200)] == [False, False, True]
 
 
+def test_a_timing_serves_only_integers_of_about_its_size(gpu, searches, launches, monkeypatch):
+    def is_changed(steps):
+        kernel[(200,)](FLOATS, FLOATS, steps)
+        return launches[-1].cubin == b"normal"
+
+    monkeypatch.setattr(builds, "MOST_TIMINGS", 2)
+    enable()
+    kernel, gpu.first_seconds = fresh(kernels.carried_product), 0.001
+    assert is_changed(20) and is_changed(60) and len(searches) == 1
+    assert is_changed(2) and len(searches) == 2
+    assert not is_changed(300) and is_changed(21)
+
+
 def test_a_kernel_that_is_always_short_gets_tritons_launcher_back(gpu, searches, monkeypatch):
     monkeypatch.setattr(builds, "MOST_SHORT_LAUNCHES", 2)
     kernel, gpu.first_seconds = fresh(kernels.scale), 1e-6
