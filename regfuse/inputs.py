@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 
 from regfuse import limits
-from regfuse.cuda_source.nvcc import Compilation, compile_source, names_arch
+from regfuse.cuda_source.nvcc import Compilation, compile_source, names_arch, steps_for
 from regfuse.cuda_source.source import TEXT_NAME, CudaSource
 from regfuse.errors import InputError, RegfuseError
 from regfuse.formats.llvm.toolchain import is_bitcode
@@ -35,6 +35,7 @@ class Input:
     name: str | None = None  # None for what was given in memory
     remarks: tuple[str, ...] = ()
     cuda: Compilation | None = None  # where `data` is nvcc's PTX for CUDA source
+    ptxas_flags: tuple[str, ...] = ()  # where it is PTX that came with flags for nvcc
 
 
 class NoKernelError(InputError):
@@ -43,9 +44,11 @@ class NoKernelError(InputError):
 
 def read_input(workers: Workers, source: Source, arch: str | None) -> Input:
     """CUDA source becomes nvcc's PTX for `arch`. Anything else is read as it is."""
-    if cuda := _as_cuda(source):
-        return _compiled(workers, cuda, arch)
-    return read_plain(source)
+    if not (cuda := _as_cuda(source)):
+        return read_plain(source)
+    if cuda.path and cuda.path.suffix.lower() == ".ptx":
+        return _with_flags(read_plain(cuda.path), cuda, arch)
+    return _compiled(workers, cuda, arch)
 
 
 def read_plain(source: Source) -> Input:
@@ -149,6 +152,24 @@ def _as_cuda(source: Source) -> CudaSource | None:
 
 def _nvidia_arch(given: Input) -> str | None:
     return arch if (arch := declared_arch(given.data)) in ARCHITECTURES else None
+
+
+def _with_flags(ptx: Input, cuda: CudaSource, arch: str | None) -> Input:
+    """PTX doesn't record ptxas's flags, which decide its roundings and registers."""
+    with blaming(ptx.name):
+        if cuda.include or cuda.define or names_arch(cuda):
+            raise InputError(
+                "PTX takes only the flags that nvcc passes to ptxas",
+                "Leave out -I and -D, and name an architecture with --arch.",
+            )
+        if not (declared := _nvidia_arch(ptx)):
+            return ptx  # building it will say what is wrong
+        flags = steps_for(cuda, arch if arch in ARCHITECTURES else declared, TEXT_NAME).ptxas_flags
+        if cuda.flags and not flags:
+            raise InputError(
+                "none of these flags for nvcc reaches ptxas", "Leave them out, or give the .cu file."
+            )
+        return replace(ptx, ptxas_flags=flags)
 
 
 def _compiled(workers: Workers, cuda: CudaSource, requested: str | None) -> Input:

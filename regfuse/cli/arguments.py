@@ -61,6 +61,8 @@ def sources(
         for s in given
     ]
     if not any(isinstance(source, CudaSource) for source in given):
+        given = [CudaSource(s) if isinstance(s, Path) and s.suffix.lower() == ".ptx" else s for s in given]
+    if not any(isinstance(source, CudaSource) for source in given):
         raise InputError("an option for nvcc was given, but no .cu file", "Leave out the option.")
     parts = (text.partition("=") for text in defines or [])
     define = {name: value if equals else "1" for name, equals, value in parts}

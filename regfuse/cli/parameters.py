@@ -79,7 +79,7 @@ Defines = Annotated[
 ]
 NvccFlags = Annotated[
     list[str] | None,
-    option("--nvcc-flag", metavar="FLAG", help="For CUDA source: any other flag for nvcc. Repeatable."),
+    option("--nvcc-flag", metavar="FLAG", help="Any other flag for nvcc; for PTX, its ptxas's. Repeatable."),
 ]
 Jobs = Annotated[
     int | None,

@@ -69,6 +69,18 @@ def names_arch(cuda: CudaSource) -> bool:
     return any(map(_ARCH_FLAG.fullmatch, cuda.flags))
 
 
+def steps_for(
+    cuda: CudaSource, arch: str | None, name: str, nvcc: str | os.PathLike[str] | None = None
+) -> DeviceSteps:
+    flags = [*([] if names_arch(cuda) else [f"-arch={arch}"]), *cuda.flags]
+    steps = device_steps(nvcc or find_program("nvcc"), flags, name)
+    if arch not in (None, steps.arch):
+        raise InputError(f"nvcc's flags build for {steps.arch}, not for {arch}", "Name one architecture.")
+    if "-g" in steps.ptxas_flags:
+        raise InputError("-G turns nvcc's optimization off", "Leave it out; -lineinfo keeps the lines.")
+    return steps
+
+
 def compile_source(
     cuda: CudaSource, arch: str | None, nvcc: str | os.PathLike[str] | None = None
 ) -> Compilation:
@@ -76,12 +88,7 @@ def compile_source(
     data = read_file(cuda.path) if cuda.path else str(cuda.source).encode(errors="replace")
     # nvcc takes a leading dash for a flag, and can't pass on these characters.
     name = re.sub(r'["\\\n]', "_", re.sub("^(?=[-@])", "./", str(cuda.path or TEXT_NAME)))
-    flags = [*([] if names_arch(cuda) else [f"-arch={arch}"]), *cuda.flags]
-    steps = device_steps(nvcc or find_program("nvcc"), flags, name)
-    if arch not in (None, steps.arch):
-        raise InputError(f"nvcc's flags build for {steps.arch}, not for {arch}", "Name one architecture.")
-    if "-g" in steps.ptxas_flags:
-        raise InputError("-G turns nvcc's optimization off", "Leave it out; -lineinfo keeps the lines.")
+    steps = steps_for(cuda, arch, name, nvcc)
     with _scratch() as enclosure:
         preprocessed = _preprocess(enclosure, steps, cuda, name, data)
         ptx, module_id = _front_end(enclosure, steps, name, preprocessed)

@@ -15,6 +15,7 @@ class CudaSource:
     """CUDA C++, which every verb takes as a source. A path that ends in `.cu` needs no wrapping.
 
     `source` is the text or its path; for a folder, the rest applies to each `.cu` file in it.
+    A `.ptx` file takes the flags that nvcc passes to ptxas.
     Text is called `kernel.cu` in messages and in the names of its loops.
     """
 

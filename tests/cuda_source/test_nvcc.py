@@ -229,3 +229,24 @@ def test_a_stated_block_does_not_lift_the_users_register_limit():
     text = f"{K}(int *p) {{\nfor (int i = 0; i < blockDim.x / 32; i++) p[i * 999 + threadIdx.x] = i;\n}}"
     result = optimize(text, ["-maxrregcount=40"], block=128, loops={"kernel.cu:2": "full"})
     assert ".reqntid 128" in result.ptx and ".maxnreg 40" in result.ptx
+
+
+def test_ptx_is_pinned_under_the_ptxas_flags_of_its_build():
+    Path("k.cu").write_text(
+        """extern "C" __global__ void k(float *x, unsigned char *v, int n) {
+          unsigned char bins[8] = {};
+          for (int i = 0; i < (n & 63); i++) bins[v[i] & 7]++;
+          x[0] = x[1] * x[2] + x[3] * bins[v[99] & 7];
+        }"""
+    )
+    unfused = regfuse.optimize(CudaSource("k.cu", flags=["-fmad=false"]), arch="sm_90", passes=[]).ptx
+    Path("k.ptx").write_text(re.sub(r"(mul|add)\.rn", r"\1", unfused))
+    assert "fma.rn" in regfuse.optimize("k.ptx", effort="low").ptx
+    result = regfuse.optimize(CudaSource("k.ptx", flags=["-Xptxas=-fmad=false"]), effort="low")
+    assert result.report.kernels[0].after.stack_bytes == 0 and "fma" not in result.ptx
+    for options, message in (
+        ({"define": {"N": 1}}, "Leave out -I"),
+        ({"flags": ["-std=c++17"]}, "reaches ptxas"),
+    ):
+        with pytest.raises(InputError, match=message):
+            regfuse.optimize(CudaSource("k.ptx", **options))

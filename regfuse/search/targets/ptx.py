@@ -47,7 +47,7 @@ class PtxTarget(Target[str]):
     machine = PTXAS
 
     def __init__(self, job: Job, format: Format[str], code: str) -> None:
-        self._whole = Outline(code)
+        self._whole, self._given_flags = Outline(code), job.given.ptxas_flags
         self._reasons = self._reasons_against_budgets() if "budget" in job.options.passes else []
         if self._reasons:
             job = replace(job, options=replace(job.options, passes=job.options.passes - {"budget"}))
@@ -132,7 +132,8 @@ class PtxTarget(Target[str]):
             if not SYSTEM_CALL.fullmatch(name)
             for function in whole.definitions
         )
-        return ("--compile-only",) if is_relocatable else ()
+        is_missing = is_relocatable and "--compile-only" not in self._given_flags
+        return (*self._given_flags, "--compile-only") if is_missing else self._given_flags
 
     def _reasons_against_budgets(self) -> list[str]:
         return [why for flag, why in _NO_BUDGET.items() if flag in " ".join(self._ptxas_flags)]
