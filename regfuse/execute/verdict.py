@@ -51,6 +51,7 @@ class Unchecked:
 _GAPS = {
     "ran": "never ran",
     "used": "never affected an output",
+    "hidden": "computed other values than in OLD, though no output showed it",
     "both_ways": "went only one way",
     "contents": "names a variable whose initial contents changed",
     "barrier": "is a barrier that NEW lacks, and a run need not show a race",

@@ -16,13 +16,16 @@ _DEFINITION_VOTES = 1 << 20  # so that no number of wrong uses outvotes it
 _MOST_COMPARISONS = 1 << 22  # in one stretch. Past that its steps stay unpaired, and so must run.
 
 
-def differing_steps(old: Listing, new: Listing) -> tuple[set[Step], set[Step]]:
+def same_steps(old: Listing, new: Listing) -> list[Pair]:
     pairs = list(_aligned(old, new))
     meanings = _elected(pairs)
     pairs += _recomputed(old, new, meanings)
-    same = [
+    return [
         (a, b) for a, b in pairs if all(meanings.get(now) == was for was, now in _names_side_by_side(a, b))
     ]
+
+
+def differing_steps(old: Listing, new: Listing, same: Sequence[Pair]) -> tuple[set[Step], set[Step]]:
     was, now = ({step for step in listing.steps if step.kind != "label"} for listing in (old, new))
     return was - {a for a, _ in same}, now - {b for _, b in same}
 

@@ -15,6 +15,7 @@ Scalar = tuple[int, Field]  # an argument's position, and a field of it
 Memory = int | PointerField | str  # a buffer by what points to it, or a variable by its name
 
 SIZES = (*range(6), 8, 9, 16, 17, 31, 32, 33, 64, 65, 100, 128, 256, 257, 512, 1000, 1024, 4096, 20_000)
+_PACKED_VALUES = 32
 
 
 class Inputs(ABC):
@@ -65,6 +66,15 @@ class Inputs(ABC):
         if all(math.isfinite(each) and element.holds(each) for each in (low, high)):
             self._refill(key, element, Random(low, high, self._seed()))
 
+    def fill_with_packed_floats(self, key: Memory) -> None:
+        """With bits that are floats of like size and either sign, be they read as 16, 32 or 64 bits.
+
+        Random bits hold NaNs, and small integers read as floats are zeros, or add up exactly.
+        """
+        chance, least = self._chance, self._chance.choice([0x2C00, 0x3800, 0x3C00])
+        values = [least + chance.randrange(0x400) + 0x8000 * (n % 2) for n in range(_PACKED_VALUES)]
+        self.fill(key, values, ELEMENT_TYPES["u16"])
+
     def _element(self, key: Memory, wanted: ElementType | None) -> ElementType:
         return wanted if wanted and self.memory[key].size % wanted.size == 0 else self.memory[key].element
 
@@ -89,10 +99,8 @@ class Inputs(ABC):
                 continue
             if style == 0:
                 self.fill(key, [0, 1, 2, 0.5, -1] if buffer.element.is_float else [0, 1, 2, largest])
-            elif (
-                style == 4 and not buffer.element.is_float
-            ):  # packed data, whose every float is small and finite
-                self.spread(key, 0, 0x3B, ELEMENT_TYPES["u8"])
+            elif style == 4 and not buffer.element.is_float:
+                self.fill_with_packed_floats(key)
             elif style == 1 and not buffer.element.is_float:
                 self.spread(key, *buffer.element.integer_limits)
             else:

@@ -113,6 +113,8 @@ class KernelInputs(Inputs):
         is_grid = "ctaid" in register
         sizes = [*(launch.grid if is_grid else launch.block)]
         cluster = math.lcm(*(build.cluster[axis] for build in self._builds)) if is_grid else 1
+        if register.startswith("%tid") and size <= sizes[axis]:
+            return  # that thread is there already, and few kernels work in a smaller block
         sizes[axis] = max(size + -size % cluster, cluster)
         shape = sizes[0], sizes[1], sizes[2]
         if is_grid and math.prod(shape) <= max(_MOST_BLOCKS, _MOST_THREADS // math.prod(launch.block)):

@@ -52,6 +52,7 @@ class Step:
     element: str = "u32"  # the type that a load reads
     reads: Operand | None = None  # the input that a load gives, where its address says so
     can_be_spoiled: bool = False
+    can_be_summed: bool = False  # it gives a number that can't be an address, which varies from run to run
     line: int
     text: str
     block: int
@@ -70,10 +71,11 @@ class Probe(NamedTuple):
     """An event that a launch may bring about: a block runs, or something happens at a step.
 
     A step mattered if the launch gives other bytes once its probe has spoiled the step's value.
+    A "summed" probe is no event: it adds the step's values to a checksum.
     """
 
     subject: Step | int
-    event: Literal["ran", "true", "false", "equal", "mattered"] = "ran"
+    event: Literal["ran", "true", "false", "equal", "mattered", "summed"] = "ran"
 
 
 @dataclass(eq=False)
@@ -145,9 +147,11 @@ class Listing:
         """The roots, and the steps whose results reach them."""
         return _feeding(roots, self.definitions, among, inputs)
 
-    def fed_by(self, roots: Iterable[Step]) -> set[Step]:
+    def fed_by(self, roots: Iterable[Step], through: Callable[[Step], bool] = lambda _: True) -> set[Step]:
         """The roots, and the steps that their results reach."""
-        return _closure(roots, lambda step: (user for name in step.results for user in self.users[name]))
+        return _closure(
+            roots, lambda step: (user for name in step.results if through(step) for user in self.users[name])
+        )
 
 
 def contents_of(name: str, initializers: Mapping[str, str], names: str) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from regfuse.execute.coverage.checksums import MULTIPLIER, checksum_offset
 from regfuse.execute.coverage.diff import matches
 from regfuse.execute.coverage.listing import (
     FAULT,
@@ -62,6 +63,7 @@ _KINDS = {
     "unreachable": "trap",
 }
 _ELEMENTS = {"i8": "u8", "i16": "u16", "i64": "u64", "half": "f16", "float": "f32", "double": "f64"}
+_SUMMED_BITS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "half": 16, "bfloat": 16, "float": 32, "double": 64}
 
 
 def list_llvm(ir: str, kernel: str, source: str) -> Listing:
@@ -137,6 +139,7 @@ class _Reader:
             if step.kind == "load":
                 step.element = _ELEMENTS.get(re.findall(r"\w+", rest.partition(",")[0])[-1], "u32")
             step.can_be_spoiled = _result_type(found) is not None
+            step.can_be_summed = _result_type(found) in _SUMMED_BITS
             self._steps.append(step)
             self._statements[step] = self._statements[self._block] = found
             self._block += found["opcode"] in ("br", "switch", "ret", "unreachable", "indirectbr")
@@ -162,10 +165,16 @@ class _Reader:
 
     def _instrument(self, probes: Sequence[Probe]) -> str:
         inserted, renamed = defaultdict[int, str](str), dict[int, tuple[str, str]]()
+        summed = [probe.subject for probe in probes if probe.event == "summed"]
+        is_for_amd = re.search(r"(?m)^define .*amdgpu_kernel", self._ir)
+        thread = "@llvm.amdgcn.workitem.id.x" if is_for_amd else "@llvm.nvvm.read.ptx.sreg.tid.x"
         for number, (subject, event) in enumerate(probes):
             if (statement := self._statements.get(subject)) and event == "mattered":
                 renamed[statement.start("result")] = statement["result"], f"%regfuse.sound.{number}"
                 inserted[statement.end() + 1] = _spoiling(statement, number) + inserted[statement.end() + 1]
+            elif statement and event == "summed":
+                code = _summing(statement, thread, checksum_offset(len(probes), summed.index(subject)))
+                inserted[statement.end() + 1] = code + inserted[statement.end() + 1]
             elif statement:
                 lines = _probe(statement, None if isinstance(subject, int) else event, number, len(probes))
                 inserted[statement.start()] += "".join(f"  {line}\n" for line in lines)
@@ -173,8 +182,10 @@ class _Reader:
         for position in sorted({*inserted, *renamed}, reverse=True):
             was, now = renamed.get(position, ("", ""))
             text = text[:position] + inserted[position] + now + text[position + len(was) :]
-        variables = {RECORD: f"[{len(probes) + 1} x i8]", FAULT: "[2 x i32]"}
-        declared = "\n@{} = addrspace(1) externally_initialized global {} zeroinitializer\n"
+        if summed and f"{thread}(" not in self._ir:
+            text += f"\ndeclare i32 {thread}()\n"
+        variables = {RECORD: f"[{checksum_offset(len(probes), len(summed))} x i8]", FAULT: "[2 x i32]"}
+        declared = "\n@{} = addrspace(1) externally_initialized global {} zeroinitializer, align 8\n"
         return text + "".join(declared.format(*each) for each in variables.items())
 
 
@@ -189,6 +200,26 @@ def _result_type(statement: re.Match[str]) -> str | None:
     is_last = opcode == "select" or " to " in rest
     type_ = "i1" if opcode in ("icmp", "fcmp") else types[-1 if is_last else 0]
     return None if type_ == "ptr" or re.match(r"[\w ]* %\S+ @", rest) else type_
+
+
+def _summing(statement: re.Match[str], thread: str, offset: int) -> str:
+    type_, name = str(_result_type(statement)), f"%regfuse.sum.{offset}"
+    bits = _SUMMED_BITS[type_]
+    lines = [
+        f"{name}.bits = bitcast {type_} {statement['result']} to i{bits}",
+        f"{name}.wide = {'bitcast' if bits == 64 else 'zext'} i{bits} {name}.bits to i64",
+        f"{name}.high = lshr i64 {name}.wide, {max(bits // 2, 16)}",
+        f"{name}.word = xor i64 {name}.wide, {name}.high",
+        f"{name}.x = call i32 {thread}()",
+        f"{name}.even = shl i32 {name}.x, 1",
+        f"{name}.odd = add i32 {name}.even, {MULTIPLIER}",
+        f"{name}.weight = zext i32 {name}.odd to i64",
+        f"{name}.product = mul i64 {name}.word, {name}.weight",
+        f"{name}.term = shl i64 {name}.product, 32",
+        f"{name}.counted = or i64 {name}.term, 1",
+        f"{name} = atomicrmw add {_byte(offset)}, i64 {name}.counted monotonic",
+    ]
+    return "".join(f"  {line}\n" for line in lines)
 
 
 def _spoiling(statement: re.Match[str], number: int) -> str:

@@ -1,13 +1,15 @@
 """Runs one build with its probes, and keeps which launches reached each."""
 
+import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from regfuse.execute.coverage.checksums import checksum_offset
 from regfuse.execute.coverage.goals import Goals
 from regfuse.execute.coverage.listing import Probe, Step, probe_of
 from regfuse.execute.invocation import AnyInvocation, KernelFaultError, Outcome
@@ -18,6 +20,9 @@ ProbedRun = Callable[[Any, float, bytes], tuple[Outcome, bytes]]
 Loader = Callable[[Any, int], ProbedRun]  # from a module with probes, and their number
 
 _MASKS = (0x10, 0x1, 0x5555_5555)  # that spoil an address, an index, and a value whose low bits are dropped
+_BYTES_A_RUN = 4 << 20  # whose copying costs as much as starting a run
+_RUNS_A_HANG = 50
+_HANG = re.compile("still running|ran for over")  # as the emulator and the GPUs say it
 
 
 @dataclass(eq=False)
@@ -25,15 +30,31 @@ class ProbedBuild:
     name: str
     goals: Goals
     load: Loader
+    summed: Sequence[Step]
     reached: dict[Probe, list[AnyLaunch[Any]]] = field(default_factory=dict)
+    checksums: bytes = b""  # of the last launch
+    work: int = 0  # so far, in runs of a small launch
 
     @cached_property
-    def _run(self) -> ProbedRun:
-        return self.load(self.goals.listing.instrument(self.goals.probes), len(self.goals.probes))
+    def _probes(self) -> list[Probe]:
+        return [*self.goals.probes, *(Probe(step, "summed") for step in self.summed)]
+
+    @cached_property
+    def _loaded(self) -> ProbedRun:
+        return self.load(self.goals.listing.instrument(self._probes), len(self._probes))
+
+    def _run(self, invocation: AnyInvocation, seconds: float, fault: bytes) -> tuple[Outcome, bytes]:
+        self.work += 1 + sum(len(each.data) for each in invocation.buffers.values()) // _BYTES_A_RUN
+        try:
+            return self._loaded(invocation, seconds, fault)
+        except KernelFaultError as error:
+            self.work += _RUNS_A_HANG * bool(_HANG.search(str(error)))
+            raise
 
     def run(self, launch: AnyLaunch[Any], seconds: float) -> tuple[Outcome, list[Probe]]:
         invocation = launch.invocation()
         outcome, record = self._run(invocation, seconds, b"")
+        self.checksums = record[checksum_offset(len(self._probes), 0) :]
 
         def spoils(number: int, mask: int) -> bool:
             try:

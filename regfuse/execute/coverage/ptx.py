@@ -17,7 +17,7 @@ from regfuse.execute.coverage.listing import (
     Step,
     contents_of,
 )
-from regfuse.execute.coverage.ptx_probes import WITHOUT_RESULT, instrument, value_of
+from regfuse.execute.coverage.ptx_probes import WITHOUT_RESULT, can_be_summed, instrument, value_of
 from regfuse.execute.cpu.code import UnsupportedError
 from regfuse.execute.cpu.ptx.literals import integer
 from regfuse.execute.cpu.ptx.module import Function, Module
@@ -150,6 +150,7 @@ class _Reader:
             line=self._line(op.position),
             text=str(op),
             can_be_spoiled=value_of(op) is not None,
+            can_be_summed=can_be_summed(op),
             block=self._block,
         )
         if kind in ("jump", "return") and guard is not None:

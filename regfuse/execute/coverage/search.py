@@ -5,43 +5,34 @@ The choices are seeded, so the same two builds get the same launches.
 """
 
 import itertools
-import math
 import random
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from regfuse.errors import CannotRunError
-from regfuse.execute.coverage.diff import differing_steps
+from regfuse.execute.coverage.checksums import changed_values, summed_steps
+from regfuse.execute.coverage.diff import differing_steps, same_steps
 from regfuse.execute.coverage.goals import SMALL_EDIT_STEPS, Goals
 from regfuse.execute.coverage.inputs import SIZES, Inputs
 from regfuse.execute.coverage.listing import Global, Listing, Probe, Step
+from regfuse.execute.coverage.plans import Launch, Plans
 from regfuse.execute.coverage.probing import Loader, ProbedBuild
 from regfuse.execute.coverage.ranges import Ranges
 from regfuse.execute.coverage.solving import Solver
 from regfuse.execute.devices import ChecksRefusedError
 from regfuse.execute.gpu import LaunchRefusedError
 from regfuse.execute.invocation import KernelFaultError
-from regfuse.execute.launch import AnyLaunch
 from regfuse.execute.verdict import Unchecked
-
-Launch = AnyLaunch[Any]
 
 _GAPS = {"ran": "ran", "equal": "tie", "true": "both_ways", "false": "both_ways", "mattered": "used"}
 _LAUNCH_SECONDS = 1.0
-_SEARCH_SECONDS = 30.0
-_FRUITLESS_TRIES = 100  # in a row, after which a goal is taken to be out of reach
+_MOST_WORK = 2500  # in runs of a small launch. It is no time, so that a busy machine changes no verdict.
+_FRUITLESS_TRIES = 200  # in a row, after which a goal is taken to be out of reach
 _TRIES_AFTER_A_REWRITE, _TRIES_AFTER_AN_EDIT = 8, 40  # with other values, once all has run
-_WIDEST_TAG_TRIED = 16
-_INTEGERS_TRIED = 12
-_CONSTANTS_TRIED = 8
-_BOUNDING = ("compare", "min", "max", "and", "rem", "intrinsic")  # what acts otherwise past its constant
+_HIDING_LAUNCHES = 8  # that are kept for each step
 _BARRIER = re.compile(r"\bbar(?:rier)?\.|nvvm\.barrier|s\.barrier|OpControlBarrier")
-_SUBNORMALS = (1e-6, 1e-39, -1e-40, 1e-310, -0.0, 0.5, 1.0)  # of each float type
-_LARGE = 333  # more than the threads of the first launch
 
 
 class Search:
@@ -53,19 +44,23 @@ class Search:
         ranges: Ranges = (),
     ) -> None:
         self._inputs_of = inputs
-        differing = differing_steps(*listings)
+        same = same_steps(*listings)
+        differing = differing_steps(*listings, same)
         old, new = (Counter(step.text for step in listing.written) for listing in listings)
         edited = min(max(map(len, differing)), max((old - new).total(), (new - old).total()) or 1 << 30)
         self._is_small_edit = edited <= SMALL_EDIT_STEPS
-        sides = zip(("OLD", "NEW"), listings, reversed(listings), differing, loaders, strict=True)
+        self._summed = summed_steps(listings, differing, same) if self._is_small_edit else []
+        summed = [[pair[side] for pair in self._summed] for side in (0, 1)]
+        sides = zip(("OLD", "NEW"), listings, reversed(listings), differing, loaders, summed, strict=True)
         self._builds = [
-            ProbedBuild(name, Goals(listing, steps, self._is_small_edit, ranges, other), load)
-            for name, listing, other, steps, load in sides
+            ProbedBuild(name, Goals(listing, steps, self._is_small_edit, ranges, other), load, values)
+            for name, listing, other, steps, load, values in sides
         ]
         self.differs = any(differing)
         self._launches: list[Launch] = []
         self._unmeasured: list[Launch] = []
-        self._last: tuple[Launch, list[list[Probe]]] | None = None
+        self._last: tuple[Launch, list[list[Probe]], list[Step]] | None = None
+        self._hidden: dict[Step, list[Launch]] = {}  # NEW's steps whose values changed where no output did
         self._chance = random.Random(0)
 
     def add(self, launch: Launch) -> None:
@@ -81,6 +76,7 @@ class Search:
             return []
         self._measure()
         found = [*self._beyond_testing()]
+        found += [Unchecked(module="NEW", line=s.line, text=s.text, never="hidden") for s in self._hidden]
         for build in self._builds:
             for step, probes in build.goals.unchecked(build.reached.keys()).items():
                 is_own = probes and probes[0].subject in (step, step.block)
@@ -110,67 +106,41 @@ class Search:
     def candidates(self, seeds: Sequence[Launch], has_output: Callable[[], bool]) -> Iterator[Launch]:
         """Launches that run something new, or that seem to tell the builds apart."""
         parents = self._launches or list(seeds)
-        deadline = time.monotonic() + _SEARCH_SECONDS
-        for launch in itertools.chain(self._planned(parents), self._at_the_edges(parents)):
-            if time.monotonic() < deadline and self._is_telling(launch):
+        if self.differs:
+            self._measure()
+        plans = Plans(self._builds, self._inputs, self._chance, self.differs, self._is_small_edit)
+        for launch in itertools.takewhile(lambda _: self._work < _MOST_WORK, plans.launches(parents)):
+            if self._is_telling(launch):
                 yield launch
         spare = _TRIES_AFTER_AN_EDIT if self._is_small_edit else _TRIES_AFTER_A_REWRITE
         spare, fruitless, tried = spare * self.differs, 0, [*parents]
-        while fruitless < _FRUITLESS_TRIES and time.monotonic() < deadline:
+        while fruitless < _FRUITLESS_TRIES and self._work < _MOST_WORK:
             missing = self._missing(has_output())
-            if not missing and (spare := spare - 1) < 0:
+            if not missing and not self._hidden and (spare := spare - 1) < 0:
                 return
-            launch = self._changed(missing or self._wished_for(), self._launches or parents)
-            fruitless += bool(missing)
+            if self._hidden and (not missing or self._chance.random() < 0.5):
+                launch = self._revealing()
+            else:
+                launch = self._changed(missing or self._wished_for(), self._launches or parents)
+            fruitless += bool(missing or self._hidden)
             if launch not in tried and self._is_telling(launch):
                 yield launch
                 fruitless *= launch not in self._launches
             tried.append(launch)
 
-    def _planned(self, parents: list[Launch]) -> Iterator[Launch]:
-        """With the module's variables filled, and with each integer large: for the grid, and for a tag."""
-        for index, parent in enumerate(parents[:3] if self.differs else []):
-            inputs = self._inputs(parent)
-            for key in (filled := inputs.fill_variables(initialized=index == 1)):
-                if index and not inputs.memory[key].element.is_float:
-                    inputs.spread(key, 0, 15)
-            yield from [inputs.launch()] if filled else []
-        widths = sorted(
-            each for each in self._builds[1].goals.listing.tag_widths if each <= _WIDEST_TAG_TRIED
-        )
-        integers = [each for each in self._inputs(parents[0]).fields if each[1].kind == "integer"]
-        for size in [_LARGE] * self.differs + [4 << bits for bits in widths[-2:]]:
-            for scalar in integers[:_INTEGERS_TRIED]:
-                inputs = self._inputs(parents[0])
-                inputs.set(scalar, size)
-                yield inputs.launch()
+    @property
+    def _work(self) -> int:
+        return sum(build.work for build in self._builds)
 
-    def _at_the_edges(self, parents: list[Launch]) -> Iterator[Launch]:
-        """With subnormal floats, and with values about the constants that only one of the builds has."""
-        # Which NaN comes out is left open, so a rewrite of much arithmetic may fairly change it.
-        for values in [_SUBNORMALS] * self.differs + [
-            (math.nan, math.inf, -math.inf, 1)
-        ] * self._is_small_edit:
-            inputs = self._inputs(parents[0])
-            for key in (floats := [key for key, each in inputs.memory.items() if each.element.is_float]):
-                inputs.fill(key, values)
-            yield from [inputs.launch()] if floats and self.differs else []
-        for build, other in zip(self._builds, reversed(self._builds), strict=True):
-            known = {
-                each for step in other.goals.edited for each in step.operands if isinstance(each, int | float)
-            }
-            novel = {
-                constant: step
-                for step in build.goals.edited
-                for constant in step.operands
-                if isinstance(constant, int | float) and constant not in known and step.kind in _BOUNDING
-            }
-            for constant, step in list(novel.items())[:_CONSTANTS_TRIED]:
-                for value in (constant - 1, constant, constant + 1):
-                    inputs = self._inputs((build.reached.get(Probe(step.block)) or parents)[0])
-                    for operand in step.operands:
-                        Solver(build.goals.listing, inputs, self._chance).want(operand, value)
-                    yield inputs.launch()
+    def _revealing(self) -> Launch:
+        """One that is like those in which a value changed, and that may carry the change to an output."""
+        chance = self._chance
+        inputs = self._inputs(chance.choice(chance.choice([*self._hidden.values()])))
+        integers = [each for each in inputs.fields if each[1].kind == "integer"]
+        for scalar in chance.sample(integers, min(len(integers), chance.randrange(3))):
+            inputs.set(scalar, chance.choice(SIZES))
+        inputs.shake()
+        return inputs.launch()
 
     def _missing(self, has_output: bool) -> list[tuple[ProbedBuild, Probe]]:
         if has_output and not self.differs:
@@ -249,13 +219,15 @@ class Search:
                 return build.name == "NEW"
             outcomes.append(outcome)
             reached.append(probes)
-        self._last = launch, reached
+        hidden = self._changed_values()
+        self._last = launch, reached, hidden
         is_new = any(
             set(probes) - each.reached.keys() for each, probes in zip(self._builds, reached, strict=True)
         )
         old, new = outcomes
         return (
             is_new
+            or any(len(self._hidden.get(step, ())) < _HIDING_LAUNCHES for step in hidden)
             or old.buffers != new.buffers
             or any(new.variables.get(name, data) != data for name, data in old.variables.items())
         )
@@ -264,13 +236,20 @@ class Search:
         while self._unmeasured:
             launch = self._unmeasured.pop(0)
             try:
-                self._record(launch, [build.run(launch, 4 * launch.timeout)[1] for build in self._builds])
+                reached = [build.run(launch, 4 * launch.timeout)[1] for build in self._builds]
+                self._record(launch, reached, self._changed_values())
             except (KernelFaultError, LaunchRefusedError, ChecksRefusedError):
                 continue  # with its probes it takes too long or too many registers, so it counts for nothing
             except CannotRunError as error:
                 raise CannotRunError(f"with probes added, {error.cause}", error.remedy) from None
 
-    def _record(self, launch: Launch, reached: list[list[Probe]]) -> None:
+    def _changed_values(self) -> list[Step]:
+        """NEW's steps that gave other values than OLD's, in the launch that both have just run."""
+        return [new for _, new in changed_values(self._summed, *(each.checksums for each in self._builds))]
+
+    def _record(self, launch: Launch, reached: list[list[Probe]], hidden: list[Step]) -> None:
+        for step in hidden:
+            self._hidden.setdefault(step, []).append(launch)
         for build, probes in zip(self._builds, reached, strict=True):
             for probe in probes:
                 build.reached.setdefault(probe, []).append(launch)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from regfuse.execute.coverage.diff import differing_steps
+from regfuse.execute.coverage.diff import differing_steps, same_steps
 from regfuse.execute.coverage.goals import Goals
+from regfuse.execute.coverage.listing import Probe
 from regfuse.execute.sides import PtxSide
 from regfuse.targets.nvidia.ptxas import Ptxas
 from tests.execute.ptx.modules import module
@@ -23,7 +24,8 @@ end:"""
 
 
 def differing(new, old=OLD):
-    steps = differing_steps(*(PtxSide(module(each)).listing("k") for each in (old, new)))
+    listings = [PtxSide(module(each)).listing("k") for each in (old, new)]
+    steps = differing_steps(*listings, same_steps(*listings))
     return [sorted(step.text.removeprefix("@").split()[0] for step in each) for each in steps]
 
 
@@ -66,4 +68,6 @@ def test_every_kind_of_probe_assembles():
     steps = [step for step in listing.steps if step.can_be_spoiled]
     probes = [probe for step in steps for probe in Goals(listing, {step}, True, (), listing).probes]
     assert {probe.event for probe in probes} == {"ran", "true", "false", "equal", "mattered"}
+    probes += [Probe(step, "summed") for step in steps if step.can_be_summed]
+    assert probes[-1].event == "summed"
     assert Ptxas().compile(listing.instrument(list(dict.fromkeys(probes))), "sm_90").cubin

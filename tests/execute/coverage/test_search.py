@@ -180,3 +180,45 @@ def test_a_barrier_that_is_gone_is_no_pass(verify, impatient):
         "a barrier that NEW lacks"
         in verify(f"{LOAD} bar.sync 0; not.b32 %r0, %r0;", f"{LOAD} not.b32 %r0, %r0;").reason
     )
+
+
+def butterfly(term, first_mask):
+    """A warp's sum of %r1, which lane 0 stores."""
+    steps = "".join(
+        f"shfl.sync.bfly.b32 %r2, %r1, {mask}, 31, -1; add.rn.f32 %r1, %r1, %r2;\n"
+        for mask in (first_mask, 8, 4, 2, 1)
+    )
+    return f"{LOAD} {term}\n{steps} setp.eq.u32 %p2, %t, 0; @%p2 mov.b32 %r0, %r1;"
+
+
+def test_a_sum_in_another_order_is_found_though_it_needs_packed_floats_and_every_lane(verify):
+    term = (
+        "shr.u32 %r3, %r1, 5; setp.lt.u32 %p1, %t, %r3; mov.b32 {%h0, %h1}, %r0; cvt.f32.f16 %r4, %h0;"
+        "cvt.f32.f16 %r5, %h1; div.rn.f32 %r4, %r4, %r5; selp.b32 %r1, %r4, 0, %p1;"
+    )
+    assert verify(butterfly(term, 16), butterfly(term, 17)).verdict == "different"
+
+
+@pytest.mark.parametrize(
+    ("term", "gap"),
+    [("and.b32 %r3, %r0, 255; cvt.rn.f32.u32 %r1, %r3;", "hidden"), ("cvt.rn.f32.u32 %r1, %r1;", "used")],
+    ids=["exact sums", "lanes all alike"],
+)
+def test_a_sum_in_another_order_is_no_pass_on_data_that_hides_it(verify, impatient, term, gap):
+    result = verify(butterfly(term, 16), butterfly(term, 17))
+    assert (result.verdict, {each.never for each in result.unchecked}) == ("incomplete", {gap})
+
+
+def test_a_changed_value_that_no_output_shows_is_no_pass(verify, impatient):
+    body = "%a = xor i32 %id, {}\n%b = mul i32 %a, 3\n%c = lshr i32 %b, 4\n%d = mul i32 %c, 0\n"
+    body += "%e = and i32 %a, 16\n%f = add i32 %d, %e\n" + COPY.format("add i32 %x, %f")
+    result = verify(kernel(body.format(2)), kernel(body.format(3)))
+    assert result.verdict == "incomplete"
+    assert "of NEW computed other values than in OLD" in result.reason
+
+
+def test_the_search_ends_when_its_work_is_spent(verify, monkeypatch):
+    old, new = (f"{LOAD} setp.eq.u32 %p1, %r1, 777; @%p1 mov.u32 %r0, {n}; not.b32 %r0, %r0;" for n in "12")
+    assert verify(old, new).verdict == "different"
+    monkeypatch.setattr(search, "_MOST_WORK", 0)
+    assert verify(old, new).verdict == "incomplete"
