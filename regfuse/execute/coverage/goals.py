@@ -13,7 +13,7 @@ from collections.abc import Iterator, Set
 from functools import cached_property
 
 from regfuse.execute.coverage.listing import EFFECTS, Listing, Name, Operand, Probe, Step, probe_of
-from regfuse.execute.coverage.ranges import Ranges, ruled_out
+from regfuse.execute.coverage.ranges import Conditions, Ranges
 
 SMALL_EDIT_STEPS = 4
 _MOST_BLOCKERS = 8
@@ -27,15 +27,30 @@ class Goals:
     ) -> None:
         self.listing = listing
         self._others_constants = {value for step in other.steps for value in _arms(step).values()}
-        self._excluded = listing.trapping | ruled_out(listing, ranges)
+        conditions = Conditions(listing, ranges)
+        self._excluded = listing.trapping | conditions.ruled_out()
+        self._impossible = {
+            Probe(step, "false" if outcome else "true")
+            for step in listing.steps
+            if (outcome := conditions.outcome(step)) is not None
+        }
         self._effects = [step for step in listing.steps if self._is_effect(step)]
-        relevant = listing.feeding(self._effects, lambda step: step.block not in self._excluded)
+        relevant = listing.feeding(
+            self._effects, lambda step: step.block not in self._excluded, self._possible_inputs
+        )
         if not is_small_edit:  # a rewrite moves blocks, and leaves empty ones on edges that may be dead
             relevant = {step for step in relevant if step.kind != "jump"}
         self.differing = [step for step in listing.steps if step in differing and step in relevant]
         self._affected = listing.fed_by(self.differing) & relevant if is_small_edit else set()
         self.edited = [step for step in listing.steps if step in differing]  # the tests before traps too
         self._traps = [step for step in listing.steps if step.kind == "trap" and step in differing]
+
+    def _possible_inputs(self, step: Step) -> list[Operand]:
+        inputs = [*step.inputs]
+        for arm, value in _arms(step).items():
+            if arm in self._impossible:
+                inputs.remove(value)
+        return inputs
 
     def _is_effect(self, step: Step) -> bool:
         trapping, following = self._excluded, self.listing.successors[step.block]
@@ -85,7 +100,8 @@ class Goals:
             novel = {
                 arm: value for arm, value in untaken(step).items() if value not in self._others_constants
             }
-            if constants := [arm for arm, value in novel.items() if not isinstance(value, Name)]:
+            constants = [arm for arm, value in novel.items() if not isinstance(value, Name)]
+            if constants := [arm for arm in constants if arm not in self._impossible]:
                 found.setdefault(step, constants)
             if step in waiting:
                 found.setdefault(step, waiting[step])
@@ -117,6 +133,7 @@ class Goals:
     def _outcomes(self) -> list[Probe]:
         ways = [probe for step in self.listing.steps if step in self._affected for probe in self._ways(step)]
         spoiled = [step for step in self.differing if step.can_be_spoiled and step in self._affected]
+        ways = [probe for probe in ways if probe not in self._impossible]
         return ways + [Probe(step, "mattered") for step in spoiled[:SMALL_EDIT_STEPS]]
 
     def _ways(self, step: Step) -> Iterator[Probe]:

@@ -81,8 +81,18 @@ def test_code_that_differs_and_never_ran_is_no_pass(verify, impatient):
             f"{LOAD} not.b32 %r0, %r0; setp.lt.s32 %p1, %r1, 100; @%p1 bra on; neg.s32 %r0, %r0; on:",
             f"// regfuse.range n 0 99\n{LOAD} not.b32 %r0, %r0;",
         ),
+        (
+            f"{LOAD} not.b32 %r0, %r0; shr.u32 %r2, %r1, 7; setp.eq.s32 %p1, %r2, 0; neg.s32 %r3, %r0;"
+            "selp.b32 %r4, %r0, %r3, %p1; st.global.u32 [%slot+4096], %r4;",
+            f"// regfuse.range n 0 99\n{LOAD} not.b32 %r0, %r0; st.global.u32 [%slot+4096], %r0;",
+        ),
+        (
+            f"{LOAD} not.b32 %r0, %r0; shr.u32 %r2, %r1, 7; setp.eq.s32 %p1, %r2, 0;"
+            "@%p1 bra on; neg.s32 %r0, %r0; on:",
+            f"// regfuse.range n 0 99\n{LOAD} not.b32 %r0, %r0;",
+        ),
     ],
-    ids=["same in both", "trap", "guarded trap", "outside the range"],
+    ids=["same in both", "trap", "guarded trap", "outside the range", "select on a shift", "branch on one"],
 )
 def test_what_need_not_run(verify, impatient, old, new):
     assert verify(old, new).verdict == "equal"
