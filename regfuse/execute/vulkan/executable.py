@@ -39,14 +39,17 @@ class ShaderExecutable:
         # The checks go first: past a broken promise, the module as it was given may never end.
         for invocation in {id(each): each for each in invocations}.values():
             self.check(invocation, timeout)
-        outcomes = self._run(self.binary, [*map(self._with_guards, invocations)], timeout)
-        return [*map(_without_guards, invocations, outcomes)]
+        # A stray write of zero shows only in a second run, with ones past the end.
+        words = (0, 1) if self.guarded else (0,)
+        runs = [self._with_guards(each, word) for word in words for each in invocations]
+        outcomes = self._run(self.binary, runs, timeout)
+        return [*map(_without_guards, invocations, outcomes, outcomes[-len(invocations) :])]
 
-    def _with_guards(self, invocation: ShaderInvocation) -> ShaderInvocation:
-        """A device drops a write past a buffer's end, and reads zero there. Zeros that are bound keep it."""
+    def _with_guards(self, invocation: ShaderInvocation, word: int) -> ShaderInvocation:
+        """A device drops a write past a buffer's end, and reads zero there. Words that are bound keep it."""
         room = self.device.limits["maxStorageBufferRange"] - _GUARD_BYTES
         guarded = {
-            port: Buffer(buffer.data + bytes(_GUARD_BYTES))
+            port: Buffer(buffer.data + word.to_bytes(4, "little") * (_GUARD_BYTES // 4))
             for port, buffer in invocation.bound.items()
             if port in self.guarded and len(buffer.data) <= room
         }
@@ -86,11 +89,13 @@ class ShaderExecutable:
         )
 
 
-def _without_guards(invocation: ShaderInvocation, outcome: Outcome) -> Outcome:
+def _without_guards(invocation: ShaderInvocation, outcome: Outcome, on_ones: Outcome) -> Outcome:
     """What lies past each buffer's end is compared as a variable."""
     buffers, guards = dict[int, bytes](), dict[str, bytes]()
     for number, (port, buffer) in enumerate(invocation.bound.items()):
         size, data = len(buffer.data), outcome.buffers[number]
         buffers[number] = data[:size]
-        guards |= {f"past the end of {port}": data[size:]} if len(data) > size else {}
+        if len(data) > size:
+            guards[f"past the end of {port}"] = data[size:]
+            guards[f"past the end of {port}, where ones were bound"] = on_ones.buffers[number][size:]
     return Outcome(buffers, guards)

@@ -171,6 +171,7 @@ def test_code_that_differs_and_never_ran_is_no_pass(verify, monkeypatch):
     assert "of NEW's disassembly never ran (`%" in result.reason
 
 
-def test_a_write_past_the_end_of_a_buffer_is_a_difference(verify):
-    result = verify(compute("data[i] = 5;"), compute("data[i] = 5; data[i + 16] = 5;"), trips(1))
+@pytest.mark.parametrize("stray", [0, 1])
+def test_a_write_past_the_end_of_a_buffer_is_a_difference(verify, stray):
+    result = verify(compute("data[i] = 5;"), compute(f"data[i] = 5; data[i + 16] = {stray};"), trips(1))
     assert "past the end of binding 0" in result.reason
