@@ -23,7 +23,7 @@ _INTEGERS_TRIED = 12
 _CONSTANTS_TRIED = 8
 _BOUNDING = ("compare", "min", "max", "and", "rem", "intrinsic")  # what acts otherwise past its constant
 _SUBNORMALS = (1e-6, 1e-39, -1e-40, 1e-310, -0.0, 0.5, 1.0)  # of each float type
-_LARGE = 333  # more than the threads of the first launch
+_LARGE = 335  # more than the threads of the first launch, and leaves an unrolled loop its longest remainder
 _VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of elements
 
 
