@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bench import corpus
-from regfuse import storage
-from regfuse.cores import collect_garbage_rarely
-from regfuse.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support import writing
+from regfuse.support.cores import collect_garbage_rarely
+from regfuse.support.errors import CannotRunError, InputError, RegfuseError
 
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
@@ -72,7 +72,7 @@ def run(
     options = parser.parse_args(arguments)
     try:
         if options.json:
-            storage.check_destination(options.json)
+            writing.check_destination(options.json)
         findings = measure(options)
         misses = [f"MISSED: {miss}" for miss in findings.misses]
         print(*aligned(findings.table), "", *findings.notes, *misses, sep="\n")
@@ -87,7 +87,7 @@ def run(
 
 
 def write_json(file: Path, document: dict[str, Any]) -> None:
-    storage.write_file(file, json.dumps(document, indent=1, default=asdict).encode() + b"\n")
+    writing.write_file(file, json.dumps(document, indent=1, default=asdict).encode() + b"\n")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -25,7 +25,7 @@ from bench.corpus import nvcc
 from bench.corpus.packages import Store
 from bench.corpus.sources import ggml
 from bench.corpus.tools import HOST_COMPILER
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.occupancy import occupancy

@@ -17,10 +17,10 @@ from bench import check_cost, command
 from bench.builds import ARCH, nvcc_ptx
 from bench.sass import count_instructions
 from bench.timing import HOW_TIMED, Speed, read_launch, speeds
-from regfuse.execute.gpu.driver import gpu_name
+from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import Workers
 
 FOLDER = Path(__file__).resolve().parent.parent / "ir"
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from bench import command
 from bench.builds import ARCH
-from regfuse.errors import CannotRunError
 from regfuse.formats.ptx.outline import Outline, edited
+from regfuse.support.errors import CannotRunError
 
 KERNEL = "ggml/mul_mat_q_Q4_K_8_F"
 MODULE_BYTES = 30_000_000

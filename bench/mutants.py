@@ -22,11 +22,11 @@ from bench.campaign.forms import FORMS, NvccPtx
 from bench.campaign.kernels.generator import generate
 from bench.campaign.kernels.inputs import invocations
 from bench.timing import read_launch
-from regfuse.errors import CannotRunError
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Invocation, KernelFaultError
-from regfuse.execute.sides import PtxSide
-from regfuse.workers import Workers
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Invocation, KernelFaultError
+from regfuse.runtime.sides import PtxSide
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 
 PARTS = ("corpus", "generated", "unchanged", "optimized", "examples")
 _EXAMPLES = Path(__file__).resolve().parent.parent / "ir"

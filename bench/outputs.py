@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regfuse.execute.invocation import Outcome
-from regfuse.execute.launch import Launch
+from regfuse.runtime.invocation import Outcome
+from regfuse.runtime.launch import Launch
 
 
 @dataclass(frozen=True, kw_only=True)

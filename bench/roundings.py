@@ -15,16 +15,16 @@ from pathlib import Path
 import numpy as np
 
 from bench import command, float_kernels
-from regfuse.errors import CannotRunError
-from regfuse.execute.gpu import run_on_gpu
-from regfuse.execute.gpu.driver import gpu_name
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.ptx.outline import Outline
+from regfuse.runtime.cuda import run_on_gpu
+from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.cubin import machine_code
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
-from regfuse.workers import Workers
 
 _KERNELS_PER_MODULE = 25
 _TRIPS = 7  # which runs an unrolled loop and each of its remainders

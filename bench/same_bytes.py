@@ -12,13 +12,13 @@ from bench.builds import plain_build
 from bench.launches import launch_file, timed_kernels
 from bench.outputs import Output
 from bench.timing import read_launch
-from regfuse.errors import CannotRunError
-from regfuse.execute.gpu import run_on_gpu
-from regfuse.execute.gpu.driver import gpu_name
+from regfuse.runtime.cuda import run_on_gpu
+from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.cubin import machine_code
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import Workers
 
 
 @dataclass(frozen=True)

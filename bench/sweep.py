@@ -20,12 +20,12 @@ from bench.builds import ARCH
 from bench.corpus.sources import SOURCES
 from bench.gains import Gains
 from bench.wall_time import WallTime
-from regfuse import storage
-from regfuse.errors import InputError
 from regfuse.report.model import FIGURE_NAMES
+from regfuse.support import writing
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import Workers
 
 MODES = ("plain", "force")
 TIME = "time"  # a mode too, but one that must have the machine to itself
@@ -103,7 +103,7 @@ def problems(
 def _sweep_and_save(case: Case) -> Row:
     row = sweep(case.kernel, case.source, case.mode)
     if not row.problems:  # a failure is tried again, since it may have been the machine's
-        storage.write_file(case.record, json.dumps(asdict(row)).encode())
+        writing.write_file(case.record, json.dumps(asdict(row)).encode())
     return row
 
 
@@ -123,7 +123,7 @@ def _wall_times(cases: Sequence[Case]) -> Iterator[WallTime]:
     for number, case in enumerate(cases, 1):
         if not case.record.exists():
             measured = wall_time.measure(case.kernel, case.source)
-            storage.write_file(case.record, json.dumps(asdict(measured)).encode())
+            writing.write_file(case.record, json.dumps(asdict(measured)).encode())
             command.progress(f"{number}/{len(cases)} {TIME} {case.kernel}")
         yield WallTime(**json.loads(case.record.read_bytes()))
 

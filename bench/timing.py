@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from regfuse.execute.gpu import Timing, time_in_process
-from regfuse.execute.gpu.driver import call_in_worker
-from regfuse.execute.inspection import read_interface
-from regfuse.execute.launch import Launch
-from regfuse.execute.launch_file import LaunchFile
-from regfuse.workers import Workers
+from regfuse.runtime.cuda import Timing, time_in_process
+from regfuse.runtime.cuda.driver import call_in_worker
+from regfuse.runtime.inspection import read_interface
+from regfuse.runtime.launch import Launch
+from regfuse.runtime.launch_file import LaunchFile
+from regfuse.support.workers import Workers
 
 ROUNDS = 21
 HOW_TIMED = f"Speed is the ratio of medians over {ROUNDS} interleaved rounds, with the rounds' quartiles."

@@ -13,7 +13,7 @@ from typing import Literal
 
 import regfuse
 from bench.builds import ARCH, plain_build
-from regfuse.cores import collect_garbage_rarely, usable_cores
+from regfuse.support.cores import collect_garbage_rarely, usable_cores
 from regfuse.targets.nvidia.ptxas import Ptxas
 
 # By effort, as the corpus's median on 2 cores.

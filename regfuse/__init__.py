@@ -7,19 +7,19 @@ package, as every worker process does, costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from regfuse.version import __version__
+from regfuse.support.version import __version__
 
 if TYPE_CHECKING:
     from regfuse.api import Result, compare, explain, optimize, optimize_files, tune, verify
-    from regfuse.claims import Proof
-    from regfuse.comparing.model import Comparison, FileChange, KernelChange
-    from regfuse.cuda_source.source import CudaSource
-    from regfuse.errors import CannotRunError, InputError, RegfuseError
-    from regfuse.execute.verdict import Difference, KernelVerification, Verification
+    from regfuse.comparison.model import Comparison, FileChange, KernelChange
     from regfuse.explanation.model import Explanation, KernelExplanation
+    from regfuse.proof.claims import Proof
     from regfuse.report.model import FileReport, Report
+    from regfuse.runtime.verdict import Difference, KernelVerification, Verification
     from regfuse.search.results import Figures, KernelReport, Timed
+    from regfuse.support.errors import CannotRunError, InputError, RegfuseError
     from regfuse.targets.backend import Backend, Build, Resources
+    from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 __all__ = [
     "Backend",

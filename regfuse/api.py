@@ -8,21 +8,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from regfuse.batch.optimizing import find_inputs, optimize_all
-from regfuse.batch.outputs import in_folder
-from regfuse.batch.running import Runner
-from regfuse.comparing.model import Comparison, Thresholds
-from regfuse.cuda_source.source import CudaSource
-from regfuse.errors import InputError
-from regfuse.execute.verdict import Verification
+from regfuse.comparison.model import Comparison, Thresholds
 from regfuse.explanation.model import Explanation
-from regfuse.inputs import Source
 from regfuse.jobs import optimize_source, tune_source, verify_sources
 from regfuse.report.model import FileReport, Report
+from regfuse.runtime.verdict import Verification
+from regfuse.search.batch.optimizing import find_inputs, optimize_all
+from regfuse.search.batch.outputs import in_folder
+from regfuse.search.batch.running import Runner
+from regfuse.search.inputs import Source
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
-from regfuse.workers import Workers
+from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,7 +206,7 @@ def explain(
     Source files that the module's debug information names are read, if they are plainly its source.
     Nothing is written unless `html` names a file for a page.
     """
-    from regfuse.batch.explaining import explain_build_or_source
+    from regfuse.explanation.binaries import explain_build_or_source
     from regfuse.report.page import check_page_destination, write_page
 
     options = checked_options(
@@ -270,7 +270,7 @@ def compare(
     bytes, percentage points and registers; None allows any amount. A regression, or a file that doesn't
     build, is part of the result, not an exception: only `exit_status == 0` is a pass.
     """
-    from regfuse.comparing.comparison import compare_sources
+    from regfuse.comparison.comparison import compare_sources
 
     options = checked_options(arch=arch, kernel=kernel, block=block, shared_bytes=shared_bytes, spec=spec)
     thresholds = Thresholds(

@@ -4,28 +4,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, cast
 
-from regfuse import storage
-from regfuse.errors import CannotRunError, InputError
-from regfuse.execute.launch_file import LaunchSource
-from regfuse.execute.sides import LlvmSide, PtxSide, Side
-from regfuse.execute.verdict import Verification
-from regfuse.execute.verification import ignore_progress, verify_kernels
-from regfuse.execute.vulkan.verification import verify_shaders
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.registry import format_of
-from regfuse.inputs import Input, Source, blaming, read_input, read_pair
 from regfuse.report.model import FileReport
+from regfuse.runtime.launch_file import LaunchSource
+from regfuse.runtime.sides import LlvmSide, PtxSide, Side
+from regfuse.runtime.verdict import Verification
+from regfuse.runtime.verification import ignore_progress, verify_kernels
+from regfuse.runtime.vulkan.verification import verify_shaders
+from regfuse.search.candidates.builder import Progress
+from regfuse.search.inputs import Input, Source, blaming, read_input, read_pair
 from regfuse.search.options import Options, checked_options
 from regfuse.search.results import Optimized
 from regfuse.search.session import Session
-from regfuse.search.targets import AnyTarget, Job
-from regfuse.search.targets.registry import open_target
 from regfuse.search.timed import tune
+from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.toolchain import AnyToolchain, Job
 from regfuse.search.tuning_file import Tuning, read_tuning
-from regfuse.search.workshop import Progress
+from regfuse.support import writing
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
 from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.workers import Workers
 
 
 def optimize_source(
@@ -77,7 +77,7 @@ def tune_source(
     name = given.name
     _check_destination(given, destination)
     if save:
-        storage.check_destination(save)
+        writing.check_destination(save)
         others = (name, launch if isinstance(launch, Path) else None, destination)
         if save.resolve() in (Path(path).resolve() for path in others if path):
             raise InputError("the tuning would overwrite another file", "Save it elsewhere.", str(save))
@@ -86,7 +86,7 @@ def tune_source(
         report = _report(tuned.optimized, given, options, tuned.tuning)
         report = _deliver(workers, tuned.optimized, report, destination)
     if save:
-        storage.write_file(save, tuned.tuning.encoded())
+        writing.write_file(save, tuned.tuning.encoded())
     return tuned.optimized, replace(report, tuning=str(save) if save else None)
 
 
@@ -109,7 +109,7 @@ def _job(
 def _check_destination(given: Input, destination: Path | None) -> None:
     if destination:
         check_form(given.data, destination)
-        storage.check_destination(destination, [given.name])
+        writing.check_destination(destination, [given.name])
 
 
 def _report(optimized: Optimized, given: Input, options: Options, tuning: Tuning | None) -> FileReport:
@@ -127,7 +127,7 @@ def _deliver(
     workers: Workers, optimized: Optimized, report: FileReport, destination: Path | None
 ) -> FileReport:
     if destination:
-        storage.write_file(destination, in_form(workers, optimized, destination.suffix.lower()))
+        writing.write_file(destination, in_form(workers, optimized, destination.suffix.lower()))
     return replace(report, output=str(destination) if destination else None)
 
 
@@ -148,9 +148,11 @@ def verify_sources(
     targets = []
     for given in read_pair(workers, old, new, arch):
         if write_launch:
-            storage.check_destination(write_launch, [given.name])
+            writing.check_destination(write_launch, [given.name])
         with blaming(given.name):
-            targets.append(open_target(_job(workers, given, checked_options(arch=arch), backend, progress)))
+            targets.append(
+                open_toolchain(_job(workers, given, checked_options(arch=arch), backend, progress))
+            )
             targets[-1].check_options()
             targets[-1].code  # noqa: B018 - its errors belong to this file
     first, second = targets
@@ -180,7 +182,7 @@ def verify_sources(
     )
 
 
-def _side(target: AnyTarget) -> Side:
+def _side(target: AnyToolchain) -> Side:
     given = target.job.given
     if target.format is PTX:
         assembler = cast(Assembler, target.job.backend or target.own_backend(cached=False))

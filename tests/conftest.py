@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from regfuse.cores import collect_garbage_rarely
+from regfuse.support.cores import collect_garbage_rarely
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.workers import Workers
 
 # Also for the commands that tests start: none may touch the user's cache, or pass because of it.
 os.environ["REGFUSE_CACHE_MB"] = "0"

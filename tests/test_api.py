@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import regfuse
-from tests.support.examples import IR, TRIPLE, deck_kernel, module
-from tests.support.lending import lent_workers  # noqa: F401
+from tests.helpers.examples import IR, TRIPLE, deck_kernel, module
+from tests.helpers.lending import lent_workers  # noqa: F401
 
 DECK = module(deck_kernel())
 
@@ -90,4 +90,4 @@ def test_every_public_name_exists_and_importing_loads_none_of_them():
     assert all(hasattr(regfuse, name) for name in regfuse.__all__)
     script = "import regfuse, sys; print(*sorted(name for name in sys.modules if name.startswith('regfuse')))"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    assert loaded.split() == ["regfuse", "regfuse.version"]
+    assert loaded.split() == ["regfuse", "regfuse.support.version"]

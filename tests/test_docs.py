@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.examples import ROOT
-from tests.support.pages import blocks_of, run_page
+from tests.helpers.examples import ROOT
+from tests.helpers.pages import blocks_of, run_page
 
 PAGES = [
     pytest.param(page, kind, id=f"{page.stem}-{kind}", marks=[pytest.mark.gpu] if kind == "gpu" else [])
@@ -29,7 +29,7 @@ def test_the_code_on_a_page_runs(page, kind, tmp_path, tmp_path_factory):
     if environment.pop("PYTHONDONTWRITEBYTECODE", None):
         # A page starts many processes, and each would spend a second compiling regfuse.
         environment["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.getbasetemp() / "bytecode")
-    command = [sys.executable, "-m", "tests.support.pages", page, kind]
+    command = [sys.executable, "-m", "tests.helpers.pages", page, kind]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

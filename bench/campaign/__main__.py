@@ -16,11 +16,11 @@ from bench.campaign.forms import FORMS
 from bench.campaign.forms.llvm import cuda_compiler
 from bench.campaign.records import Record, Run, joined
 from bench.campaign.running import Campaign
-from regfuse.cores import usable_cores
-from regfuse.errors import InputError
-from regfuse.execute.vulkan.runner import pick_device
-from regfuse.machine import LLVM_AMD
-from regfuse.workers import Workers
+from regfuse.runtime.vulkan.runner import pick_device
+from regfuse.ssa.machine import LLVM_AMD
+from regfuse.support.cores import usable_cores
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

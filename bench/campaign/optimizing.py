@@ -6,13 +6,13 @@ from typing import Any
 
 from bench.campaign.forms import Form, Ptx
 from bench.campaign.kernels.tree import COUNTS, THREADS
-from regfuse.cores import limited_to
 from regfuse.jobs import optimize_source
-from regfuse.machine import NVIDIA
 from regfuse.search.options import PASSES, checked_options
 from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.machine import NVIDIA
+from regfuse.support.cores import limited_to
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
-from regfuse.workers import Workers
 
 
 @dataclass

@@ -10,7 +10,7 @@ from bench.campaign.forms import FORMS
 from bench.campaign.steps import NAMES
 from bench.campaign.trial import FAILURES, OPTIMIZE, Trial
 from bench.command import Findings
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 
 @dataclass

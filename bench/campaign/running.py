@@ -17,9 +17,9 @@ from bench.campaign.records import Record
 from bench.campaign.shrinking import save, shrink
 from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, RUNNER, UNPINNED, Finding, Trial, run_trial
 from bench.command import progress
-from regfuse.cores import collect_garbage_rarely
-from regfuse.errors import CannotRunError
-from regfuse.workers import WorkerLostError, Workers
+from regfuse.support.cores import collect_garbage_rarely
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import WorkerLostError, Workers
 
 _BATCHES_FOR_A_PROCESS = 1000  # LLVM's JIT keeps some memory from each case
 _KERNELS_FOR_ONE_NVCC = 16

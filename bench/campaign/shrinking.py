@@ -11,7 +11,7 @@ from bench.campaign.cases import MOST_STEPS, Case
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import is_whole
 from bench.campaign.trial import DRIVER_ON_BOTH, DRIVER_ON_OUTPUT, ROUNDING, Trial
-from regfuse import storage
+from regfuse.support import writing
 
 
 def shrink(trial: Trial, run: Callable[[Case], Trial], seconds: float) -> Trial:
@@ -40,7 +40,7 @@ def save(trial: Trial, folder: Path, notes: list[str]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for ending, contents in files.items():
         if contents:
-            storage.write_file(Path(f"{stem}.{ending}"), contents)
+            writing.write_file(Path(f"{stem}.{ending}"), contents)
     return stem
 
 

@@ -7,25 +7,25 @@ from random import Random
 from bench.campaign.kernels.tree import THREADS
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import Spelling
-from regfuse.machine import PTXAS, Machine
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks import PackTags
 from regfuse.passes.loops import ApplyLoopPolicy
 from regfuse.passes.offsets import FoldOffsets
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack import Pack
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.remat import Rematerialize
 from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.result import PassResult
 from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.split_vectors import SplitVectors
-from regfuse.search.recipes import STEPS, Pass, groundwork
+from regfuse.search.candidates.pipeline import STEPS, Pass, groundwork
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.machine import PTXAS, Machine
 from regfuse.ssa.opcodes import LaneAccess, Opcode, PackTag
 from regfuse.ssa.values import LoopPolicy, Unroll
 
@@ -37,7 +37,7 @@ class Loops:
     policies: tuple[LoopPolicy | None, ...]
     cap: int | None = None
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         for number, loop in enumerate(reversed(ControlFlow(function).loops)):
             loop.header.set_policy(self.policies[number] if number < len(self.policies) else None)
         return ApplyLoopPolicy(max_unroll=self.cap).run(function)
@@ -47,13 +47,13 @@ class Loops:
 class Reselect:
     """Forgets how PTX was written, so that the output says what the reader took each instruction to mean."""
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         modelled = [
             op for op in function.operations() if isinstance(op.payload, Spelling) and op.payload.pattern
         ]
         for operation in modelled:
             operation.payload = None
-        return Outcome(changed=bool(modelled))
+        return PassResult(changed=bool(modelled))
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class FalseTags:
 
     fewer_bits: int = 1
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         for tag in function.operations():
             if isinstance(tag.detail, PackTag):
                 tag.detail = replace(tag.detail, bits=max(1, tag.detail.bits - self.fewer_bits))

@@ -19,10 +19,10 @@ from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.optimizing import optimized, random_options
 from bench.campaign.steps import NAMES, FalseTags, Loops, Reselect, random_steps, rewritten
 from bench.campaign.translation import UntranslatedError
-from regfuse.errors import CannotRunError, InputError, RegfuseError
-from regfuse.execute.invocation import KernelFaultError
-from regfuse.search.recipes import Pass
-from regfuse.workers import Workers
+from regfuse.runtime.invocation import KernelFaultError
+from regfuse.search.candidates.pipeline import Pass
+from regfuse.support.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support.workers import Workers
 
 Choice = TypeVar("Choice")
 

@@ -15,7 +15,7 @@ from bench.corpus.build import build, is_built, open_store
 from bench.corpus.source import Source
 from bench.corpus.sources import SOURCES, select
 from bench.corpus.tools import require
-from regfuse.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support.errors import CannotRunError, InputError, RegfuseError
 
 _INTERRUPTED = 130
 

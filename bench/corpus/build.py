@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.corpus.packages import Store
 from bench.corpus.source import Source
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 _SCRATCH_PREFIX = ".regfuse-scratch-"
 

@@ -13,7 +13,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from bench.corpus.tools import APT_GET, DPKG_DEB, PIP, Tool
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 
 class Form(Enum):

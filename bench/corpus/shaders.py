@@ -11,10 +11,10 @@ from bench.corpus.build import move_into_place
 from bench.corpus.packages import Store
 from bench.corpus.sources import ggml
 from bench.corpus.tools import Tool, require
-from regfuse.errors import CannotRunError
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
 from regfuse.formats.spirv.tools import find_tool
+from regfuse.support.errors import CannotRunError
 
 PACKAGE = ggml.PACKAGE
 ENVIRONMENT = "vulkan1.2"

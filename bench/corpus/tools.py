@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 _LINES_OF_FAILURE_SHOWN = 20
 

@@ -18,8 +18,8 @@ from bench.corpus.names import short_name
 from bench.corpus.packages import Form, Package, Store
 from bench.corpus.source import Kernel
 from bench.corpus.tools import PIP
-from regfuse.errors import CannotRunError
-from regfuse.workers import WorkerLostError, Workers
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import WorkerLostError, Workers
 
 TOOLS = (PIP,)
 TRITON = Package(

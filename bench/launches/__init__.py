@@ -6,7 +6,7 @@ Sizes and data are ours, not the projects' own. At full size each launch fills a
 from pathlib import Path
 
 from bench.launches import cub, ggml, ggml_attention, gsplat, hashcat, mmcv, triton
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 __all__ = ["launch_file", "timed_cuda_kernels", "timed_kernels", "timed_triton_kernels"]
 

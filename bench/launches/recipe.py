@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regfuse import storage
+from regfuse.support import writing
 
 # What TOML can hold, or an array, which stands for a buffer with those contents.
 Argument = bool | int | float | str | Mapping[str, Any] | NDArray[Any]
@@ -44,7 +44,7 @@ class Recipe:
 
         lines = [f"{key} = {toml(getattr(self, key))}" for key in ("grid", "block", "shared_bytes")]
         lines += ["arguments = [", *(f"  {toml(argument)}," for argument in self.arguments), "]", ""]
-        storage.write_file(file, "\n".join(lines).encode())
+        writing.write_file(file, "\n".join(lines).encode())
 
 
 # Makes a kernel's launch: at full size, or if given True, small enough for the CPU.
@@ -76,5 +76,5 @@ def _save(array: NDArray[Any], folder: Path) -> str:
     np.save(contents, array)
     name = f"{hashlib.sha256(contents.getbuffer()).hexdigest()[:16]}.npy"
     if not (folder / name).exists():
-        storage.write_file(folder / name, contents.getvalue())
+        writing.write_file(folder / name, contents.getvalue())
     return name

@@ -16,8 +16,8 @@ from numba import cuda
 
 from bench import command
 from bench.numba_jit.kernels import Case, cases
-from regfuse.errors import CannotRunError
 from regfuse.integrations.numba import decisions, jit
+from regfuse.support.errors import CannotRunError
 
 ROUNDS = 21
 _LAUNCHES_A_ROUND = 4

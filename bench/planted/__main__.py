@@ -12,7 +12,7 @@ from bench import command
 from bench.planted.catalogue import ROOT, Bug, all_bugs
 from bench.planted.proving import Trial, flaws
 from bench.planted.scratch import Failure, Scratch
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
 
 
 @dataclass

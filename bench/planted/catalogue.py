@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 # The checker is judged apart, and the test that each edit still applies would catch every bug.

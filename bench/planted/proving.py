@@ -13,7 +13,7 @@ from bench.planted.catalogue import Bug, all_bugs
 from regfuse.jobs import optimize_source, verify_sources
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
-from regfuse.workers import Workers
+from regfuse.support.workers import Workers
 
 _LAUNCH = Path(__file__).with_name("frame.toml")
 _WORST_FIRST = ("refuted", "unknown", "proved")

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from bench.planted.catalogue import Bug
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 _NOT_COPIED = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__")
 _MOST_SECONDS = 3600

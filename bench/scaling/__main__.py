@@ -18,8 +18,8 @@ from bench.scaling.measuring import Case, Cost, measure
 from bench.scaling.shapes import SHAPES, Shape
 from bench.scaling.spirv import SpirvWriter
 from bench.scaling.writer import Writer
-from regfuse import storage
-from regfuse.errors import InputError
+from regfuse.support import writing
+from regfuse.support.errors import InputError
 from regfuse.targets.amd.architectures import FALLBACK_ARCH
 
 GROWTH = 10
@@ -76,7 +76,7 @@ def _row(name: str, shape: Shape, suffix: str, force: bool, options: argparse.Na
     writers = [written(shape, suffix, each) for each in (_WARM_UP_SIZE, size, GROWTH * size)]
     warm_up, *modules = (writer.module() for writer in writers)
     if options.save:
-        storage.write_file(options.save / f"{shape.name}.{suffix}", modules[-1])
+        writing.write_file(options.save / f"{shape.name}.{suffix}", modules[-1])
     cases = (Case(module=each, warm_up=warm_up, arch=FORMATS[suffix].arch, force=force) for each in modules)
     small, large = _costs(*cases)
     return Row(

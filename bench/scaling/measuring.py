@@ -9,8 +9,8 @@ from pathlib import Path
 from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
-from regfuse.workers import Workers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,11 +14,11 @@ from pathlib import Path
 from bench import command
 from bench.shader_examples import ARCH, EXAMPLES, Example
 from bench.shader_speed.contest import BUILDS, ROUNDS, Contest, Row, Rules, optimized
-from regfuse import storage
-from regfuse.errors import InputError
-from regfuse.execute.vulkan.runner import pick_device
+from regfuse.runtime.vulkan.runner import pick_device
+from regfuse.support import writing
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.vulkan.backends import backend_for
-from regfuse.workers import Workers
 
 _THREADS = {"gpu": 1 << 20, "cpu": 1 << 10}
 _TUNE_SECONDS = {"gpu": 45.0, "cpu": 600.0}
@@ -45,7 +45,7 @@ def _prepare(folder: Path, examples: Sequence[Example]) -> command.Findings:
         raise InputError(f"can't make the folder: {error.strerror}", "Name another.", str(folder)) from None
     for example in examples:
         command.progress(example.name)
-        storage.write_file(folder / example.module.name, optimized(example))
+        writing.write_file(folder / example.module.name, optimized(example))
     return command.Findings(table=[], notes=[f"Saved {len(examples)} modules for {ARCH} in {folder}."])
 
 

@@ -11,16 +11,16 @@ from typing import Literal, TypeVar
 
 import regfuse
 from bench.shader_examples import ARCH, Example
-from regfuse.errors import CannotRunError
-from regfuse.execute.race import Lap
-from regfuse.execute.vulkan.race import open_track
-from regfuse.inputs import Input
+from regfuse.runtime.race import Lap
+from regfuse.runtime.vulkan.race import open_track
+from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.search.targets import Job
-from regfuse.search.targets.timing import Devices
 from regfuse.search.timed import tune
+from regfuse.search.toolchains.timing import Devices
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Resources
-from regfuse.workers import WorkerLostError, Workers
 
 Returned = TypeVar("Returned")
 DeviceName = Literal["cpu", "gpu"]

@@ -16,9 +16,9 @@ from bench import command
 from bench.corpus import shaders
 from bench.shader_examples import ARCH, EXAMPLES
 from bench.shaders.rows import MODES, RIVAL, Row, measure
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.vulkan.backends import backend_for
-from regfuse.workers import Workers
 
 MOST_MEDIAN_SECONDS = 2.0
 

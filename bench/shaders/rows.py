@@ -13,9 +13,9 @@ import regfuse
 from bench.corpus.shaders import ENVIRONMENT, run_spirv_tool
 from bench.shader_examples import ARCH
 from regfuse.formats import spirv
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
 from regfuse.targets.vulkan.backends import backend_for
-from regfuse.workers import Workers
 
 MODES = ("plain", "force")
 RIVAL = "spirv-opt -O"

@@ -14,9 +14,9 @@ from pathlib import Path
 from bench import command
 from bench.speed import markdown, plot, schedule, summary
 from bench.speed.records import VARIANTS, Record, read_records
-from regfuse import storage
-from regfuse.cores import usable_cores
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support import writing
+from regfuse.support.cores import usable_cores
+from regfuse.support.errors import CannotRunError, InputError
 
 
 def _chosen(options: argparse.Namespace) -> list[str]:
@@ -68,14 +68,14 @@ def _findings(options: argparse.Namespace) -> command.Findings:
             "can't tell which form to plot in", "End its name in .svg or .png.", str(options.plot)
         )
     for file in filter(None, (options.markdown, options.plot)):
-        storage.check_destination(file)
+        writing.check_destination(file)
     results = options.results or options.cache / "speed"
     records = _measure(options, results) if options.report is None else _read(options, results)
     if options.markdown:
         picture = options.plot and Path(os.path.relpath(options.plot, options.markdown.parent)).as_posix()
-        storage.write_file(options.markdown, markdown.page(records, picture).encode())
+        writing.write_file(options.markdown, markdown.page(records, picture).encode())
     if options.plot:
-        storage.write_file(options.plot, plot.draw(records, options.plot.suffix[1:]))
+        writing.write_file(options.plot, plot.draw(records, options.plot.suffix[1:]))
 
     sets, notes = summary.by_set(records), []
     for name, members in sets.items():

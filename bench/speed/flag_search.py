@@ -10,7 +10,7 @@ from dataclasses import replace
 from bench.speed.flags import SWITCHES, Flags
 from bench.speed.records import Entry
 from bench.speed.timer import Candidate, Timer
-from regfuse.errors import RegfuseError
+from regfuse.support.errors import RegfuseError
 
 _BUDGETS_EACH_WAY = 3
 _FIRST_ROUNDS, _SECOND_ROUNDS = 5, 9

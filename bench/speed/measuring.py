@@ -28,19 +28,19 @@ from bench.speed.records import (
 )
 from bench.speed.shared_gpu import SharedGpu
 from bench.speed.timer import CANNOT_LAUNCH, Candidate, Timer
-from regfuse.cores import collect_garbage_rarely, usable_cores
-from regfuse.inputs import read_input
 from regfuse.passes.budget import Budget
+from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.results import Attempt
 from regfuse.search.session import Session
-from regfuse.search.targets import Job
-from regfuse.search.targets.registry import open_target
-from regfuse.search.targets.timing import Devices
 from regfuse.search.timed import tune
+from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.timing import Devices
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.cores import collect_garbage_rarely, usable_cores
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import Workers
 
 FINAL_ROUNDS = 21
 _CANDIDATE_ROUNDS = 5  # as `tune` gives its own
@@ -105,7 +105,7 @@ class Measurement:
         given, options = read_input(workers, case.source, arch), checked_options(arch=arch)
         self._job = Job(workers=workers, given=given, options=options, backend=self._ptxas)
 
-        target = open_target(self._job)
+        target = open_toolchain(self._job)
         benchmark = target.benchmark(launch, devices)
         self._stated = stated = benchmark.job.options  # with the launch's block and shared memory
         assert stated.kernel and stated.block and stated.shared_bytes is not None

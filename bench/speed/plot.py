@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bench.speed import summary
 from bench.speed.records import FLAGS, OPTIMIZE, TUNE, Record
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

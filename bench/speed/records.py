@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from regfuse import reading, storage
-from regfuse.errors import InputError
+from regfuse.support import reading, writing
+from regfuse.support.errors import InputError
 from regfuse.targets.backend import Resources
 
 BASELINE = "baseline"  # the kernel's PTX as its own compiler wrote it, through ptxas
@@ -63,7 +63,7 @@ class Record:
 
 def write_record(file: Path, record: Record) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    storage.write_file(file, json.dumps(asdict(record)).encode())
+    writing.write_file(file, json.dumps(asdict(record)).encode())
 
 
 def read_records(file: Path) -> list[Record]:

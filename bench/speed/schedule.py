@@ -18,11 +18,11 @@ import regfuse
 from bench.command import failure
 from bench.speed.measuring import Case, measure
 from bench.speed.records import Record, Setup, read_records, write_record
-from regfuse.errors import CannotRunError, InputError
-from regfuse.execute.gpu.driver import gpu_name
+from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import WorkerLostError, Workers
 
 _MOST_SECONDS_A_KERNEL = 3600.0
 

@@ -15,13 +15,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
-from regfuse.execute.gpu.driver import gpu_name
-from regfuse.execute.gpu.race import Racetrack
-from regfuse.execute.gpu.timing import Timing
-from regfuse.execute.invocation import Invocation, Outcome
-from regfuse.execute.launch import Launch
-from regfuse.execute.signature import Variable
-from regfuse.workers import Workers
+from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.invocation import Invocation, Outcome
+from regfuse.runtime.launch import Launch
+from regfuse.runtime.signature import Variable
+from regfuse.support.workers import Workers
 
 Returned = TypeVar("Returned")
 

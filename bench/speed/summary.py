@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from bench.launches import timed_cuda_kernels, timed_triton_kernels
 from bench.speed.measuring import FINAL_ROUNDS
 from bench.speed.records import BASELINE, FLAGS, OPTIMIZE, TUNE, VARIANTS, Record
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 SETS = {"cuda": timed_cuda_kernels, "triton": timed_triton_kernels}
 TITLES = {"cuda": "CUDA kernels, over nvcc", "triton": "Triton kernels, over Triton"}

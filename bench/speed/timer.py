@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bench.speed.records import Entry
-from regfuse.execute.race import Track
-from regfuse.search.judges import Judge
+from regfuse.runtime.race import Track
+from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Build, Resources
 
 CANNOT_LAUNCH = "it can't be launched as the baseline is"
@@ -27,7 +27,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Timer:
     track: Track
-    judge: Judge
+    judge: CostModel
     baseline: Candidate
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> list[Entry]:

@@ -16,10 +16,10 @@ from bench.corpus.build import open_store
 from bench.corpus.sources import triton_fla, triton_liger
 from bench.triton_hook.records import Record, Task, findings, in_worker
 from bench.triton_hook.workloads import KERNELS
-from regfuse import reading
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support import reading
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.workers import WorkerLostError, Workers
 
 _FOLDER = "importable"  # in the cache. The corpus keeps only the kernels' source, and this needs all of it
 _MOST_SECONDS = 1800.0

@@ -11,7 +11,7 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction
 
 from bench.triton_hook.workloads import WORKLOADS
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 
 @dataclass(frozen=True)

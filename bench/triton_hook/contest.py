@@ -16,11 +16,11 @@ from triton.runtime.errors import OutOfResources, PTXASError
 
 from bench.triton_hook.capture import Call, Memory, capture
 from bench.triton_hook.records import Entrant, Record, Task
-from regfuse.cores import limited_to
-from regfuse.errors import CannotRunError
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.triton import disable, enable
 from regfuse.integrations.triton.first_call import turn_on
+from regfuse.support.cores import limited_to
+from regfuse.support.errors import CannotRunError
 
 _CONFIGURATION_LAPS, _FINAL_LAPS = 7, 41
 _COMPILES_AT_ONCE = 3  # the other kernels keep the other cores busy

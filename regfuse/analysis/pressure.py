@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.uniformity import Uniformity
-from regfuse.machine import Machine
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Value, produced_by

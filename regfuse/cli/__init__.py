@@ -11,8 +11,8 @@ import typer
 import regfuse
 from regfuse.cli import compare, explain, optimize, tune, verify
 from regfuse.cli.parameters import Verb, option
-from regfuse.cli.session import spell_out_missing_letters, tidy_up_when_terminated
-from regfuse.cores import collect_garbage_rarely
+from regfuse.cli.terminal import spell_out_missing_letters, tidy_up_when_terminated
+from regfuse.support.cores import collect_garbage_rarely
 
 app = typer.Typer(
     help="A register optimizer for GPU kernels.",

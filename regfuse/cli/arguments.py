@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from regfuse.cuda_source.source import CudaSource
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
+from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 if TYPE_CHECKING:
     from regfuse.cli.streams import Given

@@ -10,8 +10,8 @@ import regfuse
 from regfuse.cli import arguments
 from regfuse.cli import parameters as p
 from regfuse.cli.parameters import option
-from regfuse.cli.session import Session
-from regfuse.errors import InputError
+from regfuse.cli.terminal import Terminal
+from regfuse.support.errors import InputError
 
 _SIDE = "A binary, a `ptxas -v` log, CUDA source, PTX, LLVM IR, SPIR-V, a folder, or a saved JSON report."
 
@@ -49,8 +49,8 @@ def compare(
     as_json: p.AsJson = False,
 ) -> None:
     """Compare the figures of two builds; exit 1 on a regression."""
-    with Session() as session:
-        from regfuse.comparing.text import UNLIKE_REMEDY, print_comparison
+    with Terminal() as session:
+        from regfuse.comparison.text import UNLIKE_REMEDY, print_comparison
 
         if markdown and as_json:
             raise InputError("--markdown and --json both ask for all of the output", "Give one of them.")

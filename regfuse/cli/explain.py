@@ -10,7 +10,7 @@ import typer
 import regfuse
 from regfuse.cli import arguments
 from regfuse.cli import parameters as p
-from regfuse.cli.session import Session
+from regfuse.cli.terminal import Terminal
 
 if TYPE_CHECKING:
     from regfuse.cli.streams import Given
@@ -39,7 +39,7 @@ def explain(
     as_json: p.AsJson = False,
 ) -> None:
     """Say what holds the registers, by source line, and what would free them."""
-    with Session() as session:
+    with Terminal() as session:
         from regfuse.report.explanations import print_explanation
 
         (given,) = arguments.sources([source], includes, defines, nvcc_flags)
@@ -65,9 +65,9 @@ class Page:
     """Made before the verb runs, so that a bad name is refused at once."""
 
     def __init__(self, path: Path, sources: Sequence["Given"]) -> None:
-        from regfuse.batch.optimizing import find_inputs
         from regfuse.cli.streams import stream_name
         from regfuse.report.page import check_page_destination
+        from regfuse.search.batch.optimizing import find_inputs
 
         check_page_destination(path)
         self._path = path
@@ -78,11 +78,11 @@ class Page:
             else:
                 self._sources.update((str(found.path), found.source) for found in find_inputs([source]))
 
-    def write(self, session: Session, report: "Report", options: "Options", quiet: bool) -> None:
+    def write(self, session: Terminal, report: "Report", options: "Options", quiet: bool) -> None:
         from regfuse.explanation.job import illustrate_source
         from regfuse.report.explanations import print_written
         from regfuse.report.page import write_page
-        from regfuse.workers import Workers
+        from regfuse.support.workers import Workers
 
         with Workers() as workers, session.progress(str(self._path)):
             explanations = [

@@ -6,24 +6,24 @@ from pathlib import Path
 
 from rich.console import Console
 
-from regfuse.batch.optimizing import find_inputs, optimize_all
-from regfuse.batch.outputs import destinations, is_folder
-from regfuse.batch.running import Runner
-from regfuse.cli.session import Session
 from regfuse.cli.streams import Given, print_module, settings_path, stream_name
-from regfuse.errors import InputError, as_user_error
-from regfuse.inputs import path_of
+from regfuse.cli.terminal import Terminal
 from regfuse.jobs import optimize_source, tune_source
 from regfuse.report.model import FileReport, Report
 from regfuse.report.terminal import print_changes, print_file, print_totals
+from regfuse.search.batch.optimizing import find_inputs, optimize_all
+from regfuse.search.batch.outputs import destinations, is_folder
+from regfuse.search.batch.running import Runner
+from regfuse.search.inputs import path_of
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.tuning_file import read_tuning
-from regfuse.workers import Workers
+from regfuse.support.errors import InputError, as_user_error
+from regfuse.support.workers import Workers
 
 
 def optimize_files(
-    session: Session,
+    session: Terminal,
     sources: Sequence[Given],
     output: str | None,
     options: Options,
@@ -56,7 +56,7 @@ def optimize_files(
 
 
 def tune_file(
-    session: Session,
+    session: Terminal,
     source: Given,
     launch: Path,
     output: str | None,
@@ -82,7 +82,7 @@ def tune_file(
 
 
 def _optimize_many(
-    session: Session,
+    session: Terminal,
     sources: Sequence[Given],
     output: str | None,
     options: Options,
@@ -116,7 +116,7 @@ def _name_of(source: Given) -> str:
     return stream_name(source) or str(path_of(source))
 
 
-def _destination(session: Session, source: Given, output: str | None, as_json: bool) -> Path | None:
+def _destination(session: Terminal, source: Given, output: str | None, as_json: bool) -> Path | None:
     """None for standard output. What people read then moves to standard error."""
     name = stream_name(source)
     if output == "-" or (name and output is None):

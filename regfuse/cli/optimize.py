@@ -9,7 +9,7 @@ import typer
 from regfuse.cli import arguments
 from regfuse.cli import parameters as p
 from regfuse.cli.explain import Page
-from regfuse.cli.session import Session
+from regfuse.cli.terminal import Terminal
 
 
 def optimize(
@@ -41,7 +41,7 @@ def optimize(
     as_json: p.AsJson = False,
 ) -> None:
     """Rewrite kernels, measure the candidates, and keep the best."""
-    with Session() as session:
+    with Terminal() as session:
         from regfuse.cli.files import optimize_files
         from regfuse.search.options import checked_options
 

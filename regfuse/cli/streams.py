@@ -6,16 +6,16 @@ from pathlib import Path
 
 import typer
 
-from regfuse.cuda_source.source import CudaSource
-from regfuse.errors import InputError
 from regfuse.formats.llvm.format import LLVM
 from regfuse.formats.lookalikes import is_cuda_source
 from regfuse.formats.registry import format_of
-from regfuse.inputs import Input, path_of, read_plain
 from regfuse.jobs import in_form
-from regfuse.reading import STANDARD_INPUT, as_text
+from regfuse.search.inputs import Input, path_of, read_plain
 from regfuse.search.results import Optimized
-from regfuse.workers import Workers
+from regfuse.support.errors import InputError
+from regfuse.support.reading import STANDARD_INPUT, as_text
+from regfuse.support.workers import Workers
+from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 Given = Path | CudaSource | Input
 

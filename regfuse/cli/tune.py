@@ -10,7 +10,7 @@ from regfuse.cli import arguments
 from regfuse.cli import parameters as p
 from regfuse.cli.explain import Page
 from regfuse.cli.parameters import option
-from regfuse.cli.session import Session
+from regfuse.cli.terminal import Terminal
 
 
 def tune(
@@ -40,7 +40,7 @@ def tune(
     as_json: p.AsJson = False,
 ) -> None:
     """Like optimize, but choose by the time on this machine's GPU."""
-    with Session() as session:
+    with Terminal() as session:
         from regfuse.cli.files import tune_file
         from regfuse.search.options import checked_options
 

@@ -10,7 +10,7 @@ import regfuse
 from regfuse.cli import arguments
 from regfuse.cli import parameters as p
 from regfuse.cli.parameters import option
-from regfuse.cli.session import Session
+from regfuse.cli.terminal import Terminal
 
 
 def verify(
@@ -34,7 +34,7 @@ def verify(
     as_json: p.AsJson = False,
 ) -> None:
     """Run two modules and compare every byte that their kernels write."""
-    with Session() as session:
+    with Terminal() as session:
         from regfuse.cli.streams import settings_path
         from regfuse.report.terminal import print_verification
 

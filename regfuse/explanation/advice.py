@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from regfuse.cuda_source.source import CudaSource
 from regfuse.search.options import Options
+from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 _C, _GLSL, _HLSL = (
     ("#pragma unroll 1", "#pragma unroll"),

@@ -16,7 +16,7 @@ from regfuse.explanation.model import Array, Index, Place
 from regfuse.explanation.places import Places
 from regfuse.ssa.opcodes import PURE, AddressTest, Callee, Opcode, ThreadQuery, Trait
 from regfuse.ssa.values import Argument, Operation, Value
-from regfuse.wording import listed
+from regfuse.support.wording import listed
 
 _MOVES = (Opcode.LOAD, Opcode.STORE)
 _ACCESSES = (*_MOVES, Opcode.FILL, Opcode.COPY)

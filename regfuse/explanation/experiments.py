@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
-from regfuse.cores import usable_cores
-from regfuse.errors import RegfuseError
 from regfuse.explanation.advice import Advice
 from regfuse.explanation.cut_back import cut_back
 from regfuse.explanation.loops import FoundLoop
@@ -15,21 +13,23 @@ from regfuse.explanation.survey import Survey
 from regfuse.formats.program import Program
 from regfuse.passes.budget import Budget
 from regfuse.passes.loops import is_called
-from regfuse.search.chooser import Chooser
-from regfuse.search.draft import Draft
+from regfuse.search.candidates.pass_manager import PassManager
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.options import Options
-from regfuse.search.plan import Plan
-from regfuse.search.recipes import Recipe
+from regfuse.search.strategies.static import Chooser
 from regfuse.search.summary import figures_of
 from regfuse.ssa.values import LoopPolicy, Unroll
+from regfuse.support.cores import usable_cores
+from regfuse.support.errors import RegfuseError
+from regfuse.support.processes import threads
 from regfuse.targets.backend import Resources
-from regfuse.workers.enclosure import threads
 
 LOOPS_AT_EFFORT = {"low": 1, "normal": 4, "high": 12}
 # A pragma alone moves the count of instructions by a few. Another copy of the body moves it by more.
 _LEAST_INSTRUCTIONS, _LEAST_SHARE_OF_BODY = 8, 0.25
 
-_Variant = Callable[[], tuple[Program, Draft]]
+_Variant = Callable[[], tuple[Program, Rewrite]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class _Experiment:
 @dataclass(frozen=True, kw_only=True)
 class Laboratory:
     chooser: Chooser  # before it has chosen anything
-    plan_for: Callable[[Options], Plan]
+    plan_for: Callable[[Options], PassManager]
     has_every_loop: bool
     kernel: KernelExplanation
     surveys: Sequence[Survey]
@@ -88,7 +88,7 @@ class Laboratory:
     def _control(self) -> Resources | None:
         """A shader that regfuse has only read and written compiles a little differently already."""
         functions = {survey.facts.function.name: survey.facts.function for survey in self.surveys}
-        draft = Draft(functions).then(self.chooser.plan.draft())
+        draft = Rewrite(functions).then(self.chooser.plan.draft())
         return self._measure(self._given(draft)) if self.advice.is_shader else None
 
     def _on_arrays(self) -> Iterator[_Experiment]:
@@ -135,7 +135,7 @@ class Laboratory:
         name, plan = self.kernel.name, self.chooser.plan
         judge = self.chooser.judges[name]
         for registers in [] if start.spill_bytes else judge.lower_budgets(start)[:1]:
-            draft = plan.apply(Recipe.of(Budget(registers=registers)), plan.scope.owned[name])
+            draft = plan.apply(Pipeline.of(Budget(registers=registers)), plan.scope.owned[name])
             if "budget" in draft.applied([name]):
                 waves = judge.occupancy(replace(start, registers=registers, waves=None)).warps
                 yield _Experiment(
@@ -153,15 +153,15 @@ class Laboratory:
             return not name.startswith("%")
         return all(is_called(loop, name) for loop in self._found(name)[1].in_ir)
 
-    def _given(self, draft: Draft) -> _Variant:
+    def _given(self, draft: Rewrite) -> _Variant:
         return lambda: (self.chooser.plan.program, draft)
 
-    def _by_option(self, names: list[str], policy: LoopPolicy) -> tuple[Program, Draft]:
+    def _by_option(self, names: list[str], policy: LoopPolicy) -> tuple[Program, Rewrite]:
         loops = dict.fromkeys(names, policy)
         plan = self.plan_for(replace(self.chooser.plan.options, kernel=self.kernel.name, loops=loops))
         return plan.program, plan.draft()
 
-    def _rolled_in_place(self, name: str) -> Draft | None:
+    def _rolled_in_place(self, name: str) -> Rewrite | None:
         (survey, found), plan = self._found(name), self.chooser.plan
         function, draft = survey.facts.function, plan.draft()
         # If tags have rewritten it, the two builds would differ in more than this loop.
@@ -174,7 +174,7 @@ class Laboratory:
             if factor > 1 and not cut_back(copy, header, factor):
                 return None
             header.set_policy(Unroll.ROLLED)
-        return draft.then(Draft({function.name: copy}))
+        return draft.then(Rewrite({function.name: copy}))
 
 
 def _needs(used: Resources) -> tuple[int, int, int]:

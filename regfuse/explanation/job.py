@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass, replace
 
-from regfuse.cuda_source.source import CudaSource
 from regfuse.explanation.advice import Advice
 from regfuse.explanation.experiments import LOOPS_AT_EFFORT, Laboratory
 from regfuse.explanation.model import Change, Explanation, KernelExplanation
 from regfuse.explanation.occupancy import next_step
 from regfuse.explanation.subject import Subject
-from regfuse.inputs import Input, Source, blaming, read_input
-from regfuse.search.judges.nvidia import CudaJudge
+from regfuse.search.candidates.builder import Progress
+from regfuse.search.cost_model.nvidia import CudaCostModel
+from regfuse.search.inputs import Input, Source, blaming, read_input
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.summary import figures_of
-from regfuse.search.targets import Job
-from regfuse.search.workshop import Progress
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
-from regfuse.workers import Workers
+from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 _ON_VANISHED = "a loop that is unrolled fully can be measured rolled only from source, or from -O0 -g"
 
@@ -123,7 +123,7 @@ class _Adviser:
         used = self.measured.original.build.kernels[kernel.name]
         remarks = [*self.given.remarks, *self.measured.remarks, *kernel.remarks]
         if (
-            isinstance(judge, CudaJudge)
+            isinstance(judge, CudaCostModel)
             and judge.constraints.has_dynamic_shared
             and judge.shared_bytes is None
         ):

@@ -17,7 +17,7 @@ from regfuse.ssa.flow import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, POINTER_ARITHMETIC, TO_FLOAT, LaneAccess, Opcode, Trait
 from regfuse.ssa.types import FLAG, Kind
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
-from regfuse.wording import listed
+from regfuse.support.wording import listed
 
 _MOVES = {Opcode.PHI, Opcode.SELECT, Opcode.FREEZE, *CASTS}
 _SAME_NUMBER = {Opcode.FREEZE, Opcode.BITCAST, *CASTS, *TO_FLOAT}

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from regfuse.explanation.model import NextStep
-from regfuse.search.judges import Judge
+from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
 
 
-def next_step(judge: Judge, used: Resources, dynamic_shared_bytes: int) -> NextStep | None:
+def next_step(judge: CostModel, used: Resources, dynamic_shared_bytes: int) -> NextStep | None:
     """None where neither fewer registers nor less shared memory would let more warps in."""
 
     def fraction(registers: int, freed: int) -> float:

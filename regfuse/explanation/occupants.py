@@ -14,7 +14,7 @@ from regfuse.analysis.facts import Facts
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.pressure import RegisterClass
 from regfuse.explanation.folding import share_registers
-from regfuse.machine import Machine
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import FLAG, Kind
 from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, produced_by

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from regfuse.explanation.model import base_name
 from regfuse.formats.debug import SourceClaim
-from regfuse.reading import as_text
+from regfuse.support.reading import as_text
 
 _SHADER_SUFFIXES = {".comp", ".frag", ".vert", ".glsl", ".hlsl", ".hlsli", ".slang", ".wgsl"}
 _OTHER_SUFFIXES = {".cu", ".cuh", ".hip", ".cl", ".c", ".cc", ".cpp", ".cxx", ".rs", ".py", ".jl"}

@@ -11,8 +11,8 @@ from regfuse.formats.demangling import demangled
 from regfuse.search.results import KernelReport
 from regfuse.search.scope import Scope
 from regfuse.search.session import Session
-from regfuse.search.targets import Job
-from regfuse.wording import listed
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.wording import listed
 
 _NOT_FOUND = "was not found, or is not this module's source; beside the input, it would add names and loops"
 

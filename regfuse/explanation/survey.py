@@ -13,10 +13,10 @@ from regfuse.explanation.loops import Loops, loop_name
 from regfuse.explanation.model import Array, LinePressure, Peak
 from regfuse.explanation.occupants import Occupants
 from regfuse.explanation.places import Places
-from regfuse.machine import Machine
-from regfuse.passes.outcome import PackedWord
+from regfuse.passes.result import PackedWord
 from regfuse.search.results import KernelReport
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation
 

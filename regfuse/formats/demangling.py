@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from regfuse.workers import WorkerLostError, Workers
+from regfuse.support.workers import WorkerLostError, Workers
 
 _TIMEOUT_SECONDS = 10.0  # a short symbol can stand for a name of any length
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")

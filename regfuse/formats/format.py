@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from regfuse.formats.debug import DebugInfo
-from regfuse.workers import Workers
+from regfuse.support.workers import Workers
 
 # A module as a back end takes it: text for LLVM IR and PTX, a binary for SPIR-V.
 Code = TypeVar("Code", bound=str | bytes)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from regfuse.errors import InputError
 from regfuse.formats.demangling import Signature, demangled, short_name
-from regfuse.wording import listed
-from regfuse.workers import Workers
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
+from regfuse.support.workers import Workers
 
 _LENGTH = re.compile(r"L?([1-9][0-9]*)")  # L marks a static name
 # nvcc puts what is private to a file in a namespace whose name is made from the file's path.

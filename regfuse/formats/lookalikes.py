@@ -2,7 +2,7 @@
 
 import re
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 HOW_TO_GET_IR = "Give the .cu file, its PTX, or IR from `clang -x cuda --cuda-device-only -S -emit-llvm`."
 _CUDA = "CUDA source"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from regfuse.formats.ptx.outline import Outline
-from regfuse.search.judges import Judge
+from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
 
 # libdevice's sine, cosine and tangent take up to this much for huge arguments, on a path that seldom runs.
@@ -50,12 +50,12 @@ def why_not_to_time(seconds: float) -> str | None:
 class HostKernel:
     """A kernel as its host built it, on its launch."""
 
-    judge: Judge
+    judge: CostModel
     used: Resources
     words: frozenset[str] = frozenset()  # in its PTX and that of its callees; without them, more is tried
 
     @staticmethod
-    def in_module(outline: Outline, name: str, judge: Judge, used: Resources) -> "HostKernel":
+    def in_module(outline: Outline, name: str, judge: CostModel, used: Resources) -> "HostKernel":
         return HostKernel(judge, used, frozenset().union(*map(outline.words, outline.reached([name]))))
 
     @property

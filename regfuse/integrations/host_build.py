@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from regfuse.errors import CannotRunError
 from regfuse.formats.ptx.outline import Outline, edited
-from regfuse.inputs import Input
 from regfuse.integrations.acceptance import HostKernel
-from regfuse.search.judges.nvidia import NvidiaJudge
+from regfuse.search.cost_model.nvidia import NvidiaCostModel
+from regfuse.search.inputs import Input
 from regfuse.search.options import PASSES, checked_options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.values import Bounds
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.assembler import Assembler
 from regfuse.targets.nvidia.cubin import constant_banks, machine_code
-from regfuse.workers import Workers
 
 if TYPE_CHECKING:
     from regfuse.search.measured import MeasuredJob
@@ -48,7 +48,7 @@ class HostBuild:
 
     def kernel(self, name: str, shape: LaunchShape) -> HostKernel:
         launch = LaunchBounds(exact=shape.block) if shape.block else self._outline.kernels[name]
-        judge = NvidiaJudge(arch=architecture(self.arch), launch=launch, shared_bytes=shape.shared_bytes)
+        judge = NvidiaCostModel(arch=architecture(self.arch), launch=launch, shared_bytes=shape.shared_bytes)
         return HostKernel.in_module(self._outline, name, judge, self.reproduced.kernels[name])
 
     def job(
@@ -60,7 +60,7 @@ class HostBuild:
     ) -> "MeasuredJob":
         """A search that has chosen nothing yet."""
         from regfuse.search.session import Session
-        from regfuse.search.targets import Job
+        from regfuse.search.toolchains.toolchain import Job
 
         assert self.reproduced
         options = checked_options(

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Mapping
 
-from regfuse.execute.race import Track
 from regfuse.integrations.acceptance import LEAST_SPEEDUP, HostKernel
 from regfuse.passes.arrays import PromoteArrays
+from regfuse.runtime.race import Track
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.measured import MeasuredJob
-from regfuse.search.menu import FOLDED, RECOMPUTED, Menu
-from regfuse.search.recipes import Recipe
-from regfuse.search.tuner import Tuner, Verdict
+from regfuse.search.strategies.tuner import Tuner, Verdict
 
 _NEVER_LOST = PromoteArrays()
 _CANDIDATES_AT_EFFORT = {"low": 4, "normal": 8, "high": 16}
@@ -41,7 +41,7 @@ def choose_untimed(job: MeasuredJob, theirs: Mapping[str, HostKernel]) -> dict[s
     drafts, verdicts = {}, {}
     for name, kernel in theirs.items():
         names = plan.scope.owned[name]
-        recipe = Recipe.of(_NEVER_LOST).after(plan.groundwork(names))
+        recipe = Pipeline.of(_NEVER_LOST).after(plan.groundwork(names))
         if reason := kernel.why_not_untimed:
             verdicts[name] = False, reason
         elif _NEVER_LOST in plan.effective(recipe, names).steps:
@@ -58,7 +58,7 @@ class _ShortlistTuner(Tuner):
     """One round, of the few recipes that win most often: the user's program is waiting."""
 
     def tune(self) -> Verdict:
-        plan, menu = self._plan, Menu(self._judge, self._start.used, is_timed=True)
+        plan, menu = self._plan, SearchSpace(self._judge, self._start.used, is_timed=True)
         lower, higher = menu.lower_budgets, menu.higher_budgets
         # More warps are out of reach for a kernel that spills already.
         tighter = [] if self._start.used.spill_bytes else lower[:1]

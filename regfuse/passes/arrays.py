@@ -13,22 +13,22 @@ from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.storage import regions
-from regfuse.claims import Checker
-from regfuse.machine import Machine
 from regfuse.passes.cells import CellLayout, PackedArray
 from regfuse.passes.encoding import Encoding, addend_position
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.recut import recut
+from regfuse.passes.result import PassResult
 from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
 from regfuse.passes.split_vectors import has_lane_accesses
 from regfuse.passes.vector_arrays import indexed_vectors, move_to_storage
+from regfuse.proof.claims import Checker
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation, Value
 from regfuse.ssa.variables import promote
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _MOST_REGISTERS_WHEN_FORCED = 64
 
@@ -38,15 +38,15 @@ class PromoteArrays:
     force: bool = False
     most_registers: int = 16  # for one array: each access has to choose among them
 
-    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> Outcome:
+    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> PassResult:
         return as_far_as_proved(partial(self._promote, machine), function, checker)
 
-    def _promote(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
+    def _promote(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> PassResult:
         if not function.has(Opcode.LOCAL) and not has_lane_accesses(function):
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
         facts, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
-        outcome = Outcome(changed=bool(packed))
+        outcome = PassResult(changed=bool(packed))
         for name, obstacle in obstacles:
             outcome.declined.append(f"array {name} is not packed into bitfields: {obstacle}")
         for each in packed:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from regfuse.machine import Machine
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,11 +14,11 @@ class Budget:
     registers: int
     spill_to_shared: bool = False
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not function.is_kernel:
-            return Outcome()
+            return PassResult()
         if function.register_limit is not None:
-            return Outcome(declined=[f"its own budget of {function.register_limit} registers is kept"])
+            return PassResult(declined=[f"its own budget of {function.register_limit} registers is kept"])
         function.register_limit, function.spills_to_shared = self.registers, self.spill_to_shared
         spills = ", and spills go to shared memory" if self.spill_to_shared else ""
-        return Outcome(True, [f"the budget is {self.registers} registers{spills}"])
+        return PassResult(True, [f"the budget is {self.registers} registers{spills}"])

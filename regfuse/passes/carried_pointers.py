@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from regfuse.analysis.addresses import Address, address_of
 from regfuse.analysis.facts import Facts
-from regfuse.machine import Machine
 from regfuse.passes.accesses import displaced
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import Loop
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Kind, integer
 from regfuse.ssa.values import Constant, Operation, Value, produced_by

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.ranges import Ranges
-from regfuse.claims import ArrayClaim
-from regfuse.machine import Machine
 from regfuse.passes.encoding import Encoding, blend
-from regfuse.passes.outcome import BitField, PackedWord
+from regfuse.passes.result import BitField, PackedWord
+from regfuse.proof.claims import ArrayClaim
 from regfuse.ssa.builder import Builder
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Value

@@ -8,12 +8,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from regfuse import limits
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests
-from regfuse.errors import InputError
 from regfuse.passes.continues import lift_continues
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import can_round_otherwise
 from regfuse.passes.simplify_flow import simplify_flow
 from regfuse.passes.unroll import ByFactor, Fully, Plan, is_convergent, unroll
@@ -24,7 +22,9 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.nesting import Nesting, has_constructs, is_structured
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Constant, Location, LoopMarks, LoopPolicy, Unroll
-from regfuse.wording import counted
+from regfuse.support import limits
+from regfuse.support.errors import InputError
+from regfuse.support.wording import counted
 
 # A larger bound on a count that varies says only how many threads or values there can be.
 _MOST_UNCERTAIN_TRIPS = 128
@@ -53,8 +53,8 @@ class MarkLoops:
     before_optimizer: bool = False
     capped: bool = False
 
-    def run(self, function: Function) -> Outcome:
-        outcome, withheld = Outcome(), 0
+    def run(self, function: Function) -> PassResult:
+        outcome, withheld = PassResult(), 0
         for loop in ControlFlow(function).loops:
             header, before = loop.header, loop.header.marks
             named = {name: policy for name, policy in self.policies.items() if is_called(loop, name)}
@@ -122,8 +122,8 @@ class ApplyLoopPolicy:
     def has_work(self, function: Function) -> bool:
         return any(self._concerns(loop.header.marks) for loop in ControlFlow(function).loops)
 
-    def run(self, function: Function) -> Outcome:
-        outcome, settled = Outcome(), set[Block]()
+    def run(self, function: Function) -> PassResult:
+        outcome, settled = PassResult(), set[Block]()
         remove_unreachable_blocks(function)
         if has_constructs(function) and self.has_work(function) and is_structured(function):
             outcome = self._uncover_counters(function)
@@ -131,9 +131,9 @@ class ApplyLoopPolicy:
             pass
         # The copies of an inner loop have one name, and get one remark.
         done, declined = (list(dict.fromkeys(remarks)) for remarks in (outcome.done, outcome.declined))
-        return Outcome(outcome.changed, done, declined)
+        return PassResult(outcome.changed, done, declined)
 
-    def _uncover_counters(self, function: Function) -> Outcome:
+    def _uncover_counters(self, function: Function) -> PassResult:
         """No optimizer has prepared a shader's loops. Those with no policy keep their roundings."""
         flow = ControlFlow(function)
         asked = [loop for loop in flow.loops if self._has_policy(loop)]
@@ -152,7 +152,7 @@ class ApplyLoopPolicy:
         is_tagged = marks.policy is Unroll.FULL or isinstance(marks.policy, int)
         return marks.withheld or (not self.only_withheld and (is_capped or is_tagged))
 
-    def _sweep(self, facts: Facts, settled: set[Block], outcome: Outcome) -> bool:
+    def _sweep(self, facts: Facts, settled: set[Block], outcome: PassResult) -> bool:
         """Deals with as many loops as one analysis allows. Returns whether any may be left."""
         loops = facts.flow.loops
         pending = {loop for loop in loops if self._concerns(loop.header.marks) and loop.header not in settled}
@@ -174,7 +174,7 @@ class ApplyLoopPolicy:
             outcome.changed = True
         return bool(plans) or has_waited
 
-    def _decide(self, shapes: Shapes, loop: Loop, trips: int | None, outcome: Outcome) -> Plan | None:
+    def _decide(self, shapes: Shapes, loop: Loop, trips: int | None, outcome: PassResult) -> Plan | None:
         facts = shapes.facts
         header, size = loop.header, sum(len(block.operations) for block in loop.blocks)
         policy = self._capped(header.marks.policy, trips)

@@ -8,25 +8,25 @@ from dataclasses import dataclass
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.halves import Halves, NarrowForm
-from regfuse.machine import Machine
 from regfuse.passes.carried_pointers import share_offsets
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 
 @dataclass(frozen=True, kw_only=True)
 class Narrow:
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
-        facts, outcome = Facts(function), Outcome()
+        facts, outcome = Facts(function), PassResult()
         fixed = blocks_deciding_rounding(facts)
         loops = facts.flow.loops_avoiding(fixed)
         if machine.has_byte_addresses and (pointers := share_offsets(facts, machine, loops)):

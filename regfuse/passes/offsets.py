@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from regfuse.analysis.definedness import possibly_undefined
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.linear import WIDEST, Atom, Form, LinearForms, Term
-from regfuse.machine import Machine
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.placement import FloatingBuilder
 from regfuse.ssa.sharing import share_equal_values
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _NARROW, _WIDE = integer(32), integer(WIDEST)
 _MOST_TERMS = 32  # a longer walk starts from a new base: each address costs time for all of its terms
@@ -32,9 +32,9 @@ _MOST_TERMS = 32  # a longer walk starts from a new base: each address costs tim
 class FoldOffsets:
     hoist: bool = True  # whether bases are computed in front of loops, or at their uses
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not machine.has_byte_addresses:
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
         share_equal_values(function)
         facts = Facts(function)
@@ -53,7 +53,7 @@ class FoldOffsets:
         }
         bases = {(base, form.terms) for base, form in addresses.values()}
         if len(bases) == len(addresses):
-            return Outcome()
+            return PassResult()
 
         emitter = _Emitter(facts.flow, Counter((base, term) for base, terms in bases for term in terms))
         rebuilt = {
@@ -68,7 +68,7 @@ class FoldOffsets:
 
         emitter.builder.place(facts.flow, users, may_leave)
         remove_dead_values(function)
-        return Outcome(
+        return PassResult(
             True, [f"{len(addresses)} addresses are constants away from {counted(len(bases), 'base')}"]
         )
 

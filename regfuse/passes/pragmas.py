@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee, Opcode
@@ -42,8 +42,8 @@ class LiftPragmas:
     # Carriers that keep their pragma, because they also have callers that it isn't lifted into.
     spared: Set[str] = frozenset()
 
-    def run(self, function: Function) -> Outcome:
-        flow, outcome = ControlFlow(function), Outcome()
+    def run(self, function: Function) -> PassResult:
+        flow, outcome = ControlFlow(function), PassResult()
         found: defaultdict[Loop | None, list[Operation]] = defaultdict(list)
         for operation, (block, _) in flow.position.items():
             is_carried = isinstance(operation.detail, Callee) and operation.detail.name in self.carriers

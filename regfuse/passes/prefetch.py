@@ -7,9 +7,9 @@ This spends bandwidth on bytes that may never be read, so only a timing can tell
 
 from dataclasses import dataclass
 
-from regfuse.machine import Machine
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Trait
 
 _LINE_BYTES = 256
@@ -17,8 +17,8 @@ _LINE_BYTES = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Prefetch:
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not any(Trait.MAY_PREFETCH in operation.traits for operation in function.operations()):
-            return Outcome()
+            return PassResult()
         function.prefetch_bytes = _LINE_BYTES
-        return Outcome(True, [f"global loads bring {_LINE_BYTES} bytes into the second-level cache"])
+        return PassResult(True, [f"global loads bring {_LINE_BYTES} bytes into the second-level cache"])

@@ -20,7 +20,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Bounds, Constant, Operation, Undefined, Value
-from regfuse.wording import listed
+from regfuse.support.wording import listed
 
 INDEX, _WIDE_INDEX = integer(32), integer(64)
 _NEAR_BYTES = 1 << 16

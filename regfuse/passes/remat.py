@@ -13,19 +13,19 @@ from regfuse.analysis.definedness import possibly_undefined
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass, register_class
-from regfuse.machine import Machine
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, ThreadQuery
 from regfuse.ssa.sharing import share_equal_values
 from regfuse.ssa.types import Kind, integer
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _REPEATABLE = (ARITHMETIC - DIVISIONS) | {Opcode.SELECT, Opcode.OFFSET, Opcode.ADDRESS_CAST}
 _PINNABLE = frozenset(map(integer, (16, 32, 64)))
@@ -39,7 +39,7 @@ class Rematerialize:
     in_loops: bool = True  # whether copies may run more often than the original did
     shared_size: int = 7  # a value that many need is held, as their root, if it takes more operations
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
         share_equal_values(function)
         # What instructions encode for free goes to its uses first, so that its base is what counts as held.
@@ -52,9 +52,9 @@ class Rematerialize:
         movable = {value: size for value, size in sizes.items() if _avoids(facts, value, fixed)}
         chosen = self._choose(facts, movable, machine)
         if not chosen:
-            return Outcome(declined=["nothing to recompute: no cheap value is held where pressure peaks"])
+            return PassResult(declined=["nothing to recompute: no cheap value is held where pressure peaks"])
         _Copier(facts, chosen, sizes, self.window, machine.optimizer_undoes_packing).run()
-        return Outcome(
+        return PassResult(
             True, [f"recomputed {counted(len(chosen), 'value')} where needed, instead of holding them"]
         )
 

@@ -7,15 +7,15 @@ acts only for a caller that will compare the outputs.
 from dataclasses import dataclass
 
 from regfuse.analysis.facts import Facts
-from regfuse.machine import Machine
 from regfuse.passes.loops import ApplyLoopPolicy, Shapes
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding, can_round_otherwise
 from regfuse.ssa.cleanup import remove_unreachable_blocks
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.values import Unroll
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _MOST_TRIPS_TO_FLATTEN = 3
 _MOST_OPERATIONS = 3000  # beyond this, an unrolled body no longer fits an instruction cache
@@ -26,13 +26,13 @@ class ReshapeLoops:
     # 1 keeps loops rolled, and more unrolls the innermost; None flattens those of a few trips at most.
     factor: int | None
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
         facts = Facts(function)
         if self.factor == 1:
             return self._keep_rolled(facts)
         if can_round_otherwise(function):
-            return Outcome()
+            return PassResult()
 
         untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
         outer = {loop.parent for loop in facts.flow.loops}
@@ -48,17 +48,17 @@ class ReshapeLoops:
                 loop.header.set_policy(self.factor or Unroll.FULL)
                 sizes.update({block: copies * sizes[block] for block in loop.blocks})
                 is_any_chosen = True
-        return Outcome(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else Outcome()
+        return PassResult(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else PassResult()
 
-    def _keep_rolled(self, facts: Facts) -> Outcome:
+    def _keep_rolled(self, facts: Facts) -> PassResult:
         # How far a loop is unrolled also depends on the loops inside it and around it.
         fixed = blocks_deciding_rounding(facts)
         chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
         if not chosen:
-            return Outcome()
+            return PassResult()
         for loop in chosen:
             loop.header.set_policy(Unroll.ROLLED)
-        return Outcome(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
+        return PassResult(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
 
 
 def _is_brief(facts: Facts, loop: Loop) -> bool:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.trips import counter_test, exit_tests
-from regfuse.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
+from regfuse.proof.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
@@ -34,8 +34,8 @@ class Scrutiny:
 
 
 def as_far_as_proved(
-    rewrite: Callable[[Function, Scrutiny | None], Outcome], function: Function, checker: Checker | None
-) -> Outcome:
+    rewrite: Callable[[Function, Scrutiny | None], PassResult], function: Function, checker: Checker | None
+) -> PassResult:
     if checker is None:
         return rewrite(function, None)
     refused: dict[Hashable, Proof] = {}

@@ -10,18 +10,18 @@ from math import gcd
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import rounding_hazards
 from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
-from regfuse.machine import Machine
 from regfuse.passes.encoding import blend
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
+from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_trivial_phis, remove_unreachable_blocks
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Undefined, Value
 from regfuse.ssa.variables import Variable, promote
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 _WORD = integer(8 * WORD_BYTES)
 
@@ -30,9 +30,9 @@ _WORD = integer(8 * WORD_BYTES)
 class ArraysToSelects:
     most_cells: int = 16  # for one array: each access has to choose among them
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not function.has(Opcode.LOCAL):
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
         facts = Facts(function)
         webs = PointerWebs(facts.flow).webs
@@ -40,7 +40,7 @@ class ArraysToSelects:
         small = {web: cells for web, cells in layouts.items() if cells and 0 < cells.count <= self.most_cells}
         hazards = rounding_hazards(facts, webs) if small else {}
         obstacles = {storage: hazards[web] for web in small if web in hazards for storage in web.starts}
-        outcome = Outcome(declined=refusals(function, obstacles, "registers"))
+        outcome = PassResult(declined=refusals(function, obstacles, "registers"))
         if homes := {web: cells for web, cells in small.items() if web not in hazards}:
             names = [function.name_of(storage) for web in homes for storage in web.starts]
             cells = counted(sum(cells.count for cells in homes.values()), "cell")

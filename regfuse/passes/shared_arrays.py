@@ -13,18 +13,18 @@ from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import rounding_hazards
 from regfuse.analysis.lifetimes import overlapping
 from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
-from regfuse.machine import Machine
 from regfuse.passes.accesses import displaced, load, store
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
+from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Constant, Operation, SharedStorage, Symbol, Value
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 _BANKS = 32
 # What follows in shared memory moves by a multiple of this. Swizzled tiles count on that alignment.
@@ -36,12 +36,12 @@ class ArraysToShared:
     most_bytes: int  # of shared memory for each block, on top of what the kernel has
     largest_first: bool = False  # where not all fit; by default, the most used for their size
 
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         shape = function.launch.exact
         if not (shape and function.is_kernel and machine.has_byte_addresses and function.has(Opcode.LOCAL)):
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
-        facts, outcome = Facts(function), Outcome()
+        facts, outcome = Facts(function), PassResult()
         row_bytes = _rounded_up(prod(shape), _BANKS) * WORD_BYTES
         most_rows = self.most_bytes // _SIZE_STEP * _SIZE_STEP // row_bytes
         found = PointerWebs(facts.flow)

@@ -10,18 +10,18 @@ from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.ranges import Ranges
-from regfuse.machine import Machine
 from regfuse.passes.accesses import displaced, load, store
 from regfuse.passes.cells import cell_number
 from regfuse.passes.encoding import Encoding
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Constant, Operation, Value
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _WIDTHS = (8, 16)
 _WIDEST_STORE = 8
@@ -30,9 +30,9 @@ _MOST_BYTES_WRITTEN_OUT = 2048  # constants are written by straight-line code
 
 @dataclass(frozen=True, kw_only=True)
 class NarrowCells:
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not machine.has_byte_addresses or not function.has(Opcode.LOCAL):
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
         shrunk = _choose(Facts(function))
         done = [
@@ -42,7 +42,7 @@ class NarrowCells:
         ]
         if shrunk:
             _rewrite(function, shrunk)
-        return Outcome(bool(shrunk), done)
+        return PassResult(bool(shrunk), done)
 
 
 class _Shrunk:

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.known import known_in_blocks
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
-from regfuse.machine import Machine
 from regfuse.passes.early_exits import leave_at_bottom, thread_exits
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import can_round_otherwise
 from regfuse.passes.verdicts import branch_on_sources, make_selects, use_conditions
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.edges import separate_loop_headers
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function, hide_from_debugger
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.nesting import body_of, continue_target, is_structured
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
 from regfuse.ssa.restructure import fold_structured
 from regfuse.ssa.values import Block, Operation
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 _MOST_ROUNDS = 24
 _KEPT = "a loop that ends through a flag is left so: as a counted loop it could round differently"
@@ -31,18 +31,18 @@ _KEPT = "a loop that ends through a flag is left so: as a counted loop it could 
 
 @dataclass(frozen=True, kw_only=True)
 class SimplifyFlow:
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not can_round_otherwise(function):
             return simplify_flow(function)
         if (spared := _deciding_rounding(function)) is None:
-            return Outcome()
+            return PassResult()
         remove_dead_values(function)
         before = _sums_of_products(function)
         outcome = simplify_flow(function, spared)
         # A phi that goes may have been all that stood between a product and a sum.
         if any(before.get(product) != users for product, users in _sums_of_products(function).items()):
-            return Outcome(declined=[_KEPT])
-        return outcome if outcome.changed else Outcome(declined=[_KEPT])
+            return PassResult(declined=[_KEPT])
+        return outcome if outcome.changed else PassResult(declined=[_KEPT])
 
 
 def _deciding_rounding(function: Function) -> set[Block] | None:
@@ -77,10 +77,10 @@ def _sums_of_products(function: Function) -> dict[Operation, set[Operation | Non
     return found
 
 
-def simplify_flow(function: Function, spared: Collection[Block] = ()) -> Outcome:
+def simplify_flow(function: Function, spared: Collection[Block] = ()) -> PassResult:
     """Leaves loop headers separated. Only a loop that ends sooner counts as a change: drivers do the rest."""
     if not any(map(continue_target, function.blocks)) or not is_structured(function):
-        return Outcome()
+        return PassResult()
     remove_unreachable_blocks(function)
     separate_loop_headers(function)
     fold_structured(function)
@@ -97,10 +97,10 @@ def simplify_flow(function: Function, spared: Collection[Block] = ()) -> Outcome
                 break
         fold_structured(function)
     if not shortened:
-        return Outcome()
+        return PassResult()
     flow = ControlFlow(function)
     _step_last(flow, [loop for loop in flow.loops if loop.header in shortened])
-    return Outcome(True, _remarks(flow, shortened))
+    return PassResult(True, _remarks(flow, shortened))
 
 
 def _step_last(flow: ControlFlow, loops: list[Loop]) -> None:

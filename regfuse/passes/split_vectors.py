@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.vector_webs import VectorWeb, vector_webs
-from regfuse.machine import Machine
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import LaneAccess, Opcode
 from regfuse.ssa.values import Constant, Operation, Value
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
 class SplitVectors:
-    def run(self, function: Function, machine: Machine) -> Outcome:
+    def run(self, function: Function, machine: Machine) -> PassResult:
         if not has_lane_accesses(function):
-            return Outcome()
+            return PassResult()
         remove_unreachable_blocks(function)
         facts = Facts(function)
         flow = facts.flow
@@ -33,7 +33,7 @@ class SplitVectors:
             if not web.is_indexed and sensitive.isdisjoint(map(flow.block_of, (*web.versions, *web.reads)))
         ]
         if not webs:
-            return Outcome()
+            return PassResult()
         made: dict[Operation, list[Operation]] = {}
         replacements: dict[Value, Value] = {}
         for web in webs:
@@ -45,7 +45,7 @@ class SplitVectors:
         fold_values(function, [operation for operations in made.values() for operation in operations])
         remove_dead_values(function)
         lanes = sum(web.type.lanes for web in webs)
-        return Outcome(True, [f"split {counted(len(webs), 'vector')} into {counted(lanes, 'integer')}"])
+        return PassResult(True, [f"split {counted(len(webs), 'vector')} into {counted(lanes, 'integer')}"])
 
 
 def has_lane_accesses(function: Function) -> bool:

@@ -7,8 +7,8 @@ stores, each of which ran at a different time, and trip counts say how often eac
 from functools import partial
 from math import prod
 
-from regfuse.claims import Values
 from regfuse.proof import lemmas
+from regfuse.proof.claims import Values
 from regfuse.proof.formulas import (
     FALSE,
     Term,

@@ -7,8 +7,8 @@ alone. Even an index that is out of range must make no poison, and one that just
 from collections.abc import Sequence
 from functools import partial
 
-from regfuse.claims import ArrayClaim
 from regfuse.proof.cell_ranges import array_of, offset_of
+from regfuse.proof.claims import ArrayClaim
 from regfuse.proof.fields import decoded
 from regfuse.proof.formulas import (
     FALSE,

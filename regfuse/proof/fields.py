@@ -1,6 +1,6 @@
 """What it means for some bits of a word to hold a value."""
 
-from regfuse.claims import Field
+from regfuse.proof.claims import Field
 from regfuse.proof.formulas import FALSE, TRUE, Term, either, equal, extract, number, refines, resized
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.claims import Values
+from regfuse.proof.claims import Values
 
 TRUE, FALSE = "true", "false"
 

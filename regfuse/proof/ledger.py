@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from regfuse.claims import Proof
 from regfuse.proof import lemmas
+from regfuse.proof.claims import Proof
 from regfuse.proof.formulas import TRUE, Term
 from regfuse.proof.lemmas import Lemma
 from regfuse.proof.original import Original, Point

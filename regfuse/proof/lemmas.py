@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regfuse.claims import ExitTest
+from regfuse.proof.claims import ExitTest
 from regfuse.ssa.values import Block, Operation, Value
 
 

@@ -6,7 +6,7 @@ Each must still agree with the original in the bits that are claimed to matter, 
 from collections.abc import Iterator
 from functools import partial
 
-from regfuse.claims import WordClaims
+from regfuse.proof.claims import WordClaims
 from regfuse.proof.formulas import Term, extract, refines
 from regfuse.proof.ledger import Attempt, Duty, refuted
 from regfuse.proof.original import Original

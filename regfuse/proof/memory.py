@@ -7,7 +7,7 @@ from math import gcd
 from operator import and_, or_
 from typing import NamedTuple
 
-from regfuse.claims import Cells, Values
+from regfuse.proof.claims import Cells, Values
 from regfuse.proof.original import Original
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.types import all_ones, as_signed

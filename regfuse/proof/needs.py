@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regfuse.claims import Field, WordClaims
+from regfuse.proof.claims import Field, WordClaims
 from regfuse.proof.loose_bits import LooseBits
 from regfuse.proof.original import Point
 from regfuse.proof.rewritten import Rewritten

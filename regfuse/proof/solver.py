@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
-from regfuse.errors import CannotRunError
-from regfuse.workers import WorkerLostError, Workers
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import WorkerLostError, Workers
 
 _STEPS_FOR_A_GLANCE = 100_000
 _MOST_STEPS = 5_000_000  # a second or two

@@ -6,8 +6,8 @@ Each is true when that is zero, so only the back edges need a proof.
 
 from collections.abc import Callable, Iterator
 
-from regfuse.claims import ExitTest, Values
 from regfuse.proof import lemmas
+from regfuse.proof.claims import ExitTest, Values
 from regfuse.proof.formulas import (
     FALSE,
     TRUE,

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 
-from regfuse.claims import WordClaims
+from regfuse.proof.claims import WordClaims
 from regfuse.proof.fields import holds
 from regfuse.proof.formulas import FALSE, Term, every, negation, refines
 from regfuse.proof.ledger import Attempt, Duty, refuted

@@ -8,7 +8,7 @@ from operator import attrgetter
 from regfuse.explanation.model import Array, Change, KernelExplanation, LiveValues, Peak, Place, SourceLoop
 from regfuse.formats.demangling import short_name
 from regfuse.search.results import Figures
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 _MOST_NAMES, _MOST_ARRAYS, _MOST_INDICES, _MOST_LOOPS = 3, 4, 3, 3
 _LONGEST_QUOTE = 110

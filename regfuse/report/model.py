@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from regfuse.claims import Proof
-from regfuse.errors import RegfuseError
+from regfuse.proof.claims import Proof
 from regfuse.search.results import Figures, KernelReport
+from regfuse.support.errors import RegfuseError
 
 SCHEMA = 1
 FIGURE_NAMES = ("registers", "spill_bytes", "stack_bytes", "shared_bytes", "occupancy")

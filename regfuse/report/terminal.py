@@ -6,10 +6,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from regfuse.execute.verdict import Verification
 from regfuse.report.model import FileReport, Report, figure_names
+from regfuse.runtime.verdict import Verification
 from regfuse.search.results import Figures, KernelReport
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _VERDICTS = {
     "equal": ("equal", "green"),

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from regfuse.analysis.rolled_arrays import arrays_held_by_rolling
-from regfuse.errors import CannotRunError
-from regfuse.search.chooser import Chooser
-from regfuse.search.judges import Judge
+from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.cost_model.model import CostModel
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.scope import Scope
+from regfuse.search.strategies.static import Chooser
 from regfuse.search.summary import figures_of, occupancy_steps, summarize
-from regfuse.search.targets import AnyTarget
+from regfuse.search.toolchains.toolchain import AnyToolchain
 from regfuse.search.tuning_file import Tuning, digest_of
-from regfuse.search.workshop import Built
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Resources
 
 
@@ -21,13 +21,13 @@ class MeasuredJob:
     """Offers a `chooser` to search with, and reports on whatever that has chosen."""
 
     chooser: Chooser
-    target: AnyTarget
+    target: AnyToolchain
     given_scope: Scope
     estimated: Mapping[str, CannotRunError]  # why no compiler measures these kernels
     remarks: Sequence[str]
 
     @property
-    def original(self) -> Built:
+    def original(self) -> BuiltModule:
         return self.chooser.workshop.baseline
 
     def choose(self, tuning: Tuning | None) -> None:
@@ -50,7 +50,7 @@ class MeasuredJob:
         )
         return self.target.delivered(optimized, self.chooser.plan.draft().functions)
 
-    def _report(self, kernel: str, judge: Judge, after: Resources) -> KernelReport:
+    def _report(self, kernel: str, judge: CostModel, after: Resources) -> KernelReport:
         plan, before = self.chooser.plan, self.original.build.kernels[kernel]
         remarks, final = [], plan.draft_about(plan.scope.reached[kernel]).functions
         if losses := judge.losses(before, after):
@@ -85,13 +85,15 @@ class MeasuredJob:
         recipe, notes = tuning.recipe.allowed_by(plan.options), plan.notes[kernel]
         draft = plan.apply(recipe, plan.scope.owned[kernel]) if recipe.steps else plan.owned[kernel]
         (built,) = chooser.workshop.try_all(plan.program, [plan.draft({kernel: draft})])
-        if isinstance(built, Built) and digest_of(built.ir) == tuning.output_digest:
+        if isinstance(built, BuiltModule) and digest_of(built.ir) == tuning.output_digest:
             notes.append(f"as tuned on {tuning.gpu}, where it ran at {tuning.speedup:.2f}x")
         else:
             notes.append("warning: the kernel, the options or regfuse changed since the tuning; tune again")
         # A recipe for another kernel may not build, or may add shared memory that this one can't.
         old = chooser.built.build.kernels[kernel]
-        if isinstance(built, Built) and chooser.judges[kernel].can_launch(old, built.build.kernels[kernel]):
+        if isinstance(built, BuiltModule) and chooser.judges[kernel].can_launch(
+            old, built.build.kernels[kernel]
+        ):
             plan.owned[kernel] = draft
         else:
             notes.append("the tuning is not applied: with it, the kernel would not build or launch")

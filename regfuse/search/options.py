@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from regfuse.errors import InputError
 from regfuse.ssa.opcodes import PackTag
 from regfuse.ssa.values import Bounds, LoopPolicy, Unroll
+from regfuse.support.errors import InputError
 
 PASSES = ("loops", "arrays", "narrow", "remat", "pack", "prefetch", "budget")
 EFFORTS = ("low", "normal", "high")

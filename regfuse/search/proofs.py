@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from regfuse.claims import Checker, Proof
+from regfuse.proof.claims import Checker, Proof
 from regfuse.search.options import Options
-from regfuse.wording import counted, listed
-from regfuse.workers import Workers
+from regfuse.support.wording import counted, listed
+from regfuse.support.workers import Workers
 
 
 def checker_for(workers: Workers, options: Options) -> Checker | None:
     if not options.prove:
         return None
-    from regfuse.proof import Prover
+    from regfuse.proof.prover import Prover
 
     return Prover(workers)
 

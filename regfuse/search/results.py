@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from regfuse.claims import Proof
 from regfuse.formats.format import Format
-from regfuse.passes.outcome import PackedWord
+from regfuse.passes.result import PackedWord
+from regfuse.proof.claims import Proof
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 import networkx as nx
 
-from regfuse.errors import InputError
 from regfuse.formats.kernel_names import choose_among, find_kernel
-from regfuse.inputs import NoKernelError
+from regfuse.search.inputs import NoKernelError
 from regfuse.ssa.function import Function
+from regfuse.support.errors import InputError
 
 
 class Scope:

@@ -3,20 +3,20 @@
 from dataclasses import replace
 from functools import cached_property, partial
 
-from regfuse.errors import CannotRunError
-from regfuse.search.chooser import Chooser
+from regfuse.search.candidates.builder import CandidateBuilder
+from regfuse.search.candidates.pass_manager import PassManager
+from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
-from regfuse.search.plan import Plan
 from regfuse.search.proofs import checker_for
-from regfuse.search.requests import Requested
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope
+from regfuse.search.strategies.static import Chooser
 from regfuse.search.summary import summarize
-from regfuse.search.targets import Baseline, Job
-from regfuse.search.targets.registry import open_target
+from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.toolchain import Baseline, Job
 from regfuse.search.tuning_file import Tuning
-from regfuse.search.workshop import Workshop
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Backend, Build
 
 
@@ -27,7 +27,7 @@ class Session:
         self._job = job
         self._checker = checker_for(job.workers, job.options)
         job.progress("reading")
-        self.target = target = open_target(job)
+        self.target = target = open_toolchain(job)
         target.check_options()
         given = target.given
         self.given_scope = Scope(given.functions, given.kernels, job.options.kernel)
@@ -66,7 +66,9 @@ class Session:
             for kernel, names in self._scope.reached.items()
         }
         verified = partial(target.format.verified, target.workers)
-        workshop = Workshop(verified, baseline.backend, baseline.arch, baseline.built, self._job.progress)
+        workshop = CandidateBuilder(
+            verified, baseline.backend, baseline.arch, baseline.built, self._job.progress
+        )
         return MeasuredJob(
             chooser=Chooser(self._plan(baseline.built.build), judges, workshop, baseline.estimated),
             target=target,
@@ -89,10 +91,10 @@ class Session:
         )
         return target.delivered(optimized, rewritten)
 
-    def plan_for(self, options: Options) -> Plan:
+    def plan_for(self, options: Options) -> PassManager:
         """The starting point if the user had asked for other loop policies."""
         requested, scope = self._carry_out(options)
-        return Plan(requested, scope, options, self._stated, self.target.machine, self._checker)
+        return PassManager(requested, scope, options, self._stated, self.target.machine, self._checker)
 
     @cached_property
     def _backend(self) -> Backend | CannotRunError:
@@ -109,15 +111,17 @@ class Session:
         return self.target.baseline(self._backend, self._scope.kernels)
 
     @cached_property
-    def _unmeasured_plan(self) -> Plan:
+    def _unmeasured_plan(self) -> PassManager:
         return self._plan(None)
 
-    def _plan(self, build: Build | None) -> Plan:
+    def _plan(self, build: Build | None) -> PassManager:
         self._job.progress("analysing")
         target = self.target
         target.repair_rolled_loops(self._requested, self._scope, build)
-        return Plan(self._requested, self._scope, target.options, self._stated, target.machine, self._checker)
+        return PassManager(
+            self._requested, self._scope, target.options, self._stated, target.machine, self._checker
+        )
 
-    def _carry_out(self, options: Options) -> tuple[Requested, Scope]:
+    def _carry_out(self, options: Options) -> tuple[PreparedModule, Scope]:
         requested = self.target.requested(self.given_scope, options, self._stated)
         return requested, Scope(requested.program.functions, self.target.kernels, options.kernel)

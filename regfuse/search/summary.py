@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from regfuse.search.judges import Judge
-from regfuse.search.plan import Plan
+from regfuse.search.candidates.pass_manager import PassManager
+from regfuse.search.cost_model.model import CostModel
 from regfuse.search.proofs import remarks_on, reported
 from regfuse.search.results import Account, Attempt, Figures, KernelReport
 from regfuse.search.scope import Scope
+from regfuse.support.wording import listed
 from regfuse.targets.backend import Resources
-from regfuse.wording import listed
 
 _USUAL_MOST_REGISTERS = 256
 
 
 def summarize(
-    plan: Plan, given_scope: Scope, kernel: str, arch: str, closing_remarks: list[str]
+    plan: PassManager, given_scope: Scope, kernel: str, arch: str, closing_remarks: list[str]
 ) -> KernelReport:
     # A function that was rewritten and then inlined is known only to the scope of the input.
     names = [*given_scope.reached[kernel], *plan.scope.reached[kernel]]
@@ -36,7 +36,7 @@ def summarize(
     )
 
 
-def attempt_of(recipe: object, judge: Judge, start: Resources, used: Resources) -> Attempt:
+def attempt_of(recipe: object, judge: CostModel, start: Resources, used: Resources) -> Attempt:
     return Attempt(
         recipe=str(recipe),
         figures=figures_of(judge, used),
@@ -45,14 +45,14 @@ def attempt_of(recipe: object, judge: Judge, start: Resources, used: Resources) 
     )
 
 
-def occupancy_steps(judge: Judge, used: Resources) -> tuple[tuple[int, float], ...]:
+def occupancy_steps(judge: CostModel, used: Resources) -> tuple[tuple[int, float], ...]:
     """The most registers at each occupancy, with all else as in this build."""
     counts = range(1, max(_USUAL_MOST_REGISTERS, used.registers) + 1)
     largest = {judge.occupancy(replace(used, registers=n, waves=None)).fraction: n for n in counts}
     return tuple((count, fraction) for fraction, count in largest.items() if fraction)
 
 
-def figures_of(judge: Judge, used: Resources) -> Figures:
+def figures_of(judge: CostModel, used: Resources) -> Figures:
     occupancy, is_amd = judge.occupancy(used), used.waves is not None
     return Figures(
         registers=used.registers,
@@ -68,7 +68,7 @@ def figures_of(judge: Judge, used: Resources) -> Figures:
     )
 
 
-def _on_spared(plan: Plan) -> list[str]:
+def _on_spared(plan: PassManager) -> list[str]:
     if spared := plan.scope.spared:
         return [
             f"nothing is packed or moved in {listed(spared)}, even where tagged, because other kernels would "

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from regfuse.errors import CannotRunError
-from regfuse.execute.launch_file import LaunchSource
+from regfuse.runtime.launch_file import LaunchSource
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.results import Optimized, Timed
 from regfuse.search.session import Session
+from regfuse.search.strategies.tuner import Trial, Tuner
 from regfuse.search.summary import attempt_of
-from regfuse.search.targets import Job
-from regfuse.search.targets.registry import open_target
-from regfuse.search.targets.timing import Benchmark, Devices
-from regfuse.search.tuner import Trial, Tuner
+from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.timing import Benchmark, Devices
+from regfuse.search.toolchains.toolchain import Job
 from regfuse.search.tuning_file import Tuning, digest_of
+from regfuse.support.errors import CannotRunError
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Tuned:
 
 
 def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tuned:
-    benchmark = open_target(job).benchmark(launch, devices or Devices())
+    benchmark = open_toolchain(job).benchmark(launch, devices or Devices())
     measured = Session(benchmark.job).measured
     if not measured.original.code:
         raise CannotRunError("the back end gave no cubin to run")

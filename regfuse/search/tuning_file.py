@@ -11,12 +11,12 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from regfuse import limits
-from regfuse.errors import InputError
 from regfuse.formats.kernel_names import without_paths
-from regfuse.reading import parse_json, read_file
+from regfuse.search.candidates.pipeline import STEPS, Pass, Pipeline
 from regfuse.search.options import Options, checked_options
-from regfuse.search.recipes import STEPS, Pass, Recipe
+from regfuse.support import limits
+from regfuse.support.errors import InputError
+from regfuse.support.reading import parse_json, read_file
 
 VERSION = 1
 _FORMAT = "regfuse-tuning"
@@ -32,7 +32,7 @@ class Tuning:
     arch: str | None
     block: tuple[int, int, int] | None
     shared_bytes: int | None
-    recipe: Recipe
+    recipe: Pipeline
     output_digest: str  # of the module that was timed and compared
     gpu: str
     speedup: float
@@ -86,7 +86,7 @@ def read_tuning(path: Path) -> Tuning:
             arch=None if document["arch"] is None else str(document["arch"]),
             block=launch.block,
             shared_bytes=launch.shared_bytes,
-            recipe=Recipe.of(*map(_step, document["recipe"])),
+            recipe=Pipeline.of(*map(_step, document["recipe"])),
             output_digest=str(document["output_digest"]),
             gpu=str(document["gpu"]),
             speedup=float(document["speedup"]),

@@ -11,10 +11,10 @@ from functools import cached_property
 
 import networkx as nx
 
-from regfuse import limits
 from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Block, Location, Operation
+from regfuse.support import limits
 
 TRIPS_ASSUMED = 8
 _DEEPEST_COUNTED = 6

@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-from regfuse.storage.cache import Cache, Record
+from regfuse.support.cache import Cache, Record
 from regfuse.targets.backend import Backend, Build, Resources
 
 

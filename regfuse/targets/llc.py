@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from regfuse.errors import CannotRunError, InputError, RegfuseError
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import how_it_ended, out_of_time, time_limit
+from regfuse.support.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support.processes import how_it_ended, out_of_time, time_limit
+from regfuse.support.workers import WorkerLostError, Workers
 
 _LLVM_ERROR = re.compile(r"^(?:LLVM ERROR|error): (.+)", re.MULTILINE)
 _GPUS = {"nvptx64": "a 64-bit NVIDIA GPU", "amdgcn": "an AMD GPU"}

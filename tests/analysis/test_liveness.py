@@ -4,7 +4,7 @@ import pytest
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pressure import Pressure, RegisterClass
-from regfuse.machine import NVIDIA
+from regfuse.ssa.machine import NVIDIA
 from tests.analysis.annotated import by_name, read_function
 
 KERNEL = """

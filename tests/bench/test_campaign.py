@@ -25,12 +25,12 @@ from bench.campaign.trial import (
     WRONG,
     run_trial,
 )
-from regfuse.execute.invocation import KernelFaultError
 from regfuse.formats import spirv
 from regfuse.passes.narrow import Narrow
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
+from regfuse.runtime.invocation import KernelFaultError
 from regfuse.ssa.opcodes import Opcode
-from tests.support.kernels.snippets import kernel
+from tests.helpers.kernels.snippets import kernel
 
 CASE = Case(600, "nvptx")
 
@@ -43,7 +43,7 @@ class Planted:
         for operation in function.operations():
             if operation.opcode is Opcode.MUL and operation.type.bits == 64:
                 self.harm(operation)
-        return Outcome(changed=True)
+        return PassResult(changed=True)
 
 
 def adds(product):

@@ -18,7 +18,7 @@ from bench.corpus.sources import SOURCES, ggml, gsplat, select
 from bench.corpus.split import split
 from bench.corpus.tools import APT_GET, HOST_COMPILER, PIP, require
 from bench.corpus.triton import lift
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 PACKAGE = Package("toy", "1.0", "MIT", Form.WHEEL, ("0" * 64,))
 

@@ -6,10 +6,10 @@ import pytest
 from bench.launches import launch_file, timed_cuda_kernels, timed_kernels
 from bench.launches.ggml import divisor, quantized
 from bench.launches.recipe import NULL, Recipe, struct, uniform
-from regfuse.errors import InputError
-from regfuse.execute.inspection import read_interface
-from regfuse.execute.launch_file import LaunchFile
-from tests.execute.kernels import kernel
+from regfuse.runtime.inspection import read_interface
+from regfuse.runtime.launch_file import LaunchFile
+from regfuse.support.errors import InputError
+from tests.runtime.kernels import kernel
 
 
 def test_the_timed_kernels_are_all_there():

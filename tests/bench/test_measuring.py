@@ -10,16 +10,16 @@ from bench.builds import ARCH, nvcc_ptx, plain_build
 from bench.gains import Gains
 from bench.outputs import Output
 from bench.timing import Speed, read_launch
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.elements import ELEMENT_TYPES
-from regfuse.execute.gpu import Timing
-from regfuse.execute.invocation import Outcome
-from regfuse.execute.launch import Launch, TypedBuffer
 from regfuse.formats.ptx.outline import Outline
-from regfuse.inputs import read_plain
+from regfuse.runtime.cuda import Timing
+from regfuse.runtime.elements import ELEMENT_TYPES
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Outcome
+from regfuse.runtime.launch import Launch, TypedBuffer
+from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
-from regfuse.search.targets import Job
-from regfuse.search.targets.registry import open_target
+from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.toolchain import Job
 
 
 def speed(ratio, digest="same", written=(1,)):
@@ -48,7 +48,9 @@ def test_each_example_launch_suits_its_kernel_and_computes_something(workers, fi
     if file.stem == "k_loop":  # the CPU runs no matrix instructions
         assert launch.kernel == "k_loop"
         return
-    ir = open_target(Job(workers=workers, given=read_plain(source), options=checked_options(arch=ARCH))).code
+    ir = open_toolchain(
+        Job(workers=workers, given=read_plain(source), options=checked_options(arch=ARCH))
+    ).code
     (outcome,) = run_on_cpu(workers, ir, [replace(launch, grid=(1, 1, 1)).invocation()])
     output = Output.of(launch, outcome)
     assert output.elements and output.finite == 1

@@ -5,7 +5,7 @@ import pytest
 from bench.planted.catalogue import ROOT, Bug, all_bugs
 from bench.planted.proving import Trial, flaws
 from bench.planted.scratch import Scratch
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
 
 BUG = Bug(
     name="sum",

@@ -19,10 +19,10 @@ from bench.speed.measuring import FINAL_ROUNDS, Case, Measurement
 from bench.speed.records import Entry, Record, Setup, read_records, write_record
 from bench.speed.shared_gpu import SharedGpu, StoredInvocation
 from bench.speed.timer import CANNOT_LAUNCH, Candidate, Timer
-from regfuse.execute.invocation import Buffer, Invocation
-from regfuse.execute.race import Lap
-from regfuse.search import tuner
-from regfuse.search.targets import timing
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.runtime.race import Lap
+from regfuse.search.strategies import tuner
+from regfuse.search.toolchains import timing
 from regfuse.targets.backend import Resources
 
 SETUP = Setup(gpu="a GPU", arch=ARCH, tools="some tools", source="abc")

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from regfuse.cli import app, files, session
-from tests.support.examples import IR, deck_kernel, module
-from tests.support.lending import lent_workers  # noqa: F401
+from regfuse.cli import app, files, terminal
+from tests.helpers.examples import IR, deck_kernel, module
+from tests.helpers.lending import lent_workers  # noqa: F401
 
 DECK = module(deck_kernel())
 
@@ -119,7 +119,7 @@ def test_names_reach_the_terminal_as_text(run):
 def test_a_name_that_the_locale_lacks_is_spelled_out(monkeypatch, errors):
     stdout = io.TextIOWrapper(io.BytesIO(), "ascii", errors, write_through=True)
     monkeypatch.setattr(sys, "stdout", stdout)
-    session.spell_out_missing_letters()
+    terminal.spell_out_missing_letters()
     print("café.ll")
     assert stdout.buffer.getvalue() == b"caf\\xe9.ll\n"
 

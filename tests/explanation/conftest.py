@@ -2,7 +2,7 @@ import pytest
 
 from regfuse.explanation.job import explain_source
 from regfuse.search.options import checked_options
-from tests.support.lending import lent_workers  # noqa: F401
+from tests.helpers.lending import lent_workers  # noqa: F401
 
 
 @pytest.fixture(scope="session")

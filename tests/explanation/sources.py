@@ -6,7 +6,7 @@ import subprocess
 from rich.console import Console
 
 from regfuse.report.explanations import print_explanation
-from tests.support.examples import IR, from_clang
+from tests.helpers.examples import IR, from_clang
 
 
 def cuda(folder, text, *flags, name="k.cu"):

@@ -3,9 +3,9 @@
 import pytest
 
 from regfuse import CudaSource
-from regfuse.inputs import Input, read_input
+from regfuse.search.inputs import Input, read_input
 from tests.explanation.sources import printed
-from tests.support.examples import IR
+from tests.helpers.examples import IR
 
 TABLES = """
 static __device__ __noinline__ void stir(unsigned *state) { state[state[0] & 3] += 1; }

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.explanation.sources import cuda, printed, registers_by_kind, shader
-from tests.support.examples import IR, from_clang
+from tests.helpers.examples import IR, from_clang
 
 BUILDS = ["-O3 -g", "-O3 -gline-tables-only", "-O0 -g"]
 
@@ -70,7 +70,7 @@ def test_without_a_back_end_there_is_an_estimate_and_no_advice(explain, monkeypa
     def missing(*_):
         raise CannotRunError("ptxas was not found")
 
-    monkeypatch.setattr("regfuse.search.targets.llvm.LlvmBackend", missing)
+    monkeypatch.setattr("regfuse.search.toolchains.llvm.LlvmBackend", missing)
     explanation = explain(IR / "lane_state.ll")
     (kernel,) = explanation.kernels
     assert (kernel.figures, kernel.suggestions, kernel.next_step) == (None, (), None)

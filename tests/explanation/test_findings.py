@@ -9,7 +9,7 @@ from regfuse.explanation import source_text
 from regfuse.explanation.occupancy import next_step
 from regfuse.formats.demangling import demangled, short_name
 from regfuse.report.page import page
-from regfuse.search.judges.nvidia import NvidiaJudge
+from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
@@ -118,7 +118,7 @@ def test_source_that_is_given_as_text_is_quoted(explain):
     ],
 )
 def test_the_next_step_needs_fewer_registers_or_less_shared_memory(registers, shared, dynamic, expected):
-    judge = NvidiaJudge(
+    judge = NvidiaCostModel(
         arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)), shared_bytes=dynamic
     )
     used = Resources(registers=registers, shared_bytes=shared)

@@ -15,13 +15,13 @@ from typer.testing import CliRunner
 
 from regfuse.cli import app
 from regfuse.explanation.job import illustrate_source
-from regfuse.passes.outcome import BitField, PackedWord
+from regfuse.passes.result import BitField, PackedWord
 from regfuse.report.page import page, write_page
 from regfuse.report.page.words import add_words
 from regfuse.search.options import checked_options
 from tests.explanation.sources import cuda, printed
+from tests.helpers.examples import IR, deck_kernel, module
 from tests.search.test_tuning import launch, tune  # noqa: F401
-from tests.support.examples import IR, deck_kernel, module
 
 MARKUP = "</td><script>document.title=1</script><img src=x>[red]&amp;\x1b[2J\u202e"
 AS_TEXT = r"</td><script>document.title=1</script><img src=x>[red]&amp;\x1b[2J\u202e"

@@ -23,7 +23,7 @@ IN_A_WORKER = {
 }
 FINDERS = {
     "ptxas": ("regfuse.targets.nvidia.ptxas", "programs"),
-    "nvcc": ("regfuse.cuda_source.nvcc", "find_program"),
+    "nvcc": ("regfuse.targets.nvidia.nvcc.compilation", "find_program"),
     "spirv-val": ("regfuse.formats.spirv.tools", "find_tool"),
 }
 

@@ -13,7 +13,7 @@ import psutil
 from regfuse.formats.spirv.tools import find_tool
 from regfuse.targets.nvidia.toolkit import find_program
 from tests.faults import sabotage
-from tests.support.examples import IR, ROOT, deck_kernel, module
+from tests.helpers.examples import IR, ROOT, deck_kernel, module
 
 PROGRAMS = {
     "ptxas": lambda: find_program("ptxas"),

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.cli import app
-from regfuse.workers import enclosure
+from regfuse.support import processes
 from tests.faults.scene import eventually
 
 SOURCES = {"nvcc": "k.cu", "driver": "k.spv", "spirv-val": "k.spv"}
@@ -109,7 +109,7 @@ def test_a_bad_time_limit_is_refused_before_any_file(monkeypatch, text):
 
 def test_a_huge_time_limit_works(monkeypatch):
     monkeypatch.setenv("REGFUSE_TIMEOUT", "1e30")
-    assert enclosure.run_program(["cat"], b"text", remedy="").stdout == b"text"
+    assert processes.run_program(["cat"], b"text", remedy="").stdout == b"text"
 
 
 def test_a_full_disk_under_the_report_is_not_called_a_bug(monkeypatch):

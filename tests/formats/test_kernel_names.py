@@ -1,7 +1,7 @@
 import pytest
 
-from regfuse.errors import InputError
 from regfuse.formats.kernel_names import find_kernel, printed_names
+from regfuse.support.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tests.support.examples import ROOT
+from tests.helpers.examples import ROOT
 
 # PyTorch makes a million objects, and each collection, also those on the way out, would visit them all.
 _MAIN = "import gc, sys; gc.disable(); import pytest; status = pytest.main(); gc.freeze(); sys.exit(status)"

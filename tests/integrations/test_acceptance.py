@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from regfuse.integrations.acceptance import HostKernel
-from regfuse.search.judges.nvidia import NvidiaJudge
+from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
 
-JUDGE = NvidiaJudge(arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)))
+JUDGE = NvidiaCostModel(arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)))
 ARRAY = Resources(registers=24, stack_bytes=64, instructions=200)
 CROWDED = Resources(registers=120, instructions=200)
 

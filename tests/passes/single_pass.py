@@ -3,14 +3,14 @@
 import random
 from typing import NamedTuple
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import NVIDIA
-from regfuse.passes.outcome import Outcome
+from regfuse.passes.result import PassResult
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.ssa.machine import NVIDIA
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support.examples import TRIPLE
+from tests.helpers.examples import TRIPLE
 
 NOISE = random.Random(1).randbytes(1 << 14)
 
@@ -18,7 +18,7 @@ NOISE = random.Random(1).randbytes(1 << 14)
 class Rewritten(NamedTuple):
     before: str
     after: str
-    outcome: Outcome  # of the first pass
+    outcome: PassResult  # of the first pass
 
 
 def kernel(body, parameters="", attributes="", outside=""):

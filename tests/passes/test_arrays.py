@@ -1,10 +1,10 @@
 import pytest
 
-from regfuse.machine import MESA_AMD, NVIDIA
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.cells import CellLayout
+from regfuse.ssa.machine import MESA_AMD, NVIDIA
 from regfuse.ssa.opcodes import Opcode
-from tests.support.kernels.snippets import kernel, named, rewrite
+from tests.helpers.kernels.snippets import kernel, named, rewrite
 
 ARRAYS = PromoteArrays()
 

@@ -10,11 +10,11 @@ import pytest
 from bench.campaign.kernels.inputs import invocations
 from bench.campaign.steps import rewritten
 from ir.build import FOLDER, cuda
-from regfuse.execute.cpu import run_on_cpu
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import NVIDIA
 from regfuse.passes.arrays import PromoteArrays
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode
 
 SOURCE = Path(__file__).with_name("local_arrays.cu")

@@ -3,18 +3,18 @@
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
+from regfuse.search.directives.apply import apply_directives
+from regfuse.search.directives.assumptions import Assumptions
+from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
 from regfuse.search.options import checked_options
-from regfuse.search.requests import carry_out
-from regfuse.search.rolled import firmly_rolled, repair_llvm_loops
 from regfuse.search.scope import Scope
-from regfuse.search.stated import Stated
+from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support.examples import IR
-from tests.support.loops import LINES, assert_same_bytes, bodies, in_kernel, optimize, pragmas, remarks
-from tests.support.nvvm import NvvmBackend
+from tests.helpers.examples import IR
+from tests.helpers.loops import LINES, assert_same_bytes, bodies, in_kernel, optimize, pragmas, remarks
+from tests.helpers.nvvm import NvvmBackend
 
 ROUTES = {
     "llc": LlvmBackend,
@@ -138,7 +138,7 @@ def test_the_remainder_that_llvm_made_is_left_alone(workers):
     program = LlvmModule(toolchain.load(workers, source.encode()))
     scope = Scope(program.functions, program.kernels, None)
     requested = firmly_rolled(
-        carry_out(program, program, scope, options, Stated(), None), scope, options, False
+        apply_directives(program, program, scope, options, Assumptions(), None), scope, options, False
     )
     repair_llvm_loops(requested, scope, options, None)
     assert not requested.draft.functions

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from regfuse.machine import MESA_AMD
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.offsets import FoldOffsets
+from regfuse.ssa.machine import MESA_AMD
 from tests.passes.single_pass import assert_same_bytes, kernel, resources, rewrite
 
 SIGNED, UNSIGNED = (-(2**31), 2**31 - 1), (0, 2**32 - 1)

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import MESA_AMD, NVIDIA
 from regfuse.passes.offsets import FoldOffsets
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.ssa.machine import MESA_AMD, NVIDIA
+from tests.helpers.examples import TRIPLE
 from tests.passes import single_pass
 from tests.passes.single_pass import assert_same_bytes, rewrite
-from tests.support.examples import TRIPLE
 
 
 def kernel(lines, indices):

@@ -3,9 +3,9 @@
 import itertools
 
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.ssa.machine import MESA_AMD
 from tests.formats.spirv.interpreter import outputs
 from tests.formats.spirv.modules import disassemble, shader
 

@@ -1,15 +1,15 @@
 import pytest
 
 from regfuse.analysis.facts import Facts
-from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from regfuse.jobs import verify_sources
-from regfuse.machine import NVIDIA
 from regfuse.passes.pack import Pack
 from regfuse.passes.pack.webs import find_webs
+from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Constant
-from tests.support.kernels.snippets import PAUSE, kernel, rewrite, tag
+from regfuse.support.errors import InputError
+from tests.helpers.kernels.snippets import PAUSE, kernel, rewrite, tag
 
 FORCED = Pack(force=True)
 ROLLED = '!{0} = distinct !{{!{0}, !{{!"llvm.loop.unroll.disable"}}}}\n'

@@ -4,17 +4,17 @@ import struct
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import NVIDIA
 from regfuse.passes import remat
 from regfuse.passes.remat import Rematerialize
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.ssa.machine import NVIDIA
 from regfuse.targets.nvidia.backend import LlvmBackend
+from tests.helpers.examples import TRIPLE
 from tests.passes import single_pass
 from tests.passes.single_pass import assert_same_bytes, rewrite
-from tests.support.examples import TRIPLE
 
 
 def kernel(definition, count=6):

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from regfuse.machine import MESA_AMD
 from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.ssa.machine import MESA_AMD
 from tests.passes.moved_arrays import ESCAPING, FLOAT, MOVABLE, exchanging, shuffling, with_products
 from tests.passes.single_pass import assert_same_bytes, kernel, resources, rewrite
 

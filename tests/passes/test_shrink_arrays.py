@@ -2,8 +2,8 @@
 
 import pytest
 
-from regfuse.machine import MESA_AMD
 from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.ssa.machine import MESA_AMD
 from tests.passes.moved_arrays import ESCAPING, shuffling
 from tests.passes.single_pass import assert_same_bytes, kernel, resources, rewrite
 

@@ -5,10 +5,10 @@ import pytest
 
 from regfuse.analysis.facts import Facts
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.passes.pack import Pack
 from regfuse.passes.pack.named import insert_tags
 from regfuse.passes.simplify_flow import SimplifyFlow, simplify_flow
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import PackTag
 from tests.formats.spirv.modules import disassemble, example, run_tool
 from tests.passes.shader_loops import Code, Lanes, rewritten

@@ -5,16 +5,16 @@ import struct
 
 import pytest
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes import loops
 from regfuse.passes.back_edges import with_firm_back_edges
 from regfuse.passes.loops import ApplyLoopPolicy
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.values import Unroll
-from tests.support.examples import TRIPLE
+from tests.helpers.examples import TRIPLE
 
 BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from regfuse.machine import MESA_AMD
 from regfuse.passes.loops import ApplyLoopPolicy, MarkLoops
 from regfuse.passes.reshape import ReshapeLoops
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.values import Unroll
 from tests.formats.spirv.modules import disassemble, run_tool, shader
 from tests.passes.shader_loops import Code, rewritten

@@ -2,14 +2,14 @@
 
 import pytest
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import LLVM_AMD
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.split_vectors import SplitVectors
-from tests.support.amdgcn import kernel
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.ssa.machine import LLVM_AMD
+from tests.helpers.amdgcn import kernel
 
 V = "<6 x i32>"
 COUNTING = "<i32 0, i32 1, i32 2, i32 3, i32 4, i32 5>"

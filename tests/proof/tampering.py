@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regfuse.proof import Prover
+from regfuse.proof.prover import Prover
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Constant
 

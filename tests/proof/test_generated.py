@@ -9,8 +9,8 @@ from bench.campaign.forms import FORMS, expected_of
 from bench.campaign.kernels.generator import TINY, generate
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
-from regfuse.proof import Prover
-from regfuse.search.recipes import groundwork
+from regfuse.proof.prover import Prover
+from regfuse.search.candidates.pipeline import groundwork
 from tests.proof.tampering import Slipping
 
 STEPS = (PromoteArrays(force=True), Pack(force=True))

@@ -8,14 +8,14 @@ from regfuse.analysis import dataflow
 from regfuse.analysis.arrays import LocalArrays
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
-from regfuse.machine import NVIDIA
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.cells import PackedArray
 from regfuse.passes.pack import Pack, rewrite
-from regfuse.proof import Prover
+from regfuse.proof.prover import Prover
+from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Constant
-from tests.support.kernels.snippets import PAUSE, facts_of, kernel, named
+from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named
 
 PACK, ARRAYS = Pack(force=True), PromoteArrays(force=True)
 ARRAY = """

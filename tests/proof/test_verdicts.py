@@ -9,15 +9,16 @@ import regfuse
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.cli import app
-from regfuse.machine import NVIDIA
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.shrink_arrays import NarrowCells
-from regfuse.proof import Prover, ledger, solver
-from regfuse.search.recipes import run_step
+from regfuse.proof import ledger, solver
+from regfuse.proof.prover import Prover
+from regfuse.search.candidates.pipeline import run_step
 from regfuse.ssa.builder import Builder
-from tests.support.examples import IR, deck_kernel, module
-from tests.support.kernels.snippets import PAUSE, facts_of, kernel, tag
-from tests.support.lending import lent_workers as lent_workers
+from regfuse.ssa.machine import NVIDIA
+from tests.helpers.examples import IR, deck_kernel, module
+from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, tag
+from tests.helpers.lending import lent_workers as lent_workers
 
 DECK = module(deck_kernel())
 COUNTING = f"""

@@ -6,14 +6,14 @@ import pytest
 
 import regfuse
 from regfuse import jobs
-from regfuse.errors import CannotRunError, InputError
-from regfuse.search.judges.amdgcn import AmdgcnJudge
+from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
 from regfuse.search.options import checked_options
 from regfuse.ssa.function import LaunchBounds
+from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.backend import Resources
-from tests.support.amdgcn import ARCHES, from_hip, kernel
-from tests.support.examples import IR, ROOT
+from tests.helpers.amdgcn import ARCHES, from_hip, kernel
+from tests.helpers.examples import IR, ROOT
 
 DECK = IR / "amd" / "shuffle_deck.ll"
 FLOATS = '{ buffer = "f32", count = 600_000, random = [-1, 1] }, { buffer = "f32", count = 256 }, 3'
@@ -111,7 +111,7 @@ def test_mixing_the_two_makers_is_an_error(workers):
 
 
 def test_it_never_runs_on_an_nvidia_gpu(workers, monkeypatch):
-    monkeypatch.setattr("regfuse.execute.verification.local_arch", lambda _: "sm_90")
+    monkeypatch.setattr("regfuse.runtime.verification.local_arch", lambda _: "sm_90")
     ir = kernel("%result = mul i32 %thread, 3")
     assert are_equal(workers, ir, ir)
     with pytest.raises(CannotRunError, match="only on the CPU"):
@@ -122,7 +122,7 @@ def test_it_never_runs_on_an_nvidia_gpu(workers, monkeypatch):
 
 def test_shared_memory_grows_only_into_room_that_the_user_has_vouched_for():
     def judge(**options):
-        return AmdgcnJudge.for_kernel(architecture("gfx90a"), LaunchBounds(), checked_options(**options))
+        return AmdgcnCostModel.for_kernel(architecture("gfx90a"), LaunchBounds(), checked_options(**options))
 
     old, new = (Resources(registers=20, shared_bytes=size, waves=8) for size in (0, 4096))
     assert not judge(block=256).can_launch(old, new) and not judge(block=256).spare_shared_bytes(old)

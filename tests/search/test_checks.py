@@ -9,16 +9,16 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.cli import app
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation, KernelFaultError
 from regfuse.formats.spirv.interface import entry_points
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas
 from tests.formats.spirv.modules import glsl
+from tests.helpers.examples import ROOT
+from tests.helpers.loops import optimize
 from tests.search.test_tuning import VERSION_1
-from tests.support.examples import ROOT
-from tests.support.loops import optimize
 
 FORMS = "ptx", "nvptx", "amdgcn"
 COUNT = "%a1 = add i32 %a, 1\n %b1 = add i32 %b, 2"

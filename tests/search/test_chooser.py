@@ -7,7 +7,7 @@ import pytest
 from regfuse import Build, CannotRunError, InputError, Resources
 from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
-from tests.support.examples import IR, deck_kernel, module
+from tests.helpers.examples import IR, deck_kernel, module
 
 ON_STACK = Resources(registers=40, stack_bytes=64)
 
@@ -171,7 +171,7 @@ def test_without_a_back_end_only_force_works(workers, monkeypatch):
     def missing(*_):
         raise CannotRunError("ptxas was not found")
 
-    monkeypatch.setattr("regfuse.search.targets.llvm.LlvmBackend", missing)
+    monkeypatch.setattr("regfuse.search.toolchains.llvm.LlvmBackend", missing)
     optimized = optimize(workers, module(deck_kernel()), force=True)
     assert (optimized.kernels[0].applied[0], optimized.kernels[0].after, optimized.cubin) == (
         "arrays",

@@ -4,9 +4,9 @@ import pytest
 
 from regfuse import Resources
 from regfuse.formats.llvm.module import constraints_of
-from regfuse.search.cost_model import is_gain
-from regfuse.search.judges.amd import AmdJudge
-from regfuse.search.judges.nvidia import CudaJudge
+from regfuse.search.cost_model.amd import AmdCostModel
+from regfuse.search.cost_model.nvidia import CudaCostModel
+from regfuse.search.cost_model.speedup import is_gain
 from regfuse.search.options import checked_options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.amd.architectures import ARCHITECTURES
@@ -15,7 +15,7 @@ from regfuse.targets.nvidia.architectures import architecture
 
 def judge(block=None, shared_bytes=None, launch=None, ir="", has_calls=False):
     options = checked_options(block=block, shared_bytes=shared_bytes)
-    return CudaJudge.for_kernel(
+    return CudaCostModel.for_kernel(
         architecture("sm_90"), launch or LaunchBounds(), options, constraints_of(ir), has_calls
     )
 
@@ -75,7 +75,7 @@ def test_spills_go_to_shared_memory_only_where_ptxas_allows_it():
     ids=["outside the hot loop", "inside it", "no longer unrolled", "now countable"],
 )
 def test_on_amd_cycles_count_unless_the_loops_have_changed(instructions, cycles, gains):
-    amd = AmdJudge(arch=ARCHITECTURES["gfx1030"], launch=LaunchBounds(exact=(64, 1, 1)))
+    amd = AmdCostModel(arch=ARCHITECTURES["gfx1030"], launch=LaunchBounds(exact=(64, 1, 1)))
     old = Resources(registers=37, waves=24, max_waves=32, instructions=1000, cycles=10_000)
     new = Resources(registers=30, waves=32, max_waves=32, instructions=instructions, cycles=cycles)
     assert is_gain(amd, old, new) == gains

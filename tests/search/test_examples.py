@@ -11,7 +11,7 @@ from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.toolkit import find_program
-from tests.support.examples import IR, from_clang
+from tests.helpers.examples import IR, from_clang
 
 
 def optimize(workers, name, **options):

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
-from tests.support.examples import IR
-from tests.support.loops import LINES, assert_same_bytes, bodies, cuda, in_kernel, optimize, pragmas, remarks
+from regfuse.support.errors import InputError
+from tests.helpers.examples import IR
+from tests.helpers.loops import LINES, assert_same_bytes, bodies, cuda, in_kernel, optimize, pragmas, remarks
 
 PIPELINE = """BEGIN(k)
 UNROLL for (int i = 0; i < 6; i++) { BODY; }

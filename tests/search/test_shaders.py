@@ -11,12 +11,12 @@ from regfuse.cli import app
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
 from regfuse.formats.spirv.tools import find_tool
-from regfuse.inputs import Input
+from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.search.targets import Job
-from regfuse.search.targets.timing import Devices
 from regfuse.search.timed import tune
-from regfuse.workers import Workers
+from regfuse.search.toolchains.timing import Devices
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.workers import Workers
 from tests.formats.spirv.modules import SHADERS, glsl
 
 ARRAY = SHADERS / "array_64x2.spv"
@@ -52,7 +52,7 @@ def no_driver(monkeypatch):
     def missing(*_):
         raise regfuse.CannotRunError("there is no driver", "Install mesa-vulkan-drivers.")
 
-    monkeypatch.setattr("regfuse.search.targets.vulkan.backend_for", missing)
+    monkeypatch.setattr("regfuse.search.toolchains.vulkan.backend_for", missing)
 
 
 def test_a_default_is_not_relied_on():

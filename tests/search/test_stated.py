@@ -2,8 +2,8 @@
 
 import pytest
 
-from regfuse.errors import InputError
-from tests.support.loops import assert_same_bytes, bodies, cuda, optimize, remarks
+from regfuse.support.errors import InputError
+from tests.helpers.loops import assert_same_bytes, bodies, cuda, optimize, remarks
 
 NEST = """BEGIN(k)
 int row = 0;

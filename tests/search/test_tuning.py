@@ -7,26 +7,27 @@ import pytest
 
 import regfuse
 from regfuse import CannotRunError, InputError
-from regfuse.execute.elements import ELEMENT_TYPES
-from regfuse.execute.gpu import race
-from regfuse.execute.gpu.race import Racetrack
-from regfuse.execute.gpu.timing import Timing
-from regfuse.execute.invocation import KernelFaultError
-from regfuse.execute.launch import Launch, Tolerance, TypedBuffer
-from regfuse.execute.race import Lap
-from regfuse.inputs import Input
 from regfuse.jobs import optimize_source
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks import PackTags
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.reshape import ReshapeLoops
+from regfuse.runtime.cuda import race
+from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.elements import ELEMENT_TYPES
+from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.launch import Launch, Tolerance, TypedBuffer
+from regfuse.runtime.race import Lap
 from regfuse.search import timed
+from regfuse.search.candidates.pipeline import STEPS, Pipeline
+from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.search.recipes import STEPS, Recipe
-from regfuse.search.targets import Job, timing
+from regfuse.search.toolchains import timing
+from regfuse.search.toolchains.toolchain import Job
 from regfuse.search.tuning_file import read_tuning
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support.examples import TRIPLE, deck_kernel, module
+from tests.helpers.examples import TRIPLE, deck_kernel, module
 
 DECK = module(deck_kernel())
 LAUNCH = 'grid = 64\nblock = 1024\narguments = [{ buffer = "u32", count = 65536 }, 200]\n'
@@ -124,7 +125,7 @@ def test_the_fastest_is_kept_and_replays_without_a_gpu(tune, workers, tmp_path):
 )
 def test_a_gain_must_hold_afresh_and_beat_the_noise(tune, time):
     tuned = tune(time)
-    assert (tuned.optimized.kernels[0].applied, tuned.tuning.recipe) == ((), Recipe())
+    assert (tuned.optimized.kernels[0].applied, tuned.tuning.recipe) == ((), Pipeline())
     assert "reqntid" not in tuned.optimized.ir
 
 

@@ -6,13 +6,13 @@ from itertools import product
 import networkx as nx
 import pytest
 
-from regfuse import limits
-from regfuse.errors import InputError
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Block, Operation
+from regfuse.support import limits
+from regfuse.support.errors import InputError
 
 
 def flow_of(successors):

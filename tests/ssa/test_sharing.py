@@ -1,6 +1,6 @@
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.sharing import share_equal_values
-from tests.support.kernels.snippets import facts_of, kernel, named
+from tests.helpers.kernels.snippets import facts_of, kernel, named
 
 
 def two_minimums(workers, attribute):

@@ -8,12 +8,12 @@ from functools import partial
 
 import pytest
 
-from regfuse.comparing.measuring import Counterpart, measure
-from regfuse.errors import CannotRunError
-from regfuse.inputs import Input
+from regfuse.comparison.measuring import Counterpart, measure
 from regfuse.jobs import optimize_source
+from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.storage.cache import Cache
+from regfuse.support.cache import Cache
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.cached import cached
@@ -22,7 +22,7 @@ from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.toolkit import find_program
 from regfuse.targets.vulkan.backend import DriverBackend
 from regfuse.targets.vulkan.backends import backend_for
-from tests.support.examples import IR, ROOT, deck_kernel, module
+from tests.helpers.examples import IR, ROOT, deck_kernel, module
 
 DECK = module(deck_kernel()).encode()
 SHADER = (IR / "shaders/array_64x2.spv").read_bytes()
@@ -65,7 +65,7 @@ def test_a_hosts_back_end_and_what_compare_times_are_never_kept(workers, records
 
 
 def test_benchmarks_keep_none(records):
-    code = "import bench, regfuse.storage.cache as c; exit(c.Cache.of_builds() is not None)"
+    code = "import bench, regfuse.support.cache as c; exit(c.Cache.of_builds() is not None)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.kernels.snippets import facts_of, kernel, named
+from tests.helpers.kernels.snippets import facts_of, kernel, named
 
 
 @pytest.fixture

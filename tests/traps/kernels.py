@@ -2,7 +2,7 @@
 
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
-from tests.support.kernels.snippets import PAUSE, kernel
+from tests.helpers.kernels.snippets import PAUSE, kernel
 
 PACK, ARRAYS = Pack(force=True), PromoteArrays(force=True)
 

@@ -4,7 +4,7 @@ import pytest
 
 from bench.sass import count_instructions
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support.kernels.snippets import kernel, rewrite
+from tests.helpers.kernels.snippets import kernel, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, loop
 
 ROLLED = '\n!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}'

@@ -5,7 +5,7 @@ import pytest
 from regfuse.analysis.range import Range
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Undefined
-from tests.support.kernels.snippets import kernel, named, rewrite, unfrozen_sources
+from tests.helpers.kernels.snippets import kernel, named, rewrite, unfrozen_sources
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop
 
 

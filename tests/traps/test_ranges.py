@@ -3,7 +3,7 @@
 import pytest
 
 from regfuse.analysis.range import Range
-from tests.support.kernels.snippets import PAUSE, kernel, named, rewrite
+from tests.helpers.kernels.snippets import PAUSE, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from regfuse.analysis.range import Range
 from regfuse.ssa.opcodes import Trait
-from tests.support.kernels.snippets import facts_of, kernel, named, rewrite
+from tests.helpers.kernels.snippets import facts_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop
 
 

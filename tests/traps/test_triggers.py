@@ -6,10 +6,10 @@ import pytest
 
 from bench.campaign.poison import trapping_on_poison
 from bench.planted.catalogue import all_bugs
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
-from tests.support.kernels.snippets import rewrite
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
+from tests.helpers.kernels.snippets import rewrite
 from tests.traps.kernels import ARRAYS, PACK
 
 THREADS = 256

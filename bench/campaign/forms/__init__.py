@@ -7,8 +7,8 @@ from bench.campaign.forms.spirv import Spirv
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.kernels.spirv import STYLES
-from regfuse.machine import LLVM_AMD, MESA_AMD, NVIDIA, PTXAS
-from regfuse.workers import Workers
+from regfuse.ssa.machine import LLVM_AMD, MESA_AMD, NVIDIA, PTXAS
+from regfuse.support.workers import Workers
 
 __all__ = ["FORMS", "Form", "Llvm", "NvccPtx", "Ptx", "expected_of"]
 

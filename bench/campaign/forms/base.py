@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from bench.campaign.kernels import tree
 from regfuse.formats.program import Program
-from regfuse.machine import MESA_AMD, Machine
-from regfuse.workers import Workers
+from regfuse.ssa.machine import MESA_AMD, Machine
+from regfuse.support.workers import Workers
 
 RUN_SECONDS = 20.0
 

@@ -8,16 +8,16 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.inputs import invocations
 from bench.campaign.kernels.llvm import to_amdgcn, to_llvm
 from bench.campaign.poison import trapping_on_poison
-from regfuse.errors import CannotRunError
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.gpu import run_on_gpu
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.formats.program import Program
-from regfuse.machine import LLVM_AMD
+from regfuse.runtime.cuda import run_on_gpu
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.ssa.machine import LLVM_AMD
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.workers import Workers
 
 
 @dataclass(frozen=True)

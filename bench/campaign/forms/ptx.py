@@ -16,19 +16,19 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.cuda import PRELUDE, to_cuda
 from bench.campaign.kernels.inputs import invocations
 from bench.campaign.kernels.ptx import to_ptx
-from regfuse.errors import CannotRunError
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.gpu.driver import Driver, call_in_worker
-from regfuse.execute.gpu.kernel import LoadedKernel
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline
-from regfuse.machine import NVIDIA
+from regfuse.runtime.cuda.driver import Driver, call_in_worker
+from regfuse.runtime.cuda.kernel import LoadedKernel
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.ssa.machine import NVIDIA
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import Pinned, pin_roundings
 from regfuse.targets.nvidia.toolkit import find_program
-from regfuse.workers import Workers
 
 _INCLUDE = Path(regfuse.__file__).with_name("include")
 _compiled: dict[tuple[str, tuple[str, ...]], bytes] = {}  # by nvcc's last run: by source and flags

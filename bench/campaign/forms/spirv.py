@@ -8,11 +8,11 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.inputs import dispatch
 from bench.campaign.kernels.spirv import to_spirv
 from bench.campaign.translation import run_translated
-from regfuse.errors import CannotRunError
-from regfuse.execute.vulkan.runner import pick_device, run_shader
 from regfuse.formats import spirv
 from regfuse.formats.program import Program
-from regfuse.workers import Workers
+from regfuse.runtime.vulkan.runner import pick_device, run_shader
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Workers
 
 _vulkan_device = cache(pick_device)
 

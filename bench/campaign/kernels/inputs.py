@@ -5,8 +5,8 @@ from random import Random
 
 from bench.campaign.kernels.spirv.module import SIZE_ID
 from bench.campaign.kernels.tree import COUNTS, THREADS
-from regfuse.execute.invocation import Buffer, Invocation
-from regfuse.execute.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.invocation import Buffer, Invocation
+from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
 
 _SEEDS = Buffer(Random(1).randbytes(4 * THREADS))
 

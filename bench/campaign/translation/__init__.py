@@ -8,10 +8,10 @@ from bench.campaign.kernels.inputs import dispatch
 from bench.campaign.kernels.tree import THREADS
 from bench.campaign.translation.function import Function
 from bench.campaign.translation.module import Module, UntranslatedError
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Invocation
 from regfuse.formats.spirv.tools import run_tool
-from regfuse.workers import Workers
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Invocation
+from regfuse.support.workers import Workers
 
 __all__ = ["UntranslatedError", "run_translated"]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from bench.corpus.source import Source
 from bench.corpus.sources import cub, ggml, gsplat, hashcat, mmcv, triton_fla, triton_liger
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 SOURCES = tuple(module.SOURCE for module in (mmcv, gsplat, hashcat, ggml, triton_liger, triton_fla, cub))
 

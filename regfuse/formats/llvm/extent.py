@@ -4,9 +4,9 @@ import re
 
 import networkx as nx
 
-from regfuse import limits
-from regfuse.errors import InputError
 from regfuse.formats.llvm.syntax import NAME
+from regfuse.support import limits
+from regfuse.support.errors import InputError
 
 PROSE = re.compile(r'"[^"]*"?|;.*')
 _NAMED_TYPE = re.compile(rf"^(%{NAME}) = type ([^*\n]*)$", re.MULTILINE)  # an old typed pointer holds nothing

@@ -4,7 +4,7 @@ from regfuse.formats.debug import DebugInfo
 from regfuse.formats.format import Format, TargetName
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.amdgcn import is_amdgcn
-from regfuse.workers import Workers
+from regfuse.support.workers import Workers
 
 
 class LlvmFormat(Format[str]):

@@ -2,9 +2,9 @@
 
 import re
 
-from regfuse.errors import InputError
 from regfuse.formats.llvm.syntax import unescape
 from regfuse.ssa.opcodes import Opcode, PackTag
+from regfuse.support.errors import InputError
 
 MARKERS = {"pack": Opcode.TAG, "check": Opcode.CHECK}
 

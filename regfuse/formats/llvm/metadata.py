@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from regfuse.errors import InputError
 from regfuse.formats.llvm.syntax import split, unescape
 from regfuse.ssa.values import Bounds, Location, LoopMarks, LoopPolicy, Unroll
+from regfuse.support.errors import InputError
 
 _UNROLL = "llvm.loop.unroll."
 _POLICY_NAMES = {"disable": Unroll.ROLLED, "full": Unroll.FULL, "enable": Unroll.WANTED}

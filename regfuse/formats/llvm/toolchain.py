@@ -8,13 +8,13 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats.llvm import amdgcn, extent
 from regfuse.formats.llvm.producer import producer_version
 from regfuse.formats.lookalikes import HOW_TO_GET_IR, lookalike
-from regfuse.reading import stray_character
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import how_it_ended, out_of_time, time_limit
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.processes import how_it_ended, out_of_time, time_limit
+from regfuse.support.reading import stray_character
+from regfuse.support.workers import WorkerLostError, Workers
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _LLVM_VERSION = 22

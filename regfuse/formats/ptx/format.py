@@ -5,7 +5,7 @@ import re
 from regfuse.formats.debug import DebugInfo
 from regfuse.formats.format import Format, TargetName
 from regfuse.formats.ptx.syntax import COMMENT, invalid
-from regfuse.workers import Workers
+from regfuse.support.workers import Workers
 
 _BEGINNING = re.compile(
     rf"(?:\s++|{COMMENT}|#[^\n]*+)*+\.(?:version|target|address_size|visible|entry)\b".encode()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from regfuse import limits
 from regfuse.formats.program import Constraints
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.reader import read_function
@@ -10,6 +9,7 @@ from regfuse.formats.ptx.scopes import UnsupportedError
 from regfuse.formats.ptx.splicing import spliced
 from regfuse.formats.ptx.writer import write_function
 from regfuse.ssa.function import Function
+from regfuse.support import limits
 
 
 class PtxModule:

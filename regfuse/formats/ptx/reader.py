@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from regfuse.errors import InputError
 from regfuse.formats.ptx.decoder import Decoder, Names, resident_name, source_of
 from regfuse.formats.ptx.depot import recover_arrays
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
@@ -46,6 +45,7 @@ from regfuse.ssa.values import (
     Value,
 )
 from regfuse.ssa.variables import promote
+from regfuse.support.errors import InputError
 
 _LISTS = (".branchtargets", ".calltargets", ".callprototype")  # each follows a label that names it
 _MARKERS = {"pack": Opcode.TAG, "check": Opcode.CHECK}

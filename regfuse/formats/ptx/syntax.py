@@ -6,7 +6,7 @@ from heapq import merge
 from operator import attrgetter
 from typing import NamedTuple
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 NAME = r"[A-Za-z_$%][\w$]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'

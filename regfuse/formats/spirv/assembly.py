@@ -5,7 +5,6 @@ The `%names` of assembly text are kept as OpNames, so that options and remarks c
 
 import re
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats.spirv.binary import (
     LATEST_MINOR,
     Instruction,
@@ -18,6 +17,7 @@ from regfuse.formats.spirv.decoder import decode
 from regfuse.formats.spirv.module import Module, section_ends
 from regfuse.formats.spirv.tools import run_tool
 from regfuse.formats.spirv.validator import Fault, find_fault, validate
+from regfuse.support.errors import CannotRunError, InputError
 
 _SNIFFED_BYTES = 4096
 _VERSION = re.compile(r"^[ \t]*;[ \t]*Version:[ \t]*(\d{1,9})\.(\d{1,9})", re.MULTILINE)

@@ -7,9 +7,9 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from regfuse import limits
-from regfuse.errors import InputError
 from regfuse.formats.spirv.grammar import core_grammar
+from regfuse.support import limits
+from regfuse.support.errors import InputError
 
 MAGIC = 0x07230203
 HEADER_WORDS = 5

@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from regfuse import limits
 from regfuse.formats.spirv.binary import Header, Instruction, Words, decode_string, malformed, split, unpack
 from regfuse.formats.spirv.grammar import Entry, Enumeration, Grammar, Operand, core_grammar, extended_grammar
+from regfuse.support import limits
 
 _ONLY_IDS = (Operand("IdRef", "*"),)
 # Later versions of this set, which the grammar may lack, only add to the first.

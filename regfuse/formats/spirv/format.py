@@ -1,10 +1,10 @@
 """SPIR-V, as a binary or as assembly text."""
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats import spirv
 from regfuse.formats.debug import DebugInfo
 from regfuse.formats.format import Format, TargetName
-from regfuse.workers import Workers
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import Workers
 
 
 class SpirvFormat(Format[bytes]):

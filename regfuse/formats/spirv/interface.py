@@ -11,7 +11,6 @@ from enum import IntEnum
 
 import networkx as nx
 
-from regfuse.errors import CannotRunError
 from regfuse.formats.spirv.binary import Instruction, decode_string, malformed
 from regfuse.formats.spirv.blocks import Block, Blocks, decorations_of
 from regfuse.formats.spirv.entry_points import signatures, workgroup_size_operands
@@ -19,6 +18,7 @@ from regfuse.formats.spirv.grammar import enumerant_name
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.sizes import SpecConstant, Specialized
 from regfuse.formats.spirv.varyings import Varying, varyings
+from regfuse.support.errors import CannotRunError
 
 
 class Kind(IntEnum):

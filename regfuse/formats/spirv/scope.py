@@ -3,13 +3,13 @@
 A value's type always matches its id's, apart from signedness.
 """
 
-from regfuse.errors import InputError
 from regfuse.formats.spirv.binary import Instruction, malformed
 from regfuse.formats.spirv.module import Body, Module
 from regfuse.formats.spirv.payloads import Null
 from regfuse.formats.spirv.types import Path
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Block, Constant, Symbol, Undefined, Value
+from regfuse.support.errors import InputError
 
 _COMPOSITES = ("OpConstantComposite", "OpSpecConstantComposite")
 

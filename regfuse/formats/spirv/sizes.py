@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from regfuse.errors import CannotRunError
 from regfuse.formats.spirv.binary import Instruction, decode_number, encode_number, instruction, malformed
 from regfuse.formats.spirv.blocks import Scalar, decorations_of, scalar_of
 from regfuse.formats.spirv.folding import fold_specialization
 from regfuse.formats.spirv.module import Module
+from regfuse.support.errors import CannotRunError
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ import struct
 from collections.abc import Mapping
 from dataclasses import replace
 
-from regfuse.errors import InputError
 from regfuse.formats.spirv.binary import Instruction, Words, encode, encode_number, instruction
 from regfuse.formats.spirv.entry_points import workgroup_size_operands
 from regfuse.formats.spirv.folding import fold_specialization
 from regfuse.formats.spirv.module import Module, decoration_name
 from regfuse.formats.spirv.validator import find_fault
-from regfuse.wording import listed
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
 
 Number = int | float | bool
 

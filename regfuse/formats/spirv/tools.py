@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from regfuse.errors import CannotRunError
-from regfuse.workers.enclosure import run_program
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import run_program
 
 CORE_GRAMMAR = "spirv.core.grammar.json"
 

@@ -7,13 +7,13 @@ at fault for being newer than the validator.
 import re
 from dataclasses import dataclass
 
-from regfuse.errors import CannotRunError
 from regfuse.formats.spirv.binary import decode_string, in_host_order, malformed, split, unpack
 from regfuse.formats.spirv.decoder import decode
 from regfuse.formats.spirv.grammar import core_grammar
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.tools import run_tool
-from regfuse.workers.enclosure import how_it_ended
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import how_it_ended
 
 # What the validator calls a line is an instruction, counted from 1, or 0 for the module as a whole.
 _COMPLAINT = re.compile(r"^error: (?:line )?(\d+): (.*)", re.MULTILINE | re.DOTALL)

@@ -15,11 +15,11 @@ from regfuse.integrations.numba.decision import Decision, KeepOriginalError
 from regfuse.integrations.numba.facts import Call, LaunchFacts, facts_of
 from regfuse.integrations.numba.store import Store
 from regfuse.integrations.replay import CannotTimeError
-from regfuse.search.judges.nvidia import NvidiaJudge
+from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
-from regfuse.workers import Workers
 
 if TYPE_CHECKING:
     from regfuse.search.measured import MeasuredJob
@@ -33,7 +33,7 @@ class Builder:
         self._store = Store(compiled, cache)
         self._integers: Sequence[int] = ()
         # Before any launch, only the registers and the stack say whether there is something to gain.
-        self._judge = NvidiaJudge(arch=architecture(compiled.arch), launch=LaunchBounds())
+        self._judge = NvidiaCostModel(arch=architecture(compiled.arch), launch=LaunchBounds())
         self._used = Resources(
             registers=compiled.resources.registers, stack_bytes=compiled.resources.stack_bytes
         )

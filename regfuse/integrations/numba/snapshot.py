@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from regfuse.errors import CannotRunError
-from regfuse.execute.invocation import POINTER_BYTES, Invocation
 from regfuse.integrations.numba.compiled import CompiledKernel
 from regfuse.integrations.numba.facts import Call
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Pointee, copied
+from regfuse.runtime.invocation import POINTER_BYTES, Invocation
+from regfuse.support.errors import CannotRunError
 
 
 def take_snapshot(compiled: CompiledKernel, call: Call) -> AliasingInvocation:

@@ -12,7 +12,7 @@ from typing import Any
 from regfuse.integrations.numba.compiled import CompiledKernel
 from regfuse.integrations.numba.decision import Decision, KeepOriginalError
 from regfuse.integrations.numba.facts import LaunchFacts
-from regfuse.storage.cache import Cache
+from regfuse.support.cache import Cache
 from regfuse.targets.backend import Resources
 
 Built = tuple[Decision, bytes | None]

@@ -1,6 +1,6 @@
 """Replays a host's launch in another process, so that builds can be timed without touching its memory."""
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 
 class CannotTimeError(CannotRunError):

@@ -2,7 +2,7 @@
 
 import os
 
-from regfuse.execute.gpu.driver import Driver
+from regfuse.runtime.cuda.driver import Driver
 
 
 class UsersGpu(Driver):

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regfuse.execute.elements import ELEMENT_TYPES
-from regfuse.execute.invocation import POINTER_BYTES, Buffer, Invocation
-from regfuse.execute.launch import AnyLaunch, Place, TypedBuffer
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
+from regfuse.runtime.elements import ELEMENT_TYPES
+from regfuse.runtime.invocation import POINTER_BYTES, Buffer, Invocation
+from regfuse.runtime.launch import AnyLaunch, Place, TypedBuffer
 
 MOST_BYTES = 2 << 30
 NULL = bytes(POINTER_BYTES)

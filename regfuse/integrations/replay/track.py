@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from regfuse.errors import CannotRunError
-from regfuse.execute.gpu.race import Racetrack
-from regfuse.execute.race import Lap
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import visible_alone
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Snapshot
-from regfuse.workers import Arguments, Returned, Workers
+from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.race import Lap
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import Arguments, Returned, Workers
 
 Turn = Callable[[], AbstractContextManager[None]]  # keeps other processes from timing meanwhile
 

@@ -7,8 +7,8 @@ import re
 import sys
 from typing import Literal
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.integrations.tilelang.settings import Settings
+from regfuse.support.errors import CannotRunError, InputError
 
 __all__ = ["disable", "enable"]
 

@@ -9,19 +9,19 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from regfuse.cuda_source.dry_run import device_steps
-from regfuse.errors import CannotRunError
 from regfuse.formats.ptx.outline import Outline
 from regfuse.integrations.acceptance import HostKernel
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.host_build import HostBuild, LaunchShape
 from regfuse.integrations.tilelang.settings import Settings
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import Enclosure
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia import libraries
 from regfuse.targets.nvidia.assembler import Assembler
+from regfuse.targets.nvidia.nvcc.dry_run import device_steps
 from regfuse.targets.nvidia.ptxas import Ptxas, register_limit_in
-from regfuse.workers import Workers
-from regfuse.workers.enclosure import Enclosure
 
 _LOG = logging.getLogger("regfuse")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regfuse.version import __version__
+from regfuse.support.version import __version__
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@
 
 from typing import Literal
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.triton import settings
+from regfuse.support.errors import CannotRunError, InputError
 
 __all__ = ["disable", "enable"]
 

@@ -8,14 +8,14 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from regfuse.errors import CannotRunError
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.settings import PTXAS_FIELD
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import how_it_ended
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.llc import complaint
 from regfuse.targets.nvidia.resources import read_resources
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import how_it_ended
 
 
 class TritonBackend:

@@ -24,7 +24,7 @@ from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.triton import settings
 from regfuse.integrations.triton.blueprint import Blueprint, flattened
-from regfuse.search.judges.nvidia import NvidiaJudge
+from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
@@ -59,7 +59,7 @@ class Builds(ABC):
             return True
         blueprint, summary = self._blueprint, _FAILED
         with falling_back(blueprint.name):
-            judge = NvidiaJudge(
+            judge = NvidiaCostModel(
                 arch=architecture(blueprint.arch),
                 launch=LaunchBounds(exact=(blueprint.threads, 1, 1)),
                 shared_bytes=blueprint.shared_bytes,

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from regfuse.execute.race import Track
-from regfuse.inputs import Input
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.selection import choose_by_time
 from regfuse.integrations.triton.backend import TritonBackend
@@ -11,12 +9,14 @@ from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
 from regfuse.integrations.triton.settings import Settings
+from regfuse.runtime.race import Track
+from regfuse.search.inputs import Input
 from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import PASSES, checked_options
 from regfuse.search.session import Session
-from regfuse.search.targets import Job
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build
-from regfuse.workers import Workers
 
 # Triton has no local arrays outside libdevice's slow paths, and counts on owning all of shared memory.
 _PASSES = [name for name in PASSES if name != "arrays"]

@@ -6,10 +6,10 @@ Triton gets back its own intrinsics and attributes, whichever those are.
 
 import re
 
-from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from regfuse.integrations.triton.blueprint import Blueprint
-from regfuse.workers import Workers
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 
 _DISGUISE = "@llvm.triton."  # LLVM takes an unknown intrinsic as it is declared
 _DECLARATION = re.compile(r"^declare [^@\n]*(@llvm\.[\w.]+)\(.*$", re.MULTILINE)

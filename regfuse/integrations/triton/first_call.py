@@ -11,7 +11,6 @@ from pathlib import Path
 from triton import knobs
 from triton.runtime.cache import get_cache_manager
 
-from regfuse.execute.invocation import Dimensions
 from regfuse.integrations.acceptance import SizeClass, why_not_to_time
 from regfuse.integrations.replay.device import UsersGpu, visible_alone
 from regfuse.integrations.replay.track import replaying
@@ -19,6 +18,7 @@ from regfuse.integrations.triton import choosing
 from regfuse.integrations.triton.blueprint import Argument, Blueprint
 from regfuse.integrations.triton.settings import Settings
 from regfuse.integrations.triton.snapshot import take_snapshot
+from regfuse.runtime.invocation import Dimensions
 
 Files = dict[str, Path]  # a choice in Triton's cache, by suffix
 

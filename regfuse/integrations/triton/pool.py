@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from regfuse.workers import Arguments, Returned, Workers
+from regfuse.support.workers import Arguments, Returned, Workers
 
 _IDLE_SECONDS = 20.0
 _MOST_AT_ONCE = 8  # each one loads Triton's LLVM

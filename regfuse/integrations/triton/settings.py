@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from regfuse.version import __version__
+from regfuse.support.version import __version__
 
 # Triton saves a kernel's metadata beside it. Under this name, that says what regfuse did or has yet to do.
 METADATA_FIELD = "regfuse"

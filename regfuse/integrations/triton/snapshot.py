@@ -6,13 +6,13 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from regfuse.execute.invocation import Dimensions, Invocation
 from regfuse.formats.ptx.outline import Outline
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
 from regfuse.integrations.replay.snapshot import NULL, AliasingInvocation, Pointee, copied
 from regfuse.integrations.triton.blueprint import Argument, Blueprint
 from regfuse.integrations.triton.outputs import write_only_arguments
+from regfuse.runtime.invocation import Dimensions, Invocation
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 _MAKES_POINTER = re.compile(r"= inttoptr i64 %\S+ to ptr addrspace\(1\)")

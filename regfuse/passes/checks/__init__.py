@@ -7,15 +7,15 @@ tests: later passes rely on a width only after its trap, and a launch's tests ar
 
 from dataclasses import dataclass
 
-from regfuse.claims import Checker
-from regfuse.errors import InputError
-from regfuse.machine import Machine
 from regfuse.passes.checks.counters import check_counters
 from regfuse.passes.checks.widths import check_widths, trusted_widths
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack import Pack
+from regfuse.passes.result import PassResult
+from regfuse.proof.claims import Checker
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import PackTag
+from regfuse.support.errors import InputError
 
 _CHECKED = "the kernel checks each width that is not proved, and traps if one is false; --trust removes that"
 _TRUSTED = "warning: the widths that are not proved are trusted, and a false one gives wrong results"
@@ -27,7 +27,7 @@ class PackTags:
 
     trust: bool = False
 
-    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> Outcome:
+    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> PassResult:
         is_checked = machine.can_trap and not self.trust
         on_counters = check_counters(function) if is_checked else []
         outcome = Pack().run(function, machine, checker)

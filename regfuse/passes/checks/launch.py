@@ -3,9 +3,9 @@
 k(n in 3..9): ...    =>    k(n): trap n - 3 > 6 ; ...
 """
 
-from regfuse.machine import Machine
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate, ThreadQuery, Trait
 from regfuse.ssa.types import integer
 

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from regfuse.analysis.facts import Facts
-from regfuse.claims import Checker
-from regfuse.machine import Machine
 from regfuse.passes.bottom_test import move_tests_to_bottom
 from regfuse.passes.late_conversion import convert_late
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack import remarks
 from regfuse.passes.pack.rewrite import Rewriter
 from regfuse.passes.pack.tags import resolve_tags
 from regfuse.passes.pack.webs import awaits_unrolling, find_webs
 from regfuse.passes.pack.words import Word, words_for_everything, words_for_relief, words_for_tags
+from regfuse.passes.result import PassResult
 from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
+from regfuse.proof.claims import Checker
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +30,11 @@ class Pack:
     force: bool = False  # pack whatever can be, gain or not
     relief: int = 0  # otherwise, how many registers to free where pressure peaks
 
-    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> Outcome:
+    def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> PassResult:
         return as_far_as_proved(partial(self._pack, machine), function, checker)
 
-    def _pack(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> Outcome:
-        outcome = Outcome()
+    def _pack(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> PassResult:
+        outcome = PassResult()
         remove_unreachable_blocks(function)
         facts = Facts(function)
         spared = {block for loop in facts.fusion_sensitive for block in loop.blocks}

@@ -4,12 +4,12 @@ from bisect import bisect_left
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pressure import RegisterClass
-from regfuse.passes.outcome import BitField, PackedWord
 from regfuse.passes.pack.webs import Web
 from regfuse.passes.pack.words import Word
+from regfuse.passes.result import BitField, PackedWord
 from regfuse.ssa.opcodes import Opcode, PackTag
 from regfuse.ssa.values import Value, produced_by
-from regfuse.wording import counted, listed
+from regfuse.support.wording import counted, listed
 
 _MOST_WORDS_DESCRIBED = 8
 

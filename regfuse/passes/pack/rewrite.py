@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.range import Range
-from regfuse.claims import Field, WordClaims
-from regfuse.machine import Machine
 from regfuse.passes.encoding import addend_position, blend
 from regfuse.passes.pack.webs import NEAR, Web
 from regfuse.passes.pack.words import Word
+from regfuse.proof.claims import Field, WordClaims
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_trivial_phis
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.types import all_ones, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by

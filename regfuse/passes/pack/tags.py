@@ -9,17 +9,17 @@ from dataclasses import replace
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.replay import certain_values
-from regfuse.errors import InputError
 from regfuse.passes.encoding import Encoding
-from regfuse.passes.outcome import Outcome
 from regfuse.passes.pack.flags import flags_standing_in
 from regfuse.passes.pack.signs import looks_signed
+from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Callee, Opcode, PackTag, Trait
 from regfuse.ssa.types import VOID, all_ones, as_signed
 from regfuse.ssa.values import Argument, Operation, Value, produced_by
-from regfuse.wording import counted
+from regfuse.support.errors import InputError
+from regfuse.support.wording import counted
 
 
 def range_at_uses(facts: Facts, value: Value) -> Range:
@@ -28,7 +28,7 @@ def range_at_uses(facts: Facts, value: Value) -> Range:
     return union(value.type.bits, *{facts.ranges.at(use.user, use.position) for use in uses})
 
 
-def resolve_tags(facts: Facts, outcome: Outcome) -> tuple[Facts, dict[Value, PackTag]]:
+def resolve_tags(facts: Facts, outcome: PassResult) -> tuple[Facts, dict[Value, PackTag]]:
     """Removes the tags. Returns facts that hold afterwards, and the values to pack."""
     function = facts.function
     markers = [operation for operation in facts.flow.position if operation.opcode is Opcode.TAG]

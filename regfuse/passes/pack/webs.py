@@ -12,10 +12,10 @@ from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import RegisterClass, register_class
 from regfuse.analysis.products import integer_products
 from regfuse.analysis.range import Range
-from regfuse.machine import Machine
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.pack.tags import range_at_uses
 from regfuse.ssa.flow import Loop
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, PackTag, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value, produced_by

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass
-from regfuse.machine import Machine
 from regfuse.passes.pack.webs import Web
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.types import all_ones
 
 _OPEN_WORDS = 16

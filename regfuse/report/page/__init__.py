@@ -5,8 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from regfuse import storage
-from regfuse.errors import InputError
 from regfuse.explanation.model import Explanation, KernelExplanation, base_name
 from regfuse.formats.demangling import short_name
 from regfuse.report.findings import Section, sections, summary
@@ -15,8 +13,10 @@ from regfuse.report.page.listing import add_listings
 from regfuse.report.page.staircase import add_staircase
 from regfuse.report.page.words import add_words
 from regfuse.search.results import Attempt, Figures, KernelReport
-from regfuse.version import __version__
-from regfuse.wording import listed
+from regfuse.support import writing
+from regfuse.support.errors import InputError
+from regfuse.support.version import __version__
+from regfuse.support.wording import listed
 
 _NOTHING_FROM_ELSEWHERE = "default-src 'none'; style-src 'unsafe-inline'"
 _COLUMNS = ("registers", "spill bytes", "stack bytes", "shared bytes", "occupancy")
@@ -26,11 +26,11 @@ def check_page_destination(path: Path) -> None:
     """The suffix also keeps a slip of the hand from overwriting an input."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError("this is not the name of a web page", "End it in .html.", str(path))
-    storage.check_destination(path)
+    writing.check_destination(path)
 
 
 def write_page(path: Path, explanations: Sequence[Explanation]) -> None:
-    storage.write_file(path, page(explanations).encode())
+    writing.write_file(path, page(explanations).encode())
 
 
 def page(explanations: Sequence[Explanation]) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from regfuse.passes.outcome import PackedWord
+from regfuse.passes.result import PackedWord
 from regfuse.report.page.elements import add
-from regfuse.wording import counted
+from regfuse.support.wording import counted
 
 _MOST_WORDS = 64
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from regfuse.errors import InputError
-from regfuse.wording import listed
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
 
 FALLBACK_ARCH = "gfx1030"
 

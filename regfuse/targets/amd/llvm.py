@@ -6,13 +6,13 @@ A build is what the plain `llc` command in `Build.commands` makes of the same mo
 import re
 from functools import cached_property
 
-from regfuse.errors import InputError, RegfuseError
 from regfuse.formats.llvm.amdgcn import TRIPLE
+from regfuse.support.errors import InputError, RegfuseError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets import llc
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.amd.llvm_assembly import read_resources
 from regfuse.targets.backend import Build
-from regfuse.workers import WorkerLostError, Workers
 
 
 class AmdgpuBackend:

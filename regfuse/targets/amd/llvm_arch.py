@@ -5,9 +5,9 @@ A function's own `target-cpu` and wave size override any flag, so an `--arch` th
 
 import re
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
 from regfuse.targets.amd.architectures import ARCHITECTURES, FALLBACK_ARCH, architecture, is_amd
-from regfuse.wording import listed
 
 
 def chosen_arch(ir: str, requested: str | None) -> tuple[str, list[str]]:

@@ -8,12 +8,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import out_of_time, time_limit
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.amd.architectures import ARCHITECTURES, Architecture
 from regfuse.targets.vulkan.devices import NO_DISK_CACHE, DeviceInfo, list_devices
 from regfuse.targets.vulkan.native import INSTALL_DRIVERS
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import out_of_time, time_limit
 
 _SHIM = "libamdgpu_noop_drm_shim.so"
 _TIMEOUT_SECONDS = 60.0

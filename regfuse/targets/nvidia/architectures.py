@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

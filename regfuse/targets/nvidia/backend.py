@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.llc import llvm_version
 from regfuse.targets.nvidia import codegen
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.failures import NEWER_PTXAS, blamed_on_ir, llvm_failure, ptx_version_asked_for
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import WorkerLostError, Workers
 
 _LLVM_PTX_VERSIONS = (63, 64, 65, *range(70, 79), *range(80, 89), 90)
 _DECLARED_PTX = re.compile(r'"target-features"="[^"]*\+ptx(\d+)')

@@ -5,11 +5,11 @@ The default is the IR's own, else the local GPU's, else sm_90. A remark explains
 
 import re
 
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend, Build
 from regfuse.targets.nvidia.architectures import ARCHITECTURES, architecture
 from regfuse.targets.nvidia.driver import local_arch
 from regfuse.targets.nvidia.failures import blames_architecture, capability_asked_for
-from regfuse.workers import Workers
 
 FALLBACK_ARCH = "sm_90"
 

@@ -2,10 +2,10 @@
 
 import ctypes
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import time_limit
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.nvidia.cubin import toolkit_release
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import time_limit
 
 _TIMEOUT_SECONDS = 60.0
 

@@ -5,10 +5,10 @@ A cause always quotes the tool, so the same questions can be asked of any back e
 
 import re
 
-from regfuse.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support.errors import CannotRunError, InputError, RegfuseError
+from regfuse.support.processes import how_it_ended
+from regfuse.support.workers import WorkerLostError
 from regfuse.targets.llc import complaint, general_failure
-from regfuse.workers import WorkerLostError
-from regfuse.workers.enclosure import how_it_ended
 
 _PTXAS_ERROR = re.compile(r"\bptxas (?:.*, line (\d+); )?(?:error|fatal) *: (.+)")
 _TOO_NEW = re.compile(

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.processes import how_it_ended
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.ptxas import LINE_TABLE_FLAGS, with_line_table_flag
 from regfuse.targets.nvidia.resources import read_resources
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import how_it_ended
 
 # From PTX, an architecture and flags to a cubin and a log. The cubin is empty if the PTX was refused.
 _Assemble = Callable[[str, str, Sequence[str]], tuple[bytes, bytes]]

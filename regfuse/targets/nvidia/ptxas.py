@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import Enclosure, no_temporary_space
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.cubin import is_whole
 from regfuse.targets.nvidia.failures import ptxas_failure
 from regfuse.targets.nvidia.resources import read_resources
 from regfuse.targets.nvidia.toolkit import answer, programs, release
-from regfuse.workers.enclosure import Enclosure, no_temporary_space
 
 _REMEDY = "Set CUDA_HOME to a working CUDA toolkit, or reinstall nvidia-cuda-nvcc."
 LINE_TABLE_FLAGS = ("-lineinfo", "--generate-line-info")

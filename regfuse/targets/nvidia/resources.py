@@ -7,7 +7,7 @@ code a function is compiled once and listed anywhere, and it counts for every ke
 import re
 from collections.abc import Mapping
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.cubin import callees, instruction_counts, register_counts
 

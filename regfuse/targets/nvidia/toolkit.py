@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import run_program
 from regfuse.targets.nvidia.driver import driver_release
-from regfuse.workers.enclosure import run_program
 
 _DEFAULT_ROOT = Path("/usr/local/cuda")
 # CUDA 13's wheels, and CUDA 12's, which have no nvcc. Triton's ptxas suits the PyTorch that it came with.

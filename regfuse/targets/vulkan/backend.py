@@ -10,18 +10,18 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats.spirv.bindings import with_bindings_apart
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
-from regfuse.storage.cache import Cache
+from regfuse.support.cache import Cache
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.vulkan.devices import DeviceInfo
 from regfuse.targets.vulkan.partners import drawing_for
 from regfuse.targets.vulkan.pipelines import STAGES
 from regfuse.targets.vulkan.shader import Shader
 from regfuse.targets.vulkan.statistics import Statistics, compile_shader
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import ALLOW_MORE_TIME, time_limit
 
 _TIMEOUT_SECONDS = 120.0
 # Variables that steer the drivers' compilers, or add a layer above them.

@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import partial
 from threading import Semaphore
 
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.processes import threads, time_limit
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.amd import architectures as amd
 from regfuse.targets.amd.mesa import family_of, offline_device
 from regfuse.targets.nvidia import architectures as nvidia
@@ -15,8 +17,6 @@ from regfuse.targets.vulkan import tables
 from regfuse.targets.vulkan.backend import DriverBackend
 from regfuse.targets.vulkan.devices import NO_DISK_CACHE, DeviceInfo, list_devices
 from regfuse.targets.vulkan.features import STATISTICS
-from regfuse.workers import WorkerLostError, Workers
-from regfuse.workers.enclosure import threads, time_limit
 
 _TIMEOUT_SECONDS = 60.0
 # Each worker opens the GPU for itself, which takes its memory, and longer than most compiles do.

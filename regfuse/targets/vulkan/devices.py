@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from types import MappingProxyType
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan import features, structures
 from regfuse.targets.vulkan.native import INSTALL_DRIVERS, Commands, Handle, Structure, array, chain, commands
 

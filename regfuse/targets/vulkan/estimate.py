@@ -10,8 +10,8 @@ import networkx as nx
 from regfuse.analysis.facts import Facts
 from regfuse.analysis.pressure import Pressure
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.ssa.function import Function
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
 from regfuse.targets.backend import Resources
 

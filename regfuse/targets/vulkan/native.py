@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 
 INSTALL_DRIVERS = (
     "Install libvulkan1 and mesa-vulkan-drivers (Debian, Ubuntu), vulkan-loader and mesa-vulkan-drivers "

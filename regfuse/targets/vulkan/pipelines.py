@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan import structures
 from regfuse.targets.vulkan.devices import Device, DeviceInfo
 from regfuse.targets.vulkan.native import Handle, Structure, array
@@ -40,7 +40,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class VulkanPipeline:
     handle: Handle
     layout: Layout
 
@@ -51,24 +51,24 @@ def compute_pipeline(
     code: bytes,
     entry: "EntryPoint",
     specialization: Mapping[int, int] | None = None,
-) -> Pipeline:
+) -> VulkanPipeline:
     """`specialization` has the bits of constants by constant_id, as given to `entry_points`."""
     return build_compute(stack, device, Shader.of(code, entry, specialization or {}))
 
 
-def build_compute(stack: ExitStack, device: Device, shader: Shader, flags: int = 0) -> Pipeline:
+def build_compute(stack: ExitStack, device: Device, shader: Shader, flags: int = 0) -> VulkanPipeline:
     _check_workgroup(device, shader)
     layout = pipeline_layout(stack, device, shader)
     info = structures.ComputePipelineCreateInfo(
         flags=flags, stage=shader_stage(stack, device, shader), layout=layout.handle, basePipelineIndex=-1
     )
-    return Pipeline(create_pipeline(stack, device, "vkCreateComputePipelines", info), layout)
+    return VulkanPipeline(create_pipeline(stack, device, "vkCreateComputePipelines", info), layout)
 
 
 def create_pipeline(stack: ExitStack, device: Device, function: str, info: Structure) -> Handle:
     handle = Handle()
     device.vk.check(function, device.handle, Handle(), 1, info, None, ctypes.byref(handle))
-    stack.callback(device.destroy, "Pipeline", handle)
+    stack.callback(device.destroy, "VulkanPipeline", handle)
     return handle
 
 

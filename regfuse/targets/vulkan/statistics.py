@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.devices import DeviceInfo, open_device
 from regfuse.targets.vulkan.graphics import build_graphics
 from regfuse.targets.vulkan.native import structure

@@ -1,6 +1,6 @@
 """Reads a driver's table of figures as `Resources`. Each driver has names of its own for them."""
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.amd.architectures import Architecture
 from regfuse.targets.backend import Resources
 from regfuse.targets.vulkan.statistics import Statistics

@@ -7,18 +7,18 @@ import pytest
 from regfuse.analysis.facts import Facts
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import LLVM_AMD
 from regfuse.passes.offsets import FoldOffsets
 from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import LaunchBounds
+from regfuse.ssa.machine import LLVM_AMD
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Operation
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.amd.llvm_arch import waves_by_registers
-from tests.support.amdgcn import kernel
+from tests.helpers.amdgcn import kernel
 
 CALLS = """%group = call i32 @llvm.amdgcn.workgroup.id.y()
   %low = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)

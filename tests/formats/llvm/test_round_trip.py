@@ -6,7 +6,7 @@ from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Constant
-from tests.support.examples import IR, TRIPLE, from_clang, without_comments
+from tests.helpers.examples import IR, TRIPLE, from_clang, without_comments
 
 EVERYTHING = (
     TRIPLE

@@ -7,20 +7,20 @@ import pytest
 from bench.campaign.kernels.inputs import invocations
 from bench.sass import count_instructions
 from regfuse.analysis.definedness import possibly_ill_defined
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.machine import LLVM_AMD, NVIDIA
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.function import LaunchBounds
+from regfuse.ssa.machine import LLVM_AMD, NVIDIA
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support import amdgcn
-from tests.support.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
+from tests.helpers import amdgcn
+from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
 
 ARRAYS = PromoteArrays(force=True)
 

@@ -3,12 +3,12 @@ import struct
 import numpy as np
 import pytest
 
-from regfuse.errors import InputError
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.formats.llvm.newer_floats import respell_floats
+from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.toolkit import find_libdevice
-from tests.support.examples import IR, TRIPLE
+from tests.helpers.examples import IR, TRIPLE
 
 SAVED = (IR / "histogram.ll").read_text()
 

@@ -1,1 +1,1 @@
-from tests.support.lending import lent_workers  # noqa: F401
+from tests.helpers.lending import lent_workers  # noqa: F401

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.targets.nvidia.toolkit import find_program
-from tests.support.examples import IR, ROOT
+from tests.helpers.examples import IR, ROOT
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 

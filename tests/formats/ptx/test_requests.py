@@ -5,8 +5,8 @@ import pytest
 import regfuse
 from regfuse.analysis.frequency import array_use
 from regfuse.formats.ptx.module import PtxModule
-from regfuse.machine import PTXAS
 from regfuse.passes.prefetch import Prefetch
+from regfuse.ssa.machine import PTXAS
 from regfuse.targets.nvidia.ptxas import Ptxas
 from tests.formats.ptx.modules import HEADER, deck, from_nvcc
 

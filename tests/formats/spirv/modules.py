@@ -7,17 +7,17 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from regfuse.execute.invocation import Buffer
-from regfuse.execute.vulkan.invocation import ShaderInvocation, Slot
-from regfuse.execute.vulkan.runner import run_shader
 from regfuse.formats import spirv
 from regfuse.formats.spirv.tools import find_tool
-from regfuse.machine import MESA_AMD
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.pack import Pack
 from regfuse.passes.remat import Rematerialize
+from regfuse.runtime.invocation import Buffer
+from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.vulkan.runner import run_shader
 from regfuse.ssa.builder import Builder
+from regfuse.ssa.machine import MESA_AMD
 
 SHADERS = Path(__file__).parents[3] / "ir" / "shaders"
 INCLUDE = Path(__file__).parents[3] / "regfuse" / "include"

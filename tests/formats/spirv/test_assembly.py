@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
-from regfuse.errors import InputError
 from regfuse.formats import spirv
+from regfuse.support.errors import InputError
 from tests.formats.spirv.modules import disassemble, example, shader
 
 TEXT = """; a comment with OpNothing and %ghost = in it

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats import spirv
 from regfuse.formats.spirv import tools
 from regfuse.formats.spirv.binary import split, unpack
+from regfuse.support.errors import CannotRunError, InputError
 from tests.formats.spirv.modules import Edit, example, shader
 
 OP_IADD = 128

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.machine import MESA_AMD
 from tests.formats.spirv.interpreter import Interpreter
 from tests.formats.spirv.modules import disassemble, example
 

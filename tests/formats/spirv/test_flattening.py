@@ -1,8 +1,8 @@
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.passes.arrays import PromoteArrays
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
 from tests.formats.spirv.modules import Edit, disassemble, forced, glsl, results, shader
 

@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from regfuse.errors import CannotRunError
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import Kind, entry_points
 from regfuse.formats.spirv.tools import find_tool
+from regfuse.support.errors import CannotRunError
 from tests.formats.spirv.modules import glsl
 from tests.targets.vulkan import shaders
 

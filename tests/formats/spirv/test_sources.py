@@ -3,9 +3,9 @@
 import pytest
 
 from regfuse.analysis.facts import Facts
-from regfuse.machine import MESA_AMD
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.remat import Rematerialize
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode, Trait
 from tests.formats.spirv.modules import Edit, forced, glsl, results
 

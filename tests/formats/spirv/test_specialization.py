@@ -3,10 +3,10 @@ from functools import cache
 
 import pytest
 
-from regfuse.errors import InputError
 from regfuse.formats import spirv
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Constant
+from regfuse.support.errors import InputError
 from tests.formats.spirv.modules import Edit, disassemble, glsl
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from regfuse.analysis.facts import Facts
-from regfuse.machine import MESA_AMD
 from regfuse.passes.arrays import PromoteArrays
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
 from tests.formats.spirv.interpreter import outputs
 from tests.formats.spirv.modules import Edit, example, forced, glsl, results, shader

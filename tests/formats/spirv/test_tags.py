@@ -4,12 +4,12 @@ import subprocess
 import pytest
 
 from regfuse.analysis.facts import Facts
-from regfuse.errors import InputError
 from regfuse.formats import spirv
-from regfuse.machine import MESA_AMD
 from regfuse.passes.pack import Pack
 from regfuse.passes.pack.named import insert_tags
+from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode, PackTag
+from regfuse.support.errors import InputError
 from tests.formats.spirv.interpreter import outputs
 from tests.formats.spirv.modules import INCLUDE, Edit, disassemble, glsl, results, run_tool, shader
 

@@ -1,8 +1,8 @@
 """Carries out a recorded launch on the CPU, with Numba's PTX and with regfuse's."""
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.integrations.numba.compiled import CompiledKernel
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.targets.nvidia.rounding import pin_roundings
 
 

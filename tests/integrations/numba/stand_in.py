@@ -15,8 +15,8 @@ from numba.cuda import dispatcher
 from numba.cuda.cudadrv import devices, driver
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
-from regfuse.execute.gpu.race import Racetrack
-from regfuse.execute.gpu.timing import Timing
+from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.timing import Timing
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.cubin import _sections
 from regfuse.targets.nvidia.occupancy import largest_block

@@ -8,8 +8,8 @@ from numba import cuda
 
 from regfuse.integrations import acceptance
 from regfuse.integrations.numba import decisions, jit
+from tests.helpers.examples import ROOT
 from tests.integrations.numba.kernels import count, weigh
-from tests.support.examples import ROOT
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")]
 

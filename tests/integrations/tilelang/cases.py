@@ -15,17 +15,17 @@ import tilelang.language as T  # noqa: N812
 from tilelang.autotuner import AutoTuner
 from tilelang.contrib import nvcc
 
-from regfuse.errors import InputError
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.invocation import Buffer, Invocation
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.host_build import LaunchShape
 from regfuse.integrations.tilelang import builder, disable, enable
 from regfuse.integrations.tilelang.settings import Settings
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.measured import MeasuredJob
+from regfuse.support.errors import InputError
+from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import pin_roundings
-from regfuse.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")
 HOPPER = {"kind": "cuda", "arch": "sm_90a"}

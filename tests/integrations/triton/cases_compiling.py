@@ -8,7 +8,6 @@ from triton import knobs
 from examples import triton_kernel as example
 from regfuse import CannotRunError, InputError
 from regfuse.analysis.facts import Facts
-from regfuse.execute.gpu.race import Racetrack
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.integrations import RegfuseWarning, acceptance, selection
 from regfuse.integrations.triton import backend, builds, disable, enable, settings
@@ -16,6 +15,7 @@ from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
+from regfuse.runtime.cuda.race import Racetrack
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, fresh
 from tests.integrations.triton.stand_in import TARGET, figures, registers_of

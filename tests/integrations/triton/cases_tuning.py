@@ -13,7 +13,7 @@ from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.replay import snapshot
 from regfuse.integrations.replay.device import visible_alone
 from regfuse.integrations.triton import choosing, disable, enable
-from regfuse.search import tuner
+from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, decay, fresh
 from tests.integrations.triton.stand_in import figures

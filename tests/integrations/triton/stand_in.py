@@ -9,13 +9,13 @@ from typing import ClassVar, NamedTuple
 import triton
 from triton.backends.compiler import GPUTarget
 
-from regfuse.execute.cpu import run_on_cpu
-from regfuse.execute.gpu.race import Racetrack
-from regfuse.execute.gpu.timing import Timing
-from regfuse.execute.invocation import KernelFaultError
 from regfuse.formats.llvm import toolchain
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.pool import POOL
+from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.invocation import KernelFaultError
 from regfuse.targets.nvidia.cubin import register_counts
 from tests.integrations.stand_in import CudaDriver
 

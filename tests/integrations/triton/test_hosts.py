@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers.examples import ROOT
 from tests.integrations.apart import assert_cases_pass
-from tests.support.examples import ROOT
 
 HERE = Path(__file__).parent
 

@@ -9,7 +9,7 @@ import pytest
 
 from regfuse.integrations import RegfuseWarning, fallback
 from regfuse.integrations.triton import disable, enable
-from tests.support.examples import ROOT
+from tests.helpers.examples import ROOT
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")]
 

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.amd.llvm_arch import chosen_arch, waves_by_registers
 from regfuse.targets.amd.llvm_assembly import read_resources
-from tests.support.amdgcn import ARCHES, from_hip, kernel
-from tests.support.examples import IR
+from tests.helpers.amdgcn import ARCHES, from_hip, kernel
+from tests.helpers.examples import IR
 
 SMALL_GROUPS = '"amdgpu-flat-work-group-size"="1,64"'
 

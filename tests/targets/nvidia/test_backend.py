@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bench.sass import count_instructions, mnemonics
-from regfuse.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.backend import LlvmBackend
 from regfuse.targets.nvidia.ptxas import Ptxas

@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia import default_arch
 from regfuse.targets.nvidia.default_arch import build_for_default_arch, starting_arch

@@ -1,5 +1,5 @@
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.workers import WorkerLostError, Workers
 
 
 def test_without_a_visible_gpu_there_is_no_local_architecture(monkeypatch):

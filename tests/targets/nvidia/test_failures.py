@@ -2,10 +2,10 @@
 
 import pytest
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.workers import WorkerLostError
 from regfuse.targets.nvidia.failures import llvm_failure
 from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.workers import WorkerLostError
 
 
 def script(folder, text):

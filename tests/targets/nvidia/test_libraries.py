@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 from regfuse.targets.nvidia import libraries
 from regfuse.targets.nvidia.ptxas import Ptxas
 from tests.targets.nvidia.test_toolkit import CALLS

@@ -1,9 +1,9 @@
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.backend import LlvmBackend
-from tests.support.nvvm import NvvmBackend
+from tests.helpers.nvvm import NvvmBackend
 from tests.targets.nvidia.modules import TRIPLE, counted_loop, kernel
 
 ROUTES = {

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from regfuse.errors import CannotRunError, InputError
-from regfuse.execute.gpu.kernel import LoadedKernel
+from regfuse.runtime.cuda.kernel import LoadedKernel
+from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.backend import without_path
 from regfuse.targets.nvidia import driver, toolkit
 from regfuse.targets.nvidia.ptxas import Ptxas

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.errors import CannotRunError, InputError
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.amd.mesa import family_of, offline_device
 from regfuse.targets.vulkan.backends import backend_for
 from regfuse.targets.vulkan.partners import drawing_for
 from regfuse.targets.vulkan.statistics import Statistics
-from regfuse.workers import WorkerLostError, Workers
 from tests.formats.spirv.modules import example, glsl
 from tests.targets.vulkan import shaders
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from regfuse.formats.spirv.interface import entry_points
+from regfuse.support.workers import Workers
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.amd.mesa import offline_device
 from regfuse.targets.vulkan import features
@@ -18,7 +19,6 @@ from regfuse.targets.vulkan.partners import drawing_for
 from regfuse.targets.vulkan.pipelines import compute_pipeline
 from regfuse.targets.vulkan.shader import Shader
 from regfuse.targets.vulkan.statistics import compile_shader
-from regfuse.workers import Workers
 from tests.targets.vulkan import shaders
 
 HEADER = Path("/usr/include/vulkan/vulkan_core.h")

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.errors import CannotRunError
-from regfuse.execute.vulkan.runner import pick_device
-from regfuse.execute.vulkan.verification import verify_shaders
+from regfuse.runtime.vulkan.runner import pick_device
+from regfuse.runtime.vulkan.verification import verify_shaders
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.pipelines import check_version
-from tests.execute.vulkan.shaders import compute
+from tests.runtime.vulkan.shaders import compute
 
 
 def test_more_descriptors_than_a_stage_can_have(workers):

@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.backend import Resources
 from regfuse.targets.vulkan import tables

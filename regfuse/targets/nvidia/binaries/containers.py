@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from regfuse.errors import InputError
 from regfuse.formats.ptx.outline import Outline
+from regfuse.support.errors import InputError
+from regfuse.support.processes import Command, Enclosure, no_temporary_space
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.cubin import is_whole
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.toolkit import programs, release
-from regfuse.workers.enclosure import Command, Enclosure, no_temporary_space
 
 HEADER_BYTES = 20  # enough to tell what a file is
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from regfuse.errors import InputError
+from regfuse.support.errors import InputError
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.binaries.kernel import BuiltKernel
 from regfuse.targets.nvidia.resources import read_resources

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from regfuse.errors import CannotRunError
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import Enclosure, no_temporary_space
 from regfuse.targets.nvidia.rounding.reaching import ReachingDefinitions
 from regfuse.targets.nvidia.toolkit import find_nvdisasm
-from regfuse.workers.enclosure import Enclosure, no_temporary_space
 
 _ROW = re.compile(
     r"^(?:\s+/\*[0-9a-f]+\*/\s+(?:@(?P<guard>\S+) )?(?P<opcode>[A-Z][\w.]*)(?P<operands>[^;\n]*);"

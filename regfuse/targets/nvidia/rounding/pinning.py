@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import chain
 
-from regfuse.errors import InputError
 from regfuse.formats.ptx.outline import Outline, edited
-from regfuse.storage.cache import Cache, Record
+from regfuse.support.cache import Cache, Record
+from regfuse.support.errors import InputError
+from regfuse.support.processes import threads
 from regfuse.targets.nvidia.assembler import Assembler
 from regfuse.targets.nvidia.cubin import constant_banks, machine_code
 from regfuse.targets.nvidia.rounding.body import Body
@@ -18,7 +19,6 @@ from regfuse.targets.nvidia.rounding.floats import has_contractible
 from regfuse.targets.nvidia.rounding.machine_code import Section, disassemble, sections
 from regfuse.targets.nvidia.rounding.rewriting import Edit, explicit_roundings
 from regfuse.targets.nvidia.rounding.validation import Lines, differing_lines
-from regfuse.workers.enclosure import threads
 
 Guess = Mapping[str, Contractions]  # by function
 

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from regfuse.execute.invocation import Buffer, Invocation
+from regfuse.runtime.invocation import Buffer, Invocation
 
 THREADS = 64
 HALF, ONE, THREE = "0f3F000000", "0f3F800000", "0f40400000"

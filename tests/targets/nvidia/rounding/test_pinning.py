@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from regfuse.errors import InputError
-from regfuse.execute.cpu import run_on_cpu
 from regfuse.formats.ptx.outline import Outline
+from regfuse.runtime.emulator import run_on_cpu
+from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.cubin import machine_code
 from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings

@@ -1,0 +1,112 @@
+"""One run of a verb: its two consoles, its progress display, and how it ends.
+
+Whatever goes wrong becomes one message and an exit status. REGFUSE_TRACEBACK=1 shows a bug in full.
+"""
+
+import io
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import Self
+
+import typer
+
+from regfuse.support.errors import RegfuseError, as_user_error
+
+_SECONDS_BETWEEN_LOGGED_STEPS = 15
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def tidy_up_when_terminated() -> None:
+    """A cancelled CI job ends as Ctrl-C ends a run."""
+
+    def terminate(*_: object) -> None:
+        raise _Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
+
+
+def spell_out_missing_letters() -> None:
+    """A name may have some that the locale's encoding lacks. Standard error does this already."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+class Terminal:
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        self.output = Console(highlight=False)
+        self._errors = Console(stderr=True, highlight=False)
+        self._last_logged = time.monotonic()
+        self.status = 0
+
+    def fail(self, error: RegfuseError) -> None:
+        self.complain(str(error), error.exit_status)
+
+    def complain(self, message: str, status: int) -> None:
+        self._say(f"regfuse: error: {message}", "red")
+        self.status = max(self.status, status)
+
+    @contextmanager
+    def progress(self, subject: str) -> Iterator[Callable[[str], None]]:
+        """A spinner on a terminal. In a log, a line now and then, so that short runs print nothing."""
+        from regfuse.report.terminal import plain
+
+        if self._errors.is_terminal:
+            with self._errors.status(plain(subject)) as status:
+                yield lambda step: status.update(plain(f"{subject}: {step}"))
+            return
+        yield lambda step: self._log_now_and_then(f"{subject}: {step}")
+
+    @contextmanager
+    def file_progress(self) -> Iterator[Callable[[int, int], None]]:
+        """The same for many files, as a bar. It is told how many are done, and of how many."""
+        from rich import progress
+
+        if not self._errors.is_terminal:
+            yield lambda done, total: self._log_now_and_then(f"{done} of {total} files done")
+            return
+        columns = progress.BarColumn(), progress.MofNCompleteColumn(), "files", progress.TimeElapsedColumn()
+        with progress.Progress(*columns, console=self._errors, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+
+    def _log_now_and_then(self, message: str) -> None:
+        if time.monotonic() - self._last_logged > _SECONDS_BETWEEN_LOGGED_STEPS:
+            self._last_logged = time.monotonic()
+            self._say(message)
+
+    def _say(self, message: str, style: str = "") -> None:
+        from regfuse.report.terminal import plain
+
+        self._errors.print(plain(" ".join(message.split("\n")), style), soft_wrap=True)
+
+    def __enter__(self) -> Self:
+        from regfuse.support.cache import Cache, use_users_folder
+        from regfuse.support.processes import time_limit
+
+        use_users_folder()
+        try:  # a bad setting is one error, and not one for each file
+            Cache.of_builds()
+            time_limit()
+        except RegfuseError as error:
+            self.fail(error)
+            raise typer.Exit(self.status) from None
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self._say("regfuse: interrupted")
+            self.status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
+        elif isinstance(error, Exception) and not isinstance(error, BrokenPipeError):
+            self.fail(as_user_error(error))
+        elif error:
+            return
+        raise typer.Exit(self.status)

@@ -1,0 +1,142 @@
+"""A comparison for people: in a terminal, and as Markdown. Names are always text, never markup."""
+
+import re
+from collections import Counter
+from typing import get_args
+
+from rich.console import Console
+
+from regfuse.comparison.model import Change, Comparison, FileChange, KernelChange, Measured
+from regfuse.report.model import figure_names
+from regfuse.report.terminal import figure_text, plain
+from regfuse.support.wording import counted
+
+UNLIKE_REMEDY = (
+    "Build both sides alike and in full, save the report again, or judge them anyway with --allow-unlike."
+)
+
+_ORDER: tuple[Change, ...] = get_args(Change)
+_WORDS = {"unlike": "not comparable", "unchecked": "not checked"}
+_FIGURES = {"spill_bytes": "spills", "scalar_spill_bytes": "scalar spills", "stack_bytes": "stack"}
+_STYLES = {"regressed": "bold red", "unlike": "yellow", "unchecked": "yellow", "improved": "green"}
+_MOST_SHOWN_UNCHANGED = 20
+_COLUMNS = ("registers", "spill_bytes", "stack_bytes", "shared_bytes", "occupancy")
+_MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
+
+
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    shows_all = len(comparison.kernels) <= _MOST_SHOWN_UNCHANGED
+    has_archs = _has_several_archs(comparison)
+    for file in comparison.files:
+        if not (kernels := [kernel for kernel in file.kernels if shows_all or kernel.change != "same"]):
+            continue
+        names = " -> ".join(dict.fromkeys(module.input or "(in memory)" for module in file.modules))
+        time = f" (compile time {_times(*file.compile_seconds)})" if file.compile_seconds else ""
+        console.print(plain(names, "bold") + plain(time, "not bold"), soft_wrap=True)
+        for kernel in kernels:
+            name = plain(f"  {_title(comparison, kernel, has_archs)}: ")
+            verdict = plain(_verdict(kernel), _STYLES.get(kernel.change, ""))
+            console.print(name + verdict + plain(_figures(kernel)), soft_wrap=True)
+            for remark in (*kernel.unlike, *kernel.remarks):
+                console.print(plain(f"    - {remark}"), soft_wrap=True)
+    console.print(plain(_totals(comparison), "bold"), soft_wrap=True)
+
+
+def as_markdown(comparison: Comparison) -> str:
+    outcome = {0: "no regression", 1: "regression"}.get(
+        comparison.exit_status, "could not compare everything"
+    )
+    shown = [
+        (file, kernel) for file in comparison.files for kernel in file.kernels if kernel.change != "same"
+    ]
+    shown.sort(key=lambda each: _ORDER.index(each[1].change))
+    has_archs = _has_several_archs(comparison)
+    names = {k: _code(_title(comparison, k, has_archs)) for _, k in shown}
+    errors = [f"- **Error:** {_code(error)}" for error in comparison.errors]
+    remarks = [f"- {names[k]}: {_code(text)}" for _, k in shown for text in (*k.unlike, *k.remarks)]
+    headings = ("file", "kernel", "change", *(name.replace("_", " ") for name in _COLUMNS), "compile time")
+    rows = [_row(headings), "|---|---|---|" + "--:|" * (len(_COLUMNS) + 1)] if shown else []
+    rows += (_row(_cells(file, names[kernel], kernel)) for file, kernel in shown)
+    sections = [
+        [f"### regfuse compare: {outcome}"],
+        [f"{_totals(comparison)}."],
+        _within(errors, _MOST_CHARACTERS // 6),
+        _within(rows, _MOST_CHARACTERS * 4 // 6),
+        _within(remarks, _MOST_CHARACTERS // 6),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def _has_several_archs(comparison: Comparison) -> bool:
+    return len({each.arch for kernel in comparison.kernels if (each := kernel.new or kernel.old)}) > 1
+
+
+def _title(comparison: Comparison, kernel: KernelChange, with_arch: bool) -> str:
+    measured = kernel.new or kernel.old
+    return comparison.demangled[kernel.name] + (f" ({measured.arch})" if measured and with_arch else "")
+
+
+def _values(name: str, *sides: Measured | None) -> list[str]:
+    """One if it didn't move."""
+    values = {None if name in each.unknown else getattr(each.figures, name): None for each in sides if each}
+    return ["unknown" if value is None else figure_text(name, value) for value in values]
+
+
+def _verdict(kernel: KernelChange) -> str:
+    if kernel.regressions:
+        return f"regressed in {', '.join(_FIGURES.get(name, name) for name in kernel.regressions)}"
+    return _WORDS.get(kernel.change, kernel.change)
+
+
+def _figures(kernel: KernelChange) -> str:
+    old, new = kernel.old, kernel.new
+    if old and new and kernel.change != "same":
+        values = {name: both for name in figure_names(old.figures) if (both := _values(name, old, new))[1:]}
+    elif only := new or old:
+        values = {n: _values(n, only) for n in _COLUMNS if getattr(only.figures, n) or n in only.unknown}
+    else:
+        return ""
+    shown = ", ".join(f"{name.replace('_', ' ')} {' -> '.join(texts)}" for name, texts in values.items())
+    return f" ({shown})" if shown else ""
+
+
+def _totals(comparison: Comparison) -> str:
+    counts = Counter(kernel.change for kernel in comparison.kernels)
+    kinds = ", ".join(f"{counts[kind]} {_WORDS.get(kind, kind)}" for kind in _ORDER if counts[kind])
+    parts = [f"{counted(len(comparison.kernels), 'kernel')}{': ' if kinds else ''}{kinds}"]
+    if comparison.errors:
+        parts.append(f"{counted(len(comparison.errors), 'file')} failed")
+    if timed := [file.compile_seconds for file in comparison.files if file.compile_seconds]:
+        parts.append(f"compile time {_times(*map(sum, zip(*timed, strict=True)))}")
+    return "; ".join(parts)
+
+
+def _times(before: float, after: float) -> str:
+    return f"{before:.2f} s -> {after:.2f} s"
+
+
+def _cells(file: FileChange, title: str, kernel: KernelChange) -> list[str]:
+    cells = [_code(file.modules[-1].input or "(in memory)"), title, _verdict(kernel)]
+    for name in _COLUMNS:
+        cell = " → ".join(_values(name, kernel.old, kernel.new))
+        cells.append(f"**{cell}**" if name in kernel.regressions else cell)
+    return [*cells, _times(*file.compile_seconds).replace("->", "→") if file.compile_seconds else ""]
+
+
+def _row(cells: list[str] | tuple[str, ...]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _code(text: str) -> str:
+    """In a code span nothing is markup, a link or a mention."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if len(fence) > 1 or not text else ""
+    return f"{fence}{padding}{plain(text).plain}{padding}{fence}"
+
+
+def _within(lines: list[str], room: int) -> list[str]:
+    for count, line in enumerate(lines):
+        room -= len(line) + 1
+        if room < 0:
+            return [*lines[:count], "", f"{len(lines) - count} more are left out; `--json` has them all."]
+    return lines

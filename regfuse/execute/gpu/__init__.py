@@ -1,7 +1,0 @@
-"""Runs and times cubins on an NVIDIA GPU, through cuda-python."""
-
-from regfuse.execute.gpu.driver import LaunchRefusedError
-from regfuse.execute.gpu.runner import run_on_gpu
-from regfuse.execute.gpu.timing import Timing, time_in_process, time_on_gpu
-
-__all__ = ["LaunchRefusedError", "Timing", "run_on_gpu", "time_in_process", "time_on_gpu"]

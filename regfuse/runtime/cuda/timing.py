@@ -1,0 +1,178 @@
+"""Times several builds of one kernel on one invocation, with CUDA events.
+
+Every run starts from the same memory, and the builds take turns, so that drift in clocks favours none.
+"""
+
+import hashlib
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from regfuse.runtime.cuda.checksum import Checksum
+from regfuse.runtime.cuda.driver import STREAM, Driver, call_in_worker
+from regfuse.runtime.cuda.kernel import LoadedKernel
+from regfuse.runtime.invocation import Invocation
+from regfuse.support.workers import Workers
+
+# Keeps the GPU busy, without touching its caches, while the host queues an event, a launch and another
+# event. On an idle GPU the interval would include the host's time between those calls.
+_DELAY_PTX = b"""
+.version 6.3
+.target sm_75
+.address_size 64
+.visible .entry delay() {
+    .reg .pred waiting;
+    .reg .u64 now, end;
+    mov.u64 end, %clock64;
+    add.u64 end, end, 500000;
+spin:
+    mov.u64 now, %clock64;
+    setp.lt.u64 waiting, now, end;
+    @waiting bra spin;
+    ret;
+}
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    samples: tuple[float, ...]  # in seconds
+    written: tuple[int | str, ...]  # the buffers (by number) and variables that one run changed
+    digest: str  # of their contents after that run: equal digests mean equal outputs
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+
+def time_on_gpu(
+    workers: Workers,
+    cubins: Sequence[bytes],
+    invocation: Invocation,
+    *,
+    variables: Sequence[str] = (),
+    repeats: int = 15,
+    warmups: int = 3,
+    timeout: float = 60.0,
+) -> list[Timing]:
+    """`time_in_process`, in a worker. That costs a copy of the buffers, and makes a fault harmless."""
+    work = partial(
+        time_in_process,
+        cubins,
+        invocation,
+        variables=variables,
+        repeats=repeats,
+        warmups=warmups,
+        timeout=timeout,
+    )
+    return call_in_worker(workers, work, timeout * len(cubins) * (1 + 2 * (warmups + repeats)))
+
+
+def time_in_process(
+    cubins: Sequence[bytes],
+    invocation: Invocation,
+    *,
+    variables: Sequence[str] = (),
+    repeats: int = 15,
+    warmups: int = 3,
+    timeout: float = 60.0,
+) -> list[Timing]:
+    """One `Timing` for each cubin. `variables` names module variables to restore and digest like buffers.
+
+    After a `KernelFaultError`, this process can't use the GPU again.
+    """
+    with Driver() as driver:
+        restorable = partial(_Restorable, driver, Checksum(driver))
+        buffers = {
+            number: restorable(_copy_to_gpu(driver, buffer.data), len(buffer.data))
+            for number, buffer in invocation.buffers.items()
+        }
+        addresses = {number: buffer.address for number, buffer in buffers.items()}
+        stopwatch = _Stopwatch(driver, timeout)
+        contenders = []
+        for cubin in cubins:
+            kernel = LoadedKernel(driver, cubin, invocation, addresses)
+            own = {name: restorable(*place) for name, place in kernel.variables(variables).items()}
+            contenders.append(_Contender(kernel, dict([*buffers.items(), *own.items()]), stopwatch))
+        for round_number in range(warmups + repeats):
+            for turn in range(len(contenders)):  # each round starts with another build
+                contenders[(round_number + turn) % len(contenders)].take_turn()
+        return [contender.timing(repeats) for contender in contenders]
+
+
+class _Restorable:
+    """Memory on the GPU, and a copy there of what it held at first."""
+
+    def __init__(self, driver: Driver, checksum: Checksum, address: int, size: int) -> None:
+        self._driver = driver
+        self.address = address
+        self._size = size
+        self._backup = _allocate(driver, size)
+        driver.call("cuMemcpyDtoDAsync", self._backup, address, size, STREAM)
+        self.digest = partial(checksum, address, size)
+        self.initial_digest = self.digest()
+
+    def restore(self) -> None:
+        self._driver.call("cuMemcpyDtoDAsync", self.address, self._backup, self._size, STREAM)
+
+
+class _Stopwatch:
+    def __init__(self, driver: Driver, timeout: float) -> None:
+        self._driver = driver
+        self._timeout = timeout
+        self._delay = LoadedKernel(driver, _DELAY_PTX, Invocation("delay", (1, 1, 1), (1, 1, 1), 0, ()), {})
+        self._start, self._stop = (driver.call("cuEventCreate", 0) for _ in range(2))
+        driver.defer("cuEventDestroy", self._start)
+        driver.defer("cuEventDestroy", self._stop)
+
+    def seconds(self, kernel: LoadedKernel) -> float:
+        self._delay.launch()
+        self._driver.call("cuEventRecord", self._start, STREAM)
+        kernel.launch()
+        self._driver.call("cuEventRecord", self._stop, STREAM)
+        self._driver.wait(self._timeout)
+        return float(self._driver.call("cuEventElapsedTime", self._start, self._stop)) / 1000
+
+
+class _Contender:
+    """Its first run, when it is made, gives its digest."""
+
+    def __init__(
+        self, kernel: LoadedKernel, memory: Mapping[int | str, _Restorable], stopwatch: _Stopwatch
+    ) -> None:
+        self._kernel = kernel
+        self._memory = memory
+        self._stopwatch = stopwatch
+        self._samples: list[float] = []
+        self._run()
+        digests = {key: region.digest() for key, region in memory.items()}
+        self._written = {
+            key: digest for key, digest in digests.items() if digest != memory[key].initial_digest
+        }
+
+    def take_turn(self) -> None:
+        """The timed run follows one of its own, so the caches don't hold what a rival left there."""
+        self._run()
+        self._samples.append(self._run())
+
+    def _run(self) -> float:
+        for region in self._memory.values():
+            region.restore()
+        return self._stopwatch.seconds(self._kernel)
+
+    def timing(self, last: int) -> Timing:
+        digest = hashlib.sha256(repr(self._written).encode()).hexdigest()
+        return Timing(tuple(self._samples[len(self._samples) - last :]), tuple(self._written), digest)
+
+
+def _allocate(driver: Driver, size: int) -> int:
+    address = int(driver.call("cuMemAlloc", max(size, 1)))
+    driver.defer("cuMemFree", address)
+    return address
+
+
+def _copy_to_gpu(driver: Driver, data: bytes) -> int:
+    address = _allocate(driver, len(data))
+    driver.upload(address, data)
+    return address

@@ -1,0 +1,107 @@
+"""The moves that a search can make on one kernel, by family. Only those that keep every launch working."""
+
+from dataclasses import dataclass, replace
+
+from regfuse.analysis.frequency import ArrayUse
+from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.budget import Budget
+from regfuse.passes.narrow import Narrow
+from regfuse.passes.offsets import FoldOffsets
+from regfuse.passes.pack import Pack
+from regfuse.passes.prefetch import Prefetch
+from regfuse.passes.remat import Rematerialize
+from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.passes.shared_arrays import ArraysToShared
+from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.search.candidates.pipeline import Pass, Pipeline
+from regfuse.search.cost_model.model import CostModel
+from regfuse.targets.backend import Resources
+
+_WHOLE_BLOCK = 100_000
+FOLDED = Pipeline.of(Narrow(), FoldOffsets())
+RECOMPUTED = Pipeline.of(Narrow(), FoldOffsets(), Rematerialize(window=_WHOLE_BLOCK))
+PREFETCHED = Pipeline.of(Prefetch())
+_SMALL_ARRAY_REGISTERS = (4, 2)
+# Of all that a kernel runs. Moving an array that is used less than this has lost more often than won.
+_LEAST_SHARE_FOR_SELECTS, _LEAST_SHARE_FOR_SHARED = 0.01, 0.05
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    judge: CostModel
+    used: Resources  # before any move
+    is_timed: bool = False  # whether a timing will tell if a loss of occupancy pays
+    array_use: ArrayUse | None = None  # given where only arrays that are used enough are to be moved
+
+    @property
+    def addresses(self) -> list[Pipeline]:
+        gentler = Rematerialize(window=_WHOLE_BLOCK, target=self.used.registers // 2)
+        deeper = Rematerialize(window=_WHOLE_BLOCK, shared_size=14)
+        return [
+            RECOMPUTED,
+            Pipeline.of(Narrow(), FoldOffsets(hoist=False)),
+            Pipeline.of(Narrow(), FoldOffsets(), deeper),
+            FOLDED,
+            Pipeline.of(Narrow(), FoldOffsets(), Rematerialize()),
+            Pipeline.of(Rematerialize(shared_size=14)),
+            Pipeline.of(Narrow(), FoldOffsets(), Rematerialize(in_loops=False)),
+            Pipeline.of(Narrow(), FoldOffsets(), gentler),
+            Pipeline.of(Narrow(), FoldOffsets(hoist=False), deeper),
+            Pipeline.of(Narrow(), FoldOffsets(), Rematerialize(window=50, shared_size=14)),
+            Pipeline.of(FoldOffsets()),
+            Pipeline.of(Narrow()),
+        ]
+
+    @property
+    def arrays(self) -> list[Pipeline]:
+        if not self.judge.may_hold_arrays(self.used):
+            return []
+        bitfields = PromoteArrays()
+        blocks = self.judge.occupancy(self.used).blocks
+        given_up = (0, 1, 2, blocks // 3, blocks // 2, blocks * 2 // 3) if self.is_timed else (0,)
+        rooms = (self.judge.spare_shared_bytes(self.used, count) for count in given_up)
+        shared = [ArraysToShared(most_bytes=room) for room in dict.fromkeys(rooms) if room]
+        shared += [replace(step, largest_first=True) for step in shared if self.is_timed]
+        moves = [
+            Pipeline.of(bitfields),
+            Pipeline.of(bitfields, ArraysToSelects(), NarrowCells()),
+            *(Pipeline.of(bitfields, step) for step in shared),
+            Pipeline.of(bitfields, ArraysToSelects(most_cells=4), NarrowCells()),
+            *(Pipeline.of(bitfields, ArraysToSelects(most_cells=8), step) for step in shared[:1]),
+            *(
+                Pipeline.of(PromoteArrays(most_registers=limit), NarrowCells())
+                for limit in _SMALL_ARRAY_REGISTERS
+            ),
+        ]
+        return [move for move in moves if all(map(self._is_worth_it, move.steps))]
+
+    def _is_worth_it(self, step: Pass) -> bool:
+        if self.array_use and isinstance(step, ArraysToShared):
+            return self.array_use.indexed >= _LEAST_SHARE_FOR_SHARED
+        if self.array_use and isinstance(step, ArraysToSelects | NarrowCells):
+            return self.array_use.accesses >= _LEAST_SHARE_FOR_SELECTS
+        return True
+
+    @property
+    def packings(self) -> list[Pipeline]:
+        """The deepest cut comes first: if it frees nothing, no other will."""
+        reliefs = self.judge.reliefs(self.used)
+        return [Pipeline.of(Pack(relief=relief)) for relief in reliefs[-1:] + reliefs[:-1]]
+
+    @property
+    def loops(self) -> list[Pipeline]:
+        return [Pipeline.of(ReshapeLoops(factor=factor)) for factor in (1, None, 2, 4, 8)]
+
+    @property
+    def lower_budgets(self) -> list[Pipeline]:
+        return [Pipeline.of(Budget(registers=count)) for count in self.judge.lower_budgets(self.used)]
+
+    @property
+    def higher_budgets(self) -> list[Pipeline]:
+        return [Pipeline.of(Budget(registers=count)) for count in self.judge.higher_budgets(self.used)]
+
+    @property
+    def shared_spills(self) -> list[Pipeline]:
+        counts = self.judge.lower_budgets(self.used) if self.judge.may_spill_to_shared else []
+        return [Pipeline.of(Budget(registers=count, spill_to_shared=True)) for count in counts]

@@ -1,0 +1,70 @@
+"""Guesses, without a GPU, whether a build that loses nothing is also likely to be faster.
+
+The constants are fitted to timings of real kernels on NVIDIA; docs/search.md has the method. When in doubt
+the answer is no: a higher occupancy that is bought with instructions often loses.
+"""
+
+from math import sqrt
+
+from regfuse.search.cost_model.model import CostModel
+from regfuse.targets.backend import Resources
+
+_WORK_EXPONENT = 0.6
+_INSTRUCTIONS_PER_SPILLED_BYTE = 4
+_MOST_CREDIT_FOR_LESS_CODE = 1.05  # less code is often only less unrolling
+_LEAST_GAIN = 1.02
+_LEAST_SHARE_OF_STACK = 0.05
+_CACHE_HUNGRY_BYTES = 128
+
+
+def predicted_speedup(judge: CostModel, old: Resources, new: Resources) -> float:
+    work = min(_code_ratio(old, new), _MOST_CREDIT_FOR_LESS_CODE) * _spill_burden(old) / _spill_burden(new)
+    # More warps also mean more local arrays competing for the cache, so they earn such a kernel nothing.
+    warps = _warps(judge, new) / _warps(judge, old) if _array_bytes(new) < _CACHE_HUNGRY_BYTES else 1.0
+    return float(work**_WORK_EXPONENT * warps**judge.worth_of_warps)
+
+
+def is_gain(judge: CostModel, old: Resources, new: Resources) -> bool:
+    if judge.losses(old, new):
+        return False
+    if _frees_array(old, new):
+        return True
+    if new.spill_bytes < old.spill_bytes:
+        return predicted_speedup(judge, old, new) > 1
+    is_fuller = judge.occupancy(new).warps > judge.occupancy(old).warps
+    return is_fuller and predicted_speedup(judge, old, new) >= _LEAST_GAIN
+
+
+def merit(judge: CostModel, old: Resources, new: Resources) -> tuple[float, ...]:
+    """Higher is better. What is left in local memory counts before any estimate."""
+    freed = old.stack_bytes - new.stack_bytes if _frees_array(old, new) else 0
+    speedup = predicted_speedup(judge, old, new)
+    return is_gain(judge, old, new), -new.spill_bytes, freed, speedup, -new.instructions
+
+
+def _code_ratio(old: Resources, new: Resources) -> float:
+    """A count of cycles weighs loops, but by a guess that leaps when one is unrolled or becomes countable."""
+    code = old.instructions / new.instructions if old.instructions and new.instructions else 1.0
+    cycles = old.cycles / new.cycles if old.cycles and new.cycles else code
+    return cycles if 0.5 < cycles / code < 2 else code
+
+
+def _frees_array(old: Resources, new: Resources) -> bool:
+    """A sliver of a large frame doesn't count: what the kernel waits for is likely still there."""
+    freed = min(old.stack_bytes - new.stack_bytes, _array_bytes(old) - _array_bytes(new))
+    return freed > _LEAST_SHARE_OF_STACK * old.stack_bytes
+
+
+def _array_bytes(used: Resources) -> int:
+    # Spills take stack too, and never more of it than they store.
+    return max(0, used.stack_bytes - used.spill_bytes)
+
+
+def _spill_burden(used: Resources) -> float:
+    return 1 + _INSTRUCTIONS_PER_SPILLED_BYTE * used.spill_bytes / (used.instructions or 1000)
+
+
+def _warps(judge: CostModel, used: Resources) -> float:
+    """Where the block size is only assumed, the register step counts as much as that block's occupancy."""
+    warps = max(1, judge.occupancy(used).warps)
+    return sqrt(warps * (judge.step(used) or warps))

@@ -1,0 +1,167 @@
+"""Carries out the user's word on loops, and plants the tags that were given by name.
+
+Unoptimized input is optimized in between, with the loops in question held rolled: that inlines and
+simplifies them first, so that their trip counts and uniformity are known when they are unrolled.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from regfuse.formats.llvm.loops import counts_to_remainder, is_remainder, keep_clobbers
+from regfuse.formats.llvm.metadata import without_withheld
+from regfuse.formats.program import Program
+from regfuse.passes.loops import ApplyLoopPolicy, MarkLoops, is_called
+from regfuse.passes.pack.named import insert_tags
+from regfuse.passes.pragmas import LiftPragmas, pragma_carriers
+from regfuse.passes.result import PassResult
+from regfuse.search.candidates.rewrite import PassRun, Rewrite
+from regfuse.search.directives.assumptions import Assumptions
+from regfuse.search.options import Options
+from regfuse.search.scope import Scope
+from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.function import Function
+from regfuse.ssa.values import Unroll
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
+
+
+@dataclass(frozen=True)
+class PreparedModule:
+    """The program that the search starts from."""
+
+    program: Program
+    draft: Rewrite  # changes that are not yet written into it
+    history: Rewrite  # the account of those that are, under the names that functions had then
+
+    def function(self, name: str) -> Function:
+        return self.draft.functions.get(name) or self.program.functions[name]
+
+
+def apply_directives(
+    given: Program,
+    baseline: Program,
+    scope: Scope,
+    options: Options,
+    stated: Assumptions,
+    optimize: Callable[[bytes], Program] | None,
+) -> PreparedModule:
+    """`baseline` is `given` after `optimize`, or `given` itself where there is no such step."""
+    marked = _mark(given.functions, scope, options, before_optimizer=optimize is not None)
+    if optimize is None:
+        start = PreparedModule(given, marked, Rewrite())
+    else:
+        program = optimize(given.write(marked.functions)) if marked.functions else baseline
+        start = PreparedModule(program, Rewrite(), Rewrite({}, marked.entries))
+    if "loops" in options.passes:
+        start = _unrolled(start, scope, options, stated, optimize)
+    return start
+
+
+def _mark(
+    functions: Mapping[str, Function], scope: Scope, options: Options, before_optimizer: bool
+) -> Rewrite:
+    meant, draft, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
+    warnings = _check_loop_names(meant, options, before_optimizer)
+    lifter = LiftPragmas(carriers=pragma_carriers(meant), spared={*scope.shared} - {*scope.shared_within})
+    marker = MarkLoops(
+        policies=options.loops, before_optimizer=before_optimizer, capped=options.max_unroll is not None
+    )
+    for function in map(Function.copy, meant):
+        if found := insert_tags(function, options.packs) if options.packs else set():
+            draft.record(function, "pack", PassResult(changed=True))
+            tagged |= found
+        if "loops" in options.passes:
+            keep_clobbers(function)
+            draft.record(function, "loops", lifter.run(function))
+            draft.record(function, "loops", marker.run(function))
+            draft.record(function, "loops", PassResult(declined=warnings.get(function.name, [])))
+    if missing := options.packs.keys() - tagged:
+        raise InputError(
+            f"there is no integer called '{min(missing)}' to pack",
+            "Use its name in the module. For the source's names, give the .cu file, or IR compiled with -g "
+            "or clang's -fno-discard-value-names."
+            + ("" if before_optimizer else " If it was optimized away, give unoptimized IR."),
+        )
+    return draft
+
+
+def _unrolled(
+    start: PreparedModule,
+    scope: Scope,
+    options: Options,
+    stated: Assumptions,
+    optimize: Callable[[bytes], Program] | None,
+) -> PreparedModule:
+    unrolled, meant = Rewrite(), set(scope.functions)
+    for name in start.program.functions:
+        # Inlining can carry a held loop into any function, and each has to be let go again.
+        is_meant = name in meant
+        policy = ApplyLoopPolicy(
+            max_unroll=options.max_unroll if is_meant else None, only_withheld=not is_meant
+        )
+        if policy.has_work(function := start.function(name)):
+            unrolled = unrolled.then(
+                stated.only_if_needed(function, partial(_applied, policy, stated, function))
+            )
+    if optimize is None:
+        return PreparedModule(start.program, start.draft.then(unrolled), start.history)
+
+    originals = start.program.functions
+    for name, function in unrolled.functions.items():
+        unrolled.entries.append(
+            PassRun(name, "loops", PassResult(done=stated.remarks(function, originals[name])))
+        )
+    # A function that was inlined may also live on, with no caller. Its loops are reported where they run.
+    reached = Scope(start.program.functions, scope.kernels, None).reached.values()
+    running = {name for names in reached for name in names}
+    history = start.history.then(
+        Rewrite({}, [entry for entry in unrolled.entries if entry.function in running])
+    )
+    text = start.program.write(
+        {name: stated.checked(f, originals[name]) for name, f in unrolled.functions.items()}
+    )
+    released = without_withheld(text)
+    is_changed = unrolled.functions or released != text
+    return PreparedModule(optimize(released) if is_changed else start.program, Rewrite(), history)
+
+
+def _applied(policy: ApplyLoopPolicy, stated: Assumptions, function: Function, informed: bool) -> Rewrite:
+    draft, copy = Rewrite(), stated.working_copy(function) if informed else function.copy()
+    draft.record(copy, "loops", policy.run(copy))
+    return draft
+
+
+def _check_loop_names(
+    functions: list[Function], options: Options, is_unoptimized: bool
+) -> dict[str, list[str]]:
+    """Returns warnings, by function, for the loops that an optimizer has unrolled in part."""
+    flows = [ControlFlow(function) for function in functions] if options.loops else []
+    loops = [(flow, loop) for flow in flows for loop in flow.loops]
+    warnings: dict[str, list[str]] = {}
+    for name in options.loops:
+        named = [(flow, loop) for flow, loop in loops if is_called(loop, name)]
+        for flow, loop in named:
+            if len(named) > 1 and _is_left_over(flow, loop, [each for _, each in named]):
+                warnings.setdefault(flow.function.name, []).append(
+                    f"warning: the compiler has already unrolled {loop}, and the option applies on top of "
+                    "that: give the .cu file, or unoptimized IR"
+                )
+        if named:
+            continue
+        known = listed((str(loop.location or f"%{loop.header.name}") for _, loop in loops), most=12)
+        remedies = [f"The loops here are {known}." if loops else "No loop is left in this module."]
+        has_lines = any(op.location for function in functions for op in function.operations())
+        if ":" in name and not has_lines:
+            remedies.append("Naming a loop by its line needs debug information: -g, or nvcc's -lineinfo.")
+        if not is_unoptimized:
+            remedies.append("If it was unrolled away, give the .cu file, or unoptimized IR (-O0).")
+        raise InputError(f"there is no loop {name}", " ".join(remedies))
+    return warnings
+
+
+def _is_left_over(flow: ControlFlow, loop: Loop, copies: list[Loop]) -> bool:
+    """In PTX the unroller's mark looks like a tag, but a tag would be on every copy."""
+    rolled = [each for each in copies if each.header.marks.policy is Unroll.ROLLED]
+    is_marked_apart = loop in rolled and len(rolled) < len(copies)
+    return counts_to_remainder(flow, loop) if is_marked_apart else is_remainder(flow, loop)

@@ -1,0 +1,162 @@
+"""What the user states about a kernel by name: its block size and its arguments' ranges.
+
+Names are looked up in the input as given, before any optimizer has renamed or removed things.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import prod
+
+from regfuse.analysis.facts import Facts
+from regfuse.analysis.range import Range
+from regfuse.passes.checks.launch import with_launch_checked
+from regfuse.search.candidates.rewrite import Rewrite
+from regfuse.search.options import Options
+from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.machine import NVIDIA, Machine
+from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.values import Argument, Bounds, produced_by
+from regfuse.support.errors import InputError
+from regfuse.support.wording import listed
+
+_BLOCK_IS_WRITTEN = "the block size is written into the output, so a launch with another one fails"
+_BLOCK_IS_TRUSTED = (
+    "warning: the block size is written into the output, and HIP launches a smaller one all the same"
+)
+
+
+@dataclass
+class Assumptions:
+    block: tuple[int, int, int] | None = None
+    bounds: dict[str, dict[int, Bounds]] = field(default_factory=dict)  # by kernel and argument position
+    machine: Machine = NVIDIA
+    trust: bool = False
+
+    def working_copy(self, function: Function) -> Function:
+        """A copy that carries these facts, so that any output made from it states them too."""
+        copy = function.copy()
+        if copy.is_kernel and self.block:
+            copy.launch = LaunchBounds(exact=self.block)
+        for position, bounds in self.bounds.get(copy.name, {}).items():
+            copy.arguments[position].bounds = bounds
+            copy.arguments[position].traits |= Trait.TRUSTED
+        return copy
+
+    def checked(self, rewritten: Function, original: Function) -> Function:
+        """Ready to be written: it tests the facts that it carries, and no pass may run on it any more."""
+        return rewritten if self.trust else with_launch_checked(rewritten, original.launch, self.machine)
+
+    def remarks(self, rewritten: Function, original: Function) -> list[str]:
+        """On the facts that it carries."""
+        remarks = []
+        if rewritten.launch != original.launch:
+            fails = self.machine.enforces_block_size or not self.trust
+            remarks.append(_BLOCK_IS_WRITTEN if fails else _BLOCK_IS_TRUSTED)
+        for argument in rewritten.arguments:
+            if argument.bounds and Trait.TRUSTED in argument.traits:
+                fact = "{} is within {}..{}".format(rewritten.name_of(argument), *argument.bounds)
+                remarks.append(
+                    f"the output trusts that {fact}" if self.trust else f"the kernel traps unless {fact}"
+                )
+        return remarks
+
+    def informs(self, function: Function) -> bool:
+        is_new_block = function.is_kernel and self.block and function.launch != LaunchBounds(exact=self.block)
+        return bool(is_new_block) or function.name in self.bounds
+
+    def only_if_needed(self, function: Function, rewrite: Callable[[bool], Rewrite]) -> Rewrite:
+        """`rewrite(informed)`, with these facts if they make a difference to it, and else without them."""
+        draft = rewrite(True)
+        if self.informs(function) and draft.functions:
+            with suppress(InputError):  # a request may be within reason only given the facts
+                # Remarks give each width and count, and the plain rewrite is right whatever else differs.
+                if (plain := rewrite(False)).entries == draft.entries:
+                    return plain
+        return draft
+
+
+def read_statements(kernels: list[Function], options: Options) -> Assumptions:
+    stated = Assumptions(options.block)
+    if options.block:
+        for kernel in kernels:
+            _check_block(kernel, options.block)
+    for name, bounds in options.assumptions.items():
+        for kernel, position in _integer_arguments(kernels, name):
+            argument, known = kernel.arguments[position], stated.bounds.setdefault(kernel.name, {})
+            known[position] = _narrowed(
+                name, argument.type.bits, bounds, known.get(position, argument.bounds)
+            )
+    for kernel in kernels:
+        if options.block or kernel.name in stated.bounds:
+            _check_assumptions(kernel, stated.working_copy(kernel))
+    return stated
+
+
+def _integer_arguments(kernels: list[Function], name: str) -> list[tuple[Function, int]]:
+    found = [(k, n) for k in kernels for n, a in enumerate(k.arguments) if name in _argument_names(k, n, a)]
+    if not found:
+        known = listed((k.name_of(a) for k in kernels for a in k.arguments if a.type.is_integer), most=12)
+        remedy = f"Name one of {known}, or give its position from 0." if known else "Leave out the option."
+        raise InputError(f"no kernel has an argument '{name}'", remedy)
+    if integers := [(kernel, n) for kernel, n in found if kernel.arguments[n].type.is_integer]:
+        return integers
+    raise InputError(f"argument {name} of {found[0][0].name} is not an integer", "Leave out the option.")
+
+
+def _narrowed(name: str, bits: int, assumed: Bounds, known: Bounds | None) -> Bounds:
+    low, high = assumed
+    if low < -(1 << bits - 1) or high >= 1 << (bits - (low < 0)):
+        raise InputError(f"{low}..{high} doesn't fit {name}, which has {bits} bits", "Narrow it.")
+    if known is None:
+        return assumed
+    known = known[0], known[0] + (known[1] - known[0]) % (1 << bits)
+    if (both := Range.within(bits, assumed, known)).is_empty:
+        raise InputError(
+            f"{name} can't be {low}..{high}: it is already declared to be {known[0]}..{known[1]}",
+            "Correct one of the two.",
+        )
+    return both.tightest
+
+
+def _check_assumptions(kernel: Function, informed: Function) -> None:
+    """Facts that contradict what the kernel itself assumes would let an optimizer delete it."""
+    assumptions = [op for op in informed.blocks[0].operations if op.opcode is Opcode.ASSUME]
+    ranges = Facts(informed).ranges if assumptions else None
+    for assumption in assumptions:
+        if ranges and not ranges.at(assumption, 0).holds(1):
+            place = assumption.location
+            raise InputError(
+                f"the stated block size or range contradicts an assumption in {kernel.name}",
+                "Correct one of the two.",
+                place.file if place else None,
+                place.line if place else None,
+            )
+
+
+def _check_block(kernel: Function, block: tuple[int, int, int]) -> None:
+    launch, shape = kernel.launch, ",".join(map(str, block))
+    if launch.exact not in (None, block):
+        required = ",".join(map(str, launch.exact or ()))
+        raise InputError(
+            f"{kernel.name} requires blocks of {required}, not {shape}", "Leave out the block size."
+        )
+    if launch.max_threads and prod(block) > launch.max_threads:
+        raise InputError(
+            f"{kernel.name} allows at most {launch.max_threads} threads, fewer than {shape}",
+            "Give a smaller block.",
+        )
+
+
+def _argument_names(kernel: Function, position: int, argument: Argument) -> set[str]:
+    # Unoptimized code names the variable that the argument is first stored in.
+    stores = (
+        op for op in kernel.blocks[0].operations if op.opcode is Opcode.STORE and op.operands[1] is argument
+    )
+    holders = [
+        argument,
+        *(store.operands[0] for store in stores if produced_by(store.operands[0], Opcode.LOCAL)),
+    ]
+    names = {kernel.source_names[holder] for holder in holders if holder in kernel.source_names}
+    # A bare number is a position, even where it is also some other argument's name.
+    return names | {f"%{argument.name}", str(position), *([] if argument.name.isdigit() else [argument.name])}

@@ -1,0 +1,154 @@
+"""CUDA source. "Before" is nvcc's PTX under nvcc's own ptxas; what the user names is looked up in the source.
+
+A loop policy or a pack tag is written into the preprocessed source, and nvcc's front end runs again.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, cached_property
+
+from regfuse.formats.debug import DebugInfo
+from regfuse.formats.format import Format
+from regfuse.formats.program import Module
+from regfuse.formats.ptx.module import PtxModule
+from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.ptx.payloads import pointer
+from regfuse.passes.result import PassResult
+from regfuse.search.candidates.rewrite import PassRun, Rewrite
+from regfuse.search.directives.apply import PreparedModule
+from regfuse.search.directives.assumptions import Assumptions
+from regfuse.search.directives.cuda_build import SourceBuild, float_arithmetic
+from regfuse.search.directives.cuda_loops import SourceLoops
+from regfuse.search.options import Options
+from regfuse.search.results import Optimized
+from regfuse.search.scope import Scope
+from regfuse.search.toolchains.ptx import PtxToolchain
+from regfuse.search.toolchains.toolchain import Job
+from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.support.errors import InputError
+from regfuse.targets.backend import Backend, Build
+from regfuse.targets.nvidia.failures import blames_architecture
+from regfuse.targets.nvidia.nvcc.names import SourceNames
+from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
+from regfuse.targets.nvidia.ptxas import Ptxas, register_limit_in
+from regfuse.targets.nvidia.rounding import pin_roundings
+
+_MAY_ROUND = (
+    "nvcc compiled it again for the loop policy, and its front end may have fused other multiplies and adds: "
+    "a rounding may differ from nvcc's plain build"
+)
+
+
+class CudaToolchain(PtxToolchain):
+    def __init__(self, job: Job, format: Format[str], code: str) -> None:
+        assert job.given.cuda
+        self._cuda = job.given.cuda.on_this_machine()
+        options = replace(job.options, arch=self._cuda.steps.arch)
+        super().__init__(replace(job, options=options), format, code)
+        self._edited: PtxToolchain | None = None  # for nvcc's PTX with what the options ask for
+
+    @property
+    def has_every_loop(self) -> bool:
+        return True
+
+    @cached_property
+    def with_lines(self) -> tuple[Module, DebugInfo]:
+        debug = SourceNames(self._cuda, self.kernels).with_columns()
+        return PtxModule(debug.outline.text), debug
+
+    def stated(self, kernels: list[Function]) -> Assumptions:
+        if all(name.isdigit() for name in self.options.assumptions):
+            return super().stated(kernels)
+        parameters = SourceNames(self._cuda, self.kernels).parameters()
+        named = [kernel.copy() for kernel in kernels]
+        for kernel in (each for each in named if each.name in parameters):
+            for argument, (name, is_pointer) in zip(kernel.arguments, parameters[kernel.name], strict=False):
+                kernel.source_names[argument] = name
+                if is_pointer:  # which PTX passes as an integer
+                    argument.type = pointer(argument.type.bits)
+        return super().stated(named)
+
+    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+        names = [*options.loops, *options.packs]
+        # A label or a register is one of this very PTX, and would be another's in the next.
+        if not (names or options.max_unroll) or any(name[0] in "$%" for name in names):
+            return super().requested(scope, options, stated)
+        self.job.progress("running nvcc with the tags")
+        source = TaggedSource(self._cuda.preprocessed, options.loops, options.packs)
+        build = cache(lambda text: SourceBuild(self._cuda.with_lines(text), scope.kernels, source.loops))
+        loops = SourceLoops(source.loops, options, lambda factors: build(source.with_factors(factors)))
+        if missing := set(options.packs).difference(*loops.build.tagged.values()):
+            remedy = "Name a local variable or a parameter, or put REGFUSE_PACK in the source."
+            raise InputError(f"there is no integer called '{min(missing)}' to pack", remedy)
+        return self._from_build(loops, options, stated)
+
+    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
+        return PtxToolchain.delivered(self._edited or self, optimized, rewritten)
+
+    def _assembler(self) -> Ptxas:
+        return Ptxas(self._cuda.steps.ptxas, self._ptxas_flags)
+
+    @cached_property
+    def _ptxas_flags(self) -> tuple[str, ...]:
+        return self._cuda.steps.ptxas_flags
+
+    def _read(self, whole: Outline) -> PtxModule:
+        """Launch bounds override -maxrregcount, so a kernel that may get some states the limit itself."""
+        module = super()._read(whole)
+        limit = register_limit_in(" ".join(self._ptxas_flags))
+        for function in module.functions.values() if limit else ():
+            if function.is_kernel and function.launch == LaunchBounds():
+                function.register_limit = function.register_limit or limit
+        return module
+
+    def _plain_build(self, backend: Backend, whole: Outline) -> Build:
+        """A line of the PTX means nothing to the user, so an error gets that of the source."""
+        try:
+            return super()._plain_build(backend, whole)
+        except InputError as error:
+            if "Unresolved extern" in error.cause:
+                raise InputError(error.cause, "Define it in this file, or pass -rdc=true to nvcc.") from None
+            if error.line is None:
+                raise
+            place = SourceNames(self._cuda, self.kernels).place_of(whole.text.split("\n")[error.line - 1])
+            remedy = error.remedy if blames_architecture(error.cause) else "Check the inline assembly."
+            raise InputError(error.cause, remedy, *place) from None
+
+    def _from_build(self, loops: SourceLoops, options: Options, stated: Assumptions) -> PreparedModule:
+        build, history = loops.build, Rewrite()
+        remarks = {name: found for name in build.reached if (found := loops.remarks(name)) is not None}
+        changed = [name for name in {**remarks, **build.tagged} if not build.is_as_in(self._whole, name)]
+        for name, done in remarks.items():
+            may_round = name in changed and float_arithmetic(build.outline, name)
+            outcome = PassResult(name in changed, done, [_MAY_ROUND] if may_round else [])
+            history.entries.append(PassRun(name, "loops", outcome))
+        self._check_roundings(build, [name for name in changed if name not in remarks])
+        text = build.spliced(self._whole, changed, keep_lines=self._cuda.has_lines)
+        target = CudaToolchain(self.job, self.format, text) if changed else self
+        self._edited = target if options is self.options else self._edited
+        build.lend_names(target.given.functions)
+        left_over = {
+            each.loop.header.name: policy
+            for loop, policy in loops.left_over.items()
+            for each in build.loops[loop]
+        }
+        scope = Scope(target.given.functions, target.given.kernels, options.kernel)
+        requested = PtxToolchain.requested(target, scope, replace(options, loops=left_over, packs={}), stated)
+        return replace(requested, history=history.then(requested.history))
+
+    def _check_roundings(self, build: SourceBuild, tagged: list[str]) -> None:
+        """A tag can keep nvcc from unrolling or merging code, and so from fusing what it fused before."""
+        if not any(float_arithmetic(build.outline, name) for name in tagged):
+            return
+        builds = Outline(self._cuda.with_lines()), build.outline
+        pinned = (pin_roundings(self._extract(each), self.arch, self._assembler()) for each in builds)
+        before, after = (Outline(each.text) for each in pinned)
+        for name in filter(before.definitions.__contains__, tagged):
+            old, new = float_arithmetic(before, name), float_arithmetic(after, name)
+            # The same instructions may have moved between lines, or a line's may have been copied less often.
+            if {*old} != {*new} and Counter(each[-1] for each in old) != Counter(each[-1] for each in new):
+                raise InputError(
+                    f"with these tags nvcc fuses other multiplies and adds in {name}: results would differ",
+                    "To accept that, put REGFUSE_PACK in the source.",
+                )

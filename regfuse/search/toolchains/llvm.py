@@ -1,0 +1,167 @@
+"""LLVM IR for NVIDIA and for AMD. Unoptimized IR goes through LLVM's -O3 first."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from regfuse.formats.format import Format
+from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.module import LlvmModule, constraints_of
+from regfuse.runtime.launch_file import LaunchFile, LaunchSource
+from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
+from regfuse.search.cost_model.model import CostModel
+from regfuse.search.cost_model.nvidia import CudaCostModel
+from regfuse.search.directives.apply import PreparedModule
+from regfuse.search.directives.assumptions import Assumptions
+from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
+from regfuse.search.options import Options
+from regfuse.search.scope import Scope
+from regfuse.search.toolchains.timing import Benchmark, Devices, cuda_benchmark
+from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
+from regfuse.ssa.machine import LLVM_AMD, NVIDIA
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.wording import listed
+from regfuse.targets import cached as builds
+from regfuse.targets.amd import architectures as amd
+from regfuse.targets.amd.llvm import AmdgpuBackend
+from regfuse.targets.amd.llvm_arch import chosen_arch, waves_by_registers
+from regfuse.targets.backend import Backend, Build
+from regfuse.targets.nvidia import architectures as nvidia
+from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.default_arch import build_for_default_arch, starting_arch
+from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.toolkit import find_libdevice
+
+_BOTH_OPTIMIZED = "the input is unoptimized, so both builds went through LLVM's -O3"
+
+
+class LlvmToolchain(Toolchain[str]):
+    _given: LlvmModule  # linked with whichever device library there is
+
+    @abstractmethod
+    def _read(self, text: str) -> LlvmModule: ...
+
+    @abstractmethod
+    def _backend(self) -> builds.KnownBackend: ...
+
+    @property
+    def given(self) -> LlvmModule:
+        return self._given
+
+    @cached_property
+    def module(self) -> LlvmModule:
+        return self._read(self.code) if self.optimizer else self.given
+
+    @cached_property
+    def code(self) -> str:
+        return self._run_o3(self.given.text) if self.optimizer else self.given.text
+
+    @property
+    def optimizer(self) -> Callable[[bytes], LlvmModule] | None:
+        return (lambda text: self._read(self._run_o3(text.decode()))) if self.given.is_unoptimized else None
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*([_BOTH_OPTIMIZED] if self.optimizer else []), *super().remarks]
+
+    def own_backend(self, cached: bool = True) -> Backend:
+        return builds.cached(self._backend()) if cached else self._backend()
+
+    @property
+    def _cpu(self) -> str:
+        """What LLVM calls the architecture."""
+        return self.arch
+
+    def _run_o3(self, text: str) -> str:
+        self.job.progress("running LLVM's -O3")
+        return toolchain.run_o3(self.workers, text, self._cpu)
+
+
+class NvptxToolchain(LlvmToolchain):
+    machine = NVIDIA
+
+    def __init__(self, job: Job, format: Format[str], code: str) -> None:
+        super().__init__(job, format, code)
+        if amd.is_amd(requested := job.options.arch):
+            raise InputError(
+                f"this IR is for an NVIDIA GPU (nvptx64), and {requested} is AMD's",
+                f"Leave out --arch, or compile the source with `clang -x hip --offload-arch={requested}`.",
+            )
+        default = job.default_arch if not amd.is_amd(job.default_arch) else None
+        self._default = default or toolchain.declared_arch(code)
+        self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default)
+        self._given = self._read(toolchain.link_libdevice(job.workers, code, find_libdevice, self._cpu))
+
+    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+        """Only ptxas unrolls what LLVM leaves rolled. For any other back end, a loop's mark is enough."""
+        return firmly_rolled(super().requested(scope, options, stated), scope, options, bool(self.optimizer))
+
+    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
+        repair_llvm_loops(requested, scope, self.options, build.ptx if build else None)
+
+    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
+        arch, build, remarks = build_for_default_arch(
+            backend, self.workers, self.code, self.options.arch, self._default
+        )
+        return Baseline(built=BuiltModule(self.code, build), backend=backend, arch=arch, remarks=remarks)
+
+    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+        launch, constraints = self.kernels[kernel], constraints_of(self.code)
+        return CudaCostModel.for_kernel(nvidia.architecture(arch), launch, options, constraints, has_calls)
+
+    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+        return cuda_benchmark(self, LaunchFile(launch), self.code, devices)
+
+    @property
+    def _cpu(self) -> str:
+        return nvidia.architecture(self.arch).llvm_name
+
+    def _read(self, text: str) -> LlvmModule:
+        return LlvmModule(text)
+
+    def _backend(self) -> builds.KnownBackend:
+        return LlvmBackend(self.workers, Ptxas.for_module(self.arch))
+
+
+class AmdgcnToolchain(LlvmToolchain):
+    machine = LLVM_AMD
+
+    def __init__(self, job: Job, format: Format[str], code: str) -> None:
+        super().__init__(job, format, code)
+        self.arch, self.arch_remarks = chosen_arch(code, job.options.arch)
+        self._given = self._read(code)
+
+    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
+        built = BuiltModule(self.code, backend.compile(self.code, self.arch))
+        remarks = [*self.arch_remarks, *_on_missing(_undefined(self.code))]
+        return Baseline(built=built, backend=backend, arch=self.arch, remarks=remarks)
+
+    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+        return AmdgcnCostModel.for_kernel(amd.architecture(arch), self.kernels[kernel], options)
+
+    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+        raise CannotRunError(
+            "tune can't run IR for an AMD GPU (amdgcn)",
+            "`regfuse optimize` chooses by LLVM's static figures.",
+        )
+
+    def _read(self, text: str) -> LlvmModule:
+        return LlvmModule(text, waves_by_registers(text, self.arch))
+
+    def _backend(self) -> builds.KnownBackend:
+        return AmdgpuBackend(self.workers)
+
+
+def _undefined(text: str) -> list[str]:
+    declared = re.findall(r"^declare [^@]*@([\w$.]+)\(", text, re.MULTILINE)
+    return [name for name in declared if not name.startswith("llvm.") and text.count(f"@{name}(") > 1]
+
+
+def _on_missing(functions: Collection[str]) -> list[str]:
+    remark = (
+        f"the module calls {listed(functions)}, which it doesn't define: the figures include the call and "
+        "not the callee, so link that first (from ROCm's device libraries, say) to judge the final kernel"
+    )
+    return [remark] if functions else []

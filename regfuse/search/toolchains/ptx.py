@@ -1,0 +1,233 @@
+"""PTX, with the assembler of the user's own build. Rewrites start from the text with its roundings pinned.
+
+Where one kernel is asked for, the search sees an extract of the module, and the result is put back.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from uuid import uuid4
+
+from regfuse.formats.format import Format
+from regfuse.formats.ptx.module import PtxModule, constraints_of
+from regfuse.formats.ptx.outline import Outline
+from regfuse.runtime.launch_file import LaunchFile, LaunchSource
+from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.cost_model.model import CostModel
+from regfuse.search.cost_model.nvidia import CudaCostModel
+from regfuse.search.directives.apply import PreparedModule
+from regfuse.search.directives.rolled_loops import repair_ptx_loops
+from regfuse.search.options import Options
+from regfuse.search.results import Optimized
+from regfuse.search.scope import Scope, selected_kernels
+from regfuse.search.toolchains.timing import Benchmark, Devices, cuda_benchmark
+from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
+from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.machine import PTXAS
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.targets import cached as builds
+from regfuse.targets.amd.architectures import is_amd
+from regfuse.targets.backend import Backend, Build
+from regfuse.targets.nvidia.architectures import architecture, base_arch
+from regfuse.targets.nvidia.assembler import Assembler
+from regfuse.targets.nvidia.default_arch import starting_arch
+from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
+from regfuse.targets.nvidia.ptxas import SYSTEM_CALL, Ptxas
+from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
+
+_LEAST_COPIED = 16  # instructions: turning a test round saves a few even where nothing was unrolled
+_NO_BUDGET = {
+    "maxrregcount": "it would override -maxrregcount",
+    "--compile-only": "with -rdc, the linker holds a kernel's budget against all that it calls",
+}
+_IS_DEBUG = "this is a debug build, which the assembler doesn't optimize"
+
+
+class PtxToolchain(Toolchain[str]):
+    machine = PTXAS
+
+    def __init__(self, job: Job, format: Format[str], code: str) -> None:
+        self._whole, self._given_flags = Outline(code), job.given.ptxas_flags
+        self._reasons = self._reasons_against_budgets() if "budget" in job.options.passes else []
+        if self._reasons:
+            job = replace(job, options=replace(job.options, passes=job.options.passes - {"budget"}))
+        super().__init__(job, format, code)
+        if is_amd(requested := job.options.arch):
+            raise InputError(f"PTX is for NVIDIA GPUs, and {requested} is AMD's", "Leave out --arch.")
+        self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default_arch())
+        self._builds: dict[tuple[int, str], Build] = {}
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*super().remarks, *(f"no register budget is tried: {why}" for why in self._reasons)]
+
+    @cached_property
+    def given(self) -> PtxModule:
+        return self._read(self._whole)
+
+    @cached_property
+    def code(self) -> str:
+        return self._extract(self._whole)
+
+    @cached_property
+    def kernels(self) -> Mapping[str, LaunchBounds]:
+        return self._outline.kernels
+
+    def own_backend(self, cached: bool = True) -> Backend:
+        return self._backend if cached else self._assembler()
+
+    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
+        built = BuiltModule(self.code, self._plain_build(backend, self._whole))
+        return Baseline(built=built, backend=backend, arch=self.arch, remarks=self.arch_remarks)
+
+    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
+        def unrolls(repaired: Function) -> bool:
+            if not build:
+                return True
+            after = self._backend.compile(
+                requested.program.write({repaired.name: repaired}).decode(), self.arch
+            )
+            return _instructions(build) - _instructions(after) >= _LEAST_COPIED
+
+        if "loops" in self.options.passes:
+            doubtful = functions_that_may_unroll(self.code)
+            repair_ptx_loops(requested, filter(doubtful.__contains__, scope.functions), unrolls)
+
+    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+        constraints, has_calls = constraints_of(self._outline, kernel), "call" in self._outline.words(kernel)
+        judge = CudaCostModel.for_kernel(
+            architecture(arch), self.kernels[kernel], options, constraints, has_calls
+        )
+        return replace(judge, is_vendors_build=True)
+
+    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+        file = LaunchFile(launch)
+        is_named = self.options.kernel is None and file.kernel in self._whole.kernels
+        return cuda_benchmark(
+            self, file, self._whole.extract([file.kernel or ""]) if is_named else self.code, devices
+        )
+
+    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
+        if self.code == self._whole.text:
+            return replace(optimized, ptx=str(optimized.ir))
+        text = self.given.written_into(self._whole, rewritten)
+        assemble = partial(_cubin, self._backend, text, self.arch) if optimized.cubin else None
+        return replace(optimized, ir=text, ptx=text, cubin=None, assemble=assemble)
+
+    def _assembler(self) -> Assembler:
+        """That of the user's own build. Raises CannotRunError where there is none."""
+        return Ptxas(
+            Ptxas.for_module(self.arch, max(self._whole.version, self.job.least_ptx_version)).path,
+            self._ptxas_flags,
+        )
+
+    @cached_property
+    def _ptxas_flags(self) -> tuple[str, ...]:
+        """PTX records none, but only relocatable code can call a function of another module."""
+        whole = self._whole
+        imported = {name for name, *_ in whole.prototypes} - whole.definitions.keys()
+        is_relocatable = any(
+            name in whole.words(function)
+            for name in imported
+            if not SYSTEM_CALL.fullmatch(name)
+            for function in whole.definitions
+        )
+        is_missing = is_relocatable and "--compile-only" not in self._given_flags
+        return (*self._given_flags, "--compile-only") if is_missing else self._given_flags
+
+    def _reasons_against_budgets(self) -> list[str]:
+        return [why for flag, why in _NO_BUDGET.items() if flag in " ".join(self._ptxas_flags)]
+
+    def _read(self, whole: Outline) -> PtxModule:
+        """The kernels that the options ask for."""
+        text = self._extract(whole)
+        if "debug" in whole.target:
+            return PtxModule(text, refused=dict.fromkeys(Outline(text).kernels, _IS_DEBUG))
+        try:
+            backend = self._backend
+        except CannotRunError as missing:
+            return PtxModule(text, refused=_unpinnable(Outline(text), missing))
+        plain = self._plain_build(backend, whole)
+        self.job.progress("reading off its roundings")
+        pin = partial(pin_roundings, arch=self.arch, assembler=self._pinning_assembler(), cubin=plain.cubin)
+        pinned = pin(text)
+        refused = pinned.refused
+        if refused and text != whole.text:  # a reason names its line, which has to be the module's own
+            refused = {**refused, **pin(self._extract(whole, keep_lines=True)).refused}
+        return PtxModule(text, pinned.text, refused)
+
+    def _extract(self, whole: Outline, keep_lines: bool = False) -> str:
+        wanted = self.options.kernel
+        return whole.extract(selected_kernels(whole.kernels, wanted), keep_lines) if wanted else whole.text
+
+    @cached_property
+    def _outline(self) -> Outline:
+        return self._whole if self.code == self._whole.text else Outline(self.code)
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return self.job.backend or builds.cached(self._assembler())
+
+    def _pinning_assembler(self) -> Assembler:
+        host = self.job.backend
+        return (
+            host
+            if isinstance(host, Assembler)
+            else _Lookalike(host, self._assembler())
+            if host
+            else self._assembler()
+        )
+
+    def _plain_build(self, backend: Backend, whole: Outline) -> Build:
+        text = self._extract(whole)
+        if (key := (id(backend), text)) not in self._builds:
+            self.job.progress("compiling the original")
+            try:
+                self._builds[key] = backend.compile(text, self.arch)
+            except InputError as error:
+                if error.line is None or text == whole.text:
+                    raise
+                # This fails at the module's own line.
+                backend.compile(self._extract(whole, keep_lines=True), self.arch)
+                raise
+        return self._builds[key]
+
+    def _default_arch(self) -> str | None:
+        """PTX for `sm_90a` is built as that, also on a GPU that calls itself `sm_90`."""
+        declared, default = self._whole.arch, self.job.default_arch
+        is_own = not default or is_amd(default) or base_arch(declared or "") == default
+        return declared if is_own else default
+
+
+@dataclass(frozen=True)
+class _Lookalike:
+    """A host's back end that gives no line table. That of ptxas serves, where their code is the same."""
+
+    host: Backend
+    ptxas: Assembler
+    identity: str = field(default_factory=lambda: uuid4().hex)  # nothing says what its builds depend on
+
+    @property
+    def description(self) -> str:
+        return self.host.description
+
+    def compile(self, ptx: str, arch: str, /) -> Build:
+        return self.host.compile(ptx, arch)
+
+    def with_line_table(self, ptx: str, arch: str, /) -> bytes:
+        return self.ptxas.with_line_table(ptx, arch)
+
+
+def _unpinnable(outline: Outline, missing: CannotRunError) -> dict[str, str]:
+    loose = (
+        k for k in outline.kernels if any(has_contractible(outline.source(f)) for f in outline.reached([k]))
+    )
+    return dict.fromkeys(loose, f"its roundings can't be read off: {missing.cause}")
+
+
+def _instructions(build: Build) -> int:
+    return sum(used.instructions for used in build.kernels.values())
+
+
+def _cubin(backend: Backend, ptx: str, arch: str) -> bytes | None:
+    return backend.compile(ptx, arch).cubin

@@ -1,0 +1,178 @@
+"""What a search needs of the compilers below one kind of module. Each kind has a file here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
+
+from regfuse.formats.debug import DebugInfo
+from regfuse.formats.format import Code, Format
+from regfuse.formats.program import Module
+from regfuse.runtime.launch_file import LaunchSource
+from regfuse.search.candidates.builder import BuiltModule, Progress
+from regfuse.search.cost_model.model import CostModel
+from regfuse.search.directives.apply import PreparedModule, apply_directives
+from regfuse.search.directives.assumptions import Assumptions, read_statements
+from regfuse.search.inputs import Input
+from regfuse.search.options import Options
+from regfuse.search.results import Optimized
+from regfuse.search.scope import Scope
+from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.machine import Machine
+from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.workers import Workers
+from regfuse.targets.backend import Backend, Build
+
+if TYPE_CHECKING:
+    from regfuse.search.toolchains.timing import Benchmark, Devices
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One input, and all that the caller has said about it."""
+
+    workers: Workers
+    given: Input
+    options: Options
+    progress: Progress = lambda _: None
+    backend: Backend | None = None  # a host's own, in place of the target's
+    default_arch: str | None = None  # where neither the options nor the module decide
+    least_ptx_version: int = 0  # that ptxas must know, so that one serves for two modules; 78 is 7.8
+    launch_constants: Mapping[int, int] | None = None  # a timed shader's specialization constants, as bits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """The user's own build, and the back end that its rewrites are to go through."""
+
+    built: BuiltModule
+    backend: Backend
+    arch: str
+    remarks: Sequence[str] = ()
+    estimated: Mapping[str, CannotRunError] = field(default_factory=dict)  # why no compiler measures these
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlainBuild:
+    """A module built as it stands, with no cache, for `compare`."""
+
+    build: Build
+    seconds: float
+    arch: str
+    backend: str
+    judges: Mapping[str, CostModel]
+    constants: frozenset[str] = frozenset()  # which of the options' specialization constants it has
+    shared_bytes: int | None = None
+    unmeasured: Mapping[str, str] = field(default_factory=dict)
+
+
+class Toolchain(ABC, Generic[Code]):
+    machine: ClassVar[Machine]
+    is_shader: ClassVar[bool] = False  # whether it runs through Vulkan, with bindings in place of arguments
+    arch: str  # the first to try
+    arch_remarks: list[str]
+
+    def __init__(self, job: Job, format: Format[Code], code: Code) -> None:
+        """`code` is the input as the format loaded it."""
+        self.job, self.format, self.workers, self.options = job, format, job.workers, job.options
+
+    @property
+    @abstractmethod
+    def given(self) -> Module:
+        """The module as the user gave it, where their names for loops and values hold."""
+
+    @property
+    def module(self) -> Module:
+        """The module that the user's own build compiles."""
+        return self.given
+
+    @property
+    @abstractmethod
+    def code(self) -> Code:
+        """`module` as the back end takes it."""
+
+    @property
+    def optimizer(self) -> Callable[[bytes], Module] | None:
+        """What makes `module` of `given`, where that has yet to be optimized."""
+        return None
+
+    @property
+    def has_every_loop(self) -> bool:
+        """Whether a policy also reaches the loops that `module` has unrolled."""
+        return self.optimizer is not None
+
+    @property
+    def with_lines(self) -> tuple[Module, DebugInfo]:
+        """`module`, or a build of the same code that says more of its source."""
+        return self.module, self.format.debug_info(self.code)
+
+    @property
+    def remarks(self) -> list[str]:
+        """For the report of every kernel."""
+        return [f"{name} is left as it is: {why}" for name, why in self.module.unreadable.items()]
+
+    def check_options(self) -> None:
+        if self.options.specialization:
+            raise InputError("only SPIR-V has specialization constants", "Leave out the option.")
+
+    def stated(self, kernels: list[Function]) -> Assumptions:
+        return read_statements(kernels, self.options)
+
+    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+        """The module with these options' loop policies and tags carried out."""
+        return apply_directives(self.given, self.module, scope, options, stated, self.optimizer)
+
+    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
+        """Adds to the requests the repair of each tagged loop that the user's own build unrolls."""
+
+    @abstractmethod
+    def own_backend(self, cached: bool = True) -> Backend:
+        """Raises CannotRunError where a tool is missing."""
+
+    @abstractmethod
+    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline: ...
+
+    @abstractmethod
+    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
+
+    @abstractmethod
+    def benchmark(self, launch: LaunchSource, devices: "Devices") -> "Benchmark":
+        """How to time the launch file's kernel. Raises CannotRunError where that can't be done."""
+
+    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
+        """The search's result as the user gets it."""
+        return optimized
+
+    @property
+    def kernels(self) -> Mapping[str, LaunchBounds]:
+        return self.given.kernels
+
+    def plain_build(self) -> PlainBuild:
+        backend = self.own_backend(cached=False)
+        description, kernels = backend.description, self.kernels  # these load tools, which is not to be timed
+        started = perf_counter()
+        baseline = self.baseline(backend, kernels)
+        seconds, build = perf_counter() - started, baseline.built.build
+        return PlainBuild(
+            build=build,
+            seconds=seconds,
+            arch=baseline.arch,
+            backend=description,
+            judges={
+                name: self.judge(baseline.arch, name, _fitting(self.options, launch), has_calls=False)
+                for name, launch in kernels.items()
+                if name in build.kernels
+            },
+            shared_bytes=self.options.shared_bytes,
+        )
+
+
+AnyToolchain = Toolchain[Any]
+
+
+def _fitting(options: Options, launch: LaunchBounds) -> Options:
+    """One block size is given for many kernels, so it yields to what a kernel itself requires."""
+    is_ruled_out = launch.exact or prod(options.block or ()) > (launch.max_threads or 1024)
+    return replace(options, block=None) if is_ruled_out else options

@@ -1,1 +1,0 @@
-from tests.support.lending import lent_workers  # noqa: F401

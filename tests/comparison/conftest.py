@@ -1,0 +1,1 @@
+from tests.helpers.lending import lent_workers  # noqa: F401

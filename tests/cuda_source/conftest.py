@@ -1,8 +1,0 @@
-import pytest
-
-from tests.support.lending import lent_workers  # noqa: F401
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
