@@ -54,8 +54,8 @@ __all__ = [
     "verify",
 ]
 _HOMES = (
-    *("errors", "cuda_source.source", "targets.backend", "execute.verdict", "search.results"),
-    *("report.model", "comparing.model", "explanation.model", "api"),
+    *("support.errors", "targets.nvidia.nvcc.source", "targets.backend", "runtime.verdict", "search.results"),
+    *("report.model", "comparison.model", "explanation.model", "api"),
 )
 
 

@@ -16,8 +16,7 @@ from regfuse.search.candidates.builder import Progress
 from regfuse.search.inputs import Input, Source, blaming, read_input, read_pair
 from regfuse.search.options import Options, checked_options
 from regfuse.search.results import Optimized
-from regfuse.search.session import Session
-from regfuse.search.timed import tune
+from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.toolchain import AnyToolchain, Job
 from regfuse.search.tuning_file import Tuning, read_tuning
@@ -55,7 +54,7 @@ def optimize_input(
 ) -> tuple[Optimized, FileReport]:
     """Touches no file of the user's, so it can run on any machine."""
     applied = tuning.applied_to(options) if tuning else options
-    optimized = Session(_job(workers, given, applied, backend, progress)).search(tuning)
+    optimized = Session(_job(workers, given, applied, backend, progress)).optimize(tuning)
     return optimized, _report(optimized, given, options, tuning)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from bench.campaign.forms import Form, Ptx
 from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.jobs import optimize_source
-from regfuse.search.options import PASSES, checked_options
+from regfuse.search.candidates.registry import FAMILIES
+from regfuse.search.options import checked_options
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.machine import NVIDIA
 from regfuse.support.cores import limited_to
@@ -45,7 +46,7 @@ def random_options(random: Random, form: Form, module: bytes) -> list[tuple[str,
     policies = {
         name: random.choice(("rolled", "full", 2, 3)) for name in random.sample(loops, min(2, len(loops)))
     }
-    passes = [name for name in PASSES if name == "loops" or random.random() < 0.7]
+    passes = [name for name in FAMILIES if name == "loops" or random.random() < 0.7]
     offers: list[tuple[float, str, Any]] = [
         (0.9, "backend", True),
         (0.75, "force", True),

@@ -22,7 +22,8 @@ from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.split_vectors import SplitVectors
-from regfuse.search.candidates.pipeline import STEPS, Pass, groundwork
+from regfuse.search.candidates.pipeline import canonicalization
+from regfuse.search.candidates.registry import REGISTRY, Pass
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import PTXAS, Machine
@@ -71,7 +72,7 @@ class FalseTags:
         return outcome
 
 
-NAMES: dict[type, str] = {Loops: "loop policy"} | {kind: step.name for kind, step in STEPS.items()}
+NAMES: dict[type, str] = {Loops: "loop policy"} | {kind: step.name for kind, step in REGISTRY.items()}
 NAMES |= {Reselect: "reselect", FalseTags: "false tags"}
 _POLICIES = (None, None, None, Unroll.ROLLED, Unroll.FULL, Unroll.FULL, 2, 2, 3, 4)
 _WEIGHTS: dict[type, float] = {Pack: 3, PromoteArrays: 2, NarrowCells: 1.5, Budget: 0.3, Prefetch: 0.3}
@@ -124,7 +125,7 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     steps += [Reselect()] * (machine is PTXAS and random.random() < 0.2)
     if machine.can_trap and any(each.opcode is Opcode.TAG for each in operations):
         steps[:0] = random.choice(([], [PackTags()], [PackTags()], [FalseTags(random.choice((1, 1, 2, 4)))]))
-    return [*(groundwork(program.functions.values()).steps if has_groundwork else ()), *steps]
+    return [*(canonicalization(program.functions.values()).steps if has_groundwork else ()), *steps]
 
 
 def rewritten(

@@ -20,7 +20,7 @@ from bench.campaign.optimizing import optimized, random_options
 from bench.campaign.steps import NAMES, FalseTags, Loops, Reselect, random_steps, rewritten
 from bench.campaign.translation import UntranslatedError
 from regfuse.runtime.invocation import KernelFaultError
-from regfuse.search.candidates.pipeline import Pass
+from regfuse.search.candidates.registry import Pass
 from regfuse.support.errors import CannotRunError, InputError, RegfuseError
 from regfuse.support.workers import Workers
 

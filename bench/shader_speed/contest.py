@@ -15,7 +15,7 @@ from regfuse.runtime.race import Lap
 from regfuse.runtime.vulkan.race import open_track
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.search.timed import tune
+from regfuse.search.session import tune
 from regfuse.search.toolchains.timing import Devices
 from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.errors import CannotRunError

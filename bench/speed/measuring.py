@@ -32,8 +32,7 @@ from regfuse.passes.budget import Budget
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.results import Attempt
-from regfuse.search.session import Session
-from regfuse.search.timed import tune
+from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
 from regfuse.search.toolchains.toolchain import Job
@@ -109,7 +108,7 @@ class Measurement:
         benchmark = target.benchmark(launch, devices)
         self._stated = stated = benchmark.job.options  # with the launch's block and shared memory
         assert stated.kernel and stated.block and stated.shared_bytes is not None
-        judge = target.judge(arch, stated.kernel, stated, has_calls=False)
+        judge = target.cost_model(arch, stated.kernel, stated, has_calls=False)
         self._timer = Timer(benchmark.track, judge, self._delivered("nothing", self._ptx))
         self._chosen = {BASELINE: self._timer.baseline}
         self._tuned_budgets: set[int] = set()
@@ -136,32 +135,32 @@ class Measurement:
         tuned = tune(self._job, self._launch, self._devices)
         self._record = replace(self._record, tune_seconds=time.monotonic() - started)
         self._record.remarks[TUNE] = list(tuned.optimized.kernels[0].remarks)
-        self._chosen[TUNE] = self._delivered(tuned.tuning.recipe, str(tuned.optimized.ir))
-        candidates = {trial: Candidate.of(trial.recipe, trial.built.build) for trial in tuned.trials}
+        self._chosen[TUNE] = self._delivered(tuned.tuning.pipeline, str(tuned.optimized.ir))
+        candidates = {trial: Candidate.of(trial.pipeline, trial.built.build) for trial in tuned.candidates}
         entries = [
             replace(self._timer.untimed(each), speed=trial.speed, failure=None if trial.speed else _DROPPED)
             for trial, each in candidates.items()
         ]
         self._keep(TUNE, entries)
-        for family in sorted(tuned.tuning.recipe.families):
-            others = (trial for trial in tuned.trials if family not in trial.recipe.families)
+        for family in sorted(tuned.tuning.pipeline.families):
+            others = (trial for trial in tuned.candidates if family not in trial.pipeline.families)
             self._chosen[WITHOUT + family] = candidates[max(others, key=lambda trial: trial.speed)]
-        steps = (step for trial in tuned.trials for step in trial.recipe.steps)
+        steps = (step for trial in tuned.candidates for step in trial.pipeline.steps)
         self._tuned_budgets = {step.registers for step in steps if isinstance(step, Budget)}
 
     def _optimize(self) -> None:
         self._ptxas.asked_for.clear()
-        optimized = Session(replace(self._job, options=self._stated)).search()
+        optimized = Session(replace(self._job, options=self._stated)).optimize()
         (report,) = optimized.kernels
         attempts = report.account.attempts
         self._record.remarks[OPTIMIZE] = list(report.remarks)
-        recipe = next((each.recipe for each in attempts if each.is_chosen), " + ".join(report.applied))
+        recipe = next((each.pipeline for each in attempts if each.is_chosen), " + ".join(report.applied))
         self._chosen[OPTIMIZE] = self._delivered(recipe or "nothing", str(optimized.ir))
         # The report has each candidate's figures but not its code, so the builds are known by those.
         candidates = []
         for build in {build.cubin: build for build in self._ptxas.asked_for}.values():
             (used,) = build.kernels.values()
-            if recipes := dict.fromkeys(each.recipe for each in attempts if _describes(each, used)):
+            if recipes := dict.fromkeys(each.pipeline for each in attempts if _describes(each, used)):
                 candidates.append(Candidate.of(" or ".join(recipes), build))
         self._keep(OPTIMIZE, self._timer.time(candidates, _CANDIDATE_ROUNDS) if candidates else [])
 

@@ -40,20 +40,20 @@ def measure(
             least_ptx_version=other.ptx_version,
         )
     ).plain_build()
-    selected_kernels([*built.judges, *built.unmeasured], None)  # raises if there is none
+    selected_kernels([*built.cost_models, *built.unmeasured], None)  # raises if there is none
     kernels = (
         Measured(
             name=name,
             input=given.name,
-            figures=figures_of(built.judges[name], built.build.kernels[name]),
+            figures=figures_of(built.cost_models[name], built.build.kernels[name]),
             arch=built.arch,
             backend=built.backend,
-            block_threads=built.judges[name].threads,
-            block_assumed=built.judges[name].assumes_block,
-            block_guessed=built.judges[name].launch.threads is None,
+            block_threads=built.cost_models[name].threads,
+            block_assumed=built.cost_models[name].assumes_block,
+            block_guessed=built.cost_models[name].launch.threads is None,
             dynamic_shared_bytes=built.shared_bytes,
         )
-        for name in built.judges
+        for name in built.cost_models
     )
     module = Module(
         input=given.name,
@@ -61,6 +61,6 @@ def measure(
         unmeasured=built.unmeasured,
         file_hash=hashlib.sha256(given.data).hexdigest()[:16] if built.unmeasured else None,
         backend=built.backend,
-        compile_seconds=round(built.seconds, 4) if built.judges else None,
+        compile_seconds=round(built.seconds, 4) if built.cost_models else None,
     )
     return module, built.constants

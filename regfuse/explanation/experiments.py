@@ -13,11 +13,11 @@ from regfuse.explanation.survey import Survey
 from regfuse.formats.program import Program
 from regfuse.passes.budget import Budget
 from regfuse.passes.loops import is_called
+from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.options import Options
-from regfuse.search.strategies.static import Chooser
 from regfuse.search.summary import figures_of
 from regfuse.ssa.values import LoopPolicy, Unroll
 from regfuse.support.cores import usable_cores
@@ -44,17 +44,17 @@ class _Experiment:
 
 @dataclass(frozen=True, kw_only=True)
 class Laboratory:
-    chooser: Chooser  # before it has chosen anything
-    plan_for: Callable[[Options], PassManager]
+    evaluator: Evaluator
+    passes_for: Callable[[Options], PassManager]
     has_every_loop: bool
     kernel: KernelExplanation
     surveys: Sequence[Survey]
     advice: Advice
 
     def tried(self) -> KernelExplanation:
-        kernel, judge = self.kernel, self.chooser.judges[self.kernel.name]
-        start = self.chooser.built.build.kernels[kernel.name]
-        most = LOOPS_AT_EFFORT[self.chooser.plan.options.effort]
+        kernel, model = self.kernel, self.evaluator.cost_models[self.kernel.name]
+        start = self.evaluator.resources(self.evaluator.passes.start)[kernel.name]
+        most = LOOPS_AT_EFFORT[self.evaluator.passes.options.effort]
         experiments = [*islice(chain(self._on_arrays(), self._on_loops()), most), *self._on_budget(start)]
         with threads(usable_cores()) as pool:
             results = list(pool.map(self._measure, (each.variant for each in experiments)))
@@ -67,29 +67,29 @@ class Laboratory:
                 loops[name] = _with_evidence(loops[name], control, used)
             change = Change(
                 what=experiment.what,
-                before=figures_of(judge, start),
-                after=figures_of(judge, used),
+                before=figures_of(model, start),
+                after=figures_of(model, used),
                 in_source=experiment.in_source,
                 command=experiment.command,
                 caveat=experiment.caveat,
             )
             is_smaller = _needs(used) < min(_needs(start), _needs(control))
-            (gains if is_smaller and not judge.losses(start, used) else rest).append(change)
+            (gains if is_smaller and not model.losses(start, used) else rest).append(change)
         return replace(kernel, loops=tuple(loops.values()), suggestions=tuple(gains), rejected=tuple(rest))
 
     def _measure(self, variant: _Variant) -> Resources | None:
         try:
-            program, draft = variant()
+            program, rewrite = variant()
         except RegfuseError:  # such as a loop that can't be unrolled; there is then no advice to give
             return None
-        (built,) = self.chooser.workshop.try_all(program, [draft])
+        (built,) = self.evaluator.builder.try_all([program.write(rewrite.functions)])
         return None if isinstance(built, Exception) else built.build.kernels[self.kernel.name]
 
     def _control(self) -> Resources | None:
         """A shader that regfuse has only read and written compiles a little differently already."""
         functions = {survey.facts.function.name: survey.facts.function for survey in self.surveys}
-        draft = Rewrite(functions).then(self.chooser.plan.draft())
-        return self._measure(self._given(draft)) if self.advice.is_shader else None
+        rewrite = Rewrite(functions).then(_as_requested(self.evaluator.passes))
+        return self._measure(self._given(rewrite)) if self.advice.is_shader else None
 
     def _on_arrays(self) -> Iterator[_Experiment]:
         for array in (array for array in self.kernel.arrays if array.in_local_memory and array.indices):
@@ -117,9 +117,9 @@ class Laboratory:
             if (is_whole or self.has_every_loop) and self._has_option(loop.name):
                 variant = partial(self._by_option, [loop.name], Unroll.ROLLED)
                 yield rolled(variant=variant, command=self.advice.command(f"--loop={loop.name}=rolled"))
-            elif draft := self._rolled_in_place(loop.name):
+            elif rewrite := self._rolled_in_place(loop.name):
                 caveat = f"measured with the {loop.copies} copies cut back to the first"
-                yield rolled(variant=self._given(draft), caveat=None if is_whole else caveat)
+                yield rolled(variant=self._given(rewrite), caveat=None if is_whole else caveat)
 
     def _promise(self, loop: SourceLoop) -> tuple[int, ...]:
         """Back ends unroll innermost loops. Rolling an inner loop that indexes an array seldom pays."""
@@ -132,15 +132,15 @@ class Laboratory:
         return 0 if loop.in_ir == "unrolled" else 2, depth
 
     def _on_budget(self, start: Resources) -> Iterator[_Experiment]:
-        name, plan = self.kernel.name, self.chooser.plan
-        judge = self.chooser.judges[name]
-        for registers in [] if start.spill_bytes else judge.lower_budgets(start)[:1]:
-            draft = plan.apply(Pipeline.of(Budget(registers=registers)), plan.scope.owned[name])
-            if "budget" in draft.applied([name]):
-                waves = judge.occupancy(replace(start, registers=registers, waves=None)).warps
+        name, passes = self.kernel.name, self.evaluator.passes
+        model = self.evaluator.cost_models[name]
+        for registers in [] if start.spill_bytes else model.lower_budgets(start)[:1]:
+            rewrite = passes.run(Pipeline.of(Budget(registers=registers)), passes.scope.owned[name])
+            if "budget" in rewrite.applied([name]):
+                waves = model.occupancy(replace(start, registers=registers, waves=None)).warps
                 yield _Experiment(
                     what=f"a budget of {registers} registers",
-                    variant=self._given(plan.draft({name: draft})),
+                    variant=self._given(passes.module_rewrite(passes.start.with_rewrites({name: rewrite}))),
                     in_source=self.advice.budget(registers, waves),
                 )
 
@@ -153,20 +153,20 @@ class Laboratory:
             return not name.startswith("%")
         return all(is_called(loop, name) for loop in self._found(name)[1].in_ir)
 
-    def _given(self, draft: Rewrite) -> _Variant:
-        return lambda: (self.chooser.plan.program, draft)
+    def _given(self, rewrite: Rewrite) -> _Variant:
+        return lambda: (self.evaluator.passes.program, rewrite)
 
     def _by_option(self, names: list[str], policy: LoopPolicy) -> tuple[Program, Rewrite]:
         loops = dict.fromkeys(names, policy)
-        plan = self.plan_for(replace(self.chooser.plan.options, kernel=self.kernel.name, loops=loops))
-        return plan.program, plan.draft()
+        passes = self.passes_for(replace(self.evaluator.passes.options, kernel=self.kernel.name, loops=loops))
+        return passes.program, _as_requested(passes)
 
     def _rolled_in_place(self, name: str) -> Rewrite | None:
-        (survey, found), plan = self._found(name), self.chooser.plan
-        function, draft = survey.facts.function, plan.draft()
+        (survey, found), passes = self._found(name), self.evaluator.passes
+        function, rewrite = survey.facts.function, _as_requested(passes)
         # If tags have rewritten it, the two builds would differ in more than this loop.
-        is_as_given = plan.program.functions.get(function.name) is function
-        if not (found.in_ir and is_as_given) or draft.applied([function.name]):
+        is_as_given = passes.program.functions.get(function.name) is function
+        if not (found.in_ir and is_as_given) or rewrite.applied([function.name]):
             return None
         copy = function.copy()
         for loop in found.in_ir:
@@ -174,7 +174,11 @@ class Laboratory:
             if factor > 1 and not cut_back(copy, header, factor):
                 return None
             header.set_policy(Unroll.ROLLED)
-        return draft.then(Rewrite({function.name: copy}))
+        return rewrite.then(Rewrite({function.name: copy}))
+
+
+def _as_requested(passes: PassManager) -> Rewrite:
+    return passes.module_rewrite(passes.start)
 
 
 def _needs(used: Resources) -> tuple[int, int, int]:

@@ -10,7 +10,6 @@ from regfuse.explanation.subject import Subject
 from regfuse.search.candidates.builder import Progress
 from regfuse.search.cost_model.nvidia import CudaCostModel
 from regfuse.search.inputs import Input, Source, blaming, read_input
-from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.summary import figures_of
@@ -33,9 +32,9 @@ def explain_source(
         session = subject.session
         if session.missing:
             return _without_advice(
-                subject, session.measured.finish() if session.has_figures else session.unmeasured()
+                subject, session.result(session.passes.start) if session.has_figures else session.unmeasured()
             )
-        return _Adviser(subject, session.measured, given, cuda, options, progress).explanation()
+        return _Adviser(subject, given, cuda, options, progress).explanation()
 
 
 def illustrate_source(
@@ -65,17 +64,16 @@ def _without_advice(subject: Subject, optimized: Optimized) -> Explanation:
 @dataclass(frozen=True)
 class _Adviser:
     subject: Subject
-    measured: MeasuredJob
     given: Input
     cuda: CudaSource | None
     options: Options
     progress: Progress
 
     def explanation(self) -> Explanation:
-        chooser, used = self.measured.chooser, self.measured.original.build.kernels
+        evaluator, used = self.subject.session.evaluator, self.subject.session.original.build.kernels
         self.progress("finding the peak")
         explanation = self.subject.described(
-            map(self._original, chooser.judges), chooser.workshop.backend.description
+            map(self._original, evaluator.cost_models), evaluator.builder.backend.description
         )
         # Each experiment compiles the whole module, so only its fullest kernels get them.
         fullest = sorted(
@@ -83,20 +81,20 @@ class _Adviser:
         )
         chosen = fullest[: LOOPS_AT_EFFORT[self.options.effort]]
         kernels = [self._tried(kernel, kernel.name in chosen) for kernel in explanation.kernels]
-        self.measured.choose(None)
-        reports = self.measured.finish().kernels
+        session = self.subject.session
+        reports = session.optimize().kernels
         return replace(explanation, kernels=tuple(map(self._with_search, kernels, reports)))
 
     def _original(self, kernel: str) -> KernelReport:
-        judge = self.measured.chooser.judges[kernel]
+        model = self.subject.session.evaluator.cost_models[kernel]
         return KernelReport(
             name=kernel,
-            arch=self.measured.chooser.workshop.arch,
+            arch=self.subject.session.evaluator.builder.arch,
             applied=(),
             remarks=(),
-            before=figures_of(judge, self.measured.original.build.kernels[kernel]),
-            block_threads=judge.threads,
-            block_assumed=judge.assumes_block,
+            before=figures_of(model, self.subject.session.original.build.kernels[kernel]),
+            block_threads=model.threads,
+            block_assumed=model.assumes_block,
         )
 
     def _tried(self, kernel: KernelExplanation, is_chosen: bool) -> KernelExplanation:
@@ -107,30 +105,34 @@ class _Adviser:
         subject, advice = self.subject, self._advice(kernel, alone=True)
         around = kernel.peak.loops if kernel.peak else ()
         is_gone = any(loop.name in around and loop.in_ir == "unrolled fully" for loop in kernel.loops)
-        if is_gone and advice.rolled and not (subject.target.has_every_loop or subject.target.is_shader):
+        if (
+            is_gone
+            and advice.rolled
+            and not (subject.toolchain.has_every_loop or subject.toolchain.is_shader)
+        ):
             kernel = replace(kernel, remarks=(*kernel.remarks, _ON_VANISHED))
         return Laboratory(
-            chooser=self.measured.chooser,
-            plan_for=subject.session.plan_for,
-            has_every_loop=subject.target.has_every_loop,
+            evaluator=subject.session.evaluator,
+            passes_for=subject.session.passes_for,
+            has_every_loop=subject.toolchain.has_every_loop,
             kernel=kernel,
             surveys=subject.surveys[kernel.name],
             advice=advice,
         ).tried()
 
     def _with_search(self, kernel: KernelExplanation, report: KernelReport) -> KernelExplanation:
-        judge = self.measured.chooser.judges[kernel.name]
-        used = self.measured.original.build.kernels[kernel.name]
-        remarks = [*self.given.remarks, *self.measured.remarks, *kernel.remarks]
+        model = self.subject.session.evaluator.cost_models[kernel.name]
+        used = self.subject.session.original.build.kernels[kernel.name]
+        remarks = [*self.given.remarks, *self.subject.session.remarks, *kernel.remarks]
         if (
-            isinstance(judge, CudaCostModel)
-            and judge.constraints.has_dynamic_shared
-            and judge.shared_bytes is None
+            isinstance(model, CudaCostModel)
+            and model.constraints.has_dynamic_shared
+            and model.shared_bytes is None
         ):
             remarks.append("occupancy leaves out dynamic shared memory; --shared-bytes gives its size")
         return replace(
             kernel,
-            next_step=next_step(judge, used, self.options.shared_bytes or 0),
+            next_step=next_step(model, used, self.options.shared_bytes or 0),
             suggestions=self._suggestions(kernel, report),
             remarks=tuple(remarks),
             _report=self.subject.with_source_names(report),
@@ -156,6 +158,6 @@ class _Adviser:
             options=self.options,
             kernel=kernel.name if alone and len(self.subject.kernels) > 1 else None,
             source_file=place.file if place else "",
-            is_shader=self.subject.target.is_shader,
+            is_shader=self.subject.toolchain.is_shader,
             is_nvidia=kernel.arch.startswith("sm_"),
         )

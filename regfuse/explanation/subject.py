@@ -22,13 +22,13 @@ class Subject:
         workers, given, options = job.workers, job.given, job.options
         self._name, beside = given.name, Path(given.name).parent if given.name else None
         self.session = Session(job)
-        self.target = target = self.session.target
-        module, debug = target.with_lines
-        self._places, self._machine = Places(debug, beside), target.machine
-        self._functions, self.kernels = module.functions, target.kernels
-        if target.optimizer:  # the input still has the loops that -O3 unrolls away
-            given_debug = target.format.debug_info(target.given.write({}).decode())
-            self._places.learn(target.given.functions.values(), given_debug)
+        self.toolchain = toolchain = self.session.toolchain
+        module, debug = toolchain.with_lines
+        self._places, self._machine = Places(debug, beside), toolchain.machine
+        self._functions, self.kernels = module.functions, toolchain.kernels
+        if toolchain.optimizer:  # the input still has the loops that -O3 unrolls away
+            given_debug = toolchain.format.debug_info(toolchain.given.write({}).decode())
+            self._places.learn(toolchain.given.functions.values(), given_debug)
         self._places.learn(self._functions.values(), self._places.debug)
         self._reached = Scope(self._functions, self.kernels, options.kernel).reached
         self._source_names = demangled(workers, {*self.kernels, *self._functions})
@@ -43,7 +43,7 @@ class Subject:
     def with_source_names(self, report: KernelReport) -> KernelReport:
         """Labels mean other values in another function, or after another run of an optimizer."""
         surveys = self.surveys.get(report.name, [])
-        if len(surveys) != 1 or (self.target.has_every_loop and "loops" in report.applied):
+        if len(surveys) != 1 or (self.toolchain.has_every_loop and "loops" in report.applied):
             return report
         words = tuple(map(surveys[0].with_source_names, report.account.words))
         return replace(report, account=replace(report.account, words=words))
@@ -86,7 +86,7 @@ class Subject:
 
     def _on_sources(self, kernel: KernelExplanation) -> list[str]:
         if not kernel.lines:
-            return [self.target.format.how_to_get_lines]
+            return [self.toolchain.format.how_to_get_lines]
         place = kernel.peak and kernel.peak.place
         files = [each.file for each in (place, place and place.inlined_at) if each]
         missing = listed(base_name(file) for file in files if not self._places.source(file))

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.integrations.acceptance import HostKernel
+from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.search.inputs import Input
-from regfuse.search.options import PASSES, checked_options
+from regfuse.search.options import checked_options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.values import Bounds
 from regfuse.support.errors import CannotRunError
@@ -19,7 +20,7 @@ from regfuse.targets.nvidia.assembler import Assembler
 from regfuse.targets.nvidia.cubin import constant_banks, machine_code
 
 if TYPE_CHECKING:
-    from regfuse.search.measured import MeasuredJob
+    from regfuse.search.session import Session
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,13 +52,13 @@ class HostBuild:
         judge = NvidiaCostModel(arch=architecture(self.arch), launch=launch, shared_bytes=shape.shared_bytes)
         return HostKernel.in_module(self._outline, name, judge, self.reproduced.kernels[name])
 
-    def job(
+    def session(
         self,
         workers: Workers,
         shape: LaunchShape,
         effort: str = "normal",
         assume: dict[str, Bounds] | None = None,
-    ) -> "MeasuredJob":
+    ) -> "Session":
         """A search that has chosen nothing yet."""
         from regfuse.search.session import Session
         from regfuse.search.toolchains.toolchain import Job
@@ -67,11 +68,11 @@ class HostBuild:
             arch=self.arch,
             block=shape.block,
             shared_bytes=shape.shared_bytes,
-            passes=[name for name in PASSES if name != "budget" or not self.max_registers],
+            passes=[name for name in FAMILIES if name != "budget" or not self.max_registers],
             effort=effort,
             assume=assume,
         )
-        session = Session(
+        return Session(
             Job(
                 workers=workers,
                 given=Input(self._limited_ptx.encode()),
@@ -79,7 +80,6 @@ class HostBuild:
                 backend=self.assembler,
             )
         )
-        return session.measured
 
     @cached_property
     def _outline(self) -> Outline:

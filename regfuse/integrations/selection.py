@@ -1,4 +1,4 @@
-"""Builds candidates for a host's kernel, and puts the one that `acceptance` allows in the job's plan."""
+"""Builds candidates for a host's kernel, and returns the one that `acceptance` allows."""
 
 import logging
 from collections.abc import Mapping
@@ -6,79 +6,44 @@ from collections.abc import Mapping
 from regfuse.integrations.acceptance import LEAST_SPEEDUP, HostKernel
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.runtime.race import Track
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
-from regfuse.search.measured import MeasuredJob
-from regfuse.search.strategies.tuner import Tuner, Verdict
+from regfuse.search.strategies.tuner import Tuner
 
 _NEVER_LOST = PromoteArrays()
-_CANDIDATES_AT_EFFORT = {"low": 4, "normal": 8, "high": 16}
 _LOG = logging.getLogger("regfuse")
 
 
-def choose_by_time(job: MeasuredJob, track: Track, is_exhaustive: bool = False) -> float | None:
-    """For a job of one kernel. Returns the speedup, or None if the host's build stays."""
-    chooser = job.chooser
-    (kernel,) = chooser.judges
-    tuner = Tuner if is_exhaustive else _ShortlistTuner
-    verdict = tuner(chooser, track, lambda _: None).tune()
-    start, *trials = verdict.trials
-    for trial in trials:
-        _LOG.debug("%s: %s: %d registers, %.3fx", kernel, trial.recipe, trial.used.registers, trial.speed)
-    if verdict.winner is start:
-        return None
-    speedup = verdict.seconds_before / verdict.seconds_after
-    if not is_exhaustive and speedup < LEAST_SPEEDUP:
-        chooser.plan.notes[kernel].insert(0, f"no candidate is {LEAST_SPEEDUP}x as fast")
-        return None
-    chooser.plan.owned[kernel] = verdict.winner.draft
-    return speedup
+def choose_by_time(
+    evaluator: Evaluator, track: Track, is_exhaustive: bool = False
+) -> tuple[Choice, float | None]:
+    """For a module of one kernel. The speedup is None if the host's build stays."""
+    (kernel,) = evaluator.cost_models
+    if is_exhaustive:
+        timed = Tuner(evaluator, track).search()
+    else:
+        timed = Tuner(evaluator, track, LEAST_SPEEDUP).search_briefly()
+    for each in timed.candidates[1:]:
+        _LOG.debug("%s: %s: %d registers, %.3fx", kernel, each.pipeline, each.used.registers, each.speed)
+    return timed.choice, timed.seconds_before / timed.seconds_after if timed.pipeline.steps else None
 
 
-def choose_untimed(job: MeasuredJob, theirs: Mapping[str, HostKernel]) -> dict[str, tuple[bool, str]]:
-    """Whether each kernel has changed, and why."""
-    plan, workshop = job.chooser.plan, job.chooser.workshop
-    drafts, verdicts = {}, {}
+def choose_untimed(
+    evaluator: Evaluator, theirs: Mapping[str, HostKernel]
+) -> tuple[Choice, dict[str, tuple[bool, str]]]:
+    """Also says whether each kernel has changed, and why."""
+    passes, rewrites, verdicts = evaluator.passes, {}, {}
     for name, kernel in theirs.items():
-        names = plan.scope.owned[name]
-        recipe = Pipeline.of(_NEVER_LOST).after(plan.groundwork(names))
+        names = passes.scope.owned[name]
+        pipeline = Pipeline.of(_NEVER_LOST).including(passes.canonicalization(names))
         if reason := kernel.why_not_untimed:
             verdicts[name] = False, reason
-        elif _NEVER_LOST in plan.effective(recipe, names).steps:
-            drafts[name] = plan.apply(recipe, names)
+        elif _NEVER_LOST in passes.effective(pipeline, names).steps:
+            rewrites[name] = passes.run(pipeline, names)
         else:
             verdicts[name] = False, "none of its arrays fits in bitfields"
-    used = workshop.build(plan.program, plan.draft(drafts)).build.kernels
-    verdicts |= {name: theirs[name].untimed_verdict(used[name]) for name in drafts}
-    plan.owned |= {name: draft for name, draft in drafts.items() if verdicts[name][0]}
-    return verdicts
-
-
-class _ShortlistTuner(Tuner):
-    """One round, of the few recipes that win most often: the user's program is waiting."""
-
-    def tune(self) -> Verdict:
-        plan, menu = self._plan, SearchSpace(self._judge, self._start.used, is_timed=True)
-        lower, higher = menu.lower_budgets, menu.higher_budgets
-        # More warps are out of reach for a kernel that spills already.
-        tighter = [] if self._start.used.spill_bytes else lower[:1]
-        proposals = [
-            *menu.arrays[:3],
-            FOLDED,
-            *tighter,
-            *higher[-1:],
-            RECOMPUTED,
-            *(shape | budget for budget in tighter for shape in (FOLDED, RECOMPUTED)),
-            *higher[1:2],
-            *(lower[1:2] if tighter else []),
-            *menu.addresses[1:3],
-            *menu.loops[:1],
-            *menu.packings[:1],
-            *higher,
-            *lower[:3],
-            *menu.addresses,
-            *menu.loops,
-        ]
-        groundwork = plan.groundwork(plan.scope.owned[self._kernel])
-        self._heat([each.after(groundwork) for each in proposals], _CANDIDATES_AT_EFFORT[plan.options.effort])
-        return self._final()
+    used = evaluator.resources(passes.start.with_rewrites(rewrites))
+    verdicts |= {name: theirs[name].untimed_verdict(used[name]) for name in rewrites}
+    kept = {name: rewrite for name, rewrite in rewrites.items() if verdicts[name][0]}
+    return passes.start.with_rewrites(kept), verdicts

@@ -1,0 +1,1 @@
+"""The checker behind `--prove`: translation validation of each packing, by an SMT solver."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
+from regfuse.search.candidates.registry import FAMILIES
 from regfuse.ssa.opcodes import PackTag
 from regfuse.ssa.values import Bounds, LoopPolicy, Unroll
 from regfuse.support.errors import InputError
 
-PASSES = ("loops", "arrays", "narrow", "remat", "pack", "prefetch", "budget")
 EFFORTS = ("low", "normal", "high")
 
 
@@ -83,10 +83,10 @@ def _is_integer(value: object) -> bool:
 
 
 def _passes(passes: Iterable[str] | None) -> frozenset[str]:
-    names = passes.split(",") if isinstance(passes, str) else PASSES if passes is None else passes
+    names = passes.split(",") if isinstance(passes, str) else FAMILIES if passes is None else passes
     chosen = frozenset(filter(None, (name.strip() for name in names)))
-    if unknown := sorted(chosen.difference(PASSES)):
-        raise InputError(f"unknown pass '{unknown[0]}'", f"Choose among {', '.join(PASSES)}.")
+    if unknown := sorted(chosen.difference(FAMILIES)):
+        raise InputError(f"unknown pass '{unknown[0]}'", f"Choose among {', '.join(FAMILIES)}.")
     return chosen
 
 

@@ -1,12 +1,13 @@
 """What optimizing one module came to, as plain data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from regfuse.formats.format import Format
 from regfuse.passes.result import PackedWord
 from regfuse.proof.claims import Proof
+from regfuse.targets.backend import Resources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Timed:
 class Attempt:
     """A candidate that was compiled."""
 
-    recipe: str
+    pipeline: str
     figures: Figures | None  # None if it failed to build
     instructions: int = 0
     losses: tuple[str, ...] = ()
@@ -82,6 +83,7 @@ class Optimized:
     format: Format[Any]
     ir: str | bytes
     kernels: tuple[KernelReport, ...]
+    resources: Mapping[str, Resources] = field(default_factory=dict)  # by kernel, as the back end gave them
     ptx: str | None = None
     cubin: bytes | None = None
     # In place of `cubin`, where only a part of the module was built: the rest can take minutes.

@@ -1,48 +1,88 @@
 """One search on one module, of any format: from the user's bytes to the chosen module and its figures."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from regfuse.search.candidates.builder import CandidateBuilder
+from regfuse.runtime.launch_file import LaunchSource
+from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.directives.apply import PreparedModule
-from regfuse.search.measured import MeasuredJob
 from regfuse.search.options import Options
 from regfuse.search.proofs import checker_for
-from regfuse.search.results import Optimized
+from regfuse.search.results import KernelReport, Optimized, Timed
 from regfuse.search.scope import Scope
-from regfuse.search.strategies.static import Chooser
-from regfuse.search.summary import summarize
+from regfuse.search.strategies.replay import replay
+from regfuse.search.strategies.static import choose_by_cost
+from regfuse.search.strategies.tuner import TimedCandidate, Tuner
+from regfuse.search.summary import remarks_on_build, summarize, with_figures
 from regfuse.search.toolchains.registry import open_toolchain
+from regfuse.search.toolchains.timing import Devices
 from regfuse.search.toolchains.toolchain import Baseline, Job
-from regfuse.search.tuning_file import Tuning
+from regfuse.search.tuning_file import Tuning, digest_of
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.backend import Backend, Build
+from regfuse.targets.backend import Backend
 
 
 class Session:
-    """Reads the input and carries out what the user asked for. `search` then does the rest."""
+    """Reads the input and applies the user's directives. A strategy then makes a choice, for `result`."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
         self._checker = checker_for(job.workers, job.options)
         job.progress("reading")
-        self.target = target = open_toolchain(job)
-        target.check_options()
-        given = target.given
-        self.given_scope = Scope(given.functions, given.kernels, job.options.kernel)
-        stated = target.stated([given.functions[k] for k in self.given_scope.kernels if k in given.functions])
-        self._stated = replace(stated, machine=target.machine, trust=job.options.trust)
-        self._requested, self._scope = self._carry_out(target.options)
+        self.toolchain = toolchain = open_toolchain(job)
+        toolchain.check_options()
+        given = toolchain.given
+        self._given_scope = scope = Scope(given.functions, given.kernels, job.options.kernel)
+        assumptions = toolchain.assumptions(
+            [given.functions[k] for k in scope.kernels if k in given.functions]
+        )
+        self._assumptions = replace(assumptions, machine=toolchain.machine, trust=job.options.trust)
+        self._prepared, self._scope = self._prepare(toolchain.options)
 
-    def search(self, tuning: Tuning | None = None) -> Optimized:
-        """Replays the tuning instead, if there is one."""
+    def optimize(self, tuning: Tuning | None = None) -> Optimized:
+        """Search with no GPU, or replay a tuning."""
+        self.passes.refuse_unchecked_widths()
         if self.missing and self._job.options.force:
-            self._unmeasured_plan.refuse_unchecked_widths()
             return self.unmeasured()
-        self.measured.chooser.plan.refuse_unchecked_widths()
-        self.measured.choose(tuning)
-        return self.measured.finish()
+        if tuning:
+            return self.result(replay(self.evaluator, tuning))
+        if self._job.options.force:
+            return self.result(self.passes.start)
+        return self.result(choose_by_cost(self.evaluator, self._baseline.estimated))
+
+    def result(self, choice: Choice) -> Optimized:
+        """Build a choice, and report on it."""
+        choice = self.evaluator.keeping_launches(choice)
+        built = self.evaluator.build(choice)
+        optimized = Optimized(
+            format=self.toolchain.format,
+            ir=built.ir,
+            kernels=tuple(self._report(choice, kernel, built) for kernel in self._scope.kernels),
+            resources=built.build.kernels,
+            ptx=built.build.ptx,
+            cubin=built.build.cubin,
+            backend=self._baseline.backend.description,
+            commands=built.build.commands,
+        )
+        return self.toolchain.delivered(optimized, self.passes.module_rewrite(choice).functions)
+
+    def unmeasured(self) -> Optimized:
+        """Only what the user asked for, with no figures."""
+        toolchain, passes, start = self.toolchain, self.passes, self.passes.start
+        remarks = [*toolchain.remarks, *toolchain.arch_remarks, f"nothing was measured: {self.missing}"]
+        rewritten = passes.module_rewrite(start).functions
+        optimized = Optimized(
+            format=toolchain.format,
+            ir=toolchain.format.verified(toolchain.workers, passes.program.write(rewritten)),
+            kernels=tuple(
+                summarize(passes, start, self._given_scope, kernel, toolchain.arch, remarks)
+                for kernel in self._scope.kernels
+            ),
+        )
+        return toolchain.delivered(optimized, rewritten)
 
     @cached_property
     def missing(self) -> CannotRunError | None:
@@ -57,49 +97,47 @@ class Session:
         """Whether there are any, if only estimates."""
         return not isinstance(self._backend, CannotRunError)
 
+    @property
+    def original(self) -> BuiltModule:
+        """The user's own build. Raises CannotRunError unless `has_figures`."""
+        return self._baseline.built
+
+    @property
+    def remarks(self) -> list[str]:
+        """For the report of every kernel. Raises CannotRunError unless `has_figures`."""
+        return [*self.toolchain.remarks, *self._baseline.remarks]
+
     @cached_property
-    def measured(self) -> MeasuredJob:
+    def evaluator(self) -> Evaluator:
         """Raises CannotRunError unless `has_figures`."""
-        target, baseline = self.target, self._baseline
-        judges = {
-            kernel: target.judge(baseline.arch, kernel, target.options, has_calls=len(names) > 1)
+        toolchain, baseline = self.toolchain, self._baseline
+        cost_models = {
+            kernel: toolchain.cost_model(baseline.arch, kernel, toolchain.options, has_calls=len(names) > 1)
             for kernel, names in self._scope.reached.items()
         }
-        verified = partial(target.format.verified, target.workers)
-        workshop = CandidateBuilder(
+        verified = partial(toolchain.format.verified, toolchain.workers)
+        builder = CandidateBuilder(
             verified, baseline.backend, baseline.arch, baseline.built, self._job.progress
         )
-        return MeasuredJob(
-            chooser=Chooser(self._plan(baseline.built.build), judges, workshop, baseline.estimated),
-            target=target,
-            given_scope=self.given_scope,
-            estimated=baseline.estimated,
-            remarks=[*target.remarks, *baseline.remarks],
+        return Evaluator(self.passes, builder, cost_models)
+
+    @cached_property
+    def passes(self) -> PassManager:
+        build = self.original.build if self.has_figures else None
+        self._job.progress("analysing")
+        self.toolchain.repair_rolled_loops(self._prepared, self._scope, build)
+        return PassManager(
+            self._prepared, self._scope, self.toolchain.options, self._assumptions, self._checker
         )
 
-    def unmeasured(self) -> Optimized:
-        """Only what the user asked for, with no figures."""
-        target, plan = self.target, self._unmeasured_plan
-        remarks = [*target.remarks, *target.arch_remarks, f"nothing was measured: {self.missing}"]
-        rewritten = plan.draft().functions
-        optimized = Optimized(
-            format=target.format,
-            ir=target.format.verified(target.workers, plan.program.write(rewritten)),
-            kernels=tuple(
-                summarize(plan, self.given_scope, k, target.arch, remarks) for k in plan.scope.kernels
-            ),
-        )
-        return target.delivered(optimized, rewritten)
-
-    def plan_for(self, options: Options) -> PassManager:
-        """The starting point if the user had asked for other loop policies."""
-        requested, scope = self._carry_out(options)
-        return PassManager(requested, scope, options, self._stated, self.target.machine, self._checker)
+    def passes_for(self, options: Options) -> PassManager:
+        """The same, if the user had asked for other loop policies."""
+        return PassManager(*self._prepare(options), options, self._assumptions, self._checker)
 
     @cached_property
     def _backend(self) -> Backend | CannotRunError:
         try:
-            return self._job.backend or self.target.own_backend()
+            return self._job.backend or self.toolchain.own_backend()
         except CannotRunError as missing:
             return missing
 
@@ -108,20 +146,51 @@ class Session:
         if isinstance(self._backend, CannotRunError):
             raise self._backend
         self._job.progress("compiling the original")
-        return self.target.baseline(self._backend, self._scope.kernels)
+        return self.toolchain.baseline(self._backend, self._scope.kernels)
 
-    @cached_property
-    def _unmeasured_plan(self) -> PassManager:
-        return self._plan(None)
+    def _prepare(self, options: Options) -> tuple[PreparedModule, Scope]:
+        prepared = self.toolchain.prepare(self._given_scope, options, self._assumptions)
+        return prepared, Scope(prepared.program.functions, self.toolchain.kernels, options.kernel)
 
-    def _plan(self, build: Build | None) -> PassManager:
-        self._job.progress("analysing")
-        target = self.target
-        target.repair_rolled_loops(self._requested, self._scope, build)
-        return PassManager(
-            self._requested, self._scope, target.options, self._stated, target.machine, self._checker
-        )
+    def _report(self, choice: Choice, kernel: str, built: BuiltModule) -> KernelReport:
+        model, refusal = self.evaluator.cost_models[kernel], self._baseline.estimated.get(kernel)
+        before, after = self.original.build.kernels[kernel], built.build.kernels[kernel]
+        remarks = [
+            *remarks_on_build(self.passes, choice, kernel, model.losses(before, after), after),
+            *self.remarks,
+            *([f"warning: the figures are estimates: {refusal}"] if refusal else []),
+        ]
+        summary = summarize(self.passes, choice, self._given_scope, kernel, self._baseline.arch, remarks)
+        return replace(with_figures(summary, model, before, after), estimated=bool(refusal))
 
-    def _carry_out(self, options: Options) -> tuple[PreparedModule, Scope]:
-        requested = self.target.requested(self.given_scope, options, self._stated)
-        return requested, Scope(requested.program.functions, self.target.kernels, options.kernel)
+
+@dataclass(frozen=True)
+class Tuned:
+    optimized: Optimized
+    tuning: Tuning
+    candidates: list[TimedCandidate]
+
+
+def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tuned:
+    """Open a session for the launch's kernel and block size, and choose by the time on that launch."""
+    setup = open_toolchain(job).benchmark(launch, devices or Devices())
+    session = Session(setup.job)
+    if not session.original.code:
+        raise CannotRunError("the back end gave no cubin to run")
+    session.passes.refuse_unchecked_widths()
+    evaluator, options = session.evaluator, session.passes.options
+    chosen = Tuner(evaluator, setup.track).search()
+    optimized = session.result(chosen.choice)
+    (report,) = optimized.kernels
+    timed = Timed(gpu=setup.gpu, seconds_before=chosen.seconds_before, seconds_after=chosen.seconds_after)
+    tuning = Tuning(
+        kernel=report.name,
+        arch=report.arch if setup.is_tied_to_arch else None,
+        block=options.block,
+        shared_bytes=options.shared_bytes,
+        pipeline=chosen.pipeline,
+        output_digest=digest_of(evaluator.build(chosen.choice).ir),
+        gpu=setup.gpu,
+        speedup=round(timed.speedup, 3),
+    )
+    return Tuned(replace(optimized, kernels=(replace(report, timed=timed),)), tuning, chosen.candidates)

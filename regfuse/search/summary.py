@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from regfuse.analysis.rolled_arrays import arrays_held_by_rolling
+from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.proofs import remarks_on, reported
@@ -14,46 +16,87 @@ _USUAL_MOST_REGISTERS = 256
 
 
 def summarize(
-    plan: PassManager, given_scope: Scope, kernel: str, arch: str, closing_remarks: list[str]
+    passes: PassManager,
+    choice: Choice,
+    given_scope: Scope,
+    kernel: str,
+    arch: str,
+    closing_remarks: list[str],
 ) -> KernelReport:
     # A function that was rewritten and then inlined is known only to the scope of the input.
-    names = [*given_scope.reached[kernel], *plan.scope.reached[kernel]]
-    draft = plan.draft_about(names)
-    remarks = [*draft.remarks(kernel, names), *plan.notes[kernel], *_on_spared(plan), *closing_remarks]
-    words = (word for entry in draft.entries for word in entry.outcome.words)
+    names = [*given_scope.reached[kernel], *passes.scope.reached[kernel]]
+    history = passes.history(choice, names)
+    remarks = [
+        *history.remarks(kernel, names),
+        *choice.remarks.get(kernel, ()),
+        *_on_spared(passes),
+        *closing_remarks,
+    ]
+    words = (word for run in history.runs for word in run.result.words)
     proofs = None
-    if plan.options.prove:
-        kept = (proof for entry in draft.entries for proof in entry.outcome.proofs)
-        proofs = reported(kept, plan.proofs_tried(names), plan.options)
+    if passes.options.prove:
+        kept = (proof for run in history.runs for proof in run.result.proofs)
+        proofs = reported(kept, passes.proofs_tried(names), passes.options)
         remarks += remarks_on(proofs)
     return KernelReport(
         name=kernel,
         arch=arch,
-        applied=tuple(draft.applied(names)),
+        applied=tuple(history.applied(names)),
         remarks=tuple(dict.fromkeys(remarks)),
         proofs=proofs,
-        account=Account(attempts=tuple(plan.attempts[kernel]), words=tuple(words)),
+        account=Account(attempts=choice.attempts.get(kernel, ()), words=tuple(words)),
     )
 
 
-def attempt_of(recipe: object, judge: CostModel, start: Resources, used: Resources) -> Attempt:
+def remarks_on_build(
+    passes: PassManager, choice: Choice, kernel: str, losses: list[str], used: Resources
+) -> list[str]:
+    """What the chosen build of a kernel has lost, and what it assumes."""
+    names = passes.scope.reached[kernel]
+    rewritten = passes.history(choice, names).functions
+    remarks = [f"this build has {' and '.join(losses)}"] if losses else []
+    for name in names if used.stack_bytes else []:
+        function = rewritten.get(name) or passes.prepared.function(name)
+        remarks += (
+            f"warning: keeping {loop} rolled puts array {function.name_of(storage)} in local memory"
+            for storage, loop in arrays_held_by_rolling(function)
+        )
+    if kernel in rewritten:
+        remarks += passes.assumptions.remarks(rewritten[kernel], passes.program.functions[kernel])
+    return remarks
+
+
+def with_figures(report: KernelReport, model: CostModel, before: Resources, after: Resources) -> KernelReport:
+    return replace(
+        report,
+        account=replace(
+            report.account, steps=_occupancy_steps(model, before), instructions=before.instructions
+        ),
+        before=figures_of(model, before),
+        after=figures_of(model, after),
+        block_threads=model.threads,
+        block_assumed=model.assumes_block,
+    )
+
+
+def attempt_of(pipeline: object, model: CostModel, start: Resources, used: Resources) -> Attempt:
     return Attempt(
-        recipe=str(recipe),
-        figures=figures_of(judge, used),
+        pipeline=str(pipeline),
+        figures=figures_of(model, used),
         instructions=used.instructions,
-        losses=tuple(judge.losses(start, used)),
+        losses=tuple(model.losses(start, used)),
     )
 
 
-def occupancy_steps(judge: CostModel, used: Resources) -> tuple[tuple[int, float], ...]:
+def _occupancy_steps(model: CostModel, used: Resources) -> tuple[tuple[int, float], ...]:
     """The most registers at each occupancy, with all else as in this build."""
     counts = range(1, max(_USUAL_MOST_REGISTERS, used.registers) + 1)
-    largest = {judge.occupancy(replace(used, registers=n, waves=None)).fraction: n for n in counts}
+    largest = {model.occupancy(replace(used, registers=n, waves=None)).fraction: n for n in counts}
     return tuple((count, fraction) for fraction, count in largest.items() if fraction)
 
 
-def figures_of(judge: CostModel, used: Resources) -> Figures:
-    occupancy, is_amd = judge.occupancy(used), used.waves is not None
+def figures_of(model: CostModel, used: Resources) -> Figures:
+    occupancy, is_amd = model.occupancy(used), used.waves is not None
     return Figures(
         registers=used.registers,
         spill_bytes=used.spill_bytes,
@@ -68,8 +111,8 @@ def figures_of(judge: CostModel, used: Resources) -> Figures:
     )
 
 
-def _on_spared(plan: PassManager) -> list[str]:
-    if spared := plan.scope.spared:
+def _on_spared(passes: PassManager) -> list[str]:
+    if spared := passes.scope.spared:
         return [
             f"nothing is packed or moved in {listed(spared)}, even where tagged, because other kernels would "
             "change too: leave out --kernel"

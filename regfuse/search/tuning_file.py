@@ -1,18 +1,19 @@
 """What `tune` chose for a kernel, as a small JSON file that `optimize` replays without a GPU.
 
-It holds a recipe, not code, and every step is right on any input. So a file that no longer matches
-its kernel can cost speed, but never correctness.
+It holds a pipeline, not code, and every step is right on any input. So a file that no longer matches
+its kernel can cost speed, but never correctness. The keys here and in the pass registry are the schema.
 """
 
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from regfuse.formats.kernel_names import without_paths
-from regfuse.search.candidates.pipeline import STEPS, Pass, Pipeline
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.registry import REGISTRY, Pass, options_of
 from regfuse.search.options import Options, checked_options
 from regfuse.support import limits
 from regfuse.support.errors import InputError
@@ -20,7 +21,6 @@ from regfuse.support.reading import parse_json, read_file
 
 VERSION = 1
 _FORMAT = "regfuse-tuning"
-_MAY_BE_ZERO = ("relief", "target")
 _MOST = 2**31 - 1
 _TUNE_AGAIN = "Run `regfuse tune` again."
 
@@ -32,7 +32,7 @@ class Tuning:
     arch: str | None
     block: tuple[int, int, int] | None
     shared_bytes: int | None
-    recipe: Pipeline
+    pipeline: Pipeline
     output_digest: str  # of the module that was timed and compared
     gpu: str
     speedup: float
@@ -41,9 +41,17 @@ class Tuning:
         document = {
             "format": _FORMAT,
             "version": VERSION,
-            **{f.name: getattr(self, f.name) for f in fields(self)},
+            "kernel": self.kernel,
+            "arch": self.arch,
+            "block": self.block,
+            "shared_bytes": self.shared_bytes,
+            "recipe": [
+                {"step": REGISTRY[type(each)].name, **options_of(each)} for each in self.pipeline.steps
+            ],
+            "output_digest": self.output_digest,
+            "gpu": self.gpu,
+            "speedup": self.speedup,
         }
-        document["recipe"] = [{"step": STEPS[type(step)].name, **asdict(step)} for step in self.recipe.steps]
         return json.dumps(document, indent=2).encode() + b"\n"
 
     def applied_to(self, options: Options) -> Options:
@@ -86,7 +94,7 @@ def read_tuning(path: Path) -> Tuning:
             arch=None if document["arch"] is None else str(document["arch"]),
             block=launch.block,
             shared_bytes=launch.shared_bytes,
-            recipe=Pipeline.of(*map(_step, document["recipe"])),
+            pipeline=Pipeline.of(*map(_step, document["recipe"])),
             output_digest=str(document["output_digest"]),
             gpu=str(document["gpu"]),
             speedup=float(document["speedup"]),
@@ -101,11 +109,13 @@ def read_tuning(path: Path) -> Tuning:
 def _step(entry: dict[str, Any]) -> Pass:
     settings = dict(entry)
     settings.pop("may_change_rounding", None)  # older files may allow that, and no step does it
-    kind = {step.name: kind for kind, step in STEPS.items()}[settings.pop("step")]
-    types = get_type_hints(kind)
-    for name, value in settings.items():
-        is_known = type(value) in (get_args(types[name]) or [types[name]])  # True is no count
-        if not is_known or (type(value) is int and not (name not in _MAY_BE_ZERO) <= value <= _MOST):
-            raise ValueError(f"{name} can't be {value!r}")
-    step: Pass = kind(**settings)
+    kind = {info.name: kind for kind, info in REGISTRY.items()}[settings.pop("step")]
+    fields, types = REGISTRY[kind].options, get_type_hints(kind)
+    for key, value in settings.items():
+        hint = types[fields[key]]
+        is_known = type(value) in (get_args(hint) or [hint])  # True is no count
+        least = 0 if getattr(kind, fields[key], None) == 0 else 1  # a count is 0 only by default
+        if not is_known or (type(value) is int and not least <= value <= _MOST):
+            raise ValueError(f"{key} can't be {value!r}")
+    step: Pass = kind(**{fields[key]: value for key, value in settings.items()})
     return step

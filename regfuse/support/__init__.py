@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of kernels: errors, limits, files, the cache and worker processes."""

@@ -10,7 +10,7 @@ from bench.campaign.kernels.generator import TINY, generate
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.proof.prover import Prover
-from regfuse.search.candidates.pipeline import groundwork
+from regfuse.search.candidates.pipeline import canonicalization
 from tests.proof.tampering import Slipping
 
 STEPS = (PromoteArrays(force=True), Pack(force=True))
@@ -22,7 +22,7 @@ def proofs_of(workers, form_name, number, checker):
     program, proofs = form.read(form.make(workers, kernel)), []
     functions = {name: function.copy() for name, function in program.functions.items()}
     for function in functions.values():
-        for step in groundwork([function]).steps:
+        for step in canonicalization([function]).steps:
             step.run(function, form.machine)
         proofs += (proof for step in STEPS for proof in step.run(function, form.machine, checker).proofs)
     assert form.run(workers, form.verified(workers, program.write(functions))) == expected_of(workers, kernel)

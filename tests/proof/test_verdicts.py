@@ -13,7 +13,7 @@ from regfuse.passes.encoding import Encoding
 from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.proof import ledger, solver
 from regfuse.proof.prover import Prover
-from regfuse.search.candidates.pipeline import run_step
+from regfuse.search.candidates.pass_manager import run_pass
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import NVIDIA
 from tests.helpers.examples import IR, deck_kernel, module
@@ -175,5 +175,5 @@ def test_a_proof_does_not_write_the_block_size_into_the_output():
 
 def test_no_array_gets_narrow_cells_without_a_proof(workers):
     function = facts_of(workers, DECK, "deck").function
-    assert not run_step(NarrowCells(), function, NVIDIA, Prover(workers)).changed
-    assert run_step(NarrowCells(), function, NVIDIA, None).changed
+    assert not run_pass(NarrowCells(), function, NVIDIA, Prover(workers)).changed
+    assert run_pass(NarrowCells(), function, NVIDIA, None).changed

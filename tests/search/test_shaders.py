@@ -13,7 +13,7 @@ from regfuse.formats.spirv.interface import entry_points
 from regfuse.formats.spirv.tools import find_tool
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
-from regfuse.search.timed import tune
+from regfuse.search.session import tune
 from regfuse.search.toolchains.timing import Devices
 from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.workers import Workers
@@ -173,7 +173,7 @@ def test_a_tuning_replays_to_the_module_that_was_timed(tmp_path):
     with Workers() as workers:
         job = Job(workers=workers, given=Input(ARRAY.read_bytes()), options=options)
         tuned = tune(job, ARRAY.with_suffix(".toml"), Devices(vulkan="cpu"))
-    assert any("arrays" in trial.recipe.families and trial.speed for trial in tuned.trials)
+    assert any("arrays" in trial.pipeline.families and trial.speed for trial in tuned.candidates)
     saved.write_bytes(tuned.tuning.encoded())
     output, kernel = optimized(ARRAY, tuning=saved)
     assert output == tuned.optimized.ir and any("as tuned" in remark for remark in kernel.remarks)

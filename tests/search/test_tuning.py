@@ -19,8 +19,9 @@ from regfuse.runtime.elements import ELEMENT_TYPES
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.runtime.launch import Launch, Tolerance, TypedBuffer
 from regfuse.runtime.race import Lap
-from regfuse.search import timed
-from regfuse.search.candidates.pipeline import STEPS, Pipeline
+from regfuse.search import session
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.registry import REGISTRY
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
@@ -94,7 +95,7 @@ def tune(workers, launch, monkeypatch):
 
         checked = checked_options(**{"effort": "low", "passes": ["arrays"], **options})
         job = Job(workers=workers, given=Input(DECK.encode()), options=checked)
-        return timed.tune(job, launch, timing.Devices(cuda=Track))
+        return session.tune(job, launch, timing.Devices(cuda=Track))
 
     return run
 
@@ -125,7 +126,7 @@ def test_the_fastest_is_kept_and_replays_without_a_gpu(tune, workers, tmp_path):
 )
 def test_a_gain_must_hold_afresh_and_beat_the_noise(tune, time):
     tuned = tune(time)
-    assert (tuned.optimized.kernels[0].applied, tuned.tuning.recipe) == ((), Pipeline())
+    assert (tuned.optimized.kernels[0].applied, tuned.tuning.pipeline) == ((), Pipeline())
     assert "reqntid" not in tuned.optimized.ir
 
 
@@ -149,8 +150,8 @@ def test_without_a_gpu_tune_says_so(launch, monkeypatch):
 def test_the_first_format_still_reads_with_all_its_steps(tmp_path):
     (tmp_path / "t.json").write_text(json.dumps(VERSION_1))
     tuning = read_tuning(tmp_path / "t.json")
-    assert {type(step) for step in tuning.recipe.steps} == set(STEPS) - {Prefetch, PackTags}
-    assert (tuning.recipe.steps[2], tuning.recipe.steps[-1]) == (
+    assert {type(step) for step in tuning.pipeline.steps} == set(REGISTRY) - {Prefetch, PackTags}
+    assert (tuning.pipeline.steps[2], tuning.pipeline.steps[-1]) == (
         ReshapeLoops(factor=2),
         Budget(registers=40),
     )

@@ -22,7 +22,8 @@ from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
 
 if TYPE_CHECKING:
-    from regfuse.search.measured import MeasuredJob
+    from regfuse.search.candidates.choice import Choice
+    from regfuse.search.session import Session
 
 NONE_IS_FASTER = "no candidate is faster by enough"
 
@@ -80,28 +81,35 @@ class Builder:
                 assembler=compiled.assembler(workers),
                 max_registers=compiled.max_registers,
             )
-            theirs, job, speedup = host.kernel(entry, shape), host.job(workers, shape, assume=assume), None
+            theirs, session, speedup = (
+                host.kernel(entry, shape),
+                host.session(workers, shape, assume=assume),
+                None,
+            )
             try:
-                speedup = self._choose_by_time(job, facts, call)
+                choice, speedup = self._choose_by_time(session, facts, call)
                 wins, reason = bool(speedup), f"{speedup:.2f}x as fast" if speedup else NONE_IS_FASTER
             except CannotTimeError as obstacle:
-                wins, reason = choose_untimed(job, {entry: theirs})[entry]
+                choice, verdicts = choose_untimed(session.evaluator, {entry: theirs})
+                wins, reason = verdicts[entry]
                 reason = f"{reason}; not timed, since {obstacle.cause}"
             if not wins:
                 return Decision(uses_regfuse=False, reason=reason, numba=theirs.used), None
-            optimized = job.finish()
+            optimized = session.result(choice)
             decision = Decision(
                 uses_regfuse=True,
                 reason=reason,
                 numba=theirs.used,
-                regfuse=job.chooser.built.build.kernels[entry],
+                regfuse=optimized.resources[entry],
                 speedup=speedup,
                 remarks=optimized.kernels[0].remarks,
                 ir=optimized.ptx,
             )
         return decision, optimized.cubin
 
-    def _choose_by_time(self, job: "MeasuredJob", facts: LaunchFacts, call: Call) -> float | None:
+    def _choose_by_time(
+        self, session: "Session", facts: LaunchFacts, call: Call
+    ) -> tuple["Choice", float | None]:
         from regfuse.integrations.numba.snapshot import take_snapshot
         from regfuse.integrations.replay.track import replaying
         from regfuse.integrations.selection import choose_by_time
@@ -109,9 +117,9 @@ class Builder:
         if facts.size is None:
             raise CannotTimeError("this build is for launches of every shape")
         with replaying(take_snapshot(self._compiled, call), call.device.id) as track:
-            if reason := why_not_to_time(track.seconds_of(job.original.code)):
+            if reason := why_not_to_time(track.seconds_of(session.original.code)):
                 raise CannotTimeError(reason)
-            return choose_by_time(job, track)
+            return choose_by_time(session.evaluator, track)
 
     def _with_grid_bound(self, most_blocks: int | None) -> str:
         outline = self._compiled.outline

@@ -81,15 +81,16 @@ class Builder:
         from regfuse.integrations.selection import choose_untimed
 
         shape, *others = set(shapes.values())
-        job = host.job(workers, LaunchShape() if others else shape, self.settings.effort)
+        session = host.session(workers, LaunchShape() if others else shape, self.settings.effort)
         if self.settings.always:
-            job.choose(None)
+            optimized = session.optimize()
         else:  # a kernel is compiled long before it has any arguments
-            verdicts = choose_untimed(job, theirs).values()
-            if not any(is_changed for is_changed, _ in verdicts):
-                return None, "; ".join(dict.fromkeys(reason for _, reason in verdicts))
-        cubin, used = job.finish().whole_cubin(), job.chooser.built.build.kernels
-        return cubin, "; ".join(_figures(kernel, used[name]) for name, kernel in theirs.items())
+            choice, verdicts = choose_untimed(session.evaluator, theirs)
+            if not any(is_changed for is_changed, _ in verdicts.values()):
+                return None, "; ".join(dict.fromkeys(reason for _, reason in verdicts.values()))
+            optimized = session.result(choice)
+        figures = (_figures(kernel, optimized.resources[name]) for name, kernel in theirs.items())
+        return optimized.whole_cubin(), "; ".join(figures)
 
 
 def _figures(kernel: HostKernel, new: Resources) -> str:

@@ -10,16 +10,17 @@ from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
 from regfuse.integrations.triton.settings import Settings
 from regfuse.runtime.race import Track
+from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.inputs import Input
-from regfuse.search.measured import MeasuredJob
-from regfuse.search.options import PASSES, checked_options
+from regfuse.search.options import checked_options
+from regfuse.search.results import Optimized
 from regfuse.search.session import Session
 from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build
 
 # Triton has no local arrays outside libdevice's slow paths, and counts on owning all of shared memory.
-_PASSES = [name for name in PASSES if name != "arrays"]
+_PASSES = [name for name in FAMILIES if name != "arrays"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +41,11 @@ def tuned(blueprint: Blueprint, settings: Settings, track: Track) -> Choice:
     with POOL.borrowed() as workers:
         search = _Search(workers, blueprint, settings.effort)
         # For Blackwell, ptxas 12.9 doesn't give the same bytes twice.
-        rebuilt = search.job.original
+        rebuilt = search.session.original
         if (rebuilt.build.ptx, len(rebuilt.code)) != (blueprint.ptx, len(blueprint.cubin)):
             raise CannotTimeError("something else has changed its PTX or cubin, and tuning would undo that")
-        return search.choice(choose_by_time(search.job, track, is_exhaustive=settings.tune))
+        choice, speedup = choose_by_time(search.session.evaluator, track, is_exhaustive=settings.tune)
+        return search.for_triton(search.session.result(choice), speedup)
 
 
 class _Search:
@@ -62,15 +64,13 @@ class _Search:
             effort=effort,
         )
         given = Input(self._dialect.text.encode())
-        session = Session(Job(workers=workers, given=given, options=options, backend=self))
-        self._untouched: str = session.target.code
-        self.job: MeasuredJob = session.measured
+        self.session = Session(Job(workers=workers, given=given, options=options, backend=self))
+        self._untouched: str = self.session.toolchain.code
 
     def compile(self, ir: str, arch: str) -> Build:
-        return self._backend.compile(self._for_triton(ir), arch)
+        return self._backend.compile(self._in_dialect(ir), arch)
 
-    def choice(self, speedup: float | None) -> Choice:
-        result = self.job.finish()
+    def for_triton(self, result: Optimized, speedup: float | None) -> Choice:
         (report,) = result.kernels
         before, after = report.before, report.after
         assert before and after and result.ptx and result.cubin and isinstance(result.ir, str)
@@ -81,7 +81,7 @@ class _Search:
             f"{before.spill_bytes} to {after.spill_bytes} bytes spilled, "
             f"occupancy {before.occupancy:.0%} to {after.occupancy:.0%}, {speedup:.2f}x"
         )
-        return Choice(ir=self._for_triton(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary)
+        return Choice(ir=self._in_dialect(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary)
 
-    def _for_triton(self, ir: str) -> str:
+    def _in_dialect(self, ir: str) -> str:
         return self._blueprint.ir if ir == self._untouched else self._dialect.for_triton(ir)

@@ -110,18 +110,18 @@ def _add_search(article: Element, report: KernelReport, before: Figures, after: 
     for title in ("rewrites", *_COLUMNS, "instructions", ""):
         add(heading, "th", title)
     attempts = [
-        Attempt(recipe="the original", figures=before, instructions=account.instructions),
+        Attempt(pipeline="the original", figures=before, instructions=account.instructions),
         *account.attempts,
     ]
     if report.applied and not any(attempt.is_chosen for attempt in attempts):  # tags, --force or a tuning
-        attempts.append(Attempt(recipe="as asked for", figures=after, is_chosen=True))
+        attempts.append(Attempt(pipeline="as asked for", figures=after, is_chosen=True))
     for attempt in attempts:
         row, used = add(table, "tr", kind="chosen" if attempt.is_chosen else ""), attempt.figures
         counts = (
             (used.registers, used.spill_bytes, used.stack_bytes, used.shared_bytes) if used else ("",) * 4
         )
         occupancy = f"{used.occupancy:.0%}" if used else ""
-        for cell in (attempt.recipe, *counts, occupancy, attempt.instructions or "", _verdict(attempt)):
+        for cell in (attempt.pipeline, *counts, occupancy, attempt.instructions or "", _verdict(attempt)):
             add(row, "td", cell)
     _add_remarks(article, report.remarks)
 

@@ -1,24 +1,119 @@
-"""The module as it stands in a search, in parts that can be exchanged: each kernel's, and the shared."""
+"""Runs pipelines on a module's functions, and caches what each pass makes of each function."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
 
 from regfuse.formats.program import Program
-from regfuse.passes.checks import refuse_trusted_widths
+from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.checks import PackTags, refuse_trusted_widths
+from regfuse.passes.pack import Pack
+from regfuse.passes.result import PassResult
+from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.proof.claims import Checker, Proof
-from regfuse.search.candidates.pipeline import Pass, Pipeline, family, groundwork, required, run_step
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.pipeline import Pipeline, canonicalization, required
+from regfuse.search.candidates.registry import Pass, family_of
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.options import Options
-from regfuse.search.results import Attempt
 from regfuse.search.scope import Scope
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 
 
-class _WrittenOnce:
-    """A search writes each draft to see whether it is new, and again to build it."""
+class PassManager:
+    def __init__(
+        self,
+        prepared: PreparedModule,
+        scope: Scope,
+        options: Options,
+        assumptions: Assumptions,
+        checker: Checker | None,
+    ) -> None:
+        self.prepared = prepared
+        self.program: Program = _CachedProgram(prepared.program, len(scope.kernels) == 1)
+        self.scope = scope
+        self.options = options
+        self.assumptions = assumptions
+        self._checker = checker
+        # Pipelines mostly start alike. A function in here is never edited again.
+        self._results: dict[tuple[Function, bool, Pass], Rewrite] = {}
+        self._checked = cache(lambda f: assumptions.checked(f, prepared.program.functions[f.name]))
+        self.start = Choice(  # only what the user asked for
+            owned={k: self.run_assuming_least(Pipeline(), names) for k, names in scope.owned.items()},
+            shared=self.run_assuming_least(Pipeline(), scope.shared_within),
+        )
+
+    def run(self, pipeline: Pipeline, names: Iterable[str]) -> Rewrite:
+        """The required passes, and then the pipeline. A function that changes carries the assumptions."""
+        return Rewrite().then(*(self._run(name, pipeline, assuming=True) for name in names))
+
+    def run_assuming_least(self, pipeline: Pipeline, names: Iterable[str]) -> Rewrite:
+        """The same, but without the assumptions wherever they make no difference to the rewrite."""
+        choose, original = self.assumptions.only_if_needed, self.prepared.function
+        return Rewrite().then(*(choose(original(name), partial(self._run, name, pipeline)) for name in names))
+
+    def effective(self, pipeline: Pipeline, names: Collection[str]) -> Pipeline:
+        """The pipeline without its steps that change nothing."""
+
+        def changes(count: int) -> bool:
+            rewrites = (self._run(name, Pipeline(pipeline.steps[:count]), assuming=True) for name in names)
+            return any(rewrite.runs[-1].result.changed for rewrite in rewrites)
+
+        return Pipeline(tuple(step for count, step in enumerate(pipeline.steps, 1) if changes(count)))
+
+    def canonicalization(self, names: Collection[str]) -> Pipeline:
+        """The canonicalizing passes that change these functions."""
+        pipeline = canonicalization(map(self.prepared.function, names)).allowed_by(self.options)
+        return self.effective(pipeline, names)
+
+    def module_rewrite(self, choice: Choice) -> Rewrite:
+        """A choice as one rewrite that is ready to be written, with the checks of its assumptions."""
+        rewrite = self.prepared.pending.then(choice.shared, *choice.owned.values())
+        return Rewrite({name: self._checked(f) for name, f in rewrite.functions.items()}, rewrite.runs)
+
+    def history(self, choice: Choice, names: Collection[str]) -> Rewrite:
+        """All that has been done to these functions, from the input to this choice."""
+        parts = self.prepared.history, self.prepared.pending, choice.shared
+        owned = (choice.owned[kernel] for kernel in self.scope.owners(names))
+        return Rewrite().then(*(part.about(names) for part in (*parts, *owned)))
+
+    def refuse_unchecked_widths(self) -> None:
+        """Where nothing can trap, only `trust` lets an output rely on a width that isn't proved."""
+        if not (self.options.trust or self.assumptions.machine.can_trap):
+            for function in self.module_rewrite(self.start).functions.values():
+                refuse_trusted_widths(function)
+
+    def proofs_tried(self, names: Collection[str]) -> list[Proof]:
+        runs = (run for rewrite in self._results.values() for run in rewrite.runs)
+        return [proof for run in runs if run.function in names for proof in run.result.proofs]
+
+    def _run(self, name: str, pipeline: Pipeline, assuming: bool) -> Rewrite:
+        start, rewrite = self.prepared.function(name), Rewrite()
+        for step in (*required(self.options, start), *pipeline.steps):
+            before = rewrite.functions.get(name, start)
+            if (key := (before, assuming, step)) not in self._results:
+                is_first = assuming and before is start
+                function = self.assumptions.working_copy(start) if is_first else before.copy()
+                result = run_pass(step, function, self.assumptions.machine, self._checker)
+                self._results[key] = Rewrite()
+                self._results[key].record(function, family_of(step), result)
+            rewrite = rewrite.then(self._results[key])
+        return rewrite
+
+
+def run_pass(step: Pass, function: Function, machine: Machine, checker: Checker | None) -> PassResult:
+    """Run one pass, under translation validation if there is a checker."""
+    if isinstance(step, Pack | PackTags | PromoteArrays):
+        return step.run(function, machine, checker)
+    if checker and isinstance(step, NarrowCells):
+        return PassResult()  # it packs too, and no proof covers it
+    return step.run(function, machine)
+
+
+class _CachedProgram:
+    """Writes each rewrite once, though a search needs its text both to deduplicate it and to build it."""
 
     def __init__(self, program: Program, has_one_kernel: bool) -> None:
         self._program = program
@@ -35,85 +130,5 @@ class _WrittenOnce:
         return self._texts[key]
 
     def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
-        """A lone kernel's candidate is built just as it is, so writing all of it now is no waste."""
+        # A lone kernel's candidate is built just as it is, so writing all of it now is no waste.
         return self.write(rewritten) if self._has_one_kernel else self._program.excerpt(rewritten)
-
-
-class PassManager:
-    def __init__(
-        self,
-        requested: PreparedModule,
-        scope: Scope,
-        options: Options,
-        stated: Assumptions,
-        machine: Machine,
-        checker: Checker | None,
-    ) -> None:
-        self.requested = requested
-        self.program: Program = _WrittenOnce(requested.program, len(scope.kernels) == 1)
-        self.scope = scope
-        self.options = options
-        self.stated = stated
-        self._machine, self._checker = machine, checker
-        # Recipes mostly start alike, so what each step makes of each function is kept, and never edited.
-        self._results: dict[tuple[Function, bool, Pass], Rewrite] = {}
-        self._checked = cache(lambda f: stated.checked(f, requested.program.functions[f.name]))
-        self.owned = {kernel: self.modest(Pipeline(), names) for kernel, names in scope.owned.items()}
-        self.shared = self.modest(Pipeline(), scope.shared_within)
-        self.notes: dict[str, list[str]] = {kernel: [] for kernel in scope.kernels}
-        self.attempts: dict[str, list[Attempt]] = {kernel: [] for kernel in scope.kernels}
-
-    def apply(self, recipe: Pipeline, names: Iterable[str]) -> Rewrite:
-        """What is required, and then the recipe. A function that changes carries what the user has stated."""
-        return Rewrite().then(*(self._run(name, recipe, informed=True) for name in names))
-
-    def modest(self, recipe: Pipeline, names: Iterable[str]) -> Rewrite:
-        """The same, but leaving out what was stated wherever the rewrites turn out the same without it."""
-        choose, original = self.stated.only_if_needed, self.requested.function
-        return Rewrite().then(*(choose(original(name), partial(self._run, name, recipe)) for name in names))
-
-    def effective(self, recipe: Pipeline, names: Collection[str]) -> Pipeline:
-        """The steps of the recipe that change something. They alone give the same result."""
-
-        def changes(count: int) -> bool:
-            drafts = (self._run(name, Pipeline(recipe.steps[:count]), informed=True) for name in names)
-            return any(draft.entries[-1].outcome.changed for draft in drafts)
-
-        return Pipeline(tuple(step for count, step in enumerate(recipe.steps, 1) if changes(count)))
-
-    def groundwork(self, names: Collection[str]) -> Pipeline:
-        recipe = groundwork(map(self.requested.function, names)).allowed_by(self.options)
-        return self.effective(recipe, names)
-
-    def draft(self, owned: Mapping[str, Rewrite] | None = None, shared: Rewrite | None = None) -> Rewrite:
-        """The whole module, as it is to be written."""
-        draft = self.requested.draft.then(shared or self.shared, *{**self.owned, **(owned or {})}.values())
-        return Rewrite({name: self._checked(f) for name, f in draft.functions.items()}, draft.entries)
-
-    def refuse_unchecked_widths(self) -> None:
-        """Where nothing can trap, only `trust` lets an output rely on a width that isn't proved."""
-        if not (self.options.trust or self._machine.can_trap):
-            for function in self.draft().functions.values():
-                refuse_trusted_widths(function)
-
-    def proofs_tried(self, names: Collection[str]) -> list[Proof]:
-        entries = (entry for draft in self._results.values() for entry in draft.entries)
-        return [proof for entry in entries if entry.function in names for proof in entry.outcome.proofs]
-
-    def draft_about(self, names: Collection[str]) -> Rewrite:
-        """The part of `draft`, and of the history before it, that is about these functions."""
-        parts = self.requested.history, self.requested.draft, self.shared
-        owned = (self.owned[kernel] for kernel in self.scope.owners(names))
-        return Rewrite().then(*(part.about(names) for part in (*parts, *owned)))
-
-    def _run(self, name: str, recipe: Pipeline, informed: bool) -> Rewrite:
-        start, draft = self.requested.function(name), Rewrite()
-        for step in (*required(self.options, start), *recipe.steps):
-            before = draft.functions.get(name, start)
-            if (before, informed, step) not in self._results:
-                is_first = informed and before is start
-                function, result = self.stated.working_copy(start) if is_first else before.copy(), Rewrite()
-                result.record(function, family(step), run_step(step, function, self._machine, self._checker))
-                self._results[before, informed, step] = result
-            draft = draft.then(self._results[before, informed, step])
-        return draft

@@ -1,4 +1,4 @@
-"""The moves that a search can make on one kernel, by family. Only those that keep every launch working."""
+"""The search space: the pipelines to try on one kernel, by family. Each keeps every launch working."""
 
 from dataclasses import dataclass, replace
 
@@ -8,20 +8,19 @@ from regfuse.passes.budget import Budget
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.offsets import FoldOffsets
 from regfuse.passes.pack import Pack
-from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.remat import Rematerialize
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.passes.shrink_arrays import NarrowCells
-from regfuse.search.candidates.pipeline import Pass, Pipeline
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.registry import REGISTRY, Pass, Tried
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
 
 _WHOLE_BLOCK = 100_000
 FOLDED = Pipeline.of(Narrow(), FoldOffsets())
 RECOMPUTED = Pipeline.of(Narrow(), FoldOffsets(), Rematerialize(window=_WHOLE_BLOCK))
-PREFETCHED = Pipeline.of(Prefetch())
 _SMALL_ARRAY_REGISTERS = (4, 2)
 # Of all that a kernel runs. Moving an array that is used less than this has lost more often than won.
 _LEAST_SHARE_FOR_SELECTS, _LEAST_SHARE_FOR_SHARED = 0.01, 0.05
@@ -29,7 +28,7 @@ _LEAST_SHARE_FOR_SELECTS, _LEAST_SHARE_FOR_SHARED = 0.01, 0.05
 
 @dataclass(frozen=True)
 class SearchSpace:
-    judge: CostModel
+    cost_model: CostModel
     used: Resources  # before any move
     is_timed: bool = False  # whether a timing will tell if a loss of occupancy pays
     array_use: ArrayUse | None = None  # given where only arrays that are used enough are to be moved
@@ -55,12 +54,12 @@ class SearchSpace:
 
     @property
     def arrays(self) -> list[Pipeline]:
-        if not self.judge.may_hold_arrays(self.used):
+        if not self.cost_model.may_hold_arrays(self.used):
             return []
         bitfields = PromoteArrays()
-        blocks = self.judge.occupancy(self.used).blocks
+        blocks = self.cost_model.occupancy(self.used).blocks
         given_up = (0, 1, 2, blocks // 3, blocks // 2, blocks * 2 // 3) if self.is_timed else (0,)
-        rooms = (self.judge.spare_shared_bytes(self.used, count) for count in given_up)
+        rooms = (self.cost_model.spare_shared_bytes(self.used, count) for count in given_up)
         shared = [ArraysToShared(most_bytes=room) for room in dict.fromkeys(rooms) if room]
         shared += [replace(step, largest_first=True) for step in shared if self.is_timed]
         moves = [
@@ -86,7 +85,7 @@ class SearchSpace:
     @property
     def packings(self) -> list[Pipeline]:
         """The deepest cut comes first: if it frees nothing, no other will."""
-        reliefs = self.judge.reliefs(self.used)
+        reliefs = self.cost_model.reliefs(self.used)
         return [Pipeline.of(Pack(relief=relief)) for relief in reliefs[-1:] + reliefs[:-1]]
 
     @property
@@ -95,13 +94,43 @@ class SearchSpace:
 
     @property
     def lower_budgets(self) -> list[Pipeline]:
-        return [Pipeline.of(Budget(registers=count)) for count in self.judge.lower_budgets(self.used)]
+        return [Pipeline.of(Budget(registers=count)) for count in self.cost_model.lower_budgets(self.used)]
 
     @property
     def higher_budgets(self) -> list[Pipeline]:
-        return [Pipeline.of(Budget(registers=count)) for count in self.judge.higher_budgets(self.used)]
+        return [Pipeline.of(Budget(registers=count)) for count in self.cost_model.higher_budgets(self.used)]
 
     @property
     def shared_spills(self) -> list[Pipeline]:
-        counts = self.judge.lower_budgets(self.used) if self.judge.may_spill_to_shared else []
+        counts = self.cost_model.lower_budgets(self.used) if self.cost_model.may_spill_to_shared else []
         return [Pipeline.of(Budget(registers=count, spill_to_shared=True)) for count in counts]
+
+    @property
+    def other_passes(self) -> list[Pipeline]:
+        """Each registered pass that has no rule of its own here, with its default options."""
+        wanted = {Tried.ALWAYS, Tried.WHEN_TIMED} if self.is_timed else {Tried.ALWAYS}
+        return [Pipeline.of(kind()) for kind, info in REGISTRY.items() if info.tried in wanted]
+
+    @property
+    def shortlist(self) -> list[Pipeline]:
+        """The pipelines that win a timing most often, in that order."""
+        lower, higher = self.lower_budgets, self.higher_budgets
+        # More warps are out of reach for a kernel that spills already.
+        tighter = [] if self.used.spill_bytes else lower[:1]
+        return [
+            *self.arrays[:3],
+            FOLDED,
+            *tighter,
+            *higher[-1:],
+            RECOMPUTED,
+            *(shape | budget for budget in tighter for shape in (FOLDED, RECOMPUTED)),
+            *higher[1:2],
+            *(lower[1:2] if tighter else []),
+            *self.addresses[1:3],
+            *self.loops[:1],
+            *self.packings[:1],
+            *higher,
+            *lower[:3],
+            *self.addresses,
+            *self.loops,
+        ]

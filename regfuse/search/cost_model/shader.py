@@ -12,7 +12,7 @@ from regfuse.targets.nvidia import architectures as nvidia
 _WITHOUT_WORKGROUPS = (64, 1, 1)  # the other stages count as one wide wave
 
 
-def shader_judge(arch: str, entry: EntryPoint) -> CostModel:
+def shader_cost_model(arch: str, entry: EntryPoint) -> CostModel:
     launch = LaunchBounds(exact=entry.workgroup_size or _WITHOUT_WORKGROUPS)
     if amd.is_amd(arch):
         kind = AmdCostModel if entry.workgroup_size else _AmdGraphicsJudge

@@ -17,29 +17,29 @@ _LEAST_SHARE_OF_STACK = 0.05
 _CACHE_HUNGRY_BYTES = 128
 
 
-def predicted_speedup(judge: CostModel, old: Resources, new: Resources) -> float:
+def predicted_speedup(model: CostModel, old: Resources, new: Resources) -> float:
     work = min(_code_ratio(old, new), _MOST_CREDIT_FOR_LESS_CODE) * _spill_burden(old) / _spill_burden(new)
     # More warps also mean more local arrays competing for the cache, so they earn such a kernel nothing.
-    warps = _warps(judge, new) / _warps(judge, old) if _array_bytes(new) < _CACHE_HUNGRY_BYTES else 1.0
-    return float(work**_WORK_EXPONENT * warps**judge.worth_of_warps)
+    warps = _warps(model, new) / _warps(model, old) if _array_bytes(new) < _CACHE_HUNGRY_BYTES else 1.0
+    return float(work**_WORK_EXPONENT * warps**model.worth_of_warps)
 
 
-def is_gain(judge: CostModel, old: Resources, new: Resources) -> bool:
-    if judge.losses(old, new):
+def is_gain(model: CostModel, old: Resources, new: Resources) -> bool:
+    if model.losses(old, new):
         return False
     if _frees_array(old, new):
         return True
     if new.spill_bytes < old.spill_bytes:
-        return predicted_speedup(judge, old, new) > 1
-    is_fuller = judge.occupancy(new).warps > judge.occupancy(old).warps
-    return is_fuller and predicted_speedup(judge, old, new) >= _LEAST_GAIN
+        return predicted_speedup(model, old, new) > 1
+    is_fuller = model.occupancy(new).warps > model.occupancy(old).warps
+    return is_fuller and predicted_speedup(model, old, new) >= _LEAST_GAIN
 
 
-def merit(judge: CostModel, old: Resources, new: Resources) -> tuple[float, ...]:
+def merit(model: CostModel, old: Resources, new: Resources) -> tuple[float, ...]:
     """Higher is better. What is left in local memory counts before any estimate."""
     freed = old.stack_bytes - new.stack_bytes if _frees_array(old, new) else 0
-    speedup = predicted_speedup(judge, old, new)
-    return is_gain(judge, old, new), -new.spill_bytes, freed, speedup, -new.instructions
+    speedup = predicted_speedup(model, old, new)
+    return is_gain(model, old, new), -new.spill_bytes, freed, speedup, -new.instructions
 
 
 def _code_ratio(old: Resources, new: Resources) -> float:
@@ -64,7 +64,7 @@ def _spill_burden(used: Resources) -> float:
     return 1 + _INSTRUCTIONS_PER_SPILLED_BYTE * used.spill_bytes / (used.instructions or 1000)
 
 
-def _warps(judge: CostModel, used: Resources) -> float:
+def _warps(model: CostModel, used: Resources) -> float:
     """Where the block size is only assumed, the register step counts as much as that block's occupancy."""
-    warps = max(1, judge.occupancy(used).warps)
-    return sqrt(warps * (judge.step(used) or warps))
+    warps = max(1, model.occupancy(used).warps)
+    return sqrt(warps * (model.step(used) or warps))

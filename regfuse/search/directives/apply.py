@@ -31,11 +31,11 @@ class PreparedModule:
     """The program that the search starts from."""
 
     program: Program
-    draft: Rewrite  # changes that are not yet written into it
+    pending: Rewrite  # changes that are not yet written into it
     history: Rewrite  # the account of those that are, under the names that functions had then
 
     def function(self, name: str) -> Function:
-        return self.draft.functions.get(name) or self.program.functions[name]
+        return self.pending.functions.get(name) or self.program.functions[name]
 
 
 def apply_directives(
@@ -43,7 +43,7 @@ def apply_directives(
     baseline: Program,
     scope: Scope,
     options: Options,
-    stated: Assumptions,
+    assumptions: Assumptions,
     optimize: Callable[[bytes], Program] | None,
 ) -> PreparedModule:
     """`baseline` is `given` after `optimize`, or `given` itself where there is no such step."""
@@ -52,16 +52,16 @@ def apply_directives(
         start = PreparedModule(given, marked, Rewrite())
     else:
         program = optimize(given.write(marked.functions)) if marked.functions else baseline
-        start = PreparedModule(program, Rewrite(), Rewrite({}, marked.entries))
+        start = PreparedModule(program, Rewrite(), Rewrite({}, marked.runs))
     if "loops" in options.passes:
-        start = _unrolled(start, scope, options, stated, optimize)
+        start = _unrolled(start, scope, options, assumptions, optimize)
     return start
 
 
 def _mark(
     functions: Mapping[str, Function], scope: Scope, options: Options, before_optimizer: bool
 ) -> Rewrite:
-    meant, draft, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
+    meant, rewrite, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
     warnings = _check_loop_names(meant, options, before_optimizer)
     lifter = LiftPragmas(carriers=pragma_carriers(meant), spared={*scope.shared} - {*scope.shared_within})
     marker = MarkLoops(
@@ -69,13 +69,13 @@ def _mark(
     )
     for function in map(Function.copy, meant):
         if found := insert_tags(function, options.packs) if options.packs else set():
-            draft.record(function, "pack", PassResult(changed=True))
+            rewrite.record(function, "pack", PassResult(changed=True))
             tagged |= found
         if "loops" in options.passes:
             keep_clobbers(function)
-            draft.record(function, "loops", lifter.run(function))
-            draft.record(function, "loops", marker.run(function))
-            draft.record(function, "loops", PassResult(declined=warnings.get(function.name, [])))
+            rewrite.record(function, "loops", lifter.run(function))
+            rewrite.record(function, "loops", marker.run(function))
+            rewrite.record(function, "loops", PassResult(declined=warnings.get(function.name, [])))
     if missing := options.packs.keys() - tagged:
         raise InputError(
             f"there is no integer called '{min(missing)}' to pack",
@@ -83,14 +83,14 @@ def _mark(
             "or clang's -fno-discard-value-names."
             + ("" if before_optimizer else " If it was optimized away, give unoptimized IR."),
         )
-    return draft
+    return rewrite
 
 
 def _unrolled(
     start: PreparedModule,
     scope: Scope,
     options: Options,
-    stated: Assumptions,
+    assumptions: Assumptions,
     optimize: Callable[[bytes], Program] | None,
 ) -> PreparedModule:
     unrolled, meant = Rewrite(), set(scope.functions)
@@ -102,34 +102,34 @@ def _unrolled(
         )
         if policy.has_work(function := start.function(name)):
             unrolled = unrolled.then(
-                stated.only_if_needed(function, partial(_applied, policy, stated, function))
+                assumptions.only_if_needed(function, partial(_applied, policy, assumptions, function))
             )
     if optimize is None:
-        return PreparedModule(start.program, start.draft.then(unrolled), start.history)
+        return PreparedModule(start.program, start.pending.then(unrolled), start.history)
 
     originals = start.program.functions
     for name, function in unrolled.functions.items():
-        unrolled.entries.append(
-            PassRun(name, "loops", PassResult(done=stated.remarks(function, originals[name])))
+        unrolled.runs.append(
+            PassRun(name, "loops", PassResult(done=assumptions.remarks(function, originals[name])))
         )
     # A function that was inlined may also live on, with no caller. Its loops are reported where they run.
     reached = Scope(start.program.functions, scope.kernels, None).reached.values()
     running = {name for names in reached for name in names}
-    history = start.history.then(
-        Rewrite({}, [entry for entry in unrolled.entries if entry.function in running])
-    )
+    history = start.history.then(Rewrite({}, [entry for entry in unrolled.runs if entry.function in running]))
     text = start.program.write(
-        {name: stated.checked(f, originals[name]) for name, f in unrolled.functions.items()}
+        {name: assumptions.checked(f, originals[name]) for name, f in unrolled.functions.items()}
     )
     released = without_withheld(text)
     is_changed = unrolled.functions or released != text
     return PreparedModule(optimize(released) if is_changed else start.program, Rewrite(), history)
 
 
-def _applied(policy: ApplyLoopPolicy, stated: Assumptions, function: Function, informed: bool) -> Rewrite:
-    draft, copy = Rewrite(), stated.working_copy(function) if informed else function.copy()
-    draft.record(copy, "loops", policy.run(copy))
-    return draft
+def _applied(
+    policy: ApplyLoopPolicy, assumptions: Assumptions, function: Function, informed: bool
+) -> Rewrite:
+    rewrite, copy = Rewrite(), assumptions.working_copy(function) if informed else function.copy()
+    rewrite.record(copy, "loops", policy.run(copy))
+    return rewrite
 
 
 def _check_loop_names(

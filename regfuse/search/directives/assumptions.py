@@ -67,30 +67,30 @@ class Assumptions:
 
     def only_if_needed(self, function: Function, rewrite: Callable[[bool], Rewrite]) -> Rewrite:
         """`rewrite(informed)`, with these facts if they make a difference to it, and else without them."""
-        draft = rewrite(True)
-        if self.informs(function) and draft.functions:
+        assuming = rewrite(True)
+        if self.informs(function) and assuming.functions:
             with suppress(InputError):  # a request may be within reason only given the facts
                 # Remarks give each width and count, and the plain rewrite is right whatever else differs.
-                if (plain := rewrite(False)).entries == draft.entries:
+                if (plain := rewrite(False)).runs == assuming.runs:
                     return plain
-        return draft
+        return assuming
 
 
 def read_statements(kernels: list[Function], options: Options) -> Assumptions:
-    stated = Assumptions(options.block)
+    assumptions = Assumptions(options.block)
     if options.block:
         for kernel in kernels:
             _check_block(kernel, options.block)
     for name, bounds in options.assumptions.items():
         for kernel, position in _integer_arguments(kernels, name):
-            argument, known = kernel.arguments[position], stated.bounds.setdefault(kernel.name, {})
+            argument, known = kernel.arguments[position], assumptions.bounds.setdefault(kernel.name, {})
             known[position] = _narrowed(
                 name, argument.type.bits, bounds, known.get(position, argument.bounds)
             )
     for kernel in kernels:
-        if options.block or kernel.name in stated.bounds:
-            _check_assumptions(kernel, stated.working_copy(kernel))
-    return stated
+        if options.block or kernel.name in assumptions.bounds:
+            _check_assumptions(kernel, assumptions.working_copy(kernel))
+    return assumptions
 
 
 def _integer_arguments(kernels: list[Function], name: str) -> list[tuple[Function, int]]:

@@ -45,48 +45,48 @@ def firmly_rolled(
     start: PreparedModule, scope: Scope, options: Options, was_optimized: bool
 ) -> PreparedModule:
     if "loops" in options.passes:
-        entries = start.draft.then(start.history).entries
-        asked = {e.function for e in entries if e.pass_name == "loops" and e.outcome.done}
+        entries = start.pending.then(start.history).runs
+        asked = {e.function for e in entries if e.family == "loops" and e.result.done}
         for name in filter(start.program.functions.__contains__, scope.functions):
             # An optimizer may have inlined a loop that was asked about into any function.
             is_asked = name in asked or bool(was_optimized and asked)
-            _record_endangered(start.draft, start.function(name), is_fragile if is_asked else can_lose_mark)
+            _record_endangered(start.pending, start.function(name), is_fragile if is_asked else can_lose_mark)
     return replace(start, program=FirmlyRolled(start.program))
 
 
-def repair_llvm_loops(requested: PreparedModule, scope: Scope, options: Options, ptx: str | None) -> None:
+def repair_llvm_loops(prepared: PreparedModule, scope: Scope, options: Options, ptx: str | None) -> None:
     """Adds the functions whose tagged loops ptxas may unroll, going by the baseline's PTX if there is any."""
     doubtful = set(scope.functions) if ptx is None else functions_that_may_unroll(ptx)
     for names in scope.reached.values() if "loops" in options.passes else ():
         # A back end may have inlined the function that has the loop.
         for name in names if doubtful.intersection(names) else ():
-            _record_endangered(requested.draft, requested.function(name), is_fragile)
+            _record_endangered(prepared.pending, prepared.function(name), is_fragile)
 
 
 def repair_ptx_loops(
-    requested: PreparedModule, names: Iterable[str], unrolls: Callable[[Function], bool]
+    prepared: PreparedModule, names: Iterable[str], unrolls: Callable[[Function], bool]
 ) -> None:
     """For PTX input. `unrolls` tells whether ptxas makes less code of a repaired function."""
     for name in names:
-        function = requested.function(name).copy()
+        function = prepared.function(name).copy()
         loops = rolled_loops(function, is_fragile)
         for loop in loops:  # the writer turns the test round unless the marks are as it read them
             loop.header.marks = replace(loop.header.marks, payload=None)
         if loops and unrolls(function):
-            requested.draft.record(function, "loops", _repaired(loops))
+            prepared.pending.record(function, "loops", _repaired(loops))
 
 
 def _record_endangered(
-    draft: Rewrite, function: Function, is_in_danger: Callable[[ControlFlow, Loop], bool]
+    rewrite: Rewrite, function: Function, is_in_danger: Callable[[ControlFlow, Loop], bool]
 ) -> None:
-    """Have the draft write the function, if one of its tagged loops is in danger."""
-    if function.name in draft.functions:
+    """Have the rewrite write the function, if one of its tagged loops is in danger."""
+    if function.name in rewrite.functions:
         return
     loops = rolled_loops(
         function, lambda flow, loop: is_in_danger(flow, loop) and not is_remainder(flow, loop)
     )
     if loops:
-        draft.record(function.copy(), "loops", _repaired(loops))
+        rewrite.record(function.copy(), "loops", _repaired(loops))
 
 
 def _repaired(loops: list[Loop]) -> PassResult:

@@ -1,0 +1,1 @@
+"""Search strategies. Each takes an `Evaluator` and returns a `Choice`."""

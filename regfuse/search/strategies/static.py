@@ -1,132 +1,112 @@
-"""Chooses each kernel's rewrites by what the back end makes of them.
+"""`optimize`'s strategy: chooses each kernel's rewrite with no GPU, by the back end's figures.
 
 Kernels are judged apart but compiled together: the nth build holds the nth candidate of each. The
 winners are then built as one module and judged again, so the figures are always the output's own.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 
 from regfuse.passes.arrays import PromoteArrays
-from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
-from regfuse.search.candidates.pass_manager import PassManager
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import SearchSpace
 from regfuse.search.cost_model import speedup
 from regfuse.search.cost_model.model import CostModel
-from regfuse.search.strategies.static_kernel import ROUNDS_AT_EFFORT, Explorer
+from regfuse.search.strategies.static_kernel import KernelSearch
 from regfuse.targets.backend import Resources
 
-_NEEDS_NO_FACTS = frozenset({"arrays", "pack"})
+# How many candidates each round may build.
+_ROUNDS_AT_EFFORT = {"low": (2,), "normal": (5, 2), "high": (14, 6, 4)}
+_NEED_NO_ASSUMPTIONS = frozenset({"arrays", "pack"})
 # An array that leaves for bitfields costs fewer registers with any compiler.
 _SAFEST = Pipeline.of(PromoteArrays())
 _ON_SAFEST = "only the safest rewrites were tried: counted loops and bitfields"
+_ON_LOST_GAIN = "its gain did not hold in one build with the others'; try it with --kernel"
 
 
-class Chooser:
-    def __init__(
-        self,
-        plan: PassManager,
-        judges: Mapping[str, CostModel],
-        workshop: CandidateBuilder,
-        estimated: Collection[str] = (),
-    ) -> None:
-        """`estimated` are the kernels whose figures are no compiler's, and too rough to choose by."""
-        self.plan = plan
-        self.judges = judges
-        self.workshop = workshop
-        self._estimated = estimated
+def choose_by_cost(evaluator: Evaluator, estimated: Collection[str]) -> Choice:
+    """`estimated` are the kernels whose figures are no compiler's, and too rough to choose by."""
+    models, choice = evaluator.cost_models, evaluator.passes.start
+    if measured := {name: model for name, model in models.items() if name not in estimated}:
+        only_measured = replace(evaluator, cost_models=measured)
+        choice = _with_shared_functions(only_measured, _with_winners(only_measured, _search(only_measured)))
+    rest = {name: model for name, model in models.items() if name in estimated}
+    return _with_safest(replace(evaluator, cost_models=rest), choice)
 
-    @property
-    def built(self) -> BuiltModule:
-        return self.workshop.build(self.plan.program, self.plan.draft())
 
-    def improve(self) -> None:
-        estimated = {name: judge for name, judge in self.judges.items() if name in self._estimated}
-        if measured := {name: judge for name, judge in self.judges.items() if name not in estimated}:
-            Chooser(self.plan, measured, self.workshop)._search()
-        Chooser(self.plan, estimated, self.workshop)._try_safest()
+def _search(evaluator: Evaluator) -> dict[str, KernelSearch]:
+    passes, start = evaluator.passes, evaluator.passes.start
+    used = evaluator.resources(start)
+    searches = {k: KernelSearch(passes, k, model, used[k]) for k, model in evaluator.cost_models.items()}
+    for most in _ROUNDS_AT_EFFORT[passes.options.effort]:
+        proposed = {kernel: search.propose(most) for kernel, search in searches.items()}
+        results = evaluator.try_all(
+            start.with_rewrites(
+                {kernel: each[n].rewrite for kernel, each in proposed.items() if n < len(each)}
+            )
+            for n in range(max(map(len, proposed.values())))
+        )
+        for kernel, candidates in proposed.items():
+            for candidate, built in zip(candidates, results, strict=False):
+                searches[kernel].record(candidate, built)
+    return searches
 
-    def _search(self) -> None:
-        plan, start = self.plan, self.built.build.kernels
-        explorers = {
-            kernel: Explorer(plan, kernel, judge, start[kernel]) for kernel, judge in self.judges.items()
-        }
-        for most in ROUNDS_AT_EFFORT[plan.options.effort]:
-            proposed = {kernel: explorer.propose(most) for kernel, explorer in explorers.items()}
-            drafts = [
-                plan.draft({kernel: each[n].draft for kernel, each in proposed.items() if n < len(each)})
-                for n in range(max(map(len, proposed.values())))
-            ]
-            results = self.workshop.try_all(plan.program, drafts)
-            for kernel, candidates in proposed.items():
-                for candidate, built in zip(candidates, results, strict=False):
-                    explorers[kernel].record(candidate, built)
 
-        winners = {kernel: explorer.winner for kernel, explorer in explorers.items() if explorer.winner}
-        for kernel, explorer in explorers.items():
-            plan.notes[kernel] += explorer.remarks()
-        starts = plan.owned.copy()
-        informed = {kernel: winner.draft for kernel, winner in winners.items()}
-        modest = {
-            kernel: plan.modest(winner.recipe, plan.scope.owned[kernel])
+def _with_winners(evaluator: Evaluator, searches: dict[str, KernelSearch]) -> Choice:
+    passes = evaluator.passes
+    start = passes.start.with_remarks({kernel: search.remarks() for kernel, search in searches.items()})
+    winners = {kernel: search.winner for kernel, search in searches.items() if search.winner}
+    assuming = start.with_rewrites({kernel: winner.rewrite for kernel, winner in winners.items()})
+    assuming_least = assuming.with_rewrites(
+        {
+            kernel: passes.run_assuming_least(winner.pipeline, passes.scope.owned[kernel])
             for kernel, winner in winners.items()
-            if winner.recipe.families <= _NEEDS_NO_FACTS
+            if winner.pipeline.families <= _NEED_NO_ASSUMPTIONS
         }
-        for owned in (informed | modest, informed) if winners else ():
-            if self._is_gain(plan.draft(owned)):
-                plan.owned |= owned
-                break
-        else:
-            for kernel in winners:
-                plan.notes[kernel].append(
-                    "its gain did not hold in one build with the others'; try it with --kernel"
-                )
-        for kernel, explorer in explorers.items():
-            plan.attempts[kernel] += explorer.attempts(plan.owned[kernel] is not starts[kernel])
-        self._improve_shared_functions()
+    )
+    gains = (each for each in (assuming_least, assuming) if winners and _is_gain(evaluator, start, each))
+    kept = next(gains, None)
+    choice = kept or start.with_remarks(dict.fromkeys(winners, (_ON_LOST_GAIN,)))
+    return replace(choice, attempts={k: search.attempts(kept is not None) for k, search in searches.items()})
 
-    def _try_safest(self) -> None:
-        plan = self.plan
-        for kernel in self.judges:
-            names = plan.scope.owned[kernel]
-            draft = plan.apply(_SAFEST.after(plan.groundwork(names)).allowed_by(plan.options), names)
-            if draft.functions and self._is_harmless(plan.draft({kernel: draft})):
-                plan.owned[kernel] = draft
-            plan.notes[kernel].append(_ON_SAFEST)
 
-    def keep_launching(self) -> None:
-        """What the user asked for may cost registers, but not a block size that used to launch."""
-        plan, before, after = self.plan, self.workshop.baseline.build.kernels, self.built.build.kernels
-        for kernel, judge in self.judges.items():
-            limit = judge.limit_to_keep_launching(before[kernel], after[kernel])
-            if limit and kernel in plan.program.functions:
-                function = plan.draft_about([kernel]).functions.get(kernel) or plan.requested.function(kernel)
-                function = function.copy()
-                function.register_limit = limit
-                plan.owned[kernel].functions[kernel] = function
-                plan.notes[kernel].append(f"limited to {limit} registers, so that every launch still works")
+def _with_shared_functions(evaluator: Evaluator, choice: Choice) -> Choice:
+    """Tries to free the arrays of the functions that several kernels call."""
+    passes, used = evaluator.passes, evaluator.resources(choice)
+    kernel = max(evaluator.cost_models, key=lambda name: used[name].stack_bytes)
+    space = SearchSpace(evaluator.cost_models[kernel], used[kernel])
+    for pipeline in space.arrays[:1] if passes.scope.shared_within else []:
+        shared = passes.run(pipeline.allowed_by(passes.options), passes.scope.shared_within)
+        if shared.functions and _is_gain(evaluator, choice, replace(choice, shared=shared)):
+            return replace(choice, shared=shared)
+    return choice
 
-    def _improve_shared_functions(self) -> None:
-        plan, used = self.plan, self.built.build.kernels
-        kernel = max(self.judges, key=lambda name: used[name].stack_bytes)
-        menu = SearchSpace(self.judges[kernel], used[kernel])
-        for recipe in menu.arrays[:1] if plan.scope.shared_within else []:
-            shared = plan.apply(recipe.allowed_by(plan.options), plan.scope.shared_within)
-            if shared.functions and self._is_gain(plan.draft(shared=shared)):
-                plan.shared = shared
 
-    def _is_harmless(self, draft: Rewrite) -> bool:
-        changes = self._changes(draft)
-        return bool(changes) and not any(judge.losses(old, new) for judge, old, new in changes)
+def _with_safest(evaluator: Evaluator, choice: Choice) -> Choice:
+    passes = evaluator.passes
+    for kernel in evaluator.cost_models:
+        names = passes.scope.owned[kernel]
+        pipeline = _SAFEST.including(passes.canonicalization(names)).allowed_by(passes.options)
+        rewrite = passes.run(pipeline, names)
+        changed = choice.with_rewrites({kernel: rewrite})
+        if rewrite.functions and _harmless_changes(evaluator, choice, changed):
+            choice = changed
+    return choice.with_remarks(dict.fromkeys(evaluator.cost_models, (_ON_SAFEST,)))
 
-    def _is_gain(self, draft: Rewrite) -> bool:
-        return self._is_harmless(draft) and any(speedup.is_gain(*change) for change in self._changes(draft))
 
-    def _changes(self, draft: Rewrite) -> list[tuple[CostModel, Resources, Resources]]:
-        """Each kernel's figures now and with the draft. There are none if it doesn't build."""
-        (built,) = self.workshop.try_all(self.plan.program, [draft])
-        if isinstance(built, Exception):
-            return []
-        before, after = self.built.build.kernels, built.build.kernels
-        return [(judge, before[kernel], after[kernel]) for kernel, judge in self.judges.items()]
+def _is_gain(evaluator: Evaluator, old: Choice, new: Choice) -> bool:
+    return any(speedup.is_gain(*change) for change in _harmless_changes(evaluator, old, new))
+
+
+def _harmless_changes(
+    evaluator: Evaluator, old: Choice, new: Choice
+) -> list[tuple[CostModel, Resources, Resources]]:
+    """Each kernel's figures under both choices. There are none if `new` doesn't build, or a kernel loses."""
+    (built,) = evaluator.try_all([new])
+    if isinstance(built, Exception):
+        return []
+    before, after = evaluator.resources(old), built.build.kernels
+    changes = [(model, before[kernel], after[kernel]) for kernel, model in evaluator.cost_models.items()]
+    return [] if any(model.losses(was, now) for model, was, now in changes) else changes

@@ -1,8 +1,7 @@
-"""One kernel's search without a GPU: which recipes to build next, and which build to keep."""
+"""One kernel's part of the static search: which pipelines to build next, and which build to keep."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from regfuse.analysis.frequency import ArrayUse, array_use
 from regfuse.passes.pack import Pack
@@ -10,6 +9,7 @@ from regfuse.passes.remat import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.pool import Candidate, CandidatePool
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.cost_model import speedup
@@ -19,59 +19,44 @@ from regfuse.search.summary import attempt_of
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
 
-# How many candidates each round may build.
-ROUNDS_AT_EFFORT = {"low": (2,), "normal": (5, 2), "high": (14, 6, 4)}
 _FIRST_TRIES_AT_SPILLS = 3
 _MOST_GROWTH_UNDER_A_BUDGET = 1.025
 
 
-class Candidate(NamedTuple):
-    recipe: Pipeline
-    draft: Rewrite
-
-
-class Explorer:
-    def __init__(self, plan: PassManager, kernel: str, judge: CostModel, start: Resources) -> None:
-        self._plan = plan
+class KernelSearch:
+    def __init__(self, passes: PassManager, kernel: str, model: CostModel, start: Resources) -> None:
+        self._passes = passes
         self._kernel = kernel
-        self._names = plan.scope.owned[kernel]
-        self._judge = judge
+        self._names = passes.scope.owned[kernel]
+        self._model = model
         self._start = start
-        is_wary = judge.is_vendors_build and start.stack_bytes
-        uses = [array_use(plan.requested.function(name)) for name in self._names if is_wary]
-        self._menu = SearchSpace(
-            judge, start, array_use=ArrayUse(*map(max, zip(*uses, strict=True))) if uses else None
+        weighs_arrays = model.is_vendors_build and start.stack_bytes
+        uses = [array_use(passes.prepared.function(name)) for name in self._names if weighs_arrays]
+        self._space = SearchSpace(
+            model, start, array_use=ArrayUse(*map(max, zip(*uses, strict=True))) if uses else None
         )
-        self._groundwork = plan.groundwork(self._names)
-        self._seen = {plan.program.excerpt(plan.apply(Pipeline(), self._names).functions)}
+        self._canonical = passes.canonicalization(self._names)
+        self._pool = CandidatePool(passes, kernel)
         self._measured: list[tuple[Resources, Candidate]] = []
         self._failures: list[str] = []
         self._attempts: list[tuple[Candidate, Attempt]] = []
 
     def propose(self, most: int) -> list[Candidate]:
-        plan, candidates = self._plan, list[Candidate]()
-        for proposal in self._follow_ups() if len(self._seen) > 1 else self._openings():
-            recipe = proposal.after(self._groundwork).allowed_by(plan.options)
-            draft = plan.apply(recipe, self._names)
-            if (text := plan.program.excerpt(draft.functions)) not in self._seen:
-                self._seen.add(text)
-                candidates.append(Candidate(recipe, draft))
-            if len(candidates) == most:
-                break
-        return candidates
+        proposals = self._follow_ups() if len(self._pool) else self._first_proposals()
+        return self._pool.add((each.including(self._canonical) for each in proposals), most)
 
     def record(self, candidate: Candidate, built: BuiltModule | Exception) -> None:
         if isinstance(built, Exception):
             self._failures.append(f"warning: a candidate failed to build: {built}")
-            self._attempts.append((candidate, Attempt(recipe=str(candidate.recipe), figures=None)))
+            self._attempts.append((candidate, Attempt(pipeline=str(candidate.pipeline), figures=None)))
             return
         start, used = self._start, built.build.kernels[self._kernel]
-        recipe = self._plan.effective(candidate.recipe, self._names)
-        self._attempts.append((candidate, attempt_of(recipe, self._judge, start, used)))
-        if candidate.recipe == self._groundwork and self._judge.losses(start, used):
-            self._groundwork = Pipeline()  # later rounds do without it
-        has_enough = self._judge.has_enough_warps(start) and not start.spill_bytes
-        recomputes = any(isinstance(step, Rematerialize) for step in candidate.recipe.steps)
+        pipeline = self._passes.effective(candidate.pipeline, self._names)
+        self._attempts.append((candidate, attempt_of(pipeline, self._model, start, used)))
+        if candidate.pipeline == self._canonical and self._model.losses(start, used):
+            self._canonical = Pipeline()  # later rounds do without it
+        has_enough = self._model.has_enough_warps(start) and not start.spill_bytes
+        recomputes = any(isinstance(step, Rematerialize) for step in candidate.pipeline.steps)
         # Copies land in loops, so a count of instructions understates what they cost.
         if not (has_enough and recomputes and used.instructions > start.instructions):
             self._measured.append((used, candidate))
@@ -79,30 +64,32 @@ class Explorer:
     @property
     def winner(self) -> Candidate | None:
         best = self._best()
-        return best[1] if best and speedup.is_gain(self._judge, self._start, best[0]) else None
+        return best[1] if best and speedup.is_gain(self._model, self._start, best[0]) else None
 
-    def attempts(self, is_winner_kept: bool) -> list[Attempt]:
+    def attempts(self, is_winner_kept: bool) -> tuple[Attempt, ...]:
         kept = self.winner if is_winner_kept else None
-        return [replace(attempt, is_chosen=candidate is kept) for candidate, attempt in self._attempts]
+        return tuple(replace(attempt, is_chosen=each is kept) for each, attempt in self._attempts)
 
     def remarks(self) -> list[str]:
         """Why the kernel is left as it is, if it is."""
         if self.winner:
             return self._failures
         # The passes know why they did nothing, also where the search had no cause to ask them.
-        probes = [*self._menu.arrays[:1], *(self._menu.packings[:1] or [Pipeline.of(Pack(relief=1))])]
-        draft = Rewrite().then(
+        probes = [*self._space.arrays[:1], *(self._space.packings[:1] or [Pipeline.of(Pack(relief=1))])]
+        rewrite = Rewrite().then(
             *(
-                self._plan.apply(probe.after(self._groundwork).allowed_by(self._plan.options), self._names)
+                self._passes.run(
+                    probe.including(self._canonical).allowed_by(self._passes.options), self._names
+                )
                 for probe in probes
             )
         )
-        return [self._summary(), *draft.remarks(self._kernel, self._names, kept=False), *self._failures]
+        return [self._summary(), *rewrite.remarks(self._kernel, self._names, kept=False), *self._failures]
 
     def _summary(self) -> str:
-        judge, start = self._judge, self._start
-        if not judge.reliefs(start) and not start.stack_bytes:
-            occupancy = judge.occupancy(start)
+        model, start = self._model, self._start
+        if not model.reliefs(start) and not start.stack_bytes:
+            occupancy = model.occupancy(start)
             limit = (
                 "already full"
                 if occupancy.fraction == 1
@@ -112,15 +99,16 @@ class Explorer:
         if not (best := self._best()):
             return "no gain: the search found nothing worth rewriting in the kernel's own code"
         used, candidate = best
-        cost = " and ".join(judge.losses(start, used)) or "too little gained for its instructions"
+        cost = " and ".join(model.losses(start, used)) or "too little gained for its instructions"
+        applied = ", ".join(candidate.rewrite.applied(self._names))
         return (
             f"no gain from {counted(len(self._measured), 'candidate')}: the best "
-            f"({', '.join(candidate.draft.applied(self._names))}) had {used.registers} registers, with {cost}"
+            f"({applied}) had {used.registers} registers, with {cost}"
         )
 
     def _best(self) -> tuple[Resources, Candidate] | None:
         def merit(pair: tuple[Resources, Candidate]) -> tuple[float, ...]:
-            return *speedup.merit(self._judge, self._start, pair[0]), -len(pair[1].recipe.steps)
+            return *speedup.merit(self._model, self._start, pair[0]), -len(pair[1].pipeline.steps)
 
         return max(filter(self._is_unstrained, self._measured), key=merit, default=None)
 
@@ -128,44 +116,51 @@ class Explorer:
         """A budget that makes the code grow has cost it loads in flight too, which no count shows."""
         used, candidate = pair
         if (
-            not self._judge.is_vendors_build
-            or "budget" not in candidate.recipe.families
+            not self._model.is_vendors_build
+            or "budget" not in candidate.pipeline.families
             or self._start.spill_bytes
         ):
             return True
         reshaping = {"loops", "arrays", "pack"}
-        kept = reshaping & candidate.recipe.families
-        alike = [each for each, other in self._measured if reshaping & other.recipe.families == kept]
+        kept = reshaping & candidate.pipeline.families
+        alike = [each for each, other in self._measured if reshaping & other.pipeline.families == kept]
         leanest = min(each.instructions for each in (*alike, *([] if kept else [self._start])))
         return used.instructions <= _MOST_GROWTH_UNDER_A_BUDGET * leanest
 
-    def _openings(self) -> Iterator[Pipeline]:
-        menu, start = self._menu, self._start
-        budgets = menu.lower_budgets[:1] if not start.spill_bytes else []
-        yield self._groundwork
-        yield from menu.arrays[:3]
+    def _first_proposals(self) -> Iterator[Pipeline]:
+        space, start = self._space, self._start
+        budgets = space.lower_budgets[:1] if not start.spill_bytes else []
+        yield self._canonical
+        yield from space.arrays[:3]
         if start.spill_bytes:  # kernels that spill are large, so the rest wait to see if they are needed
-            yield from menu.addresses[: None if self._measured else _FIRST_TRIES_AT_SPILLS]
-            if not self._measured and len(self._seen) > _FIRST_TRIES_AT_SPILLS:
+            yield from space.addresses[: None if self._measured else _FIRST_TRIES_AT_SPILLS]
+            if not self._measured and len(self._pool) >= _FIRST_TRIES_AT_SPILLS:
                 return
         # Folded addresses free registers that the vendor's compiler would take from loads in flight.
-        yield from (FOLDED | budget for budget in budgets) if self._judge.is_vendors_build else budgets
-        yield from menu.packings[:1]
+        yield from (FOLDED | budget for budget in budgets) if self._model.is_vendors_build else budgets
+        yield from space.packings[:1]
         yield from (shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED))
-        yield from menu.arrays[3:]
-        if menu.packings:  # so there is a step to reach
-            yield from (*menu.addresses[:1], *menu.loops[:2], *menu.packings, *menu.addresses, *menu.loops)
+        yield from space.arrays[3:]
+        if space.packings:  # so there is a step to reach
+            yield from (
+                *space.addresses[:1],
+                *space.loops[:2],
+                *space.packings,
+                *space.addresses,
+                *space.loops,
+            )
+        yield from space.other_passes
 
     def _follow_ups(self) -> Iterator[Pipeline]:
         """Build on the best so far: a rewrite that gains little alone may afford a tighter budget."""
         if best := self._best():
-            used, leader = best[0], best[1].recipe
-            menu = SearchSpace(self._judge, used)
-            moves = self._menu.arrays[:1] if "arrays" not in leader.families else []
-            if self._judge.occupancy(used).warps < self._judge.occupancy(self._start).warps:
-                moves += (*menu.lower_budgets[:1], *menu.packings[:1])  # to win back what the leader cost
-            elif not used.spill_bytes and not self._judge.has_enough_warps(used):
-                moves += menu.lower_budgets[: 0 if self._start.spill_bytes else 2]
+            used, leader = best[0], best[1].pipeline
+            space = SearchSpace(self._model, used)
+            moves = self._space.arrays[:1] if "arrays" not in leader.families else []
+            if self._model.occupancy(used).warps < self._model.occupancy(self._start).warps:
+                moves += (*space.lower_budgets[:1], *space.packings[:1])  # to win back what the leader cost
+            elif not used.spill_bytes and not self._model.has_enough_warps(used):
+                moves += space.lower_budgets[: 0 if self._start.spill_bytes else 2]
             yield from (leader | move for move in moves)
-        if self._plan.options.effort == "high" or not self.winner or (best and best[0].spill_bytes):
-            yield from self._openings()
+        if self._passes.options.effort == "high" or not self.winner or (best and best[0].spill_bytes):
+            yield from self._first_proposals()

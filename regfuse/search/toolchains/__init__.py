@@ -1,0 +1,1 @@
+"""For each kind of input, the compilers below it: how to build, cost and time it."""

@@ -57,9 +57,9 @@ class CudaToolchain(PtxToolchain):
         debug = SourceNames(self._cuda, self.kernels).with_columns()
         return PtxModule(debug.outline.text), debug
 
-    def stated(self, kernels: list[Function]) -> Assumptions:
+    def assumptions(self, kernels: list[Function]) -> Assumptions:
         if all(name.isdigit() for name in self.options.assumptions):
-            return super().stated(kernels)
+            return super().assumptions(kernels)
         parameters = SourceNames(self._cuda, self.kernels).parameters()
         named = [kernel.copy() for kernel in kernels]
         for kernel in (each for each in named if each.name in parameters):
@@ -67,13 +67,13 @@ class CudaToolchain(PtxToolchain):
                 kernel.source_names[argument] = name
                 if is_pointer:  # which PTX passes as an integer
                     argument.type = pointer(argument.type.bits)
-        return super().stated(named)
+        return super().assumptions(named)
 
-    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+    def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         names = [*options.loops, *options.packs]
         # A label or a register is one of this very PTX, and would be another's in the next.
         if not (names or options.max_unroll) or any(name[0] in "$%" for name in names):
-            return super().requested(scope, options, stated)
+            return super().prepare(scope, options, assumptions)
         self.job.progress("running nvcc with the tags")
         source = TaggedSource(self._cuda.preprocessed, options.loops, options.packs)
         build = cache(lambda text: SourceBuild(self._cuda.with_lines(text), scope.kernels, source.loops))
@@ -81,7 +81,7 @@ class CudaToolchain(PtxToolchain):
         if missing := set(options.packs).difference(*loops.build.tagged.values()):
             remedy = "Name a local variable or a parameter, or put REGFUSE_PACK in the source."
             raise InputError(f"there is no integer called '{min(missing)}' to pack", remedy)
-        return self._from_build(loops, options, stated)
+        return self._from_build(loops, options, assumptions)
 
     def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
         return PtxToolchain.delivered(self._edited or self, optimized, rewritten)
@@ -115,14 +115,14 @@ class CudaToolchain(PtxToolchain):
             remedy = error.remedy if blames_architecture(error.cause) else "Check the inline assembly."
             raise InputError(error.cause, remedy, *place) from None
 
-    def _from_build(self, loops: SourceLoops, options: Options, stated: Assumptions) -> PreparedModule:
+    def _from_build(self, loops: SourceLoops, options: Options, assumptions: Assumptions) -> PreparedModule:
         build, history = loops.build, Rewrite()
         remarks = {name: found for name in build.reached if (found := loops.remarks(name)) is not None}
         changed = [name for name in {**remarks, **build.tagged} if not build.is_as_in(self._whole, name)]
         for name, done in remarks.items():
             may_round = name in changed and float_arithmetic(build.outline, name)
             outcome = PassResult(name in changed, done, [_MAY_ROUND] if may_round else [])
-            history.entries.append(PassRun(name, "loops", outcome))
+            history.runs.append(PassRun(name, "loops", outcome))
         self._check_roundings(build, [name for name in changed if name not in remarks])
         text = build.spliced(self._whole, changed, keep_lines=self._cuda.has_lines)
         target = CudaToolchain(self.job, self.format, text) if changed else self
@@ -134,8 +134,10 @@ class CudaToolchain(PtxToolchain):
             for each in build.loops[loop]
         }
         scope = Scope(target.given.functions, target.given.kernels, options.kernel)
-        requested = PtxToolchain.requested(target, scope, replace(options, loops=left_over, packs={}), stated)
-        return replace(requested, history=history.then(requested.history))
+        prepared = PtxToolchain.prepare(
+            target, scope, replace(options, loops=left_over, packs={}), assumptions
+        )
+        return replace(prepared, history=history.then(prepared.history))
 
     def _check_roundings(self, build: SourceBuild, tagged: list[str]) -> None:
         """A tag can keep nvcc from unrolling or merging code, and so from fusing what it fused before."""

@@ -94,12 +94,14 @@ class NvptxToolchain(LlvmToolchain):
         self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default)
         self._given = self._read(toolchain.link_libdevice(job.workers, code, find_libdevice, self._cpu))
 
-    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+    def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """Only ptxas unrolls what LLVM leaves rolled. For any other back end, a loop's mark is enough."""
-        return firmly_rolled(super().requested(scope, options, stated), scope, options, bool(self.optimizer))
+        return firmly_rolled(
+            super().prepare(scope, options, assumptions), scope, options, bool(self.optimizer)
+        )
 
-    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
-        repair_llvm_loops(requested, scope, self.options, build.ptx if build else None)
+    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
+        repair_llvm_loops(prepared, scope, self.options, build.ptx if build else None)
 
     def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
         arch, build, remarks = build_for_default_arch(
@@ -107,7 +109,7 @@ class NvptxToolchain(LlvmToolchain):
         )
         return Baseline(built=BuiltModule(self.code, build), backend=backend, arch=arch, remarks=remarks)
 
-    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+    def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         launch, constraints = self.kernels[kernel], constraints_of(self.code)
         return CudaCostModel.for_kernel(nvidia.architecture(arch), launch, options, constraints, has_calls)
 
@@ -138,7 +140,7 @@ class AmdgcnToolchain(LlvmToolchain):
         remarks = [*self.arch_remarks, *_on_missing(_undefined(self.code))]
         return Baseline(built=built, backend=backend, arch=self.arch, remarks=remarks)
 
-    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+    def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         return AmdgcnCostModel.for_kernel(amd.architecture(arch), self.kernels[kernel], options)
 
     def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:

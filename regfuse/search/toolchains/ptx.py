@@ -80,25 +80,25 @@ class PtxToolchain(Toolchain[str]):
         built = BuiltModule(self.code, self._plain_build(backend, self._whole))
         return Baseline(built=built, backend=backend, arch=self.arch, remarks=self.arch_remarks)
 
-    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
+    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
         def unrolls(repaired: Function) -> bool:
             if not build:
                 return True
             after = self._backend.compile(
-                requested.program.write({repaired.name: repaired}).decode(), self.arch
+                prepared.program.write({repaired.name: repaired}).decode(), self.arch
             )
             return _instructions(build) - _instructions(after) >= _LEAST_COPIED
 
         if "loops" in self.options.passes:
             doubtful = functions_that_may_unroll(self.code)
-            repair_ptx_loops(requested, filter(doubtful.__contains__, scope.functions), unrolls)
+            repair_ptx_loops(prepared, filter(doubtful.__contains__, scope.functions), unrolls)
 
-    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+    def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         constraints, has_calls = constraints_of(self._outline, kernel), "call" in self._outline.words(kernel)
-        judge = CudaCostModel.for_kernel(
+        cost_model = CudaCostModel.for_kernel(
             architecture(arch), self.kernels[kernel], options, constraints, has_calls
         )
-        return replace(judge, is_vendors_build=True)
+        return replace(cost_model, is_vendors_build=True)
 
     def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
         file = LaunchFile(launch)

@@ -62,7 +62,7 @@ class PlainBuild:
     seconds: float
     arch: str
     backend: str
-    judges: Mapping[str, CostModel]
+    cost_models: Mapping[str, CostModel]
     constants: frozenset[str] = frozenset()  # which of the options' specialization constants it has
     shared_bytes: int | None = None
     unmeasured: Mapping[str, str] = field(default_factory=dict)
@@ -117,14 +117,14 @@ class Toolchain(ABC, Generic[Code]):
         if self.options.specialization:
             raise InputError("only SPIR-V has specialization constants", "Leave out the option.")
 
-    def stated(self, kernels: list[Function]) -> Assumptions:
+    def assumptions(self, kernels: list[Function]) -> Assumptions:
         return read_statements(kernels, self.options)
 
-    def requested(self, scope: Scope, options: Options, stated: Assumptions) -> PreparedModule:
+    def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """The module with these options' loop policies and tags carried out."""
-        return apply_directives(self.given, self.module, scope, options, stated, self.optimizer)
+        return apply_directives(self.given, self.module, scope, options, assumptions, self.optimizer)
 
-    def repair_rolled_loops(self, requested: PreparedModule, scope: Scope, build: Build | None) -> None:
+    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
         """Adds to the requests the repair of each tagged loop that the user's own build unrolls."""
 
     @abstractmethod
@@ -135,7 +135,7 @@ class Toolchain(ABC, Generic[Code]):
     def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline: ...
 
     @abstractmethod
-    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
+    def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
 
     @abstractmethod
     def benchmark(self, launch: LaunchSource, devices: "Devices") -> "Benchmark":
@@ -160,8 +160,8 @@ class Toolchain(ABC, Generic[Code]):
             seconds=seconds,
             arch=baseline.arch,
             backend=description,
-            judges={
-                name: self.judge(baseline.arch, name, _fitting(self.options, launch), has_calls=False)
+            cost_models={
+                name: self.cost_model(baseline.arch, name, _fitting(self.options, launch), has_calls=False)
                 for name, launch in kernels.items()
                 if name in build.kernels
             },

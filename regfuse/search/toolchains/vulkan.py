@@ -13,7 +13,7 @@ from regfuse.runtime.launch_file import LaunchSource
 from regfuse.runtime.vulkan.race import open_track
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.model import CostModel
-from regfuse.search.cost_model.shader import shader_judge
+from regfuse.search.cost_model.shader import shader_cost_model
 from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.directives.spec_constants import (
     Values,
@@ -68,7 +68,7 @@ class VulkanToolchain(Toolchain[bytes]):
         if options.arch:
             (amd if amd.is_amd(options.arch) else nvidia).architecture(options.arch)
 
-    def stated(self, kernels: list[Function]) -> Assumptions:
+    def assumptions(self, kernels: list[Function]) -> Assumptions:
         """A block size reaches a shader through its specialization constants."""
         return Assumptions()
 
@@ -100,8 +100,8 @@ class VulkanToolchain(Toolchain[bytes]):
             estimated=refusals,
         )
 
-    def judge(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
-        return shader_judge(arch, self._entries_as_measured[kernel])
+    def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
+        return shader_cost_model(arch, self._entries_as_measured[kernel])
 
     def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
         """The launch's specialization constants stay open in the output: only the options can fix them."""
@@ -129,9 +129,9 @@ class VulkanToolchain(Toolchain[bytes]):
             e.name: f"no back end measures a {e.stage} shader" for e in entries if e.stage not in STAGES
         }
         known = {name for e in entries for each in e.spec_constants for name in (str(each.id), each.name)}
-        stated = {name: value for name, value in options.specialization.items() if name in known}
+        assumptions = {name: value for name, value in options.specialization.items() if name in known}
         block = options.block if all(_can_take(entry, options.block) for entry in entries) else None
-        fixed = fixed_values(entries, replace(options, specialization=stated, block=block))
+        fixed = fixed_values(entries, replace(options, specialization=assumptions, block=block))
         values, default = {**assumed_values(entries), **fixed}, self.job.default_arch
         driver, arch, _ = backend_for(
             self.workers, options.arch or (default if amd.is_amd(default) else None)
@@ -146,8 +146,8 @@ class VulkanToolchain(Toolchain[bytes]):
             seconds=perf_counter() - started,
             arch=arch,
             backend=driver.description,
-            judges={name: shader_judge(arch, entry) for name, entry in specialized.items()},
-            constants=frozenset(stated),
+            cost_models={name: shader_cost_model(arch, entry) for name, entry in specialized.items()},
+            constants=frozenset(assumptions),
             unmeasured=unmeasured,
         )
 

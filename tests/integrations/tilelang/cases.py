@@ -21,7 +21,7 @@ from regfuse.integrations.tilelang import builder, disable, enable
 from regfuse.integrations.tilelang.settings import Settings
 from regfuse.runtime.emulator import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
-from regfuse.search.measured import MeasuredJob
+from regfuse.search.session import Session
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.ptxas import Ptxas
@@ -40,14 +40,14 @@ def workers():
 @pytest.fixture(autouse=True)
 def searches(monkeypatch, caplog, workers):
     """The build that each search came to."""
-    found, finish = [], MeasuredJob.finish
+    found, finish = [], Session.result
 
-    def recorded(job):
-        result = finish(job)
-        found.append(job.chooser.built.build)
+    def recorded(session, choice):
+        result = finish(session, choice)
+        found.append(session.evaluator.build(choice).build)
         return result
 
-    monkeypatch.setattr(MeasuredJob, "finish", recorded)
+    monkeypatch.setattr(Session, "result", recorded)
     monkeypatch.setattr(builder, "Workers", lambda: contextlib.nullcontext(workers))
     caplog.set_level(logging.INFO, "regfuse")
     yield found

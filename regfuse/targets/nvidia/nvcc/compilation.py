@@ -16,7 +16,7 @@ from regfuse.targets.nvidia.nvcc.dry_run import DeviceSteps, device_steps
 from regfuse.targets.nvidia.nvcc.source import TEXT_NAME, CudaSource
 from regfuse.targets.nvidia.toolkit import find_program
 
-_TAG_HEADERS = Path(__file__).parents[1] / "include"
+_TAG_HEADERS = Path(__file__).parents[3] / "include"
 _ARCH_FLAG = re.compile(r"(-arch|--gpu-architecture|-gencode|--generate-code)([= ].*)?")
 _MODULE_ID = "--module_id_file_name"
 _FILES = (_MODULE_ID, "--gen_c_file_name", "--stub_file_name", "--gen_device_file_name")

@@ -1,0 +1,46 @@
+"""What every search strategy works with: it turns a choice into a build, and has each kernel's cost model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.pass_manager import PassManager
+from regfuse.search.candidates.rewrite import Rewrite
+from regfuse.search.cost_model.model import CostModel
+from regfuse.targets.backend import Resources
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    passes: PassManager
+    builder: CandidateBuilder
+    cost_models: Mapping[str, CostModel]  # by kernel
+
+    def build(self, choice: Choice) -> BuiltModule:
+        return self.builder.build(self._text(choice))
+
+    def try_all(self, choices: Iterable[Choice]) -> list[BuiltModule | Exception]:
+        return self.builder.try_all([*map(self._text, choices)])
+
+    def resources(self, choice: Choice) -> Mapping[str, Resources]:
+        return self.build(choice).build.kernels
+
+    def keeping_launches(self, choice: Choice) -> Choice:
+        """Adds a register limit wherever a block size that used to launch would no longer do so."""
+        passes, before, after = self.passes, self.builder.baseline.build.kernels, self.resources(choice)
+        for kernel, model in self.cost_models.items():
+            limit = model.limit_to_keep_launching(before[kernel], after[kernel])
+            if limit and kernel in passes.program.functions:
+                rewritten = passes.history(choice, [kernel]).functions
+                function = (rewritten.get(kernel) or passes.prepared.function(kernel)).copy()
+                function.register_limit = limit
+                choice = choice.with_rewrites(
+                    {kernel: choice.owned[kernel].then(Rewrite({kernel: function}))}
+                )
+                remark = f"limited to {limit} registers, so that every launch still works"
+                choice = choice.with_remarks({kernel: [remark]})
+        return choice
+
+    def _text(self, choice: Choice) -> bytes:
+        return self.passes.program.write(self.passes.module_rewrite(choice).functions)

@@ -1,0 +1,92 @@
+"""The pass registry: every pass that a pipeline can hold, in the order in which they run.
+
+This table is also the schema of a tuning file's steps. A row's `name` and the keys of its `options` are
+stored, so they never change. The classes and their fields can be renamed freely.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, ClassVar, Protocol
+
+from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.budget import Budget
+from regfuse.passes.checks import PackTags
+from regfuse.passes.narrow import Narrow
+from regfuse.passes.offsets import FoldOffsets
+from regfuse.passes.pack import Pack
+from regfuse.passes.prefetch import Prefetch
+from regfuse.passes.remat import Rematerialize
+from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.result import PassResult
+from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.passes.shared_arrays import ArraysToShared
+from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.passes.simplify_flow import SimplifyFlow
+from regfuse.passes.split_vectors import SplitVectors
+from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
+
+
+class Pass(Protocol):
+    """A frozen dataclass of options. `run` edits a copy of the function, which is kept only if it changed."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def run(self, function: Function, machine: Machine) -> PassResult: ...
+
+
+class Tried(Enum):
+    """When the search proposes a pass."""
+
+    ALWAYS = auto()  # with its default options
+    WHEN_TIMED = auto()  # the same, but only by `tune`
+    BY_RULE = auto()  # where `space.py` or `pipeline.py` says, with the options that it gives
+
+
+@dataclass(frozen=True)
+class PassInfo:
+    name: str
+    family: str  # what `--passes` and the report call it
+    tried: Tried = Tried.ALWAYS
+    options: Mapping[str, str] = field(default_factory=dict)  # stored key: the field that it sets
+
+
+REGISTRY: Mapping[type, PassInfo] = {
+    SimplifyFlow: PassInfo("simplify", "loops", Tried.BY_RULE),
+    SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
+    ReshapeLoops: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),
+    PromoteArrays: PassInfo(
+        "bitfields", "arrays", Tried.BY_RULE, {"force": "force", "most_registers": "most_registers"}
+    ),
+    ArraysToSelects: PassInfo("selects", "arrays", Tried.BY_RULE, {"most_cells": "most_cells"}),
+    NarrowCells: PassInfo("cells", "arrays", Tried.BY_RULE),
+    ArraysToShared: PassInfo(
+        "shared", "arrays", Tried.BY_RULE, {"most_bytes": "most_bytes", "largest_first": "largest_first"}
+    ),
+    Narrow: PassInfo("narrow", "narrow", Tried.BY_RULE),
+    FoldOffsets: PassInfo("offsets", "remat", Tried.BY_RULE, {"hoist": "hoist"}),
+    Rematerialize: PassInfo(
+        "recompute",
+        "remat",
+        Tried.BY_RULE,
+        {"target": "target", "window": "window", "in_loops": "in_loops", "shared_size": "shared_size"},
+    ),
+    Pack: PassInfo("pack", "pack", Tried.BY_RULE, {"force": "force", "relief": "relief"}),
+    Prefetch: PassInfo("prefetch", "prefetch", Tried.WHEN_TIMED),
+    Budget: PassInfo(
+        "budget", "budget", Tried.BY_RULE, {"registers": "registers", "spill_to_shared": "spill_to_shared"}
+    ),
+    PackTags: PassInfo("tags", "pack", Tried.BY_RULE),  # only ever required, so never stored
+}
+
+FAMILIES = tuple(dict.fromkeys(info.family for info in REGISTRY.values()))
+
+
+def family_of(step: Pass) -> str:
+    return REGISTRY[type(step)].family
+
+
+def options_of(step: Pass) -> dict[str, Any]:
+    """A step's options by their stored keys."""
+    return {key: getattr(step, name) for key, name in REGISTRY[type(step)].options.items()}
