@@ -9,7 +9,8 @@ from regfuse.runtime.race import Track
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.strategies.tuner import Tuner
+from regfuse.search.strategies import tuner
+from regfuse.search.strategies.timings import Timings
 
 _NEVER_LOST = PromoteArrays()
 _LOG = logging.getLogger("regfuse")
@@ -21,9 +22,9 @@ def choose_by_time(
     """For a module of one kernel. The speedup is None if the host's build stays."""
     (kernel,) = evaluator.cost_models
     if is_exhaustive:
-        timed = Tuner(evaluator, track).search()
+        timed = tuner.choose_by_time(Timings(evaluator, track))
     else:
-        timed = Tuner(evaluator, track, LEAST_SPEEDUP).search_briefly()
+        timed = tuner.choose_briefly(Timings(evaluator, track, LEAST_SPEEDUP))
     for each in timed.candidates[1:]:
         _LOG.debug("%s: %s: %d registers, %.3fx", kernel, each.pipeline, each.used.registers, each.speed)
     return timed.choice, timed.seconds_before / timed.seconds_after if timed.pipeline.steps else None

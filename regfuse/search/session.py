@@ -15,7 +15,8 @@ from regfuse.search.results import KernelReport, Optimized, Timed
 from regfuse.search.scope import Scope
 from regfuse.search.strategies.replay import replay
 from regfuse.search.strategies.static import choose_by_cost
-from regfuse.search.strategies.tuner import TimedCandidate, Tuner
+from regfuse.search.strategies.timings import TimedCandidate, Timings
+from regfuse.search.strategies.tuner import choose_by_time
 from regfuse.search.summary import remarks_on_build, summarize, with_figures
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
@@ -179,7 +180,7 @@ def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tune
         raise CannotRunError("the back end gave no cubin to run")
     session.passes.refuse_unchecked_widths()
     evaluator, options = session.evaluator, session.passes.options
-    chosen = Tuner(evaluator, setup.track).search()
+    chosen = choose_by_time(Timings(evaluator, setup.track), setup.launches)
     optimized = session.result(chosen.choice)
     (report,) = optimized.kernels
     timed = Timed(gpu=setup.gpu, seconds_before=chosen.seconds_before, seconds_after=chosen.seconds_after)

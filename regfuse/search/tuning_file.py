@@ -11,10 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
+from regfuse.analysis.launch_values import LaunchValue
 from regfuse.formats.kernel_names import without_paths
+from regfuse.passes.specialize import LaunchFact, Specialize
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY, Pass, options_of
 from regfuse.search.options import Options, checked_options
+from regfuse.ssa.opcodes import ArgumentField, GridQuery, ThreadQuery
 from regfuse.support import limits
 from regfuse.support.errors import InputError
 from regfuse.support.reading import parse_json, read_file
@@ -45,9 +48,7 @@ class Tuning:
             "arch": self.arch,
             "block": self.block,
             "shared_bytes": self.shared_bytes,
-            "recipe": [
-                {"step": REGISTRY[type(each)].name, **options_of(each)} for each in self.pipeline.steps
-            ],
+            "recipe": [*map(_stored_step, self.pipeline.steps)],
             "output_digest": self.output_digest,
             "gpu": self.gpu,
             "speedup": self.speedup,
@@ -106,10 +107,43 @@ def read_tuning(path: Path) -> Tuning:
         raise InputError(f"this is not a tuning file: {detail}", _TUNE_AGAIN, str(path)) from None
 
 
+def _stored_step(step: Pass) -> dict[str, Any]:
+    options = (
+        {"facts": [*map(_stored_fact, step.facts)]} if isinstance(step, Specialize) else options_of(step)
+    )
+    return {"step": REGISTRY[type(step)].name, **options}
+
+
+def _stored_fact(fact: LaunchFact) -> dict[str, int]:
+    source = fact.source
+    if isinstance(source, ArgumentField):
+        subject = {"argument": source.position, "offset": source.offset, "bits": source.bits}
+    else:
+        subject = {"grid_axis" if isinstance(source, GridQuery) else "block_axis": source.axis}
+    return {**subject, "low": fact.low, "high": fact.high, "multiple": fact.multiple}
+
+
+def _fact(entry: dict[str, int]) -> LaunchFact:
+    if any(type(value) is not int or value < 0 for value in dict(entry).values()):
+        raise ValueError("a fact is made of whole numbers")
+    source: LaunchValue
+    if "argument" in entry:
+        source = ArgumentField(entry["argument"], entry["offset"], entry["bits"])
+    else:
+        kind, key = (GridQuery, "grid_axis") if "grid_axis" in entry else (ThreadQuery, "block_axis")
+        source = kind({0: 0, 1: 1, 2: 2}[entry[key]], wants_size=True)
+    fact = LaunchFact(source, entry["low"], entry["high"], entry["multiple"])
+    if fact.low > fact.high or fact.high.bit_length() > fact.bits or fact.multiple.bit_count() != 1:
+        raise ValueError(f"no launch has this fact: {fact}")
+    return fact
+
+
 def _step(entry: dict[str, Any]) -> Pass:
     settings = dict(entry)
     settings.pop("may_change_rounding", None)  # older files may allow that, and no step does it
     kind = {info.name: kind for kind, info in REGISTRY.items()}[settings.pop("step")]
+    if kind is Specialize:
+        return Specialize(facts=tuple(map(_fact, settings["facts"])))
     fields, types = REGISTRY[kind].options, get_type_hints(kind)
     for key, value in settings.items():
         hint = types[fields[key]]

@@ -111,6 +111,9 @@ class Builder:
     def any(self, flags: Iterable[Value]) -> Value:
         return reduce(self.or_, [Constant(FLAG, 0), *flags])
 
+    def all(self, flags: Iterable[Value]) -> Value:
+        return reduce(self.and_, [Constant(FLAG, 1), *flags])
+
     def trap(self, flag: Value) -> None:
         self.operations.append(
             Operation(Opcode.TRAP, VOID, [flag], traits=Trait.WRITES, location=self.location)

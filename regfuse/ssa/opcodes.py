@@ -57,7 +57,7 @@ class Opcode(StrEnum):
     TRAP = auto()  # (flag): ends the launch with an error if it is set
     KEEP_ROLLED = auto()  # the user wants the loop around this point rolled
     DEBUG = auto()  # names its operands for a debugger, and doesn't keep them alive
-    # detail: a Callee, a ThreadQuery, an AddressTest, a LaneAccess, a Projection, an array's length or None
+    # detail: one of the records below that say what it does, an array's length, or None
     OPAQUE = auto()
 
     JUMP = auto()
@@ -172,6 +172,31 @@ class ThreadQuery:
 
 
 @dataclass(frozen=True, slots=True)
+class GridQuery:
+    """Reads the block's index in the grid, or the grid's size, along one axis."""
+
+    axis: int
+    wants_size: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ArgumentField:
+    """Reads some bytes of a kernel's argument. With several results, each reads those after the last's."""
+
+    position: int
+    offset: int
+    bits: int
+    is_signed: bool = False  # how a wider result is extended
+
+
+@dataclass(frozen=True, slots=True)
+class ClampedShift:
+    """(value, amount): this shift, except that an amount of the width or more is defined, and clamps."""
+
+    opcode: Opcode
+
+
+@dataclass(frozen=True, slots=True)
 class AddressTest:
     """Compares its two operands, which are pointers."""
 
@@ -199,6 +224,9 @@ Detail = (
     | PackTag
     | Callee
     | ThreadQuery
+    | GridQuery
+    | ArgumentField
+    | ClampedShift
     | AddressTest
     | LaneAccess
     | Projection

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
-from regfuse.ssa.opcodes import ThreadQuery, Trait
+from regfuse.ssa.opcodes import GridQuery, ThreadQuery, Trait
 from regfuse.ssa.values import Bounds
 
 
@@ -42,7 +42,7 @@ class Access(NamedTuple):
 class SpecialRegister(NamedTuple):
     traits: Trait
     bounds: Bounds | None = None
-    query: ThreadQuery | None = None
+    query: ThreadQuery | GridQuery | None = None
 
 
 PURE = Trait.SPECULATABLE | Trait.WELL_DEFINED
@@ -85,8 +85,8 @@ SPECIAL_REGISTERS = {
                 PURE | Trait.DIVERGENT, (0, _LARGEST_BLOCK[axis] - 1), ThreadQuery(number)
             ),
             f"%ntid.{axis}": SpecialRegister(PURE, (1, _LARGEST_BLOCK[axis]), ThreadQuery(number, True)),
-            f"%ctaid.{axis}": SpecialRegister(PURE, (0, _LARGEST_GRID[axis] - 1)),
-            f"%nctaid.{axis}": SpecialRegister(PURE, (1, _LARGEST_GRID[axis])),
+            f"%ctaid.{axis}": SpecialRegister(PURE, (0, _LARGEST_GRID[axis] - 1), GridQuery(number)),
+            f"%nctaid.{axis}": SpecialRegister(PURE, (1, _LARGEST_GRID[axis]), GridQuery(number, True)),
         }.items()
     },
     "%laneid": SpecialRegister(PURE | Trait.DIVERGENT, (0, 31)),

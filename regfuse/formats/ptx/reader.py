@@ -12,6 +12,7 @@ from regfuse.formats.ptx.decoder import Decoder, Names, resident_name, source_of
 from regfuse.formats.ptx.depot import recover_arrays
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
 from regfuse.formats.ptx.outline import Outline, Variable, declared
+from regfuse.formats.ptx.parameters import mark_fields
 from regfuse.formats.ptx.payloads import PRAGMA_AS_READ, DebugLabel, Frame, Jump, Loc, Slot, Spelling, pointer
 from regfuse.formats.ptx.pointers import recover_pointers
 from regfuse.formats.ptx.scopes import Scope, UnsupportedError, scoped
@@ -297,6 +298,7 @@ class _Reader:
         _join_jumps(function)
         promote(function, {r.variable: Undefined(r.type) for r in registers if r.type and not r.is_resident})
         _mark_rolled_loops(function)
+        mark_fields(function)
         model_shifts(function)
         remove_dead_values(function)
         for address in self._names.locals.values():

@@ -11,11 +11,14 @@ from regfuse.formats.ptx.effects import PLAIN_GLOBAL_LOAD, access_of
 from regfuse.formats.ptx.machine_code import Line, Register, copy
 from regfuse.formats.ptx.patterns import bare, matched
 from regfuse.formats.ptx.payloads import DebugLabel, Element, Move, Spelling
+from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import (
     BINARY,
     CASTS,
     TO_FLOAT,
     AddressTest,
+    ArgumentField,
+    GridQuery,
     Opcode,
     PackTag,
     Predicate,
@@ -66,10 +69,11 @@ class _Available(dict[object, Register]):
 
 
 class Selector(Arithmetic):
-    def __init__(self, addresses: Mapping[Value, str], prefetch_bytes: int | None) -> None:
+    def __init__(self, function: Function, addresses: Mapping[Value, str]) -> None:
         """`addresses` spells each local array's, and that of any shared memory which a pass has added."""
         super().__init__()
-        self._addresses, self._prefetch_bytes = addresses, prefetch_bytes
+        self._addresses, self._arguments = addresses, function.arguments
+        self._prefetch_bytes = function.prefetch_bytes
         self.held: dict[Value, Operand] = {}
         self.available = _Available()
         self._results: dict[Value, Sequence[Register]] = {}
@@ -115,7 +119,7 @@ class Selector(Arithmetic):
             self._as_written(operation, payload)
         elif opcode in (Opcode.LOAD, Opcode.STORE):
             self._access(operation)
-        elif opcode is not Opcode.ADDRESS_CAST:
+        elif opcode not in (Opcode.ADDRESS_CAST, Opcode.ASSUME):
             self.held[operation] = result = self._computed(operation)
             if opcode in (Opcode.MUL, Opcode.SHL) and isinstance(result, Register):
                 self._note_product(operation, result)
@@ -244,8 +248,15 @@ class Selector(Arithmetic):
             name, _, offset = self._addresses[operation].partition("+")
             self._line(f"mov.u{width} {{0}}, {name};", [result := Register(width)], is_pure=True)
             return self.binary(Opcode.ADD, width, result, int(offset)) if offset else result
-        if isinstance(detail, ThreadQuery):
-            name = f"%{'n' * detail.wants_size}tid.{'xyz'[detail.axis]}"
+        if isinstance(detail, ArgumentField):
+            place = f"{self._arguments[detail.position].name}+{detail.offset}"
+            self._line(
+                f"ld.param.u{detail.bits} {{0}}, [{place}];", [result := Register(width)], is_pure=True
+            )
+            return result
+        if isinstance(detail, ThreadQuery | GridQuery):
+            index = "tid" if isinstance(detail, ThreadQuery) else "ctaid"
+            name = f"%{'n' * detail.wants_size}{index}.{'xyz'[detail.axis]}"
             self._line(f"mov.u32 {{0}}, {name};", [result := Register(32)], is_pure=True)
             return result
         if opcode in CASTS:

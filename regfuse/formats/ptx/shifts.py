@@ -8,7 +8,7 @@ from regfuse.formats.ptx.integers import shift_of
 from regfuse.formats.ptx.payloads import Leaf, Pattern, Spelling
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.opcodes import ClampedShift, Opcode, Trait
 from regfuse.ssa.values import Operation
 
 
@@ -16,6 +16,9 @@ def model_shifts(function: Function) -> None:
     shifts = set(filter(_is_variable_shift, function.operations()))
     if not shifts:
         return
+    for shift in shifts:
+        assert isinstance(shift.payload, Spelling)
+        shift.detail = ClampedShift(shift_of(shift.payload.opcode) or shift.opcode)
     # Where the amount is defined, not where it is used: a pass may repeat the shift somewhere else.
     ranges = Facts(function).ranges
     shifts = {op for op in shifts if ranges.of(op.operands[1]).umax < op.type.bits}
@@ -36,11 +39,11 @@ def _is_variable_shift(operation: Operation) -> bool:
 
 def _model(builder: Builder, shift: Operation) -> None:
     spelling, bits = shift.payload, shift.type.bits
-    assert isinstance(spelling, Spelling)
-    opcode = shift_of(spelling.opcode) or shift.opcode
+    assert isinstance(spelling, Spelling) and isinstance(shift.detail, ClampedShift)
+    opcode = shift.detail.opcode
     read = Leaf(1, 32)
     amount = read if bits == 32 else Pattern(Opcode.ZEXT if bits > 32 else Opcode.TRUNC, bits, None, (read,))
-    shift.opcode, shift.traits = opcode, Trait.NONE
+    shift.opcode, shift.detail, shift.traits = opcode, None, Trait.NONE
     shift.operands[1] = builder.resize(shift.operands[1], shift.type)
     shift.payload = spelling._replace(
         pattern=Pattern(opcode, bits, None, (Leaf(0, bits), amount)), results=()

@@ -44,7 +44,7 @@ class _Writer:
         self._labels = _labels(self._layout, self._frame)
         self._jumped_to: set[Block] = set()
         self._declarations = list(self._frame.declarations)
-        self._selector = Selector(self._place_storage(), function.prefetch_bytes)
+        self._selector = Selector(function, self._place_storage())
         self._arrivals = {phi: Register(bits_of(phi.type)) for block in flow.order for phi in block.phis}
 
     def text(self) -> str:

@@ -79,5 +79,11 @@ def required(options: Options, function: Function) -> tuple[Pass, ...]:
 
 def _described(step: Pass) -> str:
     info, fields = REGISTRY[type(step)], step.__dataclass_fields__
-    chosen = (f"{k}={v}" for k, v in options_of(step).items() if v != fields[info.options[k]].default)
+    chosen = (
+        f"{k}={_option(v)}" for k, v in options_of(step).items() if v != fields[info.options[k]].default
+    )
     return f"{info.name}({', '.join(chosen)})".removesuffix("()")
+
+
+def _option(value: object) -> str:
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple) else str(value)

@@ -23,6 +23,7 @@ from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
+from regfuse.passes.specialize import Specialize
 from regfuse.passes.split_vectors import SplitVectors
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
@@ -53,6 +54,7 @@ class PassInfo:
 
 
 REGISTRY: Mapping[type, PassInfo] = {
+    Specialize: PassInfo("specialize", "specialize", Tried.BY_RULE, {"facts": "facts"}),
     SimplifyFlow: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
     ReshapeLoops: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),

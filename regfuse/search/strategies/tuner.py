@@ -1,202 +1,82 @@
 """`tune`'s strategy: chooses one kernel's rewrite by its time on the GPU, with a beam search.
 
-Single moves are timed first, and the fastest pipelines are then varied a move at a time. Picking the best
-of many noisy timings flatters it, so the winner is timed afresh, and must beat that timing's noise.
+Single moves are timed first, and the fastest pipelines are then varied a move at a time. Where the launch
+gives facts, the same is then done with the kernel specialized on them.
 """
 
-import statistics
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
-from regfuse.runtime.race import Lap, Track
-from regfuse.search.candidates.builder import BuiltModule
-from regfuse.search.candidates.choice import Choice
-from regfuse.search.candidates.evaluator import Evaluator
+from regfuse.runtime.launch import Launch
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.candidates.pool import Candidate, CandidatePool
-from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
-from regfuse.search.summary import attempt_of
-from regfuse.support.errors import CannotRunError
-from regfuse.support.wording import counted
-from regfuse.targets.backend import Resources
+from regfuse.search.strategies import specialization
+from regfuse.search.strategies.specialization import is_specialized
+from regfuse.search.strategies.timings import TimedCandidate, TimedChoice, Timings
 
 # How many new candidates each round may build.
-_ROUNDS_AT_EFFORT = {"low": (16,), "normal": (32, 20, 12), "high": (48, 32, 32, 32)}
+_ROUNDS_AT_EFFORT = {"low": (16,), "normal": (24, 12), "high": (48, 32, 32, 32)}
+_SPECIALIZED_ROUNDS_AT_EFFORT = {"low": (6,), "normal": (14, 10), "high": (32, 24, 16)}
 _SHORTLIST_AT_EFFORT = {"low": 4, "normal": 8, "high": 16}
 _BEAM_WIDTH = 2
 _FINALISTS = 4
-_SCREENING_SAMPLES, _RANKING_SAMPLES, _FINAL_SAMPLES = 5, 11, 21
-LEAST_SPEEDUP = 1.005
 
 
-@dataclass(eq=False)
-class TimedCandidate:
-    pipeline: Pipeline
-    rewrite: Rewrite
-    built: BuiltModule
-    used: Resources
-    speed: float = 0.0  # relative to the starting point; 0 if it faulted, hung or gave other results
-
-
-@dataclass(frozen=True, kw_only=True)
-class TimedChoice:
-    choice: Choice
-    pipeline: Pipeline  # empty if the starting point won
-    seconds_before: float
-    seconds_after: float
-    candidates: list[TimedCandidate]  # the starting point first
-
-
-class Tuner:
-    """Serves for one search. The winner must be `least_speedup` times as fast as the starting point."""
-
-    def __init__(self, evaluator: Evaluator, track: Track, least_speedup: float = LEAST_SPEEDUP) -> None:
-        ((self._kernel, self._model),) = evaluator.cost_models.items()
-        self._evaluator, self._track, self._least_speedup = evaluator, track, least_speedup
-        self._passes, self._progress = evaluator.passes, evaluator.builder.progress
-        self._names = self._passes.scope.owned[self._kernel]
-        self._original = evaluator.builder.baseline.code
-        self._pool = CandidatePool(self._passes, self._kernel)
-        # What the user asked for stands, so it is what candidates have to beat.
-        self._requested = evaluator.keeping_launches(self._passes.start)
-        built, rewrite = evaluator.build(self._requested), self._requested.owned[self._kernel]
-        self._start = TimedCandidate(Pipeline(), rewrite, built, built.build.kernels[self._kernel], 1.0)
-        self._space = SearchSpace(self._model, self._start.used, is_timed=True)
-        self._timed: dict[Candidate, TimedCandidate] = {self._pool.start: self._start}
-        # The assembler often makes the same machine code of two candidates, which is then timed once.
-        self._by_code: dict[bytes, TimedCandidate] = {built.code: self._start}
-        self._rejected: list[str] = []
-
-    def search(self) -> TimedChoice:
-        space = self._space
-        budgets = [*space.lower_budgets[:3], *space.higher_budgets[:3]]
-        moves = [
+def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedChoice:
+    space, effort = timings.space, timings.passes.options.effort
+    budgets = [*space.lower_budgets[:3], *space.higher_budgets[:3]]
+    moves = _moves(space, budgets)
+    # A rewrite that is useless alone may be what makes a tighter budget affordable.
+    pairs = [shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED)]
+    first = [Pipeline(), *moves[:3], FOLDED, *space.arrays[:5], *pairs[:4], *moves, *pairs]
+    general = _beam(timings, Pipeline(), first, moves, _ROUNDS_AT_EFFORT[effort])
+    finalists = general[:_FINALISTS]
+    if base := specialization.strongest(timings, launches):
+        leaders = [each.pipeline for each in general[:3]]
+        first = [
+            *leaders,
+            Pipeline(),
+            FOLDED,
+            *budgets[:2],
+            *pairs[:4:2],
+            *space.loops[1:4],
             *budgets,
-            *space.addresses,
-            *space.arrays,
-            *space.loops,
-            *space.packings[:2],
-            *space.shared_spills[:2],
-            *space.other_passes,
+            *pairs,
         ]
-        # A rewrite that is useless alone may be what makes a tighter budget affordable.
-        pairs = [shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED)]
-        proposals = [Pipeline(), *moves[:3], FOLDED, *space.arrays[:5], *pairs[:4], *moves, *pairs]
-        for size in _ROUNDS_AT_EFFORT[self._passes.options.effort]:
-            self._screen(proposals, size)
-            leaders = [leader.pipeline for leader in self._ranked()[:_BEAM_WIDTH]]
-            by_promise = sorted(moves, key=lambda move: -self._best_speed_with(move))
-            proposals = [leaders[0].without(family) for family in sorted(leaders[0].families)]
-            proposals += (leaders[0] | move for move in space.other_passes)
-            proposals += (leader | move for move in by_promise for leader in leaders)
-        return self._confirm()
-
-    def search_briefly(self) -> TimedChoice:
-        """One round of the pipelines that win most often, for when the user's program is waiting."""
-        self._screen(self._space.shortlist, _SHORTLIST_AT_EFFORT[self._passes.options.effort])
-        return self._confirm()
-
-    def _best_speed_with(self, move: Pipeline) -> float:
-        tried = (each for pipeline, each in self._pool.by_pipeline.items() if pipeline | move == pipeline)
-        return max((self._timed[each].speed for each in tried if each in self._timed), default=1.0)
-
-    def _ranked(self) -> list[TimedCandidate]:
-        return sorted((each for each in self._by_code.values() if each.speed), key=lambda each: -each.speed)
-
-    def _screen(self, proposals: Iterable[Pipeline], size: int) -> None:
-        """Build the first few proposals that give new code, and time them beside the leaders."""
-        canonical = self._passes.canonicalization(self._names)
-        self._progress("rewriting")
-        if fresh := self._build(self._pool.add((each.including(canonical) for each in proposals), size)):
-            self._progress(f"timing {counted(len(fresh), 'candidate')}")
-            leaders = (each for each in self._ranked()[:_BEAM_WIDTH] if each is not self._start)
-            self._time([*fresh, *leaders], _SCREENING_SAMPLES)
-
-    def _build(self, candidates: list[Candidate]) -> list[TimedCandidate]:
-        """Those that can launch, and whose machine code is new."""
-        results = self._evaluator.try_all(self._choosing(each.rewrite) for each in candidates)
-        fresh = []
-        for candidate, built in zip(candidates, results, strict=True):
-            if isinstance(built, Exception):
-                self._rejected.append("failed to build")
-            elif self._model.can_launch(self._start.used, used := built.build.kernels[self._kernel]):
-                pipeline = self._passes.effective(candidate.pipeline, self._names)
-                timed = TimedCandidate(pipeline, candidate.rewrite, built, used)
-                self._timed[candidate] = self._by_code.setdefault(built.code, timed)
-                fresh += [timed] if self._timed[candidate] is timed else []
-        return fresh
-
-    def _time(self, candidates: list[TimedCandidate], samples: int) -> list[Lap]:
-        """Updates their speeds. Returns the times of the original, the starting point and each candidate."""
-        binaries = [each.built.code for each in (self._start, *candidates)]
-        _, start, *others = results = self._track.race(self._original, binaries, samples)
-        _refuse_start(start.failure)
-        for candidate, times in zip(candidates, others, strict=True):
-            candidate.speed = 0.0 if times.failure else start.median / times.median
-            self._rejected += [times.failure] if times.failure else []
-        return results
-
-    def _confirm(self) -> TimedChoice:
-        """Rank the fastest again, compare the best one's bytes, and time it once more."""
-        self._progress("timing the best again")
-        finalists = [each for each in self._ranked()[:_FINALISTS] if each.speed > 1]
-        if len(finalists) > 1:
-            self._time(finalists, _RANKING_SAMPLES)
-        ranked = sorted((each for each in finalists if each.speed), key=lambda each: -each.speed)
-        best = next(filter(self._agrees, ranked), None)
-        original, start, *rest = self._time([best] if best else [], _FINAL_SAMPLES)
-        if best and best.speed > self._least_speedup:
-            ratios = [old / new for old, new in zip(start.samples, rest[0].samples, strict=True)]
-            if statistics.quantiles(ratios)[0] > 1:
-                return self._chosen(best, original.median, rest[0].median)
-        if (binary := self._start.built.code) != self._original:
-            # With a tolerance, timing has not compared them.
-            _refuse_start(self._track.disagreement(self._original, binary))
-        return self._chosen(self._start, original.median, start.median)
-
-    def _agrees(self, candidate: TimedCandidate) -> bool:
-        if failure := self._track.disagreement(self._original, candidate.built.code):
-            candidate.speed = 0.0
-            self._rejected.append(failure)
-        return not failure
-
-    def _chosen(self, winner: TimedCandidate, seconds_before: float, seconds_after: float) -> TimedChoice:
-        start, *others = candidates = list(self._by_code.values())
-        timed, rejected = counted(len(others), "candidate"), self._rejected
-        remarks = [
-            f"none of {timed} is faster by more than the noise"
-            if winner is start
-            else f"the fastest of {timed}",
-            *(
-                f"{counted(rejected.count(why), 'candidate')} dropped: {why}"
-                for why in dict.fromkeys(rejected)
-            ),
-        ]
-        attempts = tuple(
-            replace(
-                attempt_of(each.pipeline, self._model, start.used, each.used),
-                speed=each.speed,
-                is_chosen=each is winner,
-            )
-            for each in others
-        )
-        choice = self._requested if winner is start else self._choosing(winner.rewrite)
-        return TimedChoice(
-            choice=replace(choice.with_remarks({self._kernel: remarks}), attempts={self._kernel: attempts}),
-            pipeline=winner.pipeline,
-            seconds_before=seconds_before,
-            seconds_after=seconds_after,
-            candidates=candidates,
-        )
-
-    def _choosing(self, rewrite: Rewrite) -> Choice:
-        return self._passes.start.with_rewrites({self._kernel: rewrite})
+        special = _beam(timings, base, first, moves, _SPECIALIZED_ROUNDS_AT_EFFORT[effort])
+        finalists += specialization.refined(timings, special, general[0], launches)
+    return timings.confirmed(finalists)
 
 
-def _refuse_start(failure: str | None) -> None:
-    if failure:
-        raise CannotRunError(
-            f"what was asked for doesn't run as the original does: {failure}",
-            "Check it with `regfuse verify`.",
-        )
+def choose_briefly(timings: Timings) -> TimedChoice:
+    """One round of the pipelines that win most often, for when the user's program is waiting."""
+    timings.screen(timings.space.shortlist, _SHORTLIST_AT_EFFORT[timings.passes.options.effort])
+    return timings.confirmed(timings.ranked[:_FINALISTS])
+
+
+def _moves(space: SearchSpace, budgets: list[Pipeline]) -> list[Pipeline]:
+    return [
+        *budgets,
+        *space.addresses,
+        *space.arrays,
+        *space.loops,
+        *space.packings[:2],
+        *space.shared_spills[:2],
+        *space.other_passes,
+    ]
+
+
+def _beam(
+    timings: Timings, base: Pipeline, proposals: list[Pipeline], moves: list[Pipeline], rounds: Sequence[int]
+) -> list[TimedCandidate]:
+    """The candidates that start from `base`, fastest first."""
+    ranked: list[TimedCandidate] = []
+    for size in rounds:
+        timings.screen((base | each for each in proposals), size, beside=ranked[:_BEAM_WIDTH])
+        ranked = [each for each in timings.ranked if is_specialized(each.pipeline) == is_specialized(base)]
+        if not (leaders := [leader.pipeline for leader in ranked[:_BEAM_WIDTH]]):
+            break
+        by_promise = sorted(moves, key=lambda move: -timings.best_speed_with(move))
+        proposals = [leaders[0].without(family) for family in sorted(leaders[0].families)]
+        proposals += (leaders[0] | move for move in timings.space.other_passes)
+        proposals += (leader | move for move in by_promise for leader in leaders)
+    return ranked

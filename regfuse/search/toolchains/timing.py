@@ -32,6 +32,7 @@ class Benchmark:
     job: Job  # with what the launch states
     track: Track
     gpu: str
+    launches: Sequence[Launch] = ()  # to take facts from
     is_tied_to_arch: bool = True  # whether its tuning replays only for the architecture that was timed
 
 
@@ -56,5 +57,6 @@ def cuda_benchmark(target: Toolchain[str], file: LaunchFile, code: str, devices:
     return Benchmark(
         job=replace(target.job, options=options, default_arch=local),
         track=devices.cuda(workers, launch, interface.variables),
+        launches=[launch],
         gpu=gpu_name(workers),
     )

@@ -1,0 +1,153 @@
+"""Specializes a kernel on facts about its launch, and keeps the general code for any other launch.
+
+    k(n): for i in 0..n: x[i / n]    =>    k(n): if n == 64: for i in 0..64: x[0]
+                                                 else:       for i in 0..n:  x[i / n]
+
+The test reads only what the launch fixes, so every thread of the grid takes the same side.
+"""
+
+from dataclasses import dataclass
+
+from regfuse.analysis.launch_values import LaunchValue, launch_reads, read_of
+from regfuse.passes.range_folding import fold_ranges
+from regfuse.passes.result import PassResult
+from regfuse.passes.rounding import can_round_otherwise
+from regfuse.ssa.builder import Builder
+from regfuse.ssa.cleanup import remove_unreachable_blocks
+from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
+from regfuse.ssa.machine import Machine
+from regfuse.ssa.nesting import has_constructs
+from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
+from regfuse.ssa.types import VOID, all_ones, as_signed, integer
+from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
+from regfuse.support.wording import listed
+
+_SIZE = integer(32)
+
+
+@dataclass(frozen=True)
+class LaunchFact:
+    """A launch value, read as unsigned, lies in `low..high` and is a multiple of a power of two."""
+
+    source: LaunchValue
+    low: int
+    high: int
+    multiple: int = 1
+
+    @property
+    def bits(self) -> int:
+        return self.source.bits if isinstance(self.source, ArgumentField) else _SIZE.bits
+
+    def __str__(self) -> str:
+        return describe(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Specialize:
+    """A fact about something that the kernel doesn't read is ignored, unless it is about the grid."""
+
+    facts: tuple[LaunchFact, ...]
+
+    def run(self, function: Function, machine: Machine) -> PassResult:
+        if not can_specialize(function, machine):
+            return PassResult()
+        remove_unreachable_blocks(function)
+        reads = launch_reads(function)
+        facts = [
+            fact
+            for fact in self.facts
+            if fact.source in reads or (isinstance(fact.source, GridQuery) and machine.reads_grid)
+        ]
+        if not facts:
+            return PassResult()
+        general = function.blocks
+        # The bodies share their arrays, so neither the stack nor shared memory has to hold them twice.
+        entry = Block("entry", [op for op in general[0].operations if op.opcode is Opcode.LOCAL])
+        general[0].operations = [op for op in general[0].operations if op.opcode is not Opcode.LOCAL]
+        location = next((op.location for op in general[0].operations if op.location), None)
+        test, head = Builder(entry.operations, location), Builder([], location)
+        flags, replacements, clones = list[Value](), dict[Value, Value](), dict[Value, Value]()
+        specialized = list(clone_blocks(general, clones).values())
+        for fact in facts:
+            values = reads.get(fact.source, [])
+            actual = next((each for each in values if isinstance(each, Argument)), None) or _read(test, fact)
+            flags += _tests(test, fact, actual)
+            known = _known(head, fact, actual)
+            for value in values:
+                copy = clones.get(value, value)
+                if (read := read_of(copy)) and not isinstance(read, ArgumentField) and not read.wants_size:
+                    _bound_index(copy, fact.high)
+                else:
+                    replacements[copy] = head.resize(known, copy.type, getattr(read, "is_signed", False))
+        for operation in (op for block in specialized for op in block.operations):
+            if operation.opcode is Opcode.DEBUG:
+                hide_from_debugger(operation, replacements)
+            operation.operands = [replacements.get(operand, operand) for operand in operation.operands]
+        specialized[0].operations[:0] = head.operations
+        test.branch(test.all(flags), specialized[0], general[0])
+        function.blocks = [entry, *specialized, *general]
+        function.source_names |= {clones[v]: name for v, name in function.source_names.items() if v in clones}
+        fold_ranges(function, spared={entry, *general})
+        described = listed((describe(fact, function) for fact in facts), most=8)
+        return PassResult(True, [f"specialized for launches where {described}; any other runs general code"])
+
+
+def can_specialize(function: Function, machine: Machine) -> bool:
+    """A shader has specialization constants for this, and a back end that contracts might do so otherwise."""
+    if not function.is_kernel or has_constructs(function) or can_round_otherwise(function):
+        return False
+    return machine.can_copy_any_code or not any(Trait.UNIQUE in op.traits for op in function.operations())
+
+
+def describe(fact: LaunchFact, function: Function | None = None) -> str:
+    source = fact.source
+    if isinstance(source, ArgumentField):
+        name = function and function.source_names.get(function.arguments[source.position])
+        name = (name or f"argument {source.position}") + (
+            f" at byte {source.offset}" if source.offset else ""
+        )
+    else:
+        name = f"{'grid' if isinstance(source, GridQuery) else 'block'}Dim.{'xyz'[source.axis]}"
+    if fact.low == fact.high:
+        return f"{name} is {as_signed(fact.low, fact.bits) if fact.bits >= 32 else fact.low}"
+    multiple = f" and a multiple of {fact.multiple}" if fact.multiple > 1 else ""
+    return f"{name} is within {fact.low}..{fact.high}{multiple}"
+
+
+def _read(builder: Builder, fact: LaunchFact) -> Value:
+    traits = Trait.SPECULATABLE | Trait.WELL_DEFINED
+    read = Operation(
+        Opcode.OPAQUE, integer(fact.bits), [], [], fact.source, traits, location=builder.location
+    )
+    builder.operations.append(read)
+    return read
+
+
+def _tests(builder: Builder, fact: LaunchFact, value: Value) -> list[Value]:
+    if fact.low == fact.high:
+        return [builder.compare(Predicate.EQ, value, fact.low)]
+    tests = [_is_within(builder, fact, value)]
+    if fact.multiple > 1:
+        tests.append(builder.compare(Predicate.EQ, builder.and_(value, fact.multiple - 1), 0))
+    return tests
+
+
+def _is_within(builder: Builder, fact: LaunchFact, value: Value) -> Value:
+    return builder.compare(Predicate.ULE, builder.add(value, -fact.low), fact.high - fact.low)
+
+
+def _known(builder: Builder, fact: LaunchFact, value: Value) -> Value:
+    """The value in the specialized body, in a form that tells the fact to later passes."""
+    if fact.low == fact.high:
+        return Constant(value.type, fact.low)
+    if fact.multiple > 1:  # the mask tells the back end too
+        value = builder.and_(value, all_ones(fact.high.bit_length()) & -fact.multiple)
+    flag = _is_within(builder, fact, value)
+    builder.operations.append(Operation(Opcode.ASSUME, VOID, [flag], location=builder.location))
+    return value
+
+
+def _bound_index(index: Value, size: int) -> None:
+    assert isinstance(index, Operation)
+    low, high = index.bounds or (0, size - 1)
+    index.bounds = low, max(low, min(high, size - 1))

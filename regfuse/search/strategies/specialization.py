@@ -1,0 +1,152 @@
+"""Which facts of its launches a tuned kernel is specialized on: the weakest that still pay.
+
+The search starts with every fact at its strongest. Its winner then gives up, or weakens, each fact that it
+can do without, and has to show that its general code is no slower than the original.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from math import gcd
+
+from regfuse.analysis.launch_values import LaunchValue, launch_reads
+from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
+from regfuse.runtime.invocation import POINTER_BYTES
+from regfuse.runtime.launch import MAX_GRID, Launch
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.strategies.timings import RANKING_SAMPLES, TimedCandidate, Timings
+from regfuse.ssa.opcodes import ArgumentField, GridQuery
+
+_FAMILY = "specialize"
+_LEAST_GAIN = 1.01  # over the best general candidate
+_LEAST_GENERAL_SPEED = 0.97
+_MOST_LOSS = 0.007  # from giving facts up
+_MOST_TRIED_FOR_GENERAL_SPEED = 6
+_MOST_EDITS = 8
+_LARGEST_MULTIPLE = 256
+_HEADROOM_BITS = 4  # a range allows values some 16 times as large as those seen
+
+Facts = tuple[LaunchFact, ...]
+Edit = Mapping[LaunchValue, LaunchFact | None]  # what stands in place of the fact about each value
+
+
+def is_specialized(pipeline: Pipeline) -> bool:
+    return _FAMILY in pipeline.families
+
+
+def strongest(timings: Timings, launches: Sequence[Launch]) -> Pipeline | None:
+    """Specializes on all that the launches have in common, if the kernel reads any of that."""
+    passes, kernel = timings.passes, timings.kernel
+    if not launches or _FAMILY not in passes.options.passes or kernel not in passes.program.functions:
+        return None
+    function = passes.prepared.function(kernel)
+    sources = launch_reads(function) if can_specialize(function, passes.assumptions.machine) else {}
+    facts = []
+    for source in sources:
+        values = [value for launch in launches if (value := _value_in(launch, source)) is not None]
+        is_stated = not isinstance(source, ArgumentField | GridQuery) and passes.options.block
+        if len(values) == len(launches) and not is_stated:
+            facts.append(LaunchFact(source, min(values), max(values), _multiple(values)))
+    return _specializing(facts) if facts else None
+
+
+def refined(
+    timings: Timings, ranked: list[TimedCandidate], general: TimedCandidate, launches: Sequence[Launch]
+) -> list[TimedCandidate]:
+    """The best of these specialized candidates with its facts weakened, unless `general` is as good."""
+    hopeful = [each for each in ranked[:_MOST_TRIED_FOR_GENERAL_SPEED] if each.speed > general.speed]
+    timings.time([*hopeful, general], RANKING_SAMPLES)
+    hopeful = [each for each in hopeful if each.speed > _LEAST_GAIN * general.speed]
+    if not (safe := _with_fast_general_code(timings, hopeful, launches)):
+        return []
+    best = weakest = max(safe, key=lambda each: each.speed)
+    if timings.passes.options.effort != "low":
+        for edits in _dropping_groups, _dropping_each, _weakening_each:
+            weakest = _edited(timings, best, weakest, edits(_facts_of(weakest.pipeline)))
+    if weakest is best or not is_specialized(weakest.pipeline):
+        return [weakest]
+    return _with_fast_general_code(timings, [weakest], launches) or [best]
+
+
+def _with_fast_general_code(
+    timings: Timings, candidates: list[TimedCandidate], launches: Sequence[Launch]
+) -> list[TimedCandidate]:
+    """Both bodies share one register budget, so the general one can lose.
+
+    It is timed, and its output compared, in a build with one more fact, which these launches break.
+    """
+    depth = GridQuery(2, wants_size=True)
+    unused = min(set(range(1, len(launches) + 2)) - {launch.grid[2] for launch in launches})
+    broken: Edit = {depth: LaunchFact(depth, unused, unused)}
+    twins = timings.probe([_with(each.pipeline, broken) for each in candidates])
+    for candidate, twin in zip(candidates, twins, strict=True):
+        candidate.general_speed = twin.speed if twin else 0.0
+    return [each for each in candidates if (each.general_speed or 0) >= _LEAST_GENERAL_SPEED]
+
+
+def _edited(
+    timings: Timings, best: TimedCandidate, start: TimedCandidate, edits: list[Edit]
+) -> TimedCandidate:
+    """`start` with as many of the edits as leave it about as fast as `best`."""
+
+    def harmless(tried: list[Edit]) -> list[tuple[Edit, TimedCandidate]]:
+        results = timings.probe([_with(start.pipeline, edit) for edit in tried], beside=[best])
+        least = (1 - _MOST_LOSS) * best.speed
+        return [
+            (edit, each) for edit, each in zip(tried, results, strict=True) if each and each.speed >= least
+        ]
+
+    singles = sorted(harmless(edits[:_MOST_EDITS]), key=lambda pair: -pair[1].speed)
+    counts = sorted({len(singles), len(singles) - 1, len(singles) // 2} - {-1, 0, 1})
+    merge: Callable[[Edit, Edit], Edit] = lambda first, second: {**first, **second}  # noqa: E731
+    joint = harmless([reduce(merge, (edit for edit, _ in singles[:count])) for count in counts])
+    return next((candidate for _, candidate in (*joint[::-1], *singles)), start)
+
+
+def _dropping_groups(facts: Facts) -> list[Edit]:
+    """Large values go together, since those are sizes, and small ones mostly settings."""
+    ordered, size = sorted(facts, key=lambda fact: -fact.high), -(-len(facts) // _MOST_EDITS)
+    groups = (ordered[start : start + size] for start in range(0, len(facts), size or 1))
+    return [{fact.source: None for fact in group} for group in groups] if size > 1 else []
+
+
+def _dropping_each(facts: Facts) -> list[Edit]:
+    return [{fact.source: None} for fact in sorted(facts, key=lambda fact: -fact.high)]
+
+
+def _weakening_each(facts: Facts) -> list[Edit]:
+    """A range from the value's multiple up, in place of the value."""
+    edits: list[Edit] = []
+    for fact in sorted(facts, key=lambda fact: -fact.high):
+        most = MAX_GRID[fact.source.axis] if isinstance(fact.source, GridQuery) else 2 ** (fact.bits - 1) - 1
+        if fact.low > 0 and 1 < fact.high <= most:
+            high = min(most, 2 ** (fact.high.bit_length() + _HEADROOM_BITS) - 1)
+            edits.append({fact.source: LaunchFact(fact.source, fact.multiple, high, fact.multiple)})
+    return edits
+
+
+def _multiple(values: list[int]) -> int:
+    return gcd(*values, _LARGEST_MULTIPLE) if any(values) else 1
+
+
+def _value_in(launch: Launch, source: LaunchValue) -> int | None:
+    """None for an address, which differs from run to run."""
+    if not isinstance(source, ArgumentField):
+        return (launch.grid if isinstance(source, GridQuery) else launch.block)[source.axis]
+    argument, start, end = launch.arguments[source.position], source.offset, source.offset + source.bits // 8
+    pointers = (field.at for field, _ in launch.pointees if field.argument == source.position)
+    if not isinstance(argument, bytes) or any(at < end and start < at + POINTER_BYTES for at in pointers):
+        return None
+    return int.from_bytes(argument[start:end], "little") if start < end <= len(argument) else None
+
+
+def _facts_of(pipeline: Pipeline) -> Facts:
+    return next((step.facts for step in pipeline.steps if isinstance(step, Specialize)), ())
+
+
+def _with(pipeline: Pipeline, edit: Edit) -> Pipeline:
+    facts = {fact.source: fact for fact in _facts_of(pipeline)} | dict(edit)
+    return pipeline.without(_FAMILY) | _specializing([fact for fact in facts.values() if fact])
+
+
+def _specializing(facts: list[LaunchFact]) -> Pipeline:
+    return Pipeline.of(Specialize(facts=tuple(facts))) if facts else Pipeline()

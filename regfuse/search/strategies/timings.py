@@ -1,0 +1,185 @@
+"""Builds one kernel's candidates, times them on the GPU, and confirms the winner.
+
+Picking the best of many noisy timings flatters it, so the winner is timed afresh, and must beat that
+timing's noise.
+"""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from regfuse.runtime.race import Lap, Track
+from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.choice import Choice
+from regfuse.search.candidates.evaluator import Evaluator
+from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.candidates.pool import Candidate, CandidatePool
+from regfuse.search.candidates.rewrite import Rewrite
+from regfuse.search.candidates.space import SearchSpace
+from regfuse.search.summary import attempt_of
+from regfuse.support.errors import CannotRunError
+from regfuse.support.wording import counted
+from regfuse.targets.backend import Resources
+
+_SCREENING_SAMPLES, RANKING_SAMPLES, _FINAL_SAMPLES = 5, 11, 21
+LEAST_SPEEDUP = 1.005
+
+
+@dataclass(eq=False)
+class TimedCandidate:
+    pipeline: Pipeline
+    rewrite: Rewrite
+    built: BuiltModule
+    used: Resources
+    speed: float = 0.0  # relative to the starting point; 0 if it faulted, hung or gave other results
+    general_speed: float | None = None  # if it is specialized, that of its general code
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimedChoice:
+    choice: Choice
+    pipeline: Pipeline  # empty if the starting point won
+    seconds_before: float
+    seconds_after: float
+    candidates: list[TimedCandidate]  # the starting point first
+
+
+class Timings:
+    """Serves for one search. The winner must be `least_speedup` times as fast as the starting point."""
+
+    def __init__(self, evaluator: Evaluator, track: Track, least_speedup: float = LEAST_SPEEDUP) -> None:
+        ((self.kernel, self._model),) = evaluator.cost_models.items()
+        self._evaluator, self._track, self._least_speedup = evaluator, track, least_speedup
+        self.passes, self._progress = evaluator.passes, evaluator.builder.progress
+        self._names = self.passes.scope.owned[self.kernel]
+        self._original = evaluator.builder.baseline.code
+        self._pool = CandidatePool(self.passes, self.kernel)
+        # What the user asked for stands, so it is what candidates have to beat.
+        self._requested = evaluator.keeping_launches(self.passes.start)
+        built, rewrite = evaluator.build(self._requested), self._requested.owned[self.kernel]
+        self._start = TimedCandidate(Pipeline(), rewrite, built, built.build.kernels[self.kernel], 1.0)
+        self.space = SearchSpace(self._model, self._start.used, is_timed=True)
+        self._timed: dict[Candidate, TimedCandidate] = {self._pool.start: self._start}
+        # The assembler often makes the same machine code of two candidates, which is then timed once.
+        self._by_code: dict[bytes, TimedCandidate] = {built.code: self._start}
+        self._rejected: list[str] = []
+        self._probes: set[TimedCandidate] = set()
+
+    @property
+    def ranked(self) -> list[TimedCandidate]:
+        """The candidates that ran and were right, fastest first. The starting point is among them."""
+        screened = (each for each in self._by_code.values() if each.speed and each not in self._probes)
+        return sorted(screened, key=lambda each: -each.speed)
+
+    def best_speed_with(self, move: Pipeline) -> float:
+        tried = (each for pipeline, each in self._pool.by_pipeline.items() if pipeline | move == pipeline)
+        return max((self._timed[each].speed for each in tried if each in self._timed), default=1.0)
+
+    def screen(self, proposals: Iterable[Pipeline], most: int, beside: Sequence[TimedCandidate] = ()) -> None:
+        """Build the first few proposals that give new code, and time them briefly."""
+        canonical = self.passes.canonicalization(self._names)
+        self._progress("rewriting")
+        if fresh := self._build(self._pool.add((each.including(canonical) for each in proposals), most)):
+            self._progress(f"timing {counted(len(fresh), 'candidate')}")
+            self.time([*fresh, *beside], _SCREENING_SAMPLES)
+
+    def probe(
+        self, pipelines: list[Pipeline], beside: Sequence[TimedCandidate] = ()
+    ) -> list[TimedCandidate | None]:
+        """Time each pipeline with care, outside the ranking. None is one that doesn't build or launch."""
+        self._probes.update(self._build(self._pool.add(pipelines, len(pipelines))))
+        found = [self._timed.get(self._pool.by_pipeline[each]) for each in pipelines]
+        if pipelines:
+            self.time([*filter(None, found), *beside], RANKING_SAMPLES)
+        return found
+
+    def _build(self, candidates: list[Candidate]) -> list[TimedCandidate]:
+        """Those that can launch, and whose machine code is new."""
+        results = self._evaluator.try_all(self._choosing(each.rewrite) for each in candidates)
+        fresh = []
+        for candidate, built in zip(candidates, results, strict=True):
+            if isinstance(built, Exception):
+                self._rejected.append("failed to build")
+            elif self._model.can_launch(self._start.used, used := built.build.kernels[self.kernel]):
+                pipeline = self.passes.effective(candidate.pipeline, self._names)
+                timed = TimedCandidate(pipeline, candidate.rewrite, built, used)
+                self._timed[candidate] = self._by_code.setdefault(built.code, timed)
+                fresh += [timed] if self._timed[candidate] is timed else []
+        return fresh
+
+    def time(self, candidates: list[TimedCandidate], samples: int) -> list[Lap]:
+        """Updates their speeds. Returns the times of the original, the starting point and each candidate."""
+        candidates = [each for each in dict.fromkeys(candidates) if each is not self._start]
+        binaries = [each.built.code for each in (self._start, *candidates)]
+        _, start, *others = results = self._track.race(self._original, binaries, samples)
+        _refuse_start(start.failure)
+        for candidate, times in zip(candidates, others, strict=True):
+            candidate.speed = 0.0 if times.failure else start.median / times.median
+            self._rejected += [times.failure] if times.failure else []
+        return results
+
+    def confirmed(self, finalists: list[TimedCandidate]) -> TimedChoice:
+        """Rank the finalists again, compare the best one's bytes, and time it once more."""
+        self._progress("timing the best again")
+        finalists = [each for each in finalists if each.speed > 1]
+        if len(finalists) > 1:
+            self.time(finalists, RANKING_SAMPLES)
+        ranked = sorted((each for each in finalists if each.speed), key=lambda each: -each.speed)
+        best = next(filter(self._agrees, ranked), None)
+        original, start, *rest = self.time([best] if best else [], _FINAL_SAMPLES)
+        if best and best.speed > self._least_speedup:
+            ratios = [old / new for old, new in zip(start.samples, rest[0].samples, strict=True)]
+            if statistics.quantiles(ratios)[0] > 1:
+                return self._chosen(best, original.median, rest[0].median)
+        if (binary := self._start.built.code) != self._original:
+            # With a tolerance, timing has not compared them.
+            _refuse_start(self._track.disagreement(self._original, binary))
+        return self._chosen(self._start, original.median, start.median)
+
+    def _agrees(self, candidate: TimedCandidate) -> bool:
+        if failure := self._track.disagreement(self._original, candidate.built.code):
+            candidate.speed = 0.0
+            self._rejected.append(failure)
+        return not failure
+
+    def _chosen(self, winner: TimedCandidate, seconds_before: float, seconds_after: float) -> TimedChoice:
+        start, *others = candidates = list(self._by_code.values())
+        timed, rejected = counted(len(others), "candidate"), self._rejected
+        remarks = [
+            f"none of {timed} is faster by more than the noise"
+            if winner is start
+            else f"the fastest of {timed}",
+            *(
+                f"{counted(rejected.count(why), 'candidate')} dropped: {why}"
+                for why in dict.fromkeys(rejected)
+            ),
+        ]
+        if winner.general_speed:
+            remarks.append(f"a launch that breaks those facts runs at {winner.general_speed:.2f}x")
+        attempts = tuple(
+            replace(
+                attempt_of(each.pipeline, self._model, start.used, each.used),
+                speed=each.speed,
+                is_chosen=each is winner,
+            )
+            for each in others
+        )
+        choice = self._requested if winner is start else self._choosing(winner.rewrite)
+        return TimedChoice(
+            choice=replace(choice.with_remarks({self.kernel: remarks}), attempts={self.kernel: attempts}),
+            pipeline=winner.pipeline,
+            seconds_before=seconds_before,
+            seconds_after=seconds_after,
+            candidates=candidates,
+        )
+
+    def _choosing(self, rewrite: Rewrite) -> Choice:
+        return self.passes.start.with_rewrites({self.kernel: rewrite})
+
+
+def _refuse_start(failure: str | None) -> None:
+    if failure:
+        raise CannotRunError(
+            f"what was asked for doesn't run as the original does: {failure}",
+            "Check it with `regfuse verify`.",
+        )
