@@ -90,4 +90,4 @@ def test_every_public_name_exists_and_importing_loads_none_of_them():
     assert all(hasattr(regfuse, name) for name in regfuse.__all__)
     script = "import regfuse, sys; print(*sorted(name for name in sys.modules if name.startswith('regfuse')))"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    assert loaded.split() == ["regfuse", "regfuse.support.version"]
+    assert loaded.split() == ["regfuse", "regfuse.support", "regfuse.support.version"]

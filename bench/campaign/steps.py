@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from bench.campaign.kernels.tree import THREADS
+from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import Spelling
 from regfuse.passes.arrays import PromoteArrays
@@ -21,13 +21,14 @@ from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.shared_arrays import ArraysToShared
 from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
+from regfuse.passes.specialize import LaunchFact, Specialize
 from regfuse.passes.split_vectors import SplitVectors
 from regfuse.search.candidates.pipeline import canonicalization
 from regfuse.search.candidates.registry import REGISTRY, Pass
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import PTXAS, Machine
-from regfuse.ssa.opcodes import LaneAccess, Opcode, PackTag
+from regfuse.ssa.opcodes import ArgumentField, GridQuery, LaneAccess, Opcode, PackTag, ThreadQuery
 from regfuse.ssa.values import LoopPolicy, Unroll
 
 
@@ -75,7 +76,14 @@ class FalseTags:
 NAMES: dict[type, str] = {Loops: "loop policy"} | {kind: step.name for kind, step in REGISTRY.items()}
 NAMES |= {Reselect: "reselect", FalseTags: "false tags"}
 _POLICIES = (None, None, None, Unroll.ROLLED, Unroll.FULL, Unroll.FULL, 2, 2, 3, 4)
-_WEIGHTS: dict[type, float] = {Pack: 3, PromoteArrays: 2, NarrowCells: 1.5, Budget: 0.3, Prefetch: 0.3}
+_WEIGHTS: dict[type, float] = {
+    Pack: 3,
+    Specialize: 2,
+    PromoteArrays: 2,
+    NarrowCells: 1.5,
+    Budget: 0.3,
+    Prefetch: 0.3,
+}
 
 
 def random_step(random: Random, kind: type) -> Pass:
@@ -96,9 +104,26 @@ def random_step(random: Random, kind: type) -> Pass:
             shared_size=pick((2, 7, 14)),
         ),
         Pack: lambda: pick((Pack(force=True), Pack(force=True), Pack(relief=pick((0, 1, 2, 3, 8, 16))))),
+        Specialize: lambda: Specialize(facts=_random_facts(random)),
         Budget: lambda: Budget(registers=pick((24, 32, 64))),
     }
     return makers.get(kind, kind)()
+
+
+def _random_facts(random: Random) -> tuple[LaunchFact, ...]:
+    """Each kernel runs on every count, so a fact about the count has launches on both of its sides."""
+    count, (low, high) = ArgumentField(2, 0, 32), sorted(each % 2**32 for each in random.sample(COUNTS, 2))
+    on_count = random.choice(
+        (
+            LaunchFact(count, low, low),
+            LaunchFact(count, high, high),
+            LaunchFact(count, low, high),
+            LaunchFact(count, 0, 2 * high % 2**32, random.choice((1, 2, 4))),
+        )
+    )
+    block = LaunchFact(ThreadQuery(0, wants_size=True), random.choice((1, THREADS)), THREADS)
+    grid = LaunchFact(GridQuery(0, wants_size=True), 1, random.choice((1, 8)))
+    return on_count, *(fact for fact in (block, grid) if random.random() < 0.5)
 
 
 def random_steps(random: Random, program: Program, machine: Machine) -> list[Pass]:
@@ -107,6 +132,8 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     idle: set[type] = {SimplifyFlow, SplitVectors, Reselect, PackTags, FalseTags}
     if machine is not PTXAS:
         idle |= {Prefetch}
+    if not machine.can_read_launch:
+        idle |= {Specialize}
     if not machine.has_byte_addresses:
         idle |= {NarrowCells, ArraysToShared, FoldOffsets, Budget}
     if not any(each.opcode is Opcode.LOCAL or isinstance(each.detail, LaneAccess) for each in operations):

@@ -16,7 +16,6 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_unreachable_blocks
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
-from regfuse.ssa.nesting import has_constructs
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
 from regfuse.ssa.types import VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
@@ -53,11 +52,7 @@ class Specialize:
             return PassResult()
         remove_unreachable_blocks(function)
         reads = launch_reads(function)
-        facts = [
-            fact
-            for fact in self.facts
-            if fact.source in reads or (isinstance(fact.source, GridQuery) and machine.reads_grid)
-        ]
+        facts = [fact for fact in self.facts if fact.source in reads or isinstance(fact.source, GridQuery)]
         if not facts:
             return PassResult()
         general = function.blocks
@@ -93,8 +88,8 @@ class Specialize:
 
 
 def can_specialize(function: Function, machine: Machine) -> bool:
-    """A shader has specialization constants for this, and a back end that contracts might do so otherwise."""
-    if not function.is_kernel or has_constructs(function) or can_round_otherwise(function):
+    """Not where a back end is free to contract floats: it might do so otherwise in the new body."""
+    if not function.is_kernel or not machine.can_read_launch or can_round_otherwise(function):
         return False
     return machine.can_copy_any_code or not any(Trait.UNIQUE in op.traits for op in function.operations())
 

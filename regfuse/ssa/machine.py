@@ -15,7 +15,7 @@ class Machine:
     has_byte_addresses: bool = False  # whether a pass may do arithmetic on pointers, and add storage
     has_narrow_addresses: bool = False  # whether a pointer of 32 bits is offset in 32 bits, and wraps
     can_trap: bool = True
-    reads_grid: bool = False  # whether a pass may add a `GridQuery`
+    can_read_launch: bool = False  # whether a pass may add reads of the block size and the grid size
     can_copy_any_code: bool = False  # whether even a UNIQUE operation may stand in two bodies of a kernel
     enforces_block_size: bool = True  # whether a launch fails by itself with a size other than the required
 
@@ -29,11 +29,10 @@ NVIDIA = Machine(
     uniform_registers=63,
     optimizer_undoes_packing=True,
     has_byte_addresses=True,
+    can_read_launch=True,
 )
 # ptxas takes what it is given: it folds constants, but no word is ever taken apart again.
-PTXAS = replace(
-    NVIDIA, optimizer_undoes_packing=False, has_narrow_addresses=True, reads_grid=True, can_copy_any_code=True
-)
+PTXAS = replace(NVIDIA, optimizer_undoes_packing=False, has_narrow_addresses=True, can_copy_any_code=True)
 # A flag is a lane mask in one or two scalar registers, of about a hundred that uniform values also use.
 LLVM_AMD = Machine(
     widest_word=64,

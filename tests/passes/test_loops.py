@@ -141,7 +141,7 @@ def test_the_remainder_that_llvm_made_is_left_alone(workers):
         apply_directives(program, program, scope, options, Assumptions(), None), scope, options, False
     )
     repair_llvm_loops(requested, scope, options, None)
-    assert not requested.draft.functions
+    assert not requested.pending.functions
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from regfuse.passes.budget import Budget
 from regfuse.passes.checks import PackTags
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.specialize import Specialize
 from regfuse.runtime.cuda import race
 from regfuse.runtime.cuda.race import Racetrack
 from regfuse.runtime.cuda.timing import Timing
@@ -150,7 +151,7 @@ def test_without_a_gpu_tune_says_so(launch, monkeypatch):
 def test_the_first_format_still_reads_with_all_its_steps(tmp_path):
     (tmp_path / "t.json").write_text(json.dumps(VERSION_1))
     tuning = read_tuning(tmp_path / "t.json")
-    assert {type(step) for step in tuning.pipeline.steps} == set(REGISTRY) - {Prefetch, PackTags}
+    assert {type(step) for step in tuning.pipeline.steps} == set(REGISTRY) - {Prefetch, PackTags, Specialize}
     assert (tuning.pipeline.steps[2], tuning.pipeline.steps[-1]) == (
         ReshapeLoops(factor=2),
         Budget(registers=40),

@@ -6,7 +6,7 @@ None of it carries alias information, so cells may be used as several types, and
 import re
 
 from regfuse.formats.llvm import types
-from regfuse.ssa.opcodes import Opcode, ThreadQuery
+from regfuse.ssa.opcodes import GridQuery, Opcode, ThreadQuery
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Operation, SharedStorage
 
@@ -47,7 +47,8 @@ def instruction(operation: Operation, operands: list[str], is_amdgcn: bool) -> s
         return f"bitcast {operands[0]} to {type}"
     if opcode is Opcode.ADDRESS_CAST:
         return f"{'ptrtoint' if operation.type.is_integer else 'inttoptr'} {operands[0]} to {type}"
-    assert isinstance(detail, ThreadQuery), operation
-    assert not detail.wants_size, "no pass asks for a size that it doesn't know"
-    index = "amdgcn.workitem.id" if is_amdgcn else "nvvm.read.ptx.sreg.tid"
+    assert isinstance(detail, ThreadQuery | GridQuery), operation
+    assert not (is_amdgcn and detail.wants_size), "AMDGPU has no intrinsic for a size"
+    register = "n" * detail.wants_size + ("tid" if isinstance(detail, ThreadQuery) else "ctaid")
+    index = "amdgcn.workitem.id" if is_amdgcn else f"nvvm.read.ptx.sreg.{register}"
     return f"call {type} @llvm.{index}.{'xyz'[detail.axis]}()"

@@ -125,6 +125,8 @@ class FunctionWriter:
             return self._assembly(operation)
         if operation.opcode is Opcode.TRAP:  # a branch would keep a multiply before it from an add after it
             return f'call void asm sideeffect "@$0 trap;", "b"({self._typed(operation.operands[0])})'
+        if operation.opcode is Opcode.ASSUME:
+            return f"call void @llvm.assume({self._typed(operation.operands[0])})"
         if operation.opcode in memory.OPCODES:
             operands = list(map(self._typed, operation.operands))
             return memory.instruction(operation, operands, self._context.is_amdgcn)

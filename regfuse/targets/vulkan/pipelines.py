@@ -68,7 +68,7 @@ def build_compute(stack: ExitStack, device: Device, shader: Shader, flags: int =
 def create_pipeline(stack: ExitStack, device: Device, function: str, info: Structure) -> Handle:
     handle = Handle()
     device.vk.check(function, device.handle, Handle(), 1, info, None, ctypes.byref(handle))
-    stack.callback(device.destroy, "VulkanPipeline", handle)
+    stack.callback(device.destroy, "Pipeline", handle)
     return handle
 
 

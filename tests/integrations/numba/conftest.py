@@ -3,8 +3,9 @@ import contextlib
 import pytest
 from numba.cuda.core import config
 
-from regfuse.integrations import fallback, selection
+from regfuse.integrations import fallback
 from regfuse.integrations.numba import builder
+from regfuse.search.strategies import tuner
 from tests.integrations.numba.stand_in import StandIn
 
 
@@ -18,5 +19,5 @@ def quiet_numba(monkeypatch):
 def gpu(monkeypatch, workers):
     # Starting workers is much of a build's time.
     monkeypatch.setattr(builder, "Workers", lambda: contextlib.nullcontext(workers))
-    monkeypatch.setitem(selection._CANDIDATES_AT_EFFORT, "normal", 3)
+    monkeypatch.setitem(tuner._SHORTLIST_AT_EFFORT, "normal", 3)
     return StandIn(monkeypatch)

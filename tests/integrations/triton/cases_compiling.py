@@ -9,13 +9,14 @@ from examples import triton_kernel as example
 from regfuse import CannotRunError, InputError
 from regfuse.analysis.facts import Facts
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.integrations import RegfuseWarning, acceptance, selection
+from regfuse.integrations import RegfuseWarning, acceptance
 from regfuse.integrations.triton import backend, builds, disable, enable, settings
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
 from regfuse.runtime.cuda.race import Racetrack
+from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, fresh
 from tests.integrations.triton.stand_in import TARGET, figures, registers_of
@@ -49,7 +50,7 @@ def crowded(kernel, programs=2):
 
 @pytest.fixture
 def two_candidates(monkeypatch):
-    monkeypatch.setitem(selection._CANDIDATES_AT_EFFORT, "normal", 2)
+    monkeypatch.setitem(tuner._SHORTLIST_AT_EFFORT, "normal", 2)
     monkeypatch.setattr(Racetrack, "disagreement", lambda *_: None)
 
 
