@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import networkx as nx
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pointer_webs import PointerWeb
 from regfuse.analysis.products import HOLDS_PRODUCTS
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode, Trait
@@ -19,7 +19,7 @@ from regfuse.ssa.values import Block, Operation, Value
 _FUSABLE = Trait.FUSABLE_PRODUCT | Trait.FUSABLE_SUM
 
 
-def rounding_hazards(facts: Facts, webs: list[PointerWeb]) -> dict[PointerWeb, str]:
+def rounding_hazards(facts: Analyses, webs: list[PointerWeb]) -> dict[PointerWeb, str]:
     """The webs that are best left where they are, each with the reason."""
     hazards: dict[PointerWeb, str] = {}
     for web in webs:
@@ -31,7 +31,9 @@ def rounding_hazards(facts: Facts, webs: list[PointerWeb]) -> dict[PointerWeb, s
     return hazards | {web: reason for web in webs if _parts_relaxed_operations(facts, web)}
 
 
-def editing_hazard(facts: Facts, storages: Iterable[Operation], accesses: Iterable[Operation]) -> str | None:
+def editing_hazard(
+    facts: Analyses, storages: Iterable[Operation], accesses: Iterable[Operation]
+) -> str | None:
     """Why rewriting these accesses could change a rounding, whatever the cells hold."""
     blocks = set(map(facts.flow.block_of, accesses))
     for loop in facts.fusion_sensitive:
@@ -44,7 +46,7 @@ def editing_hazard(facts: Facts, storages: Iterable[Operation], accesses: Iterab
     return None
 
 
-def _parts_relaxed_operations(facts: Facts, web: PointerWeb) -> bool:
+def _parts_relaxed_operations(facts: Analyses, web: PointerWeb) -> bool:
     """LLVM's code generator regroups within one block, and not through the select that an index needs."""
     fixed = [access.operation for access in web.accesses if not access.is_indexed]
     stored: set[tuple[Block, int]] = set()
@@ -62,7 +64,7 @@ def _is_relaxed(value: Value) -> bool:
     return isinstance(value, Operation) and Trait.RELAXED in value.traits
 
 
-def _reached_by_fusable_products(facts: Facts, webs: list[PointerWeb]) -> set[object]:
+def _reached_by_fusable_products(facts: Analyses, webs: list[PointerWeb]) -> set[object]:
     """A product that goes straight to its sum counts too: its number of uses can decide the matter."""
     products = [op for op in facts.flow.position if Trait.FUSABLE_PRODUCT in op.traits]
     if not products:

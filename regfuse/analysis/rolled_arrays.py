@@ -1,8 +1,8 @@
 """Finds the arrays that are in local memory only because a loop is kept rolled."""
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.fusion import loops_deciding
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
@@ -13,7 +13,7 @@ _MOST_TRIPS_WORTH_UNROLLING = 1024
 
 def arrays_held_by_rolling(function: Function) -> list[tuple[Operation, Loop]]:
     """Local arrays with an index that would be a constant, if a rolled loop were unrolled."""
-    facts, found = Facts(function), dict[Operation, Loop | None]()
+    facts, found = Analyses(function), dict[Operation, Loop | None]()
     flow = facts.flow
     for access in flow.position:
         address = address_of(access.operands[0]) if access.opcode in (Opcode.LOAD, Opcode.STORE) else None

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.fusion import loops_deciding
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.storage import DERIVATIONS, MERGES, size_of
 from regfuse.explanation import source_text
 from regfuse.explanation.kinds import small_range
@@ -37,7 +37,7 @@ def in_local_memory(storages: list[Operation], stack_bytes: int, is_nvidia: bool
 
 
 class Storage:
-    def __init__(self, storage: Operation, facts: Facts, places: Places) -> None:
+    def __init__(self, storage: Operation, facts: Analyses, places: Places) -> None:
         self._storage, self._facts, self._places = storage, facts, places
         self._pointers, self.accesses = {storage: None}, list[Operation]()
         pending = [storage]

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import networkx as nx
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.explanation import source_text
 from regfuse.explanation.model import LiveValues, Place
@@ -37,7 +37,7 @@ def small_range(ranges: Iterable[Range]) -> tuple[int, int] | None:
 
 class Kinds:
     def __init__(
-        self, facts: Facts, occupants: Occupants, places: Places, names: Mapping[Value, str]
+        self, facts: Analyses, occupants: Occupants, places: Places, names: Mapping[Value, str]
     ) -> None:
         self._facts, self._occupants, self._places, self._names = facts, occupants, places, names
         self._uses = facts.liveness.uses

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from math import gcd
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
 from regfuse.explanation import source_text
 from regfuse.explanation.model import SourceLoop
@@ -53,7 +53,7 @@ class FoundLoop:
 
 
 class Loops:
-    def __init__(self, facts: Facts, places: Places, pressure: Sequence[int]) -> None:
+    def __init__(self, facts: Analyses, places: Places, pressure: Sequence[int]) -> None:
         self._facts, self._places, self._pressure = facts, places, pressure
         self.found: dict[str, FoundLoop] = {}
         for loop in facts.flow.loops:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.liveness import Liveness
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import RegisterClass
 from regfuse.explanation.folding import share_registers
 from regfuse.ssa.machine import Machine
@@ -21,7 +21,7 @@ from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, pr
 
 
 class Occupants:
-    def __init__(self, facts: Facts, machine: Machine, is_nvidia: bool) -> None:
+    def __init__(self, facts: Analyses, machine: Machine, is_nvidia: bool) -> None:
         self._facts, self._machine, self._is_nvidia = facts, machine, is_nvidia
         self.liveness = liveness = Liveness(facts.flow)  # its own, since it is edited
         share_registers(liveness, facts.flow)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.storage import size_of
 from regfuse.explanation.arrays import Storage, in_local_memory
 from regfuse.explanation.kinds import Kinds
@@ -27,7 +27,7 @@ def survey_kernel(
     functions: Iterable[Function], report: KernelReport, machine: Machine, places: Places
 ) -> list["Survey"]:
     """One for the kernel and for each function that it still calls, the fullest first."""
-    facts = list(map(Facts, functions))
+    facts = list(map(Analyses, functions))
     storages = [op for each in facts for op in _storages(each)]
     figures, is_nvidia = report.before, report.arch.startswith("sm_")
     in_memory = in_local_memory(storages, figures.stack_bytes, is_nvidia) if figures else None
@@ -50,7 +50,7 @@ def pressure_by_line(surveys: Iterable["Survey"]) -> tuple[LinePressure, ...]:
 class Survey:
     def __init__(
         self,
-        facts: Facts,
+        facts: Analyses,
         machine: Machine,
         is_nvidia: bool,
         places: Places,
@@ -132,5 +132,5 @@ class Survey:
         )
 
 
-def _storages(facts: Facts) -> list[Operation]:
+def _storages(facts: Analyses) -> list[Operation]:
     return [op for op in facts.flow.position if op.opcode is Opcode.LOCAL and facts.liveness.uses.get(op)]

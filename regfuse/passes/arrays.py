@@ -9,8 +9,8 @@ from functools import partial
 
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import editing_hazard
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.storage import regions
 from regfuse.passes.cells import CellLayout, PackedArray
@@ -62,13 +62,13 @@ class PromoteArrays:
 
     def _plan(
         self, function: Function, machine: Machine, unproved: Container[object]
-    ) -> tuple[Facts, list[PackedArray], list[tuple[str, str]]]:
+    ) -> tuple[Analyses, list[PackedArray], list[tuple[str, str]]]:
         """The arrays to promote, and each other one's name and obstacle.
 
         Recutting, and making arrays of vectors, are tried on a copy. The function takes that over only if
         all that they made is promoted.
         """
-        facts = Facts(function)
+        facts = Analyses(function)
         unfit = facts.locals.unfit
         known = regions(facts.flow) if unfit else []
         hopefuls = [n for n, region in enumerate(known) if not unfit.keys().isdisjoint(region.storages)]
@@ -76,12 +76,12 @@ class PromoteArrays:
         left_as_vectors: list[tuple[str, str]] = []
         explained: dict[str, str] = {}  # why recutting doesn't help says more than why it was needed
         while True:
-            trial = Facts(function.copy()) if hopefuls or vectors else facts
+            trial = Analyses(function.copy()) if hopefuls or vectors else facts
             webs = indexed_vectors(trial.flow) if vectors else []
             copied = regions(trial.flow) if hopefuls else []
             made = {n: recut(trial.flow, copied[n]) for n in hopefuls}
             moved = {n: move_to_storage(trial.flow, webs[n]) for n in vectors}
-            trial = Facts(trial.function) if hopefuls or vectors else facts
+            trial = Analyses(trial.function) if hopefuls or vectors else facts
             obstacles = dict(trial.locals.unfit)
             storages = (array.storage for array in trial.locals.arrays)
             obstacles |= {s: "that was not proved" for s in storages if trial.function.name_of(s) in unproved}
@@ -100,7 +100,9 @@ class PromoteArrays:
         named = ((function.name_of(storage), why) for storage, why in obstacles.items())
         return trial, packed, [(name, explained.get(name, why)) for name, why in named] + left_as_vectors
 
-    def _choose(self, facts: Facts, machine: Machine, obstacles: dict[Operation, str]) -> list[PackedArray]:
+    def _choose(
+        self, facts: Analyses, machine: Machine, obstacles: dict[Operation, str]
+    ) -> list[PackedArray]:
         """Promotion gives unwritten cells a value, so ranges may assume one for exactly the arrays chosen."""
         hopefuls = [array for array in facts.locals.arrays if array.storage not in obstacles]
         while hopefuls:
@@ -118,7 +120,7 @@ class PromoteArrays:
         return []
 
     def _obstacle(
-        self, facts: Facts, machine: Machine, array: LocalArray, encoding: Encoding, layout: CellLayout
+        self, facts: Analyses, machine: Machine, array: LocalArray, encoding: Encoding, layout: CellLayout
     ) -> str | None:
         if 2 * encoding.bits > machine.register_bits:
             return f"its cells need {encoding.bits} bits"
@@ -127,7 +129,7 @@ class PromoteArrays:
         return editing_hazard(facts, [array.storage], array.accesses)
 
 
-def _rewrite(facts: Facts, packed: list[PackedArray], scrutiny: Scrutiny | None) -> None:
+def _rewrite(facts: Analyses, packed: list[PackedArray], scrutiny: Scrutiny | None) -> None:
     function = facts.function
     examination = scrutiny and scrutiny.examine(facts, packed[0].ranges)
     owner = {access: each for each in packed for access in each.array.accesses}

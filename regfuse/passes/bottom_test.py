@@ -5,7 +5,7 @@ Tested at the top, a two-trip counter reaches 2 and needs two bits. Tested at th
 
 from collections.abc import Collection, Mapping
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.transfer import transfer
 from regfuse.analysis.trips import split_constant
 from regfuse.ssa.builder import Builder, simplified
@@ -22,7 +22,7 @@ _Users = Mapping[Value, list[Operation]]
 
 def move_tests_to_bottom(function: Function, spared: set[Block]) -> None:
     """Does so for each loop that is sure to pass its first test, except those headed by these blocks."""
-    facts = Facts(function)
+    facts = Analyses(function)
     loops = [loop for loop in facts.flow.loops if loop.header not in spared]
     # Where lanes leave on different trips, Mesa spends a register on a test at the bottom. So a start that
     # varies is looked into only for a tag, which may have promised the narrower counter.
@@ -63,7 +63,7 @@ def _tester(header: Block) -> Block | None:
     return tester if is_plain else None
 
 
-def _is_entered(facts: Facts, loop: Loop) -> bool:
+def _is_entered(facts: Analyses, loop: Loop) -> bool:
     """Whether ranges show that a start which varies passes the first test. LLVM sees to that by itself."""
     if not (tester := _tester(loop.header)):
         return False

@@ -8,7 +8,7 @@ from math import gcd
 from typing import NamedTuple
 
 from regfuse.analysis.addresses import Address, address_of
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.accesses import displaced
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import Loop
@@ -34,7 +34,7 @@ class _Walk(NamedTuple):
     scale: int  # the step is this many times its direction
 
 
-def share_offsets(facts: Facts, machine: Machine, loops: list[Loop]) -> list[Operation]:
+def share_offsets(facts: Analyses, machine: Machine, loops: list[Loop]) -> list[Operation]:
     """Rewrites these loops where that saves a register. Returns the pointers that they no longer carry."""
     groups = [
         (loop, walks)
@@ -68,7 +68,7 @@ def _walks(loop: Loop, machine: Machine) -> dict[_Direction, list[_Walk]]:
     return walks
 
 
-def _stays_narrow(facts: Facts, machine: Machine, loop: Loop, walk: _Walk) -> bool:
+def _stays_narrow(facts: Analyses, machine: Machine, loop: Loop, walk: _Walk) -> bool:
     """Whether a pointer by itself is better off as a narrow offset from what all threads share."""
     origin = address_of(walk.start).base
     if produced_by(origin, Opcode.PHI) or not facts.uniformity.is_uniform(origin):

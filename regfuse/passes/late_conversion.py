@@ -6,7 +6,7 @@ a value of a few bits. The same conversion of the same integer gives the same fl
 
 import struct
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.encoding import Encoding
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Value, produced_by
@@ -14,7 +14,7 @@ from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Va
 _MOST_BITS = 16
 
 
-def convert_late(facts: Facts) -> bool:
+def convert_late(facts: Analyses) -> bool:
     """Returns whether anything changed."""
     conversions: dict[Value, Operation] = {}
     spared = _touched_by_sensitive_loops(facts)
@@ -31,14 +31,14 @@ def convert_late(facts: Facts) -> bool:
     return bool(conversions)
 
 
-def _touched_by_sensitive_loops(facts: Facts) -> set[Value]:
+def _touched_by_sensitive_loops(facts: Analyses) -> set[Value]:
     """Moving a conversion into or out of such a loop changes its size, and so perhaps a rounding."""
     inside = {op for loop in facts.fusion_sensitive for block in loop.blocks for op in block.operations}
     fed = (phi for block in facts.flow.order for phi in block.phis if not inside.isdisjoint(phi.operands))
     return {*inside, *fed, *(operand for operation in inside for operand in operation.operands)}
 
 
-def _common_conversion(facts: Facts, phi: Operation) -> Operation | None:
+def _common_conversion(facts: Analyses, phi: Operation) -> Operation | None:
     found = [produced_by(value, *TO_FLOAT) for value in phi.operands if isinstance(value, Operation)]
     conversions = [conversion for conversion in found if conversion]
     if len(conversions) < len(found) or len({(c.opcode, c.operands[0].type) for c in conversions}) != 1:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests
 from regfuse.passes.continues import lift_continues
 from regfuse.passes.result import PassResult
@@ -92,7 +92,7 @@ def described(policy: LoopPolicy) -> str:
 class Shapes:
     """What unrolling needs to know of a function's loops, be its control flow structured or not."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Analyses) -> None:
         self.facts = facts
         self._has_constructs = has_constructs(facts.function)
         is_nested = self._has_constructs and is_structured(facts.function)
@@ -127,7 +127,7 @@ class ApplyLoopPolicy:
         remove_unreachable_blocks(function)
         if has_constructs(function) and self.has_work(function) and is_structured(function):
             outcome = self._uncover_counters(function)
-        while self._sweep(Facts(function), settled, outcome):
+        while self._sweep(Analyses(function), settled, outcome):
             pass
         # The copies of an inner loop have one name, and get one remark.
         done, declined = (list(dict.fromkeys(remarks)) for remarks in (outcome.done, outcome.declined))
@@ -152,7 +152,7 @@ class ApplyLoopPolicy:
         is_tagged = marks.policy is Unroll.FULL or isinstance(marks.policy, int)
         return marks.withheld or (not self.only_withheld and (is_capped or is_tagged))
 
-    def _sweep(self, facts: Facts, settled: set[Block], outcome: PassResult) -> bool:
+    def _sweep(self, facts: Analyses, settled: set[Block], outcome: PassResult) -> bool:
         """Deals with as many loops as one analysis allows. Returns whether any may be left."""
         loops = facts.flow.loops
         pending = {loop for loop in loops if self._concerns(loop.header.marks) and loop.header not in settled}
@@ -213,7 +213,7 @@ class ApplyLoopPolicy:
         return cap if cap > 1 and policy in (Unroll.FULL, Unroll.WANTED) and trips else Unroll.ROLLED
 
 
-def trip_count(facts: Facts, loop: Loop) -> int | None:
+def trip_count(facts: Analyses, loop: Loop) -> int | None:
     """How often the body can run, if that is a count to unroll by rather than a mere bound."""
     if (back_edges := facts.ranges.most_back_edges(loop)) is None:
         return None

@@ -6,8 +6,8 @@ Each narrow operation stands where the wide one stood, so what ranges said of it
 from collections import defaultdict
 from dataclasses import dataclass
 
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.halves import Halves, NarrowForm
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.carried_pointers import share_offsets
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
@@ -26,7 +26,7 @@ from regfuse.support.wording import counted, listed
 class Narrow:
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
-        facts, outcome = Facts(function), PassResult()
+        facts, outcome = Analyses(function), PassResult()
         fixed = blocks_deciding_rounding(facts)
         loops = facts.flow.loops_avoiding(fixed)
         if machine.has_byte_addresses and (pointers := share_offsets(facts, machine, loops)):
@@ -35,13 +35,13 @@ class Narrow:
                 f"loops carry offsets in place of {counted(len(pointers), 'pointer')}: {names}"
             )
             remove_dead_values(function)
-            facts = Facts(function)
+            facts = Analyses(function)
         outcome.done += _narrow_integers(facts, integer(machine.register_bits), fixed, outcome.declined)
         outcome.changed = bool(outcome.done)
         return outcome
 
 
-def _narrow_integers(facts: Facts, half: Type, fixed: set[Block], declined: list[str]) -> list[str]:
+def _narrow_integers(facts: Analyses, half: Type, fixed: set[Block], declined: list[str]) -> list[str]:
     function, flow = facts.function, facts.flow
     tags = [operation for operation in flow.position if operation.opcode is Opcode.TAG]
     tagged = {*tags, *(tag.operands[0] for tag in tags)}  # packing will make those narrower still
@@ -75,7 +75,7 @@ def _narrow_integers(facts: Facts, half: Type, fixed: set[Block], declined: list
     return done
 
 
-def _counts(facts: Facts, phi: Operation) -> bool:
+def _counts(facts: Analyses, phi: Operation) -> bool:
     """Whether the phi is compared, before or after its step: only then could a stated bound narrow it."""
     stepped = [
         value for value in phi.operands if (step := produced_by(value, Opcode.ADD)) and phi in step.operands

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from regfuse.analysis.definedness import possibly_undefined
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.linear import WIDEST, Atom, Form, LinearForms, Term
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
@@ -37,7 +37,7 @@ class FoldOffsets:
             return PassResult()
         remove_unreachable_blocks(function)
         share_equal_values(function)
-        facts = Facts(function)
+        facts = Analyses(function)
         fixed = blocks_deciding_rounding(facts)
         editable = [op for block in facts.flow.order if block not in fixed for op in block.operations]
         steps = dict.fromkeys(filter(_is_step, editable))
@@ -82,7 +82,9 @@ def _wraps(pointer: Value, machine: Machine) -> bool:
     return machine.has_narrow_addresses and pointer.type.bits == _NARROW.bits
 
 
-def _addresses(facts: Facts, steps: Iterable[Operation], machine: Machine) -> dict[Value, tuple[Value, Form]]:
+def _addresses(
+    facts: Analyses, steps: Iterable[Operation], machine: Machine
+) -> dict[Value, tuple[Value, Form]]:
     """Where each step leads, as a base and the bytes from there. Local storage is left to other passes."""
     forms = LinearForms(facts.ranges, possibly_undefined(facts.function))
     known: dict[Value, tuple[Value, Form]] = {}

@@ -7,7 +7,7 @@ Branches on what has become constant go too, with the blocks behind them.
 
 from collections.abc import Collection
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.ssa.builder import Builder
@@ -25,7 +25,7 @@ def fold_ranges(function: Function, spared: Collection[Block] = ()) -> None:
     """Only constants are folded in the `spared` blocks."""
     fold_constants(function)
     for _ in range(_MOST_ROUNDS):
-        facts, replacements, is_changed = Facts(function), dict[Value, Value](), False
+        facts, replacements, is_changed = Analyses(function), dict[Value, Value](), False
         ranges = facts.ranges
         for block in (each for each in facts.flow.order if each not in spared):
             original, block.operations = block.operations, []

@@ -9,7 +9,7 @@ from math import gcd
 from typing import NamedTuple, Protocol
 
 from regfuse.analysis.addresses import address_of
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pointer_webs import Access, PointerWeb
 from regfuse.analysis.storage import size_of
 from regfuse.passes.accesses import cut, displaced, joined, load, store
@@ -59,7 +59,7 @@ class _Offset(NamedTuple):
     reach: Bounds | None
 
 
-def rehouse(facts: Facts, homes: Mapping[PointerWeb, Home]) -> None:
+def rehouse(facts: Analyses, homes: Mapping[PointerWeb, Home]) -> None:
     _Mover(facts, homes).run()
 
 
@@ -72,7 +72,7 @@ def refusals(function: Function, obstacles: Mapping[Operation, str], home: str) 
 
 
 class _Mover:
-    def __init__(self, facts: Facts, homes: Mapping[PointerWeb, Home]) -> None:
+    def __init__(self, facts: Analyses, homes: Mapping[PointerWeb, Home]) -> None:
         self._flow, self._ranges, self._homes = facts.flow, facts.ranges, homes
         self._web_of: dict[Value, PointerWeb] = {
             op: web for web in homes for op in (*web.starts, *web.steps, *web.merges, *web.tests, *web.marks)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from regfuse.analysis.definedness import possibly_undefined
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass, register_class
 from regfuse.passes.result import PassResult
@@ -43,11 +43,11 @@ class Rematerialize:
         remove_unreachable_blocks(function)
         share_equal_values(function)
         # What instructions encode for free goes to its uses first, so that its base is what counts as held.
-        facts = Facts(function)
+        facts = Analyses(function)
         fixed = blocks_deciding_rounding(facts)
         if free := {value for value in _free_operations(facts.flow) if _avoids(facts, value, fixed)}:
             _Copier(facts, free, free, window=0).run()
-            facts = Facts(function)
+            facts = Analyses(function)
         sizes = _sizes(facts, self.shared_size)
         movable = {value: size for value, size in sizes.items() if _avoids(facts, value, fixed)}
         chosen = self._choose(facts, movable, machine)
@@ -58,7 +58,7 @@ class Rematerialize:
             True, [f"recomputed {counted(len(chosen), 'value')} where needed, instead of holding them"]
         )
 
-    def _choose(self, facts: Facts, sizes: dict[Operation, int], machine: Machine) -> set[Operation]:
+    def _choose(self, facts: Analyses, sizes: dict[Operation, int], machine: Machine) -> set[Operation]:
         """The cheapest values first, for as long as they are live somewhere above the target."""
         liveness, flow = facts.liveness, facts.flow
         costs: dict[Operation, float] = {}
@@ -86,7 +86,7 @@ class Rematerialize:
         return chosen
 
 
-def _avoids(facts: Facts, value: Operation, blocks: set[Block]) -> bool:
+def _avoids(facts: Analyses, value: Operation, blocks: set[Block]) -> bool:
     """Whether the value is neither made nor used in these blocks."""
     users = (use.user for use in facts.liveness.uses[value])
     return not blocks or blocks.isdisjoint(map(facts.flow.block_of, (value, *users)))
@@ -109,7 +109,7 @@ def _is_free(operation: Operation) -> bool:
     return operation.opcode in (Opcode.OFFSET, Opcode.ADDRESS_CAST) and len(operation.operands) == 1
 
 
-def _sizes(facts: Facts, shared_size: int) -> dict[Operation, int]:
+def _sizes(facts: Analyses, shared_size: int) -> dict[Operation, int]:
     """How many operations it takes to recompute each value that can be, from roots that are worth holding."""
     undefined, liveness = possibly_undefined(facts.function), facts.liveness
     free = _free_operations(facts.flow)
@@ -131,7 +131,7 @@ def _sizes(facts: Facts, shared_size: int) -> dict[Operation, int]:
     return {op: size for op, size in sizes.items() if all(dependents[root] > 2 for root in roots[op])}
 
 
-def _own_root(facts: Facts, value: Operation) -> set[Operation]:
+def _own_root(facts: Analyses, value: Operation) -> set[Operation]:
     """Thread ids and uniform values cost no per-lane register to keep."""
     is_free = isinstance(value.detail, ThreadQuery) or value.opcode is Opcode.LOCAL
     return set() if is_free or facts.uniformity.is_uniform(value) else {value}
@@ -142,7 +142,7 @@ class _Copier:
 
     def __init__(
         self,
-        facts: Facts,
+        facts: Analyses,
         chosen: set[Operation],
         repeatable: Collection[Operation],
         window: int,

@@ -6,7 +6,7 @@ acts only for a caller that will compare the outputs.
 
 from dataclasses import dataclass
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.loops import ApplyLoopPolicy, Shapes
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding, can_round_otherwise
@@ -28,7 +28,7 @@ class ReshapeLoops:
 
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
-        facts = Facts(function)
+        facts = Analyses(function)
         if self.factor == 1:
             return self._keep_rolled(facts)
         if can_round_otherwise(function):
@@ -50,7 +50,7 @@ class ReshapeLoops:
                 is_any_chosen = True
         return PassResult(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else PassResult()
 
-    def _keep_rolled(self, facts: Facts) -> PassResult:
+    def _keep_rolled(self, facts: Analyses) -> PassResult:
         # How far a loop is unrolled also depends on the loops inside it and around it.
         fixed = blocks_deciding_rounding(facts)
         chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
@@ -61,7 +61,7 @@ class ReshapeLoops:
         return PassResult(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
 
 
-def _is_brief(facts: Facts, loop: Loop) -> bool:
+def _is_brief(facts: Analyses, loop: Loop) -> bool:
     back_edges = facts.ranges.most_back_edges(loop)
     tests_at_top = not any(source in loop.latches for source, _ in loop.exits)
     return back_edges is not None and back_edges < _MOST_TRIPS_TO_FLATTEN + tests_at_top

@@ -3,7 +3,7 @@
 A back end unrolls by a loop's size, so even a change to integer code there can change a rounding.
 """
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Unroll
@@ -15,7 +15,7 @@ def can_round_otherwise(function: Function) -> bool:
     return any(op.traits & licences for op in function.operations())
 
 
-def blocks_deciding_rounding(facts: Facts) -> set[Block]:
+def blocks_deciding_rounding(facts: Analyses) -> set[Block]:
     """For a pass that leaves loops as countable as they were.
 
     Mesa unrolls a marked loop whatever its size, so there such a pass doesn't change what is regrouped.

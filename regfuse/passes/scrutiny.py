@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.trips import counter_test, exit_tests
 from regfuse.passes.result import PassResult
@@ -23,7 +23,7 @@ class Scrutiny:
     failed: dict[Hashable, Proof] = field(default_factory=dict)
     proved: list[Proof] = field(default_factory=list)
 
-    def examine(self, facts: Facts, ranges: Ranges) -> Examination:
+    def examine(self, facts: Analyses, ranges: Ranges) -> Examination:
         return self.checker.examine(facts.function, _RangeClaims(facts, ranges))
 
     def record(self, key: Hashable, packing: str, proof: Proof) -> None:
@@ -54,7 +54,7 @@ def as_far_as_proved(
 class _RangeClaims:
     """Whatever is read from the function is read now, before it changes."""
 
-    def __init__(self, facts: Facts, ranges: Ranges) -> None:
+    def __init__(self, facts: Analyses, ranges: Ranges) -> None:
         flow, self._ranges = facts.flow, ranges
         self._arrays = {array.storage: array for array in facts.locals.arrays}
         self._loops = {loop.header: loop for loop in flow.loops}

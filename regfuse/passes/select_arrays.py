@@ -7,8 +7,8 @@ picks, and parts of a word are frozen before they share it, so one cell never po
 from dataclasses import dataclass
 from math import gcd
 
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import rounding_hazards
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
 from regfuse.passes.encoding import blend
 from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
@@ -34,7 +34,7 @@ class ArraysToSelects:
         if not function.has(Opcode.LOCAL):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts = Facts(function)
+        facts = Analyses(function)
         webs = PointerWebs(facts.flow).webs
         layouts = {web: _cells_for(web, machine) for web in webs if web.is_indexed}
         small = {web: cells for web, cells in layouts.items() if cells and 0 < cells.count <= self.most_cells}
@@ -52,7 +52,7 @@ class ArraysToSelects:
         return outcome
 
 
-def _rewrite(facts: Facts, homes: dict[PointerWeb, "_Cells"]) -> None:
+def _rewrite(facts: Analyses, homes: dict[PointerWeb, "_Cells"]) -> None:
     rehouse(facts, homes)
     on_entry, initial = Builder([]), dict[Value, Value]()
     for cells in homes.values():

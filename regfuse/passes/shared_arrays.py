@@ -9,9 +9,9 @@ from functools import partial
 from math import prod
 
 from regfuse.analysis.addresses import bytes_for
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import rounding_hazards
 from regfuse.analysis.lifetimes import overlapping
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
 from regfuse.passes.accesses import displaced, load, store
 from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
@@ -41,7 +41,7 @@ class ArraysToShared:
         if not (shape and function.is_kernel and machine.has_byte_addresses and function.has(Opcode.LOCAL)):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts, outcome = Facts(function), PassResult()
+        facts, outcome = Analyses(function), PassResult()
         row_bytes = _rounded_up(prod(shape), _BANKS) * WORD_BYTES
         most_rows = self.most_bytes // _SIZE_STEP * _SIZE_STEP // row_bytes
         found = PointerWebs(facts.flow)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from regfuse.analysis.addresses import Address
 from regfuse.analysis.arrays import LocalArray
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.forwarding import editing_hazard
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges import Ranges
 from regfuse.passes.accesses import displaced, load, store
 from regfuse.passes.cells import cell_number
@@ -34,7 +34,7 @@ class NarrowCells:
         if not machine.has_byte_addresses or not function.has(Opcode.LOCAL):
             return PassResult()
         remove_unreachable_blocks(function)
-        shrunk = _choose(Facts(function))
+        shrunk = _choose(Analyses(function))
         done = [
             f"array {function.name_of(each.array.storage)}: {counted(each.array.count, 'cell')} holding "
             f"{each.values} take {each.type.bits} bits each, in local memory"
@@ -98,7 +98,7 @@ class _Shrunk:
         return displaced(builder, self.storage, builder.mul(number, self._width))
 
 
-def _choose(facts: Facts) -> list[_Shrunk]:
+def _choose(facts: Analyses) -> list[_Shrunk]:
     hopefuls = [
         array
         for array in facts.locals.arrays

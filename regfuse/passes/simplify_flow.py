@@ -7,8 +7,8 @@ general rules, repeated, reduce that to the one test. No code with an effect is 
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.known import known_in_blocks
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
 from regfuse.passes.early_exits import leave_at_bottom, thread_exits
 from regfuse.passes.result import PassResult
@@ -54,7 +54,7 @@ def _deciding_rounding(function: Function) -> set[Block] | None:
     if not simplify_flow(trial).changed:
         return None
     blocks: set[Block] = set()
-    for facts in Facts(function), Facts(trial):
+    for facts in Analyses(function), Analyses(trial):
         for loop in facts.fusion_sensitive:
             blocks.update(loop.blocks, (outer.header for outer in facts.flow.loops_around(loop.header)))
     return set(filter(continue_target, (originals.get(block, block) for block in blocks)))

@@ -5,7 +5,7 @@ By itself that frees nothing, except that the lanes no longer need registers tha
 
 from dataclasses import dataclass
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.vector_webs import VectorWeb, vector_webs
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
@@ -23,7 +23,7 @@ class SplitVectors:
         if not has_lane_accesses(function):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts = Facts(function)
+        facts = Analyses(function)
         flow = facts.flow
         # A loop whose unrolling decides a rounding must keep its size.
         sensitive = {block for loop in facts.fusion_sensitive for block in loop.blocks}

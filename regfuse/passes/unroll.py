@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_constants, take_only
@@ -75,7 +75,7 @@ class ByFactor:
     may_be_poison: bool = False
 
     @staticmethod
-    def plan(facts: Facts, loop: Loop, factor: int) -> "ByFactor":
+    def plan(facts: Analyses, loop: Loop, factor: int) -> "ByFactor":
         if not (counter := _counter(facts, loop)):
             return ByFactor(loop, factor)
         back_edges, is_bottom_tested = exact_back_edges(facts, loop, counter), counter.block in loop.latches
@@ -212,7 +212,7 @@ def continue_at(loop: Loop, copy: Mapping[Block, Block], following: Block) -> No
         branch.targets = [following if target is copy[loop.header] else target for target in branch.targets]
 
 
-def _counter(facts: Facts, loop: Loop) -> _Counter | None:
+def _counter(facts: Analyses, loop: Loop) -> _Counter | None:
     for block, holding in exit_tests(facts.flow, loop).items():
         branch = block.terminator
         is_plain = branch.opcode is Opcode.BRANCH and facts.flow.innermost_loop[block] is loop
@@ -229,7 +229,7 @@ def _counter(facts: Facts, loop: Loop) -> _Counter | None:
     return None
 
 
-def exact_back_edges(facts: Facts, loop: Loop, counter: _Counter) -> int | None:
+def exact_back_edges(facts: Analyses, loop: Loop, counter: _Counter) -> int | None:
     """How often the counter's test passes before it fails, if that is always the same."""
     test, count = counter.test, facts.ranges.most_back_edges(loop)
     start, *others = {value for value, source in test.phi.incoming() if source not in loop}

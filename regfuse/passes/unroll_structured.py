@@ -10,7 +10,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.continues import can_lift_continues
 from regfuse.passes.unroll import (
     ByFactor,
@@ -90,7 +90,7 @@ class StructuredFully(Fully):
 @dataclass(frozen=True)
 class StructuredByFactor(ByFactor):
     @staticmethod
-    def plan(facts: Facts, loop: Loop, factor: int) -> "StructuredByFactor":
+    def plan(facts: Analyses, loop: Loop, factor: int) -> "StructuredByFactor":
         whole = whole_construct(loop)
         usual, plan = ByFactor.plan(facts, loop, factor), StructuredByFactor(whole, factor)
         if not (counter := usual.counter):
@@ -137,7 +137,7 @@ def unroll_structured(function: Function, plans: Sequence[Plan]) -> None:
     tests = [test for plan in plans if isinstance(plan, StructuredFully) for test in plan.final_tests]
     fold_structured(function)
     # A last copy that can also break is dead only if the counter's test is seen to fail there.
-    facts = Facts(function)
+    facts = Analyses(function)
     is_decided = False
     for test in tests:
         if test in facts.flow.position and (outcome := facts.ranges.at(test, 0).only_value) is not None:

@@ -7,7 +7,7 @@ A comment beside a value or a label is checked. One on a line of its own is only
 
 import re
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 
@@ -38,7 +38,7 @@ def expectations(text):
 
 def check_function(function, expected, describe):
     assert expected, f"{function.name} checks nothing"
-    facts, named = Facts(function), by_name(function)
+    facts, named = Analyses(function), by_name(function)
     assert {name: str(describe(facts, named[name])) for name in expected} == expected
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Argument, Operation
 from tests.analysis.interpreter import run, with_trip_numbers
@@ -16,7 +16,7 @@ SEEDS = range(600)
 def sample(seed):
     function = Program(seed).promoted()
     blocks = [[[a, b, thread] for *_, thread in inputs(-seed, 3)] for a, b, _ in inputs(seed, 2)]
-    return Facts(function), [[run(function, arguments) for arguments in threads] for threads in blocks]
+    return Analyses(function), [[run(function, arguments) for arguments in threads] for threads in blocks]
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def test_a_value_is_live_from_its_definition_to_each_use(samples):
 
 def test_the_same_function_gets_the_same_ranges_again(samples):
     for facts, _ in samples[:30]:
-        again = Facts(facts.function.copy())
+        again = Analyses(facts.function.copy())
         ranges = [[f.ranges.of(op) for op in f.flow.position if op.type.is_integer] for f in (facts, again)]
         assert ranges[0] == ranges[1]
 

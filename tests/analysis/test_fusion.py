@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from tests.analysis.annotated import read_function
 
 PRODUCT = "%product = fmul contract float %x, %y"
@@ -30,7 +30,7 @@ def sensitive(workers, top="", bottom="", after="", before="", marks=""):
       ret void
     }}
     !0 = distinct !{{!0, !{{!"llvm.loop.unroll.disable"}}}}"""
-    return bool(Facts(read_function(workers, text)).fusion_sensitive)
+    return bool(Analyses(read_function(workers, text)).fusion_sensitive)
 
 
 def adding(first, second="%x", flags="contract"):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import Pressure, RegisterClass
 from regfuse.ssa.machine import NVIDIA
 from tests.analysis.annotated import by_name, read_function
@@ -31,7 +31,7 @@ after:
 
 @pytest.fixture(scope="module")
 def facts(workers):
-    return Facts(read_function(workers, KERNEL))
+    return Analyses(read_function(workers, KERNEL))
 
 
 def live_before(facts, operation):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.ssa.values import Block
@@ -65,7 +65,7 @@ def unwritten_array(update):
 
 
 def read_when_taken_as_set(workers, update):
-    facts = Facts(read_function(workers, unwritten_array(update)))
+    facts = Analyses(read_function(workers, unwritten_array(update)))
     ranges = Ranges(facts.flow, facts.locals.arrays, taken_as_set=facts.locals.arrays)
     assert ranges.cells(*facts.locals.arrays).holds(3)
     return ranges.of(by_name(facts.function)["read"])

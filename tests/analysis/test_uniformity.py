@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.values import Block
 from tests.analysis.annotated import by_name, check_annotations, read_function
 
@@ -153,7 +153,7 @@ def test_comments(workers, case):
 
 def test_a_counter_is_uniform_only_as_seen_from_inside_its_divergent_loop(workers):
     function = read_function(workers, kernel(CASES["threads leave on different trips"]))
-    uniformity, named = Facts(function).uniformity, by_name(function)
+    uniformity, named = Analyses(function).uniformity, by_name(function)
     assert uniformity.is_uniform(named["i"], where=named["loop"])
     assert not uniformity.is_uniform(named["i"], where=named["done"])
 

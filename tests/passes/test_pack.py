@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.jobs import verify_sources
 from regfuse.passes.pack import Pack
@@ -256,5 +256,5 @@ def test_a_word_that_a_tag_packed_is_not_packed_again(workers, tagged):
     packed = rewrite(workers, tagged(tag("%a", 16)), Pack(), run=False)
     words = {operation for operation in packed.function.operations() if Trait.PACKED in operation.traits}
     assert words >= set(packed.all(Opcode.PIN)) > set()
-    webs = find_webs(Facts(packed.function), NVIDIA, {})
+    webs = find_webs(Analyses(packed.function), NVIDIA, {})
     assert words.isdisjoint(value for web in webs for value in web.readable)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
 from regfuse.passes.pack import Pack
 from regfuse.passes.pack.named import insert_tags
@@ -15,7 +15,7 @@ from tests.passes.shader_loops import Code, Lanes, rewritten
 
 
 def most_trips(data):
-    facts = Facts(spirv.read(data).functions["main"])
+    facts = Analyses(spirv.read(data).functions["main"])
     return [facts.ranges.most_back_edges(loop) for loop in facts.flow.loops]
 
 

@@ -3,7 +3,7 @@
 It keeps no records in memory. Uniformity needs them, so it isn't checked here.
 """
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.opcodes import Opcode, Predicate
@@ -26,7 +26,7 @@ def observed(program, name):
     (block,) = (block for block in function.blocks if not block.successors and len(block.operations) > 1)
     stores = [operation for operation in block.operations if operation.opcode is Opcode.STORE]
     results = stores[-2:] if stores[-1].operands[1].type == _WORD else stores[-1:]
-    verdict = _InlineObserver(Facts(function), expectations).verdict
+    verdict = _InlineObserver(Analyses(function), expectations).verdict
     builder, at = Builder([]), block.operations.index(results[0])
     words = [builder.load(variable, _WORD) for variable in verdict]
     if len(results) == 1:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.ssa.builder import Builder
@@ -49,7 +49,7 @@ def observed(module):
     """The module's text with observations added, and what is expected of each."""
     expectations, functions = [], {name: function.copy() for name, function in module.functions.items()}
     for function in functions.values():
-        Observer(Facts(function), expectations)
+        Observer(Analyses(function), expectations)
     return module.write(functions).decode() + _RUNTIME.replace("SITES", str(len(expectations))), expectations
 
 

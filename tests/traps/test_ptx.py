@@ -6,7 +6,7 @@ import pytest
 
 from bench.campaign.forms import FORMS
 from bench.campaign.steps import Reselect, rewritten
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.jobs import optimize_source
 from regfuse.passes.narrow import Narrow
@@ -62,7 +62,7 @@ def last_store(function):
 def test_a_range_holds_what_only_ptx_gives(body, value):
     function = FORM.read(kernel(body)).functions["kernel"]
     result = last_store(function).operands[1]
-    values = Facts(function).ranges.of(result)
+    values = Analyses(function).ranges.of(result)
     assert values.smin <= value <= values.smax
     assert result.opcode is not Opcode.SHL  # which would be poison there
 

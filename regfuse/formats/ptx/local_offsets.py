@@ -2,7 +2,7 @@
 
 import re
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.local_pointers import LocalPointers
 from regfuse.formats.ptx.payloads import Spelling
 from regfuse.ssa.flow import ControlFlow
@@ -30,7 +30,7 @@ def accessed_offsets(
     indexed = {twin[access] for access in pointers.accesses if access.operands[0] not in pointers.constants}
     _relate_float_tests(copy)
     _recompute_addresses(copy, indexed)
-    ranges = Facts(copy).ranges
+    ranges = Analyses(copy).ranges
     for operation in (op for op in pointers.spaces if op.opcode is Opcode.OR):
         position = operation.operands[1] in pointers.spaces
         base, offset = ranges.at(twin[operation], position), ranges.at(twin[operation], not position)

@@ -3,7 +3,7 @@
 A larger amount clamps in PTX and is poison in `ssa`, so any other such shift stays opaque.
 """
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.integers import shift_of
 from regfuse.formats.ptx.payloads import Leaf, Pattern, Spelling
 from regfuse.ssa.builder import Builder
@@ -20,7 +20,7 @@ def model_shifts(function: Function) -> None:
         assert isinstance(shift.payload, Spelling)
         shift.detail = ClampedShift(shift_of(shift.payload.opcode) or shift.opcode)
     # Where the amount is defined, not where it is used: a pass may repeat the shift somewhere else.
-    ranges = Facts(function).ranges
+    ranges = Analyses(function).ranges
     shifts = {op for op in shifts if ranges.of(op.operands[1]).umax < op.type.bits}
     for block in function.blocks if shifts else ():
         original, block.operations = block.operations, []

@@ -4,7 +4,7 @@ Vulkan leaves it undefined for a negative dividend. Some drivers then give a neg
 correct that by hand. So the result counts as non-negative only where the dividend is.
 """
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.spirv.payloads import origin
 from regfuse.ssa.function import Function
 
@@ -17,7 +17,7 @@ def bound_remainders(function: Function) -> None:
         if operation.bounds and (read := origin(operation)) and read.name == "OpSMod"
     }
     while hopefuls:
-        ranges = Facts(function).ranges
+        ranges = Analyses(function).ranges
         refuted = [operation for operation in hopefuls if ranges.at(operation, 0).smin < 0]
         for operation in refuted:
             largest = hopefuls.pop(operation)

@@ -7,7 +7,7 @@ Ranges then prove the tag, so that it costs nothing on each trip.
 
 from typing import NamedTuple
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.passes.pack.tags import is_proved, may_not_return, without_casts
 from regfuse.ssa.builder import Builder
@@ -31,7 +31,7 @@ class _Overrun(NamedTuple):
 
 def check_counters(function: Function) -> list[str]:
     """Returns remarks."""
-    facts, remarks, found = Facts(function), [], dict[Loop, list[_Overrun]]()
+    facts, remarks, found = Analyses(function), [], dict[Loop, list[_Overrun]]()
     flow = facts.flow
     for marker in (operation for operation in flow.position if operation.opcode is Opcode.TAG):
         tag, phi = marker.detail, produced_by(without_casts(facts, marker.operands[0]), Opcode.PHI)

@@ -10,8 +10,8 @@ from collections import defaultdict
 from functools import reduce
 from typing import NamedTuple
 
-from regfuse.analysis.facts import Facts
 from regfuse.analysis.hazards import hazards
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges import Ranges
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values
@@ -30,11 +30,11 @@ def trusted_widths(function: Function) -> list[Operation]:
 
 
 def check_widths(function: Function) -> None:
-    facts, failed, markers = Facts(function), Variable("failed"), trusted_widths(function)
+    facts, failed, markers = Analyses(function), Variable("failed"), trusted_widths(function)
     harmful, tests = hazards(facts.flow), _Tests(facts, failed, markers)
     for marker in markers:
         marker.traits &= ~Trait.TRUSTED
-    tests.drop_implied(Facts(function).ranges, harmful)
+    tests.drop_implied(Analyses(function).ranges, harmful)
     _place_traps(facts.flow, failed, tests.insert(), harmful)
     promote(function, {failed: _FALSE})
     fold_values(function, [op for op in function.operations() if op.type == FLAG])
@@ -54,7 +54,7 @@ class _Width(NamedTuple):
 class _Tests:
     """A phi that was packed is tested on its way in, since the word no longer has its high bits."""
 
-    def __init__(self, facts: Facts, failed: Variable, markers: list[Operation]) -> None:
+    def __init__(self, facts: Analyses, failed: Variable, markers: list[Operation]) -> None:
         self._flow, self._ranges, self._real = facts.flow, facts.ranges, facts.liveness.real
         self._failed = failed
         self._phis: dict[frozenset[_Width], Operation] = {}

@@ -7,7 +7,7 @@ will, and `rewrite` emits the code.
 from dataclasses import dataclass
 from functools import partial
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.bottom_test import move_tests_to_bottom
 from regfuse.passes.late_conversion import convert_late
 from regfuse.passes.pack import remarks
@@ -36,14 +36,14 @@ class Pack:
     def _pack(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> PassResult:
         outcome = PassResult()
         remove_unreachable_blocks(function)
-        facts = Facts(function)
+        facts = Analyses(function)
         spared = {block for loop in facts.fusion_sensitive for block in loop.blocks}
         spared.update(loop.header for loop in facts.flow.loops if awaits_unrolling(loop))
         move_tests_to_bottom(function, spared)
-        facts = Facts(function)
+        facts = Analyses(function)
         if convert_late(facts):
             remove_dead_values(function)
-            facts = Facts(function)
+            facts = Analyses(function)
         facts, tags = resolve_tags(facts, outcome)
         if not (tags or self.force or self.relief):
             return outcome
@@ -68,7 +68,7 @@ class Pack:
         return outcome
 
 
-def _rewrite(facts: Facts, machine: Machine, words: dict[int, Word], scrutiny: Scrutiny | None) -> None:
+def _rewrite(facts: Analyses, machine: Machine, words: dict[int, Word], scrutiny: Scrutiny | None) -> None:
     examination = scrutiny and scrutiny.examine(facts, facts.ranges)
     rewriter = Rewriter(facts, machine, list(words.values()))
     rewriter.emit()

@@ -7,12 +7,12 @@ reads the tagged value. Any flag fits in one bit: a wrong match could cost time,
 from collections import defaultdict
 from collections.abc import Hashable
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
 
 
-def flags_standing_in(facts: Facts, tags: dict[Value, PackTag]) -> dict[Value, PackTag]:
+def flags_standing_in(facts: Analyses, tags: dict[Value, PackTag]) -> dict[Value, PackTag]:
     """The tags, with those on a flag that nothing reads moved to its equals and opposites that are read."""
     uses = facts.liveness.uses
     alike: defaultdict[Hashable, list[Value]] = defaultdict(list)

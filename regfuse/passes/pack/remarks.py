@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import RegisterClass
 from regfuse.passes.pack.webs import Web
 from regfuse.passes.pack.words import Word
@@ -14,7 +14,7 @@ from regfuse.support.wording import counted, listed
 _MOST_WORDS_DESCRIBED = 8
 
 
-def on_words(facts: Facts, words: list[Word]) -> list[str]:
+def on_words(facts: Analyses, words: list[Word]) -> list[str]:
     remarks = []
     for word in words[:_MOST_WORDS_DESCRIBED]:
         webs = list(word.offsets)
@@ -30,11 +30,11 @@ def on_words(facts: Facts, words: list[Word]) -> list[str]:
     return remarks
 
 
-def title_of(facts: Facts, word: Word) -> str:
+def title_of(facts: Analyses, word: Word) -> str:
     return f"the word of {listed(_name(facts, web) for web in word.offsets)}"
 
 
-def layout_of(facts: Facts, word: Word) -> PackedWord:
+def layout_of(facts: Analyses, word: Word) -> PackedWord:
     fields = (
         BitField(_name(facts, web), offset, web.encoding.bits, _contents(web))
         for web, offset in word.offsets.items()
@@ -42,7 +42,7 @@ def layout_of(facts: Facts, word: Word) -> PackedWord:
     return PackedWord(counted(len(word.offsets), "value") + _place(facts, word), word.bits, tuple(fields))
 
 
-def on_unpacked_tags(facts: Facts, tags: dict[Value, PackTag], webs: list[Web]) -> list[str]:
+def on_unpacked_tags(facts: Analyses, tags: dict[Value, PackTag], webs: list[Web]) -> list[str]:
     packed = {value for web in webs for value in web.readable}
     names: dict[tuple[str, str], list[str]] = {}
     for value in (value for value in tags if value not in packed):
@@ -55,7 +55,7 @@ def on_unpacked_tags(facts: Facts, tags: dict[Value, PackTag], webs: list[Web]) 
     return [f"group {group} leaves out {listed(each)}: {reason}" for (group, reason), each in names.items()]
 
 
-def on_leftovers(facts: Facts, webs: list[Web], words: list[Word], is_forced: bool) -> list[str]:
+def on_leftovers(facts: Analyses, webs: list[Web], words: list[Word], is_forced: bool) -> list[str]:
     packed = {web for word in words for web in word.offsets}
     left, remarks = [web for web in webs if web not in packed], []
     counters = [web for web in left if _is_carried(facts, web) and not (web.endangers or web.steers)]
@@ -81,12 +81,12 @@ def on_leftovers(facts: Facts, webs: list[Web], words: list[Word], is_forced: bo
     return remarks
 
 
-def _is_carried(facts: Facts, web: Web) -> bool:
+def _is_carried(facts: Analyses, web: Web) -> bool:
     phis = filter(None, (produced_by(member, Opcode.PHI) for member in web.members))
     return any(facts.flow.loop_headed_by(facts.flow.block_of(phi)) for phi in phis)
 
 
-def _name(facts: Facts, web: Web) -> str:
+def _name(facts: Analyses, web: Web) -> str:
     named = [value for value in web.readable if value in facts.function.source_names]
     return facts.function.name_of((named or web.members)[0])
 
@@ -100,7 +100,7 @@ def _bit_span(word: Word, web: Web) -> str:
     return f"bit {first}" if first == last else f"bits {first}-{last}"
 
 
-def _place(facts: Facts, word: Word) -> str:
+def _place(facts: Analyses, word: Word) -> str:
     """The outermost loop that the word is live around."""
     start, loops = facts.liveness.start, facts.flow.loops
     for stretch in word.points.stretches():

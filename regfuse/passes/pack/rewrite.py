@@ -9,7 +9,7 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.passes.encoding import addend_position, blend
 from regfuse.passes.pack.webs import NEAR, Web
@@ -30,7 +30,7 @@ class _Recent(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self, facts: Facts, machine: Machine, words: list[Word]) -> None:
+    def __init__(self, facts: Analyses, machine: Machine, words: list[Word]) -> None:
         self._facts = facts
         self._liveness = facts.liveness
         self._pins = machine.optimizer_undoes_packing

@@ -3,14 +3,14 @@
 Integers have no sign in the IR, so this goes by what is done with them. A wrong guess costs one bit.
 """
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
 
 _CHOICES = (Opcode.PHI, Opcode.SELECT, Opcode.SMIN, Opcode.SMAX)
 
 
-def looks_signed(facts: Facts, marker: Operation) -> bool:
+def looks_signed(facts: Analyses, marker: Operation) -> bool:
     (value,), values, tag = marker.operands, facts.ranges.at(marker, 0), marker.detail
     assert isinstance(tag, PackTag)
     if values.smin >= 0 or tag.bits + 1 >= value.type.bits:

@@ -6,7 +6,7 @@ on where it dominates.
 
 from dataclasses import replace
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.replay import certain_values
 from regfuse.passes.encoding import Encoding
@@ -22,13 +22,13 @@ from regfuse.support.errors import InputError
 from regfuse.support.wording import counted
 
 
-def range_at_uses(facts: Facts, value: Value) -> Range:
+def range_at_uses(facts: Analyses, value: Value) -> Range:
     """What a field must be able to hold: on a path where nothing reads the value, it may be anything."""
     uses = facts.liveness.uses[value]
     return union(value.type.bits, *{facts.ranges.at(use.user, use.position) for use in uses})
 
 
-def resolve_tags(facts: Facts, outcome: PassResult) -> tuple[Facts, dict[Value, PackTag]]:
+def resolve_tags(facts: Analyses, outcome: PassResult) -> tuple[Analyses, dict[Value, PackTag]]:
     """Removes the tags. Returns facts that hold afterwards, and the values to pack."""
     function = facts.function
     markers = [operation for operation in facts.flow.position if operation.opcode is Opcode.TAG]
@@ -39,7 +39,7 @@ def resolve_tags(facts: Facts, outcome: PassResult) -> tuple[Facts, dict[Value, 
         marker.operands = [without_casts(facts, marker.operands[0])]
     _hoist(function)
 
-    facts = Facts(function)
+    facts = Analyses(function)
     trusted = [marker for marker in markers if not is_proved(facts, marker)]
     signed = {marker for marker in trusted if looks_signed(facts, marker)}
     for marker in trusted:
@@ -50,7 +50,7 @@ def resolve_tags(facts: Facts, outcome: PassResult) -> tuple[Facts, dict[Value, 
             _trust_with_sign(facts, marker)
         else:
             marker.opcode, marker.traits, marker.payload = Opcode.CHECK, Trait.TRUSTED, None
-    facts = Facts(function) if trusted else facts
+    facts = Analyses(function) if trusted else facts
 
     tags: dict[Value, PackTag] = {}
     copies = {marker: _copy_after(facts, marker) for marker in markers if _is_wider_elsewhere(facts, marker)}
@@ -62,7 +62,7 @@ def resolve_tags(facts: Facts, outcome: PassResult) -> tuple[Facts, dict[Value, 
         operations = facts.flow.block_of(marker).operations
         operations.insert(operations.index(marker) + 1, copy)
     function.erase([marker for marker in markers if marker.opcode is Opcode.TAG])
-    facts = Facts(function)
+    facts = Analyses(function)
     outcome.done += (
         f"{function.name_of(copy)} is packed only from its tag onward: it is also used where it may be wider"
         for copy in copies.values()
@@ -76,7 +76,7 @@ def _tag(marker: Operation) -> PackTag:
     return marker.detail
 
 
-def without_casts(facts: Facts, value: Value) -> Value:
+def without_casts(facts: Analyses, value: Value) -> Value:
     """The tag's macro widens its operand, but it is the variable itself that takes a register."""
     while cast := produced_by(value, *CASTS):
         if cast.opcode is Opcode.TRUNC and facts.ranges.at(cast, 0).umax >> cast.type.bits:
@@ -105,12 +105,12 @@ def may_not_return(operation: Operation) -> bool:
     return Trait.UNKNOWN in operation.traits or (is_call and Trait.WRITES in operation.traits)
 
 
-def is_proved(facts: Facts, marker: Operation) -> bool:
+def is_proved(facts: Analyses, marker: Operation) -> bool:
     needed = Encoding.for_range(facts.ranges.at(marker, 0)).bits
     return min(needed, facts.demanded[marker.operands[0]] or needed) <= _tag(marker).bits
 
 
-def _refute(facts: Facts, marker: Operation, is_signed: bool) -> None:
+def _refute(facts: Analyses, marker: Operation, is_signed: bool) -> None:
     tag, values = _tag(marker), facts.ranges.at(marker, 0)
     allowed = Range.within(values.bits, (-(1 << tag.bits) if is_signed else 0, all_ones(tag.bits)))
     never_fits = values.meet(allowed).is_empty
@@ -128,7 +128,7 @@ def _refute(facts: Facts, marker: Operation, is_signed: bool) -> None:
     )
 
 
-def _trust_with_sign(facts: Facts, marker: Operation) -> None:
+def _trust_with_sign(facts: Analyses, marker: Operation) -> None:
     """One more bit, so that the tag holds whether or not the user's width counts the sign."""
     tag, operations = _tag(marker), facts.flow.block_of(marker).operations
     marker.detail = replace(tag, bits=tag.bits + 1)
@@ -139,7 +139,7 @@ def _trust_with_sign(facts: Facts, marker: Operation) -> None:
     operations[position:position] = builder.operations
 
 
-def _on_trust(facts: Facts, marker: Operation, is_signed: bool) -> str:
+def _on_trust(facts: Analyses, marker: Operation, is_signed: bool) -> str:
     tag, values = _tag(marker), facts.ranges.at(marker, 0)
     known = (
         "nothing could be proved" if values == Range.full(values.bits) else f"only {values} could be proved"
@@ -149,7 +149,7 @@ def _on_trust(facts: Facts, marker: Operation, is_signed: bool) -> str:
     return f"{name} has to stay within {least}..{all_ones(tag.bits)} (group {tag.group}): {known}{sign}"
 
 
-def _is_wider_elsewhere(facts: Facts, marker: Operation) -> bool:
+def _is_wider_elsewhere(facts: Analyses, marker: Operation) -> bool:
     value = marker.operands[0]
     if not isinstance(value, Operation | Argument):
         return False
@@ -158,7 +158,7 @@ def _is_wider_elsewhere(facts: Facts, marker: Operation) -> bool:
     )
 
 
-def _copy_after(facts: Facts, marker: Operation) -> Operation:
+def _copy_after(facts: Analyses, marker: Operation) -> Operation:
     """A value of its own for the uses that the tag dominates."""
     flow, (value,) = facts.flow, marker.operands
     copy = Operation(Opcode.PIN, value.type, [value], location=marker.location)

@@ -7,7 +7,7 @@ value that would widen its web stays out, and is stored on the edge into the phi
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import RegisterClass, register_class
 from regfuse.analysis.products import integer_products
@@ -56,7 +56,7 @@ def _encoding(values: Range, demanded: int) -> Encoding:
     return by_range if by_range.bits <= demanded else Encoding(max(1, demanded))
 
 
-def find_webs(facts: Facts, machine: Machine, tags: dict[Value, PackTag]) -> list[Web]:
+def find_webs(facts: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> list[Web]:
     liveness = facts.liveness
     webs = [web for block in facts.flow.order for web in _two_way_choices(facts, block, tags)]
     chosen = {value for web in webs for value in web.choices}
@@ -102,14 +102,14 @@ def awaits_unrolling(loop: Loop) -> bool:
     return bool(loop.header.construct) and loop.header.marks.policy not in (None, Unroll.ROLLED)
 
 
-def _is_held(facts: Facts, value: Value) -> bool:
+def _is_held(facts: Analyses, value: Value) -> bool:
     """Whether the value sits in a register for a while, rather than being used up at once."""
     home, born = facts.liveness.birth(value)
     is_far = (use.block is not home or use.point - born > NEAR for use in facts.liveness.uses[value])
     return any(is_far) or bool(produced_by(value, Opcode.PHI))
 
 
-def _two_way_choices(facts: Facts, block: Block, tags: dict[Value, PackTag]) -> Iterator[Web]:
+def _two_way_choices(facts: Analyses, block: Block, tags: dict[Value, PackTag]) -> Iterator[Web]:
     """Phis that pick between two constants on the same edges. An optimizer makes a two-trip counter these."""
     alike: dict[tuple[bool, ...], dict[Value, Encoding]] = {}
     for phi in block.phis:
@@ -158,7 +158,7 @@ def _merge(web: Web, other: Web) -> None:
     web.tag = web.tag or other.tag
 
 
-def _assess(facts: Facts, web: Web, sensitive: dict[Block, Loop]) -> None:
+def _assess(facts: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
     """`sensitive` has the outermost loop around each block whose float rounding a rewrite could change."""
     values, liveness = web.readable, facts.liveness
     kinds = {register_class(value, facts.uniformity) for value in values}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.points import Points
 from regfuse.analysis.pressure import Pressure, RegisterClass
 from regfuse.passes.pack.webs import Web
@@ -71,7 +71,7 @@ def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
 
 
 def words_for_relief(
-    webs: list[Web], tagged: list[Word], facts: Facts, machine: Machine, relief: int
+    webs: list[Web], tagged: list[Word], facts: Analyses, machine: Machine, relief: int
 ) -> list[Word]:
     """Fill words with the cheapest webs at the fullest points, until those are `relief` below the peak."""
     estimate = Pressure(facts.liveness, facts.uniformity, machine)
@@ -132,7 +132,7 @@ def _first_fit(web: Web, choices: Iterable[Word], words: list[Word], machine: Ma
         words[-1].place(web)
 
 
-def _probes(facts: Facts, pressure: NDArray[np.int64]) -> list[int]:
+def _probes(facts: Analyses, pressure: NDArray[np.int64]) -> list[int]:
     """The fullest point of each stretch of code, fullest first."""
     points = []
     for block, start in facts.liveness.start.items():

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.passes.checks.launch import with_launch_checked
 from regfuse.search.candidates.rewrite import Rewrite
@@ -122,7 +122,7 @@ def _narrowed(name: str, bits: int, assumed: Bounds, known: Bounds | None) -> Bo
 def _check_assumptions(kernel: Function, informed: Function) -> None:
     """Facts that contradict what the kernel itself assumes would let an optimizer delete it."""
     assumptions = [op for op in informed.blocks[0].operations if op.opcode is Opcode.ASSUME]
-    ranges = Facts(informed).ranges if assumptions else None
+    ranges = Analyses(informed).ranges if assumptions else None
     for assumption in assumptions:
         if ranges and not ranges.at(assumption, 0).holds(1):
             place = assumption.location

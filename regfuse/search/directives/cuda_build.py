@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.debug import Frame, own_frame
 from regfuse.formats.ptx.debug_info import PtxDebugInfo, without_lines
 from regfuse.formats.ptx.module import PtxModule
@@ -27,7 +27,7 @@ _TAG = re.compile(r"(// regfuse\.pack \d+ \S+ \S+)(?: (\w+))?")
 
 
 class PtxLoop(NamedTuple):
-    facts: Facts  # of its function
+    facts: Analyses  # of its function
     loop: Loop
 
 
@@ -101,7 +101,7 @@ class SourceBuild:
     @cached_property
     def loops(self) -> defaultdict[LoopStatement, list[PtxLoop]]:
         found = defaultdict[LoopStatement, list[PtxLoop]](list)
-        for facts in map(Facts, self._functions):
+        for facts in map(Analyses, self._functions):
             for loop in facts.flow.loops:
                 around = self._around(own_frame(self._debug, loop))
                 # A line can't tell its loops apart, so they share what is found.

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 import networkx as nx
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import Pressure
 from regfuse.formats import spirv
 from regfuse.ssa.function import Function
@@ -44,5 +44,5 @@ def _estimate(kernel: str, functions: Mapping[str, Function]) -> Resources:
 
 
 def _peak(function: Function) -> int:
-    facts = Facts(function)
+    facts = Analyses(function)
     return int(Pressure(facts.liveness, facts.uniformity, MESA_AMD).total.max(initial=1))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.offsets import FoldOffsets
@@ -72,7 +72,7 @@ def calls(workers, version):
     ],
 )
 def test_ranges_uniformity_and_convergence(workers, name, bounds, is_uniform, is_convergent):
-    facts = Facts(calls(workers, 600))
+    facts = Analyses(calls(workers, 600))
     value = named(facts.function, name)
     assert facts.ranges.of(value).unsigned == bounds
     assert facts.uniformity.is_uniform(value) == is_uniform
@@ -80,7 +80,7 @@ def test_ranges_uniformity_and_convergence(workers, name, bounds, is_uniform, is
 
 
 def test_an_older_code_object_keeps_something_else_where_the_size_is(workers):
-    facts = Facts(calls(workers, 400))
+    facts = Analyses(calls(workers, 400))
     assert facts.ranges.of(named(facts.function, "size")).unsigned == (0, 65535)
 
 

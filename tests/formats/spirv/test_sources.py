@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.remat import Rematerialize
 from regfuse.ssa.machine import MESA_AMD
@@ -30,7 +30,7 @@ def compiled(body, size="local_size_x = 8, local_size_y = 4", inputs=INPUTS):
 def stored(expressions, before="", **options):
     """The facts, and the store of each expression."""
     edit = Edit(compiled(before + "".join(f"data[0] = uint({each});" for each in expressions), **options))
-    return Facts(edit.function), dict(zip(expressions, edit.having(Opcode.STORE), strict=True))
+    return Analyses(edit.function), dict(zip(expressions, edit.having(Opcode.STORE), strict=True))
 
 
 INTEGERS = {
@@ -135,7 +135,7 @@ def test_uniformity():
 
 def test_a_bound_that_is_loaded_on_every_trip_is_invariant():
     edit = Edit(compiled("for (uint i = 0; i < push.n / 2; i++) data[i] = push.n;"))
-    (loop,) = Facts(edit.function).flow.loops
+    (loop,) = Analyses(edit.function).flow.loops
     assert [op.opcode for block in loop.blocks for op in block.operations if op.type.is_integer] == [
         Opcode.PHI,
         Opcode.COMPARE,
@@ -170,7 +170,7 @@ def test_a_long_counter_is_narrowed():
 )
 def test_loops_whose_unrolling_could_change_a_rounding(loop, is_sensitive):
     function = Edit(compiled(loop + "data[0] = floatBitsToUint(f);")).function
-    assert bool(Facts(function).fusion_sensitive) == is_sensitive
+    assert bool(Analyses(function).fusion_sensitive) == is_sensitive
 
 
 def test_only_samples_that_take_derivatives_are_convergent():

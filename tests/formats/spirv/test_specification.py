@@ -5,7 +5,7 @@ import re
 import pytest
 
 from regfuse.analysis.definedness import makes_no_poison
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
 from regfuse.passes.loops import ApplyLoopPolicy
@@ -252,6 +252,6 @@ def test_which_loops_a_driver_could_fold_constants_in():
         "for (uint k = 0; k < n; k++) x += float(many[k] + data[k]);": False,
         "for (uint k = 0; k < n && k < 4; k++) x += 0.1;": True,
     }
-    facts = Facts(Edit(with_floats("".join(is_sensitive))).function)
+    facts = Analyses(Edit(with_floats("".join(is_sensitive))).function)
     loops = sorted(facts.flow.loops, key=lambda loop: int(loop.header.name))
     assert [loop in facts.fusion_sensitive for loop in loops] == list(is_sensitive.values())

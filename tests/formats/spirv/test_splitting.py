@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
@@ -49,7 +49,7 @@ RECORDS = """
 
 
 def carried(function):
-    phis = [phi for loop in Facts(function).flow.loops for phi in loop.header.phis]
+    phis = [phi for loop in Analyses(function).flow.loops for phi in loop.header.phis]
     return {function.name_of(phi): phi for phi in phis}
 
 
@@ -65,7 +65,7 @@ def test_members_become_named_integers_with_ranges():
     phis = carried(edit.function)
     assert not edit.having(Opcode.LOCAL)
     assert {"state.count", "state.inner.on", "state.inner.at.y", "state.marks[2]", "v.z"} <= phis.keys()
-    assert Facts(edit.function).ranges.of(phis["state.count"]).umax == 3
+    assert Analyses(edit.function).ranges.of(phis["state.count"]).umax == 3
 
 
 def test_an_array_of_structs_becomes_an_array_for_each_member():

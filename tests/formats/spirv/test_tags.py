@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
 from regfuse.passes.pack import Pack
 from regfuse.passes.pack.named import insert_tags
@@ -119,7 +119,7 @@ def test_debug_records_give_names_and_lines_to_values(version):
     text = disassemble(run_tool("spirv-opt", glsl(NAMED, "-gVS"), "--ssa-rewrite"), "--raw-id")
     data = spirv.load(re.sub(r"^Op(Name|Line|NoLine)\b.*", "", text, flags=re.M).encode())
     edit = Edit(data.replace(b"DebugInfo.100", b"DebugInfo." + version))
-    assert [loop.location.line for loop in Facts(edit.function).flow.loops] == [6]
+    assert [loop.location.line for loop in Analyses(edit.function).flow.loops] == [6]
     assert insert_tags(edit.function, {"phase": PackTag(2, "g"), "i": PackTag(4, "g")}) == {"phase", "i"}
     assert "phase" in packed(edit)
     edit.write()

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from bench.campaign.kernels.inputs import invocations
-from regfuse.analysis.facts import Facts
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.runtime.emulator import run_on_cpu
@@ -40,7 +40,7 @@ def named(function, name):
 
 
 def facts_of(workers, ir, function="kernel"):
-    return Facts(LlvmModule(toolchain.load(workers, ir.encode())).functions[function])
+    return Analyses(LlvmModule(toolchain.load(workers, ir.encode())).functions[function])
 
 
 @dataclass

@@ -14,7 +14,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.values import Value
 
 
-class Facts:
+class Analyses:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.flow = ControlFlow(function)
