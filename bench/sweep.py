@@ -20,7 +20,7 @@ from bench.builds import ARCH
 from bench.corpus.sources import SOURCES
 from bench.gains import Gains
 from bench.wall_time import WallTime
-from regfuse.report.model import FIGURE_NAMES
+from regfuse.search.report import FIGURE_NAMES
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers

@@ -11,13 +11,13 @@ from typing import Any, Literal
 from regfuse.comparison.model import Comparison, Thresholds
 from regfuse.explanation.model import Explanation
 from regfuse.jobs import optimize_source, tune_source, verify_sources
-from regfuse.report.model import FileReport, Report
 from regfuse.runtime.verdict import Verification
 from regfuse.search.batch.optimizing import find_inputs, optimize_all
 from regfuse.search.batch.outputs import in_folder
 from regfuse.search.batch.running import Runner
 from regfuse.search.inputs import Source
 from regfuse.search.options import checked_options
+from regfuse.search.report import FileReport, Report
 from regfuse.search.results import Optimized
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers

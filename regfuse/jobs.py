@@ -6,7 +6,6 @@ from typing import Literal, cast
 
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.registry import format_of
-from regfuse.report.model import FileReport
 from regfuse.runtime.launch_file import LaunchSource
 from regfuse.runtime.sides import LlvmSide, PtxSide, Side
 from regfuse.runtime.verdict import Verification
@@ -15,6 +14,7 @@ from regfuse.runtime.vulkan.verification import verify_shaders
 from regfuse.search.candidates.builder import Progress
 from regfuse.search.inputs import Input, Source, blaming, read_input, read_pair
 from regfuse.search.options import Options, checked_options
+from regfuse.search.report import FileReport
 from regfuse.search.results import Optimized
 from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.registry import open_toolchain

@@ -50,7 +50,7 @@ def compare(
 ) -> None:
     """Compare the figures of two builds; exit 1 on a regression."""
     with Terminal() as session:
-        from regfuse.comparison.text import UNLIKE_REMEDY, print_comparison
+        from regfuse.report.comparison import UNLIKE_REMEDY, print_comparison
 
         if markdown and as_json:
             raise InputError("--markdown and --json both ask for all of the output", "Give one of them.")

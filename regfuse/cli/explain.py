@@ -14,8 +14,8 @@ from regfuse.cli.terminal import Terminal
 
 if TYPE_CHECKING:
     from regfuse.cli.streams import Given
-    from regfuse.report.model import Report
     from regfuse.search.options import Options
+    from regfuse.search.report import Report
 
 
 def explain(

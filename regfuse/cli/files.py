@@ -9,13 +9,13 @@ from rich.console import Console
 from regfuse.cli.streams import Given, print_module, settings_path, stream_name
 from regfuse.cli.terminal import Terminal
 from regfuse.jobs import optimize_source, tune_source
-from regfuse.report.model import FileReport, Report
 from regfuse.report.terminal import print_changes, print_file, print_totals
 from regfuse.search.batch.optimizing import find_inputs, optimize_all
 from regfuse.search.batch.outputs import destinations, is_folder
 from regfuse.search.batch.running import Runner
 from regfuse.search.inputs import path_of
 from regfuse.search.options import Options
+from regfuse.search.report import FileReport, Report
 from regfuse.search.results import Optimized
 from regfuse.search.tuning_file import read_tuning
 from regfuse.support.errors import InputError, as_user_error

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from math import isfinite
 from typing import Any, Literal
 
-from regfuse.report.model import SCHEMA, FileReport, figures_json
+from regfuse.search.report import SCHEMA, FileReport, figures_json
 from regfuse.search.results import Figures
 from regfuse.support.errors import InputError, RegfuseError
 from regfuse.targets.backend import without_path
@@ -163,7 +163,7 @@ class Comparison:
         }
 
     def to_markdown(self) -> str:
-        from regfuse.comparison.text import as_markdown
+        from regfuse.report.comparison import as_markdown
 
         return as_markdown(self)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from regfuse.comparison.model import Measured, Module
-from regfuse.report.model import AMD_FIGURE_NAMES, FIGURE_NAMES, SCHEMA
+from regfuse.search.report import AMD_FIGURE_NAMES, FIGURE_NAMES, SCHEMA
 from regfuse.search.results import Figures
 from regfuse.support.errors import InputError
 from regfuse.support.reading import parse_json

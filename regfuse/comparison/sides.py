@@ -17,11 +17,11 @@ from regfuse.comparison.built import (
 )
 from regfuse.comparison.judging import at_launch
 from regfuse.comparison.model import Comparison, Module
-from regfuse.report.model import Report
 from regfuse.search.batch.build_trees import UNLINKED_SUFFIXES, tree_of
 from regfuse.search.batch.finding import SOURCE_SUFFIXES, nothing_in
 from regfuse.search.inputs import Source, blaming, is_cuda, is_machine_code, path_of, read_plain
 from regfuse.search.options import Options
+from regfuse.search.report import Report
 from regfuse.support.errors import InputError, RegfuseError, as_user_error
 from regfuse.support.processes import threads
 from regfuse.support.reading import as_utf8, read_file

@@ -16,8 +16,8 @@ from bench.shaders.__main__ import corpus_misses
 from bench.shaders.__main__ import main as count_shaders
 from bench.shaders.rows import RIVAL, Row, problems
 from regfuse.formats.spirv.interface import entry_points
-from regfuse.report.model import FileReport
 from regfuse.runtime.vulkan.race import open_track
+from regfuse.search.report import FileReport
 from regfuse.search.results import Figures, KernelReport
 from tests.formats.spirv.modules import glsl
 

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from regfuse.jobs import arch_for, check_form, in_form, optimize_input
-from regfuse.report.model import FileReport, Report
 from regfuse.search.batch.finding import SOURCE_SUFFIXES, Found, files_of, nothing_in
 from regfuse.search.batch.outputs import is_earlier_output, make_folder
 from regfuse.search.batch.running import Runner, Task
 from regfuse.search.inputs import Input, Source, path_of
 from regfuse.search.options import Options
+from regfuse.search.report import FileReport, Report
 from regfuse.search.tuning_file import Tuning
 from regfuse.support import writing
 from regfuse.support.errors import InputError, RegfuseError

@@ -13,11 +13,11 @@ from regfuse.comparison.measuring import Counterpart, measure
 from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.format import LLVM
-from regfuse.report.model import FileReport
 from regfuse.runtime.inspection import read_interface
 from regfuse.runtime.launch_file import LaunchFile
 from regfuse.search.inputs import read_input, read_plain
 from regfuse.search.options import checked_options
+from regfuse.search.report import FileReport
 from regfuse.search.results import Optimized
 from regfuse.search.tuning_file import read_tuning
 from regfuse.support.errors import InputError

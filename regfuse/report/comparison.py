@@ -7,8 +7,8 @@ from typing import get_args
 from rich.console import Console
 
 from regfuse.comparison.model import Change, Comparison, FileChange, KernelChange, Measured
-from regfuse.report.model import figure_names
 from regfuse.report.terminal import figure_text, plain
+from regfuse.search.report import figure_names
 from regfuse.support.wording import counted
 
 UNLIKE_REMEDY = (
