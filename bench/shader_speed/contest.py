@@ -11,8 +11,8 @@ from typing import Literal, TypeVar
 
 import regfuse
 from bench.shader_examples import ARCH, Example
-from regfuse.runtime.race import Lap
-from regfuse.runtime.vulkan.race import open_track
+from regfuse.runtime.race import Samples
+from regfuse.runtime.vulkan.race import open_benchmark
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
@@ -92,19 +92,19 @@ def time_builds(
     workers: Workers, row: Row, modules: dict[str, bytes], launch: Path, device: DeviceName
 ) -> None:
     original, *others = modules.values()
-    laps = open_track(workers, original, launch, None, device).race(original, others, ROUNDS)
-    for (build, module), lap in zip(modules.items(), laps, strict=True):
-        if lap.failure:
-            row.problems.append(f"{build}'s output: {lap.failure}")
+    results = open_benchmark(workers, original, launch, None, device).measure(original, others, ROUNDS)
+    for (build, module), samples in zip(modules.items(), results, strict=True):
+        if samples.failure:
+            row.problems.append(f"{build}'s output: {samples.failure}")
         else:
-            row.times[build] = _time(laps[0], lap, is_rewritten=module != original)
+            row.times[build] = _time(results[0], samples, is_rewritten=module != original)
 
 
-def _time(original: Lap, lap: Lap, is_rewritten: bool) -> Time:
-    ratios = [old / new for old, new in zip(original.samples, lap.samples, strict=True)]
+def _time(original: Samples, samples: Samples, is_rewritten: bool) -> Time:
+    ratios = [old / new for old, new in zip(original.seconds, samples.seconds, strict=True)]
     lower, _, upper = statistics.quantiles(ratios)
-    speed = original.median / lap.median
-    return Time(seconds=lap.median, speed=speed, quartiles=(lower, upper), is_rewritten=is_rewritten)
+    speed = original.median / samples.median
+    return Time(seconds=samples.median, speed=speed, quartiles=(lower, upper), is_rewritten=is_rewritten)
 
 
 def _tuned(module: Path, launch: Path, device: DeviceName) -> bytes:

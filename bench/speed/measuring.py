@@ -86,7 +86,7 @@ def measure(case: Case) -> Record:
         compilers,
     ):
         launch = launch_file(case.blank.kernel, Path(folder))
-        record = Measurement(case, launch, workers, Devices(cuda=gpu.track), compilers).run()
+        record = Measurement(case, launch, workers, Devices(cuda=gpu.benchmark), compilers).run()
         return replace(record, gpu_seconds=gpu.seconds_held)
 
 
@@ -105,11 +105,11 @@ class Measurement:
         self._job = Job(workers=workers, given=given, options=options, backend=self._ptxas)
 
         target = open_toolchain(self._job)
-        benchmark = target.benchmark(launch, devices)
-        self._stated = stated = benchmark.job.options  # with the launch's block and shared memory
+        setup = target.timing_setup(launch, devices)
+        self._stated = stated = setup.job.options  # with the launch's block and shared memory
         assert stated.kernel and stated.block and stated.shared_bytes is not None
         judge = target.cost_model(arch, stated.kernel, stated, has_calls=False)
-        self._timer = Timer(benchmark.track, judge, self._delivered("nothing", self._ptx))
+        self._timer = Timer(setup.benchmark, judge, self._delivered("nothing", self._ptx))
         self._chosen = {BASELINE: self._timer.baseline}
         self._tuned_budgets: set[int] = set()
         self._record = replace(

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Self, TypeVar, cast
 
 from regfuse.runtime.cuda.driver import gpu_name
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.invocation import Invocation, Outcome
 from regfuse.runtime.launch import Launch
@@ -37,17 +37,17 @@ class SharedGpu:
         self._workers = Workers()  # apart from those that compile, so that one CUDA context serves throughout
         self._thread = ThreadPoolExecutor(1)
         self._folder = tempfile.TemporaryDirectory()
-        self._track: Racetrack | None = None
+        self._benchmark: CudaBenchmark | None = None
         self.seconds_held = 0.0
 
-    def track(self, _: Workers, launch: Launch, variables: Sequence[Variable]) -> Racetrack:
+    def benchmark(self, _: Workers, launch: Launch, variables: Sequence[Variable]) -> CudaBenchmark:
         """It is made once, for the process's one launch, and fills its buffers before it takes a turn."""
-        if not self._track:
+        if not self._benchmark:
             invocation = StoredInvocation.of(launch.invocation(), Path(self._folder.name, "invocation"))
             self._thread.submit(self._workers.call, _receive, invocation).result()
             launch = replace(launch, timeout=_MOST_SECONDS_A_RUN)
-            self._track = _TrackInTurns(self._workers, launch, variables, invocation, self)
-        return self._track
+            self._benchmark = _BenchmarkInTurns(self._workers, launch, variables, invocation, self)
+        return self._benchmark
 
     def in_turn(self, work: Callable[[], Returned]) -> Returned:
         with self._lock.open("w") as lock:
@@ -96,7 +96,7 @@ def _receive(_: Invocation) -> None:
     """Unpickling the argument is all the work."""
 
 
-class _TrackInTurns(Racetrack):
+class _BenchmarkInTurns(CudaBenchmark):
     def __init__(
         self,
         workers: Workers,
@@ -109,8 +109,8 @@ class _TrackInTurns(Racetrack):
         self._invocation = invocation
         self._gpu = gpu
 
-    def _time(self, cubins: Sequence[bytes], laps: int, timeout: float) -> list[Timing]:
-        return self._gpu.in_turn(partial(super()._time, cubins, laps, timeout))
+    def _time(self, cubins: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
+        return self._gpu.in_turn(partial(super()._time, cubins, rounds, timeout))
 
     def _run(self, cubin: bytes) -> Outcome:
         return self._gpu.in_turn(partial(super()._run, cubin))

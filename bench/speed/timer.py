@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bench.speed.records import Entry
-from regfuse.runtime.race import Track
+from regfuse.runtime.race import Benchmark
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Build, Resources
 
@@ -26,7 +26,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Timer:
-    track: Track
+    benchmark: Benchmark
     judge: CostModel
     baseline: Candidate
 
@@ -35,13 +35,15 @@ class Timer:
         baseline = self.baseline.cubin
         cubins = (each.cubin for each in candidates if self.judge.can_launch(self.baseline.used, each.used))
         others = [cubin for cubin in dict.fromkeys(cubins) if cubin != baseline]
-        timings = dict(zip([baseline, *others], self.track.race(baseline, others, rounds), strict=True))
+        timings = dict(
+            zip([baseline, *others], self.benchmark.measure(baseline, others, rounds), strict=True)
+        )
 
         def timed(candidate: Candidate) -> Entry:
             entry, timing = self.untimed(candidate), timings.get(candidate.cubin)
             if not timing or timing.failure:
                 return replace(entry, failure=timing.failure if timing else CANNOT_LAUNCH)
-            return replace(entry, speed=timings[baseline].median / timing.median, samples=timing.samples)
+            return replace(entry, speed=timings[baseline].median / timing.median, samples=timing.seconds)
 
         return list(map(timed, candidates))
 

@@ -22,7 +22,7 @@ from regfuse.integrations.triton.first_call import turn_on
 from regfuse.support.cores import limited_to
 from regfuse.support.errors import CannotRunError
 
-_CONFIGURATION_LAPS, _FINAL_LAPS = 7, 41
+_CONFIGURATION_ROUNDS, _FINAL_ROUNDS = 7, 41
 _COMPILES_AT_ONCE = 3  # the other kernels keep the other cores busy
 _MOST_LINES = 1000
 _DELAY_CYCLES = 1_000_000  # keeps the GPU busy while the host queues a launch between two events
@@ -49,7 +49,7 @@ def contest(task: Task) -> Record:
 
     # Equal machine code is timed once, so a kernel that regfuse leaves alone counts as exactly 1.
     builds = {kernel.asm["cubin"]: call.launcher(kernel) for kernel in (plain, *kernels.values())}
-    seconds = dict(zip(builds, _medians(list(builds.values()), memory, _FINAL_LAPS), strict=True))
+    seconds = dict(zip(builds, _medians(list(builds.values()), memory, _FINAL_ROUNDS), strict=True))
     plain_seconds = seconds[plain.asm["cubin"]]
     for name, kernel in kernels.items():
         entrants[name] = replace(entrants[name], speed=plain_seconds / seconds[kernel.asm["cubin"]])
@@ -90,16 +90,16 @@ def _fastest(calls: Sequence[Call], memory: Memory) -> Call:
             usable.append((call, call.launcher(call.compile())))
     if not usable:
         raise CannotRunError("none of its configurations fits this GPU")
-    seconds = _medians([launch for _, launch in usable], memory, _CONFIGURATION_LAPS)
+    seconds = _medians([launch for _, launch in usable], memory, _CONFIGURATION_ROUNDS)
     return usable[seconds.index(min(seconds))][0]
 
 
-def _medians(launches: Sequence[Callable[[], None]], memory: Memory, laps: int) -> list[float]:
+def _medians(launches: Sequence[Callable[[], None]], memory: Memory, rounds: int) -> list[float]:
     samples: list[list[float]] = [[] for _ in launches]
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     with turn_on(torch.cuda.current_device()):
-        for lap in range(1 + laps):  # the first warms up
-            for number in [(lap + turn) % len(launches) for turn in range(len(launches))]:
+        for round_number in range(1 + rounds):  # the first warms up
+            for number in [(round_number + turn) % len(launches) for turn in range(len(launches))]:
                 memory.restore()
                 torch.cuda._sleep(_DELAY_CYCLES)
                 start.record()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regfuse.integrations.acceptance import LEAST_SPEEDUP, HostKernel
 from regfuse.passes.arrays import PromoteArrays
-from regfuse.runtime.race import Track
+from regfuse.runtime.race import Benchmark
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline
@@ -17,14 +17,14 @@ _LOG = logging.getLogger("regfuse")
 
 
 def choose_by_time(
-    evaluator: Evaluator, track: Track, is_exhaustive: bool = False
+    evaluator: Evaluator, benchmark: Benchmark, is_exhaustive: bool = False
 ) -> tuple[Choice, float | None]:
     """For a module of one kernel. The speedup is None if the host's build stays."""
     (kernel,) = evaluator.cost_models
     if is_exhaustive:
-        timed = tuner.choose_by_time(Timings(evaluator, track))
+        timed = tuner.choose_by_time(Timings(evaluator, benchmark))
     else:
-        timed = tuner.choose_briefly(Timings(evaluator, track, LEAST_SPEEDUP))
+        timed = tuner.choose_briefly(Timings(evaluator, benchmark, LEAST_SPEEDUP))
     for each in timed.candidates[1:]:
         _LOG.debug("%s: %s: %d registers, %.3fx", kernel, each.pipeline, each.used.registers, each.speed)
     return timed.choice, timed.seconds_before / timed.seconds_after if timed.pipeline.steps else None

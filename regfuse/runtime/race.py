@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 
 from regfuse.runtime.comparison import compare
 from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.invocation import Invoked, KernelFaultError, Outcome
+from regfuse.runtime.invocation import KernelFaultError, Outcome
 from regfuse.runtime.launch import AnyLaunch
 from regfuse.runtime.signature import Variable
 from regfuse.support.errors import CannotRunError
@@ -24,40 +24,40 @@ _DIFFERENT = "other results than the original's"
 
 
 @dataclass(frozen=True)
-class Lap:
-    samples: tuple[float, ...] = ()
+class Samples:
+    seconds: tuple[float, ...] = ()
     failure: str | None = None
 
     @property
     def median(self) -> float:
-        return statistics.median(self.samples)
+        return statistics.median(self.seconds)
 
 
-class AnyTrack(ABC, Generic[Invoked]):
+class Benchmark(ABC):
     """The rules of the race. A subclass runs binaries on its kind of device."""
 
-    def __init__(self, launch: AnyLaunch[Invoked], variables: Sequence[Variable] = ()) -> None:
+    def __init__(self, launch: AnyLaunch[Any], variables: Sequence[Variable] = ()) -> None:
         self._launch = launch
         self._variables = variables
         self._patience: float | None = None
         self._expected: Outcome | None = None
 
-    def race(self, original: bytes, binaries: Sequence[bytes], laps: int) -> list[Lap]:
-        """The original's lap, and then each binary's. All that finish were timed together."""
+    def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
+        """The original's round_number, and then each binary's. All that finish were timed together."""
         if self._patience is None:
             self._patience = max(_LEAST_PATIENCE_SECONDS, _SLOWEST_FACTOR * self._qualify(original))
         failures: dict[bytes, str] = {}
         while True:
             running = [binary for binary in binaries if binary not in failures]
             try:
-                reference, *timings = self._time([original, *running], laps, self._patience)
+                reference, *timings = self._time([original, *running], rounds, self._patience)
                 break
             except (KernelFaultError, LaunchRefusedError) as fault:
                 suspects = [binary for binary in running if binary != original]
                 if not suspects:
                     raise CannotRunError(f"the original fails now and then: {fault}") from None
                 # If the fault doesn't come back, none of those that ran with it can be trusted.
-                culprits = self._culprits(suspects, laps, self._patience)
+                culprits = self._culprits(suspects, rounds, self._patience)
                 failures |= culprits or dict.fromkeys(suspects, str(fault))
         # With a tolerance, a checksum can't tell; the winner's bytes are compared in any case.
         for binary, timing in zip(running, timings, strict=True):
@@ -65,10 +65,10 @@ class AnyTrack(ABC, Generic[Invoked]):
                 failures[binary] = _DIFFERENT
         finished = iter(timings)
         results = [
-            Lap(next(finished).samples if binary in running else (), failures.get(binary))
+            Samples(next(finished).samples if binary in running else (), failures.get(binary))
             for binary in binaries
         ]
-        return [Lap(reference.samples), *results]
+        return [Samples(reference.samples), *results]
 
     def disagreement(self, original: bytes, binary: bytes) -> str | None:
         self._expected = self._expected or self._run(original)
@@ -97,13 +97,13 @@ class AnyTrack(ABC, Generic[Invoked]):
             )
         return first.median
 
-    def _culprits(self, binaries: Sequence[bytes], laps: int, timeout: float) -> dict[bytes, str]:
+    def _culprits(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> dict[bytes, str]:
         """A fault ends its process without saying whose it was, so the field is halved until it is found."""
         found, groups = {}, [list(binaries)]
         while groups:
             group = groups.pop()
             try:
-                self._time(group, laps, timeout)
+                self._time(group, rounds, timeout)
             except (KernelFaultError, LaunchRefusedError) as fault:
                 if len(group) == 1:
                     found[group[0]] = str(fault)
@@ -112,14 +112,11 @@ class AnyTrack(ABC, Generic[Invoked]):
         return found
 
     @abstractmethod
-    def _time(self, binaries: Sequence[bytes], laps: int, timeout: float) -> list[Timing]: ...
+    def _time(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]: ...
 
     @abstractmethod
     def _run(self, binary: bytes) -> Outcome: ...
 
     @cached_property
-    def _invocation(self) -> Invoked:
+    def _invocation(self) -> Any:
         return self._launch.invocation()
-
-
-Track = AnyTrack[Any]  # for those who only race

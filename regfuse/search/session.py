@@ -174,13 +174,13 @@ class Tuned:
 
 def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tuned:
     """Open a session for the launch's kernel and block size, and choose by the time on that launch."""
-    setup = open_toolchain(job).benchmark(launch, devices or Devices())
+    setup = open_toolchain(job).timing_setup(launch, devices or Devices())
     session = Session(setup.job)
     if not session.original.code:
         raise CannotRunError("the back end gave no cubin to run")
     session.passes.refuse_unchecked_widths()
     evaluator, options = session.evaluator, session.passes.options
-    chosen = choose_by_time(Timings(evaluator, setup.track), setup.launches)
+    chosen = choose_by_time(Timings(evaluator, setup.benchmark), setup.launches)
     optimized = session.result(chosen.choice)
     (report,) = optimized.kernels
     timed = Timed(gpu=setup.gpu, seconds_before=chosen.seconds_before, seconds_after=chosen.seconds_after)

@@ -16,7 +16,7 @@ from bench.shaders.__main__ import corpus_misses
 from bench.shaders.__main__ import main as count_shaders
 from bench.shaders.rows import RIVAL, Row, problems
 from regfuse.formats.spirv.interface import entry_points
-from regfuse.runtime.vulkan.race import open_track
+from regfuse.runtime.vulkan.race import open_benchmark
 from regfuse.search.report import FileReport
 from regfuse.search.results import Figures, KernelReport
 from tests.formats.spirv.modules import glsl
@@ -97,8 +97,8 @@ def test_a_launch_grows_to_a_size_worth_timing(workers, tmp_path, example):
     threads, text = enlarged_launch(example, 1 << 20)
     assert threads == (1 << 18 if "table_walk" in example.name else 1 << 20)
     (tmp_path / "large.toml").write_text(text)
-    track = open_track(workers, example.module.read_bytes(), tmp_path / "large.toml", None, "cpu")
-    assert track.kernel == "main"
+    benchmark = open_benchmark(workers, example.module.read_bytes(), tmp_path / "large.toml", None, "cpu")
+    assert benchmark.kernel == "main"
 
 
 def test_a_wrong_or_missing_build_costs_only_its_own_cell(tmp_path):

@@ -20,7 +20,7 @@ from bench.speed.records import Entry, Record, Setup, read_records, write_record
 from bench.speed.shared_gpu import SharedGpu, StoredInvocation
 from bench.speed.timer import CANNOT_LAUNCH, Candidate, Timer
 from regfuse.runtime.invocation import Buffer, Invocation
-from regfuse.runtime.race import Lap
+from regfuse.runtime.race import Samples
 from regfuse.search.strategies import tuner
 from regfuse.search.toolchains import timing
 from regfuse.targets.backend import Resources
@@ -29,16 +29,16 @@ SETUP = Setup(gpu="a GPU", arch=ARCH, tools="some tools", source="abc")
 HISTOGRAM = examples.FOLDER / "histogram.cu"
 
 
-class Track:
+class Benchmark:
     """Its clock is a function of the machine code."""
 
     def __init__(self, seconds, differs=lambda cubin: False):
-        self.seconds, self.differs, self.races = seconds, differs, []
+        self.seconds, self.differs, self.measurements = seconds, differs, []
 
-    def race(self, original, cubins, laps):
-        self.races.append((cubins, laps))
+    def measure(self, original, cubins, rounds):
+        self.measurements.append((cubins, rounds))
         return [
-            Lap((self.seconds(cubin),) * laps, "other results" if self.differs(cubin) else None)
+            Samples((self.seconds(cubin),) * rounds, "other results" if self.differs(cubin) else None)
             for cubin in (original, *cubins)
         ]
 
@@ -79,16 +79,16 @@ def test_flags_reach_the_machine_code():
 
 
 def test_equal_code_is_timed_once_and_a_build_with_other_output_has_no_speed():
-    track = Track(len, differs=lambda cubin: cubin == b"x")
+    benchmark = Benchmark(len, differs=lambda cubin: cubin == b"x")
     judge = SimpleNamespace(
         can_launch=lambda old, new: new.registers < 99, occupancy=lambda used: SimpleNamespace(fraction=1)
     )
     codes = [(8, b"four"), (8, b"x"), (8, b"xx"), (8, b"xx"), (99, b"large")]
     builds = [Candidate("", Resources(registers=count), code) for count, code in codes]
-    entries = Timer(track, judge, builds[0]).time(builds, 3)
+    entries = Timer(benchmark, judge, builds[0]).time(builds, 3)
     assert [entry.speed for entry in entries] == [1, 0, 2, 2, 0]
     assert [entry.failure for entry in entries if entry.failure] == ["other results", CANNOT_LAUNCH]
-    assert track.races == [([b"x", b"xx"], 3)]
+    assert benchmark.measurements == [([b"x", b"xx"], 3)]
 
 
 @pytest.fixture
@@ -103,8 +103,10 @@ def measured(workers, tmp_path, monkeypatch):
 
     def run(outputs_differ=False, **changes):
         seconds = {with_flag: 2.0, plain: 6.0}
-        track = Track(lambda cubin: seconds.get(cubin, 3.0), lambda cubin: outputs_differ and cubin != plain)
-        devices = timing.Devices(cuda=lambda *_: track)
+        benchmark = Benchmark(
+            lambda cubin: seconds.get(cubin, 3.0), lambda cubin: outputs_differ and cubin != plain
+        )
+        devices = timing.Devices(cuda=lambda *_: benchmark)
         with ThreadPoolExecutor(2) as pool:
             result = Measurement(
                 replace(case, **changes), HISTOGRAM.with_suffix(".toml"), workers, devices, pool

@@ -14,12 +14,12 @@ from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.specialize import Specialize
 from regfuse.runtime.cuda import race
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.elements import ELEMENT_TYPES
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.runtime.launch import Launch, Tolerance, TypedBuffer
-from regfuse.runtime.race import Lap
+from regfuse.runtime.race import Samples
 from regfuse.search import session
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY
@@ -77,26 +77,30 @@ def launch(tmp_path):
 
 @pytest.fixture
 def tune(workers, launch, monkeypatch):
-    """Tunes on a GPU where the original takes a second, and `time(race, lap)` says what any other takes."""
+    """Tunes on a GPU where the original takes a second, and `time(call, round)` says what any other takes."""
     monkeypatch.setattr(timing, "local_arch", lambda _: "sm_90")
     monkeypatch.setattr(timing, "gpu_name", lambda _: "scripted")
 
     def run(time, disagreement=None, **options):
-        class Track:
+        class Benchmark:
             def __init__(self, *_):
-                self.races = 0
+                self.measurements = 0
 
-            def race(self, original, cubins, laps):
-                self.races += 1
-                other = Lap(tuple(time(self.races, lap) for lap in range(laps)))
-                return [Lap((1.0,) * laps) if cubin == original else other for cubin in [original, *cubins]]
+            def measure(self, original, cubins, rounds):
+                self.measurements += 1
+                other = Samples(
+                    tuple(time(self.measurements, round_number) for round_number in range(rounds))
+                )
+                return [
+                    Samples((1.0,) * rounds) if cubin == original else other for cubin in [original, *cubins]
+                ]
 
             def disagreement(self, *_):
                 return disagreement
 
         checked = checked_options(**{"effort": "low", "passes": ["arrays"], **options})
         job = Job(workers=workers, given=Input(DECK.encode()), options=checked)
-        return session.tune(job, launch, timing.Devices(cuda=Track))
+        return session.tune(job, launch, timing.Devices(cuda=Benchmark))
 
     return run
 
@@ -119,8 +123,8 @@ def test_the_fastest_is_kept_and_replays_without_a_gpu(tune, workers, tmp_path):
 @pytest.mark.parametrize(
     "time",
     [
-        lambda race, _: 0.5 if race == 1 else 1.01,
-        lambda _, lap: 1.2 if lap % 3 == 0 else 0.95,
+        lambda call, _: 0.5 if call == 1 else 1.01,
+        lambda _, round_number: 1.2 if round_number % 3 == 0 else 0.95,
         lambda *_: 0.999,
     ],
     ids=["lucky at first", "noisy", "slight"],
@@ -210,7 +214,7 @@ def test_a_bad_tuning_is_one_clear_error(workers, tmp_path, document, options, m
         replay(workers, tmp_path, document, **options)
 
 
-def scripted_track(monkeypatch, tolerance=None):
+def scripted_benchmark(monkeypatch, tolerance=None):
     def time_on_gpu(_, cubins, __, *, repeats, **___):
         if any(cubin.startswith(b"faults") for cubin in cubins):
             raise KernelFaultError("the kernel trapped")
@@ -222,12 +226,14 @@ def scripted_track(monkeypatch, tolerance=None):
     launch = Launch(
         kernel="k", grid=shape, block=shape, shared_bytes=0, arguments=(), timeout=9, tolerance=tolerance
     )
-    return Racetrack(None, launch, [])
+    return CudaBenchmark(None, launch, [])
 
 
 def test_a_candidate_that_faults_or_differs_costs_only_itself(monkeypatch):
-    laps = scripted_track(monkeypatch).race(b"original", [b"a", b"faults", b"b", b"wrong", b"faults too"], 3)
-    assert [lap.failure and lap.failure.split()[-1] for lap in laps] == [
+    results = scripted_benchmark(monkeypatch).measure(
+        b"original", [b"a", b"faults", b"b", b"wrong", b"faults too"], 3
+    )
+    assert [samples.failure and samples.failure.split()[-1] for samples in results] == [
         None,
         None,
         "trapped",
@@ -235,7 +241,7 @@ def test_a_candidate_that_faults_or_differs_costs_only_itself(monkeypatch):
         "original's",
         "trapped",
     ]
-    assert laps[3].samples == (1.0, 1.0, 1.0)
+    assert results[3].seconds == (1.0, 1.0, 1.0)
 
 
 @pytest.mark.parametrize(
@@ -244,11 +250,11 @@ def test_a_candidate_that_faults_or_differs_costs_only_itself(monkeypatch):
 )
 def test_an_original_that_cannot_be_compared_with_is_refused(monkeypatch, original, message):
     with pytest.raises(CannotRunError, match=message):
-        scripted_track(monkeypatch).race(original, [b"a"], 3)
+        scripted_benchmark(monkeypatch).measure(original, [b"a"], 3)
 
 
 def test_a_fault_that_does_not_come_back_drops_its_heat_and_not_the_tuning(monkeypatch):
-    track, faults = scripted_track(monkeypatch), [KernelFaultError("the kernel trapped")]
+    benchmark, faults = scripted_benchmark(monkeypatch), [KernelFaultError("the kernel trapped")]
     steady = race.time_on_gpu
 
     def flaky(workers, cubins, *rest, **options):
@@ -257,13 +263,13 @@ def test_a_fault_that_does_not_come_back_drops_its_heat_and_not_the_tuning(monke
         return steady(workers, cubins, *rest, **options)
 
     monkeypatch.setattr(race, "time_on_gpu", flaky)
-    laps = track.race(b"original", [b"original", b"a"], 3)
-    assert [lap.failure for lap in laps] == [None, None, "the kernel trapped"]
+    results = benchmark.measure(b"original", [b"original", b"a"], 3)
+    assert [samples.failure for samples in results] == [None, None, "the kernel trapped"]
 
 
 def test_a_tolerance_admits_an_original_that_races(monkeypatch):
-    laps = scripted_track(monkeypatch, Tolerance(relative=1e-5)).race(b"races", [b"races"], 3)
-    assert [lap.failure for lap in laps] == [None, None]
+    results = scripted_benchmark(monkeypatch, Tolerance(relative=1e-5)).measure(b"races", [b"races"], 3)
+    assert [samples.failure for samples in results] == [None, None]
 
 
 @pytest.mark.gpu
@@ -292,6 +298,12 @@ def test_on_a_gpu_a_fault_a_hang_and_one_wrong_bit_cost_only_themselves(workers,
     launch = Launch(
         kernel="k", grid=(1, 1, 1), block=(1, 1, 1), shared_bytes=0, arguments=arguments, timeout=9
     )
-    track = Racetrack(workers, launch, [])
-    assert [bool(lap.failure) for lap in track.race(good, others, 2)] == [False, True, True, True, False]
-    assert [bool(track.disagreement(good, other)) for other in others[2:]] == [True, False]
+    benchmark = CudaBenchmark(workers, launch, [])
+    assert [bool(samples.failure) for samples in benchmark.measure(good, others, 2)] == [
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
+    assert [bool(benchmark.disagreement(good, other)) for other in others[2:]] == [True, False]

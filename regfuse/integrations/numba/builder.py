@@ -116,10 +116,10 @@ class Builder:
 
         if facts.size is None:
             raise CannotTimeError("this build is for launches of every shape")
-        with replaying(take_snapshot(self._compiled, call), call.device.id) as track:
-            if reason := why_not_to_time(track.seconds_of(session.original.code)):
+        with replaying(take_snapshot(self._compiled, call), call.device.id) as benchmark:
+            if reason := why_not_to_time(benchmark.seconds_of(session.original.code)):
                 raise CannotTimeError(reason)
-            return choose_by_time(session.evaluator, track)
+            return choose_by_time(session.evaluator, benchmark)
 
     def _with_grid_bound(self, most_blocks: int | None) -> str:
         outline = self._compiled.outline

@@ -7,18 +7,18 @@ from typing import Any
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import visible_alone
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Snapshot
-from regfuse.runtime.cuda.race import Racetrack
-from regfuse.runtime.race import Lap
+from regfuse.runtime.cuda.race import CudaBenchmark
+from regfuse.runtime.race import Samples
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Arguments, Returned, Workers
 
 Turn = Callable[[], AbstractContextManager[None]]  # keeps other processes from timing meanwhile
 
-_LEAST_LAPS, _SECONDS_OF_LAPS = 5, 0.05
+_LEAST_ROUNDS, _SECONDS_OF_ROUNDS = 5, 0.05
 _TIMEOUT_SECONDS, _PATIENT_TIMEOUT_SECONDS = 2.0, 60.0  # a kernel that waits for another never ends here
 
 
-class Replay(Racetrack):
+class Replay(CudaBenchmark):
     def __init__(self, workers: Workers, snapshot: Snapshot, turn: Turn) -> None:
         super().__init__(workers, snapshot, ())
         self._turn = turn
@@ -31,14 +31,14 @@ class Replay(Racetrack):
         except CannotRunError as error:
             raise CannotTimeError(error.cause) from None
 
-    def race(self, original: bytes, binaries: Sequence[bytes], laps: int) -> list[Lap]:
-        """A long kernel gets fewer laps: its times vary less, and the user's program is waiting."""
-        laps = min(laps, max(_LEAST_LAPS, int(_SECONDS_OF_LAPS / self._qualify(original))))
+    def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
+        """A long kernel gets fewer rounds: its times vary less, and the user's program is waiting."""
+        rounds = min(rounds, max(_LEAST_ROUNDS, int(_SECONDS_OF_ROUNDS / self._qualify(original))))
         with self._turn():
-            return super().race(original, binaries, laps)
+            return super().measure(original, binaries, rounds)
 
     def _qualify(self, original: bytes) -> float:
-        """Once, though each race asks again."""
+        """Once, though each measurement asks again."""
         self._seconds = self._seconds or super()._qualify(original)
         return self._seconds
 

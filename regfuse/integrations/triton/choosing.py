@@ -9,7 +9,7 @@ from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
 from regfuse.integrations.triton.settings import Settings
-from regfuse.runtime.race import Track
+from regfuse.runtime.race import Benchmark
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
@@ -37,14 +37,14 @@ class Choice:
         )
 
 
-def tuned(blueprint: Blueprint, settings: Settings, track: Track) -> Choice:
+def tuned(blueprint: Blueprint, settings: Settings, benchmark: Benchmark) -> Choice:
     with POOL.borrowed() as workers:
         search = _Search(workers, blueprint, settings.effort)
         # For Blackwell, ptxas 12.9 doesn't give the same bytes twice.
         rebuilt = search.session.original
         if (rebuilt.build.ptx, len(rebuilt.code)) != (blueprint.ptx, len(blueprint.cubin)):
             raise CannotTimeError("something else has changed its PTX or cubin, and tuning would undo that")
-        choice, speedup = choose_by_time(search.session.evaluator, track, is_exhaustive=settings.tune)
+        choice, speedup = choose_by_time(search.session.evaluator, benchmark, is_exhaustive=settings.tune)
         return search.for_triton(search.session.result(choice), speedup)
 
 

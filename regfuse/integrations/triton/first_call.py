@@ -45,11 +45,13 @@ def choice_for(blueprint: Blueprint, settings: Settings, call: Call) -> Files | 
             return files
         gpu.finish(call.stream)
         invocation = take_snapshot(gpu, blueprint, call.grid, call.arguments)
-    with replaying(invocation, call.device, partial(turn_on, call.device), is_patient=settings.tune) as track:
-        seconds = track.seconds_of(blueprint.cubin)  # before anything is compiled in vain
+    with replaying(
+        invocation, call.device, partial(turn_on, call.device), is_patient=settings.tune
+    ) as benchmark:
+        seconds = benchmark.seconds_of(blueprint.cubin)  # before anything is compiled in vain
         if reason := not settings.tune and why_not_to_time(seconds):
             return _store(key, choosing.Choice.unchanged(blueprint, reason))
-        return _store(key, choosing.tuned(blueprint, settings, track))
+        return _store(key, choosing.tuned(blueprint, settings, benchmark))
 
 
 @contextmanager

@@ -6,22 +6,28 @@ from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.cuda.timing import Timing, time_on_gpu
 from regfuse.runtime.invocation import Invocation, Outcome
 from regfuse.runtime.launch import AnyLaunch
-from regfuse.runtime.race import AnyTrack
+from regfuse.runtime.race import Benchmark
 from regfuse.runtime.signature import Variable
 from regfuse.support.workers import Workers
 
 
-class Racetrack(AnyTrack[Invocation]):
+class CudaBenchmark(Benchmark):
     def __init__(
         self, workers: Workers, launch: AnyLaunch[Invocation], variables: Sequence[Variable]
     ) -> None:
         super().__init__(launch, [variable for variable in variables if variable.is_named])
         self._workers = workers
 
-    def _time(self, cubins: Sequence[bytes], laps: int, timeout: float) -> list[Timing]:
+    def _time(self, cubins: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
         names = [variable.name for variable in self._variables]
         return time_on_gpu(
-            self._workers, cubins, self._invocation, variables=names, repeats=laps, warmups=1, timeout=timeout
+            self._workers,
+            cubins,
+            self._invocation,
+            variables=names,
+            repeats=rounds,
+            warmups=1,
+            timeout=timeout,
         )
 
     def _run(self, cubin: bytes) -> Outcome:

@@ -7,11 +7,10 @@ from typing import Literal
 from regfuse.runtime.cuda import Timing
 from regfuse.runtime.invocation import KernelFaultError, Outcome
 from regfuse.runtime.launch_file import LaunchSource
-from regfuse.runtime.race import AnyTrack
+from regfuse.runtime.race import Benchmark
 from regfuse.runtime.vulkan.builds import Build, Builds
 from regfuse.runtime.vulkan.dispatch import check_runnable
 from regfuse.runtime.vulkan.executable import ShaderExecutable
-from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.runtime.vulkan.launch import ShaderLaunch
 from regfuse.runtime.vulkan.launch_file import ShaderLaunchFile
 from regfuse.runtime.vulkan.runner import call_in_worker, pick_device
@@ -22,7 +21,7 @@ from regfuse.support.workers import Workers
 from regfuse.targets.vulkan.devices import DeviceInfo
 
 
-class ShaderTrack(AnyTrack[ShaderInvocation]):
+class ShaderBenchmark(Benchmark):
     def __init__(self, workers: Workers, device: DeviceInfo, launch: ShaderLaunch) -> None:
         super().__init__(launch)
         self._workers = workers
@@ -40,9 +39,9 @@ class ShaderTrack(AnyTrack[ShaderInvocation]):
             ) from None
         return super()._qualify(original)
 
-    def _time(self, binaries: Sequence[bytes], laps: int, timeout: float) -> list[Timing]:
-        work = partial(time_in_process, self.device, binaries, self._invocation, laps, timeout)
-        return call_in_worker(self._workers, work, timeout * len(binaries) * (2 + 2 * laps))
+    def _time(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
+        work = partial(time_in_process, self.device, binaries, self._invocation, rounds, timeout)
+        return call_in_worker(self._workers, work, timeout * len(binaries) * (2 + 2 * rounds))
 
     def _run(self, binary: bytes) -> Outcome:
         return self._executable(binary).run([self._invocation], self._launch.timeout)[0]
@@ -58,13 +57,13 @@ class ShaderTrack(AnyTrack[ShaderInvocation]):
         )
 
 
-def open_track(
+def open_benchmark(
     workers: Workers,
     module: bytes,
     launch: LaunchSource,
     kernel: str | None,
     device: Literal["cpu", "gpu"] = "gpu",
-) -> ShaderTrack:
+) -> ShaderBenchmark:
     file = ShaderLaunchFile(launch)
     (name,) = chosen_entry_points(module, kernel, file)
     shader = Build(module, name)
@@ -73,4 +72,4 @@ def open_track(
         raise CannotRunError(cause, "Use `regfuse optimize`.")
     check_runnable(shader.entry())
     given = file.launch(Builds(shader))
-    return ShaderTrack(workers, pick_device(workers, device), given)
+    return ShaderBenchmark(workers, pick_device(workers, device), given)

@@ -27,7 +27,7 @@ _WAIT_FOR_64_BITS = 0x3
 
 
 def time_in_process(
-    info: DeviceInfo, binaries: Sequence[bytes], invocation: ShaderInvocation, laps: int, timeout: float
+    info: DeviceInfo, binaries: Sequence[bytes], invocation: ShaderInvocation, rounds: int, timeout: float
 ) -> list[Timing]:
     """One `Timing` for each binary. Buffer accesses go unchecked, as they do in most applications."""
     entries = [entry_point(binary, invocation) for binary in binaries]
@@ -50,9 +50,9 @@ def time_in_process(
         while time.monotonic() < warm_at:
             stopwatch.seconds(contenders[0])
         samples: list[list[float]] = [[] for _ in contenders]
-        for lap in range(laps):
-            for turn in range(len(contenders)):  # each lap starts with another build
-                index = (lap + turn) % len(contenders)
+        for round_number in range(rounds):
+            for turn in range(len(contenders)):  # each round starts with another build
+                index = (round_number + turn) % len(contenders)
                 stopwatch.seconds(contenders[index])  # so that the caches don't hold what a rival left there
                 samples[index].append(stopwatch.seconds(contenders[index]))
     return [Timing(tuple(each), *output) for each, output in zip(samples, outputs, strict=True)]

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from regfuse.runtime.race import Lap, Track
+from regfuse.runtime.race import Benchmark, Samples
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
@@ -47,9 +47,11 @@ class TimedChoice:
 class Timings:
     """Serves for one search. The winner must be `least_speedup` times as fast as the starting point."""
 
-    def __init__(self, evaluator: Evaluator, track: Track, least_speedup: float = LEAST_SPEEDUP) -> None:
+    def __init__(
+        self, evaluator: Evaluator, benchmark: Benchmark, least_speedup: float = LEAST_SPEEDUP
+    ) -> None:
         ((self.kernel, self._model),) = evaluator.cost_models.items()
-        self._evaluator, self._track, self._least_speedup = evaluator, track, least_speedup
+        self._evaluator, self._benchmark, self._least_speedup = evaluator, benchmark, least_speedup
         self.passes, self._progress = evaluator.passes, evaluator.builder.progress
         self._names = self.passes.scope.owned[self.kernel]
         self._original = evaluator.builder.baseline.code
@@ -107,11 +109,11 @@ class Timings:
                 fresh += [timed] if self._timed[candidate] is timed else []
         return fresh
 
-    def time(self, candidates: list[TimedCandidate], samples: int) -> list[Lap]:
+    def time(self, candidates: list[TimedCandidate], samples: int) -> list[Samples]:
         """Updates their speeds. Returns the times of the original, the starting point and each candidate."""
         candidates = [each for each in dict.fromkeys(candidates) if each is not self._start]
         binaries = [each.built.code for each in (self._start, *candidates)]
-        _, start, *others = results = self._track.race(self._original, binaries, samples)
+        _, start, *others = results = self._benchmark.measure(self._original, binaries, samples)
         _refuse_start(start.failure)
         for candidate, times in zip(candidates, others, strict=True):
             candidate.speed = 0.0 if times.failure else start.median / times.median
@@ -128,16 +130,16 @@ class Timings:
         best = next(filter(self._agrees, ranked), None)
         original, start, *rest = self.time([best] if best else [], _FINAL_SAMPLES)
         if best and best.speed > self._least_speedup:
-            ratios = [old / new for old, new in zip(start.samples, rest[0].samples, strict=True)]
+            ratios = [old / new for old, new in zip(start.seconds, rest[0].seconds, strict=True)]
             if statistics.quantiles(ratios)[0] > 1:
                 return self._chosen(best, original.median, rest[0].median)
         if (binary := self._start.built.code) != self._original:
             # With a tolerance, timing has not compared them.
-            _refuse_start(self._track.disagreement(self._original, binary))
+            _refuse_start(self._benchmark.disagreement(self._original, binary))
         return self._chosen(self._start, original.median, start.median)
 
     def _agrees(self, candidate: TimedCandidate) -> bool:
-        if failure := self._track.disagreement(self._original, candidate.built.code):
+        if failure := self._benchmark.disagreement(self._original, candidate.built.code):
             candidate.speed = 0.0
             self._rejected.append(failure)
         return not failure

@@ -18,7 +18,7 @@ from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.search.toolchains.timing import Benchmark, Devices, cuda_benchmark
+from regfuse.search.toolchains.timing import Devices, TimingSetup, cuda_timing_setup
 from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
 from regfuse.ssa.machine import LLVM_AMD, NVIDIA
 from regfuse.support.errors import CannotRunError, InputError
@@ -113,8 +113,8 @@ class NvptxToolchain(LlvmToolchain):
         launch, constraints = self.kernels[kernel], constraints_of(self.code)
         return CudaCostModel.for_kernel(nvidia.architecture(arch), launch, options, constraints, has_calls)
 
-    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
-        return cuda_benchmark(self, LaunchFile(launch), self.code, devices)
+    def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
+        return cuda_timing_setup(self, LaunchFile(launch), self.code, devices)
 
     @property
     def _cpu(self) -> str:
@@ -143,7 +143,7 @@ class AmdgcnToolchain(LlvmToolchain):
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         return AmdgcnCostModel.for_kernel(amd.architecture(arch), self.kernels[kernel], options)
 
-    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+    def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         raise CannotRunError(
             "tune can't run IR for an AMD GPU (amdgcn)",
             "`regfuse optimize` chooses by LLVM's static figures.",

@@ -20,7 +20,7 @@ from regfuse.search.directives.rolled_loops import repair_ptx_loops
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope, selected_kernels
-from regfuse.search.toolchains.timing import Benchmark, Devices, cuda_benchmark
+from regfuse.search.toolchains.timing import Devices, TimingSetup, cuda_timing_setup
 from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import PTXAS
@@ -100,10 +100,10 @@ class PtxToolchain(Toolchain[str]):
         )
         return replace(cost_model, is_vendors_build=True)
 
-    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+    def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         file = LaunchFile(launch)
         is_named = self.options.kernel is None and file.kernel in self._whole.kernels
-        return cuda_benchmark(
+        return cuda_timing_setup(
             self, file, self._whole.extract([file.kernel or ""]) if is_named else self.code, devices
         )
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from regfuse.runtime.cuda.driver import gpu_name
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.devices import Gpu
 from regfuse.runtime.inspection import read_interface
 from regfuse.runtime.launch import Launch
 from regfuse.runtime.launch_file import LaunchFile
-from regfuse.runtime.race import Track
+from regfuse.runtime.race import Benchmark
 from regfuse.runtime.signature import Variable
 from regfuse.search.scope import selected_kernels
 from regfuse.search.toolchains.toolchain import Job, Toolchain
@@ -23,20 +23,20 @@ from regfuse.targets.nvidia.driver import local_arch
 class Devices:
     """Where candidates are timed."""
 
-    cuda: Callable[[Workers, Launch, Sequence[Variable]], Racetrack] = Racetrack
+    cuda: Callable[[Workers, Launch, Sequence[Variable]], CudaBenchmark] = CudaBenchmark
     vulkan: Literal["cpu", "gpu"] = "gpu"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Benchmark:
+class TimingSetup:
     job: Job  # with what the launch states
-    track: Track
+    benchmark: Benchmark
     gpu: str
     launches: Sequence[Launch] = ()  # to take facts from
     is_tied_to_arch: bool = True  # whether its tuning replays only for the architecture that was timed
 
 
-def cuda_benchmark(target: Toolchain[str], file: LaunchFile, code: str, devices: Devices) -> Benchmark:
+def cuda_timing_setup(target: Toolchain[str], file: LaunchFile, code: str, devices: Devices) -> TimingSetup:
     workers, options = target.workers, target.options
     interface = read_interface(workers, code)
     kernel, *others = selected_kernels(interface.kernels, options.kernel or file.kernel)
@@ -54,9 +54,9 @@ def cuda_benchmark(target: Toolchain[str], file: LaunchFile, code: str, devices:
     if options.arch and Gpu(workers, backend, local, options.arch).arch != options.arch:
         raise InputError(f"this GPU is {local}, and can't run {options.arch}", "Leave out the architecture.")
     options = replace(options, kernel=kernel, block=launch.block, shared_bytes=launch.shared_bytes)
-    return Benchmark(
+    return TimingSetup(
         job=replace(target.job, options=options, default_arch=local),
-        track=devices.cuda(workers, launch, interface.variables),
+        benchmark=devices.cuda(workers, launch, interface.variables),
         launches=[launch],
         gpu=gpu_name(workers),
     )

@@ -26,7 +26,7 @@ from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend, Build
 
 if TYPE_CHECKING:
-    from regfuse.search.toolchains.timing import Benchmark, Devices
+    from regfuse.search.toolchains.timing import Devices, TimingSetup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +138,7 @@ class Toolchain(ABC, Generic[Code]):
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
 
     @abstractmethod
-    def benchmark(self, launch: LaunchSource, devices: "Devices") -> "Benchmark":
+    def timing_setup(self, launch: LaunchSource, devices: "Devices") -> "TimingSetup":
         """How to time the launch file's kernel. Raises CannotRunError where that can't be done."""
 
     def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:

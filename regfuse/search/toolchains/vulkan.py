@@ -10,7 +10,7 @@ from regfuse.formats import spirv
 from regfuse.formats.format import Format
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
 from regfuse.runtime.launch_file import LaunchSource
-from regfuse.runtime.vulkan.race import open_track
+from regfuse.runtime.vulkan.race import open_benchmark
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.shader import shader_cost_model
@@ -26,7 +26,7 @@ from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.scope import selected_kernels
 from regfuse.search.toolchains.shader_estimates import DriverOrEstimate, first_build
-from regfuse.search.toolchains.timing import Benchmark, Devices
+from regfuse.search.toolchains.timing import Devices, TimingSetup
 from regfuse.search.toolchains.toolchain import Baseline, Job, PlainBuild, Toolchain
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import MESA_AMD
@@ -103,13 +103,13 @@ class VulkanToolchain(Toolchain[bytes]):
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         return shader_cost_model(arch, self._entries_as_measured[kernel])
 
-    def benchmark(self, launch: LaunchSource, devices: Devices) -> Benchmark:
+    def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         """The launch's specialization constants stay open in the output: only the options can fix them."""
-        track = open_track(self.workers, self._loaded, launch, self.options.kernel, devices.vulkan)
-        options = replace(self.job.options, kernel=track.kernel)
-        job = replace(self.job, options=options, launch_constants=track.specialization)
+        benchmark = open_benchmark(self.workers, self._loaded, launch, self.options.kernel, devices.vulkan)
+        options = replace(self.job.options, kernel=benchmark.kernel)
+        job = replace(self.job, options=options, launch_constants=benchmark.specialization)
         # A shader's tuning must replay where the GPU that measured it is absent.
-        return Benchmark(job=job, track=track, gpu=track.device_name, is_tied_to_arch=False)
+        return TimingSetup(job=job, benchmark=benchmark, gpu=benchmark.device_name, is_tied_to_arch=False)
 
     def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
         """Constants are fixed in the output only for the sake of a rewrite."""

@@ -15,7 +15,7 @@ from numba.cuda import dispatcher
 from numba.cuda.cudadrv import devices, driver
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.cubin import _sections
@@ -66,9 +66,9 @@ class StandIn(CudaDriver):
 
     def __init__(self, patch):
         super().__init__(patch)
-        self.seconds, self.races = lambda function: 1e-6, []
-        patch.setattr(Racetrack, "_time", lambda *arguments: self._time(*arguments))
-        patch.setattr(Racetrack, "disagreement", lambda *_: None)
+        self.seconds, self.measurements = lambda function: 1e-6, []
+        patch.setattr(CudaBenchmark, "_time", lambda *arguments: self._time(*arguments))
+        patch.setattr(CudaBenchmark, "disagreement", lambda *_: None)
         self.device = SimpleNamespace(id=0, name="Stand-in", compute_capability=(9, 0))
         self.launches = []
         self.refuses = lambda launch: False
@@ -89,9 +89,11 @@ class StandIn(CudaDriver):
     def get_max_potential_block_size(self, func, **_):
         return 0, func.attrs.maxthreads
 
-    def _time(self, track, cubins, laps, timeout):
-        self.races.append(call := track._invocation)
-        return [Timing((self.seconds(Function(each, call.kernel)),) * laps, (0,), "same") for each in cubins]
+    def _time(self, benchmark, cubins, rounds, timeout):
+        self.measurements.append(call := benchmark._invocation)
+        return [
+            Timing((self.seconds(Function(each, call.kernel)),) * rounds, (0,), "same") for each in cubins
+        ]
 
     def _launch(self, stream, config, kernel, *arguments):
         launch = Launch(kernel, stream, config.grid, config.block, config.shmem_size, arguments)

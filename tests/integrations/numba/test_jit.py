@@ -128,7 +128,7 @@ def test_indices_narrow_where_the_arrays_allow_and_the_timing_agrees(gpu, worker
     assert "narrowed to 32 bits" in narrow.remarks[0]
     assert agree(workers, kernel, narrow, launch, out, table)
 
-    call = gpu.races[0]
+    call = gpu.measurements[0]
     assert narrow.speedup == 2 and (call.grid, call.block) == (launch.grid, launch.block)
     assert [call.regions[region].data[at:] for region, at in call.pointers.values()] == [
         out.tobytes(),
@@ -145,7 +145,7 @@ def test_indices_narrow_where_the_arrays_allow_and_the_timing_agrees(gpu, worker
 def test_bitfields_that_lose_a_timing_are_not_kept(gpu, launch_count):
     gpu.seconds = lambda function: 1e-4 * (1 if function.attrs.local == 32 else 1.1)
     kernel = jit(count)
-    assert is_numbas(kernel, launch_count(kernel)) and len(gpu.races) > 1
+    assert is_numbas(kernel, launch_count(kernel)) and len(gpu.measurements) > 1
     assert "no candidate is faster" in decisions(kernel)[0].reason
 
 

@@ -15,7 +15,7 @@ from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, fresh
@@ -51,7 +51,7 @@ def crowded(kernel, programs=2):
 @pytest.fixture
 def two_candidates(monkeypatch):
     monkeypatch.setitem(tuner._SHORTLIST_AT_EFFORT, "normal", 2)
-    monkeypatch.setattr(Racetrack, "disagreement", lambda *_: None)
+    monkeypatch.setattr(CudaBenchmark, "disagreement", lambda *_: None)
 
 
 @pytest.mark.parametrize(("speed", "is_kept"), [(0.48, False), (1.01, False), (1.1, True)])
@@ -65,9 +65,11 @@ def test_a_build_is_kept_only_if_it_was_timed_and_is_faster(gpu, launches, two_c
         plain
     )
     assert (launches[-1].cubin != plain) == is_kept == kernel.metadata.regfuse.endswith("1.10x")
-    races = len(gpu.races)
+    measurements = len(gpu.measurements)
     crowded(function), crowded(fresh(function))
-    assert {launch.cubin for launch in launches[1:]} == {kernel.asm["cubin"]} and len(gpu.races) == races
+    assert {launch.cubin for launch in launches[1:]} == {kernel.asm["cubin"]} and len(
+        gpu.measurements
+    ) == measurements
 
 
 @pytest.mark.parametrize("obstacle", ["ahead of time", "capture", "atomics", "short", "long"])
@@ -124,7 +126,7 @@ def test_a_kernel_that_is_always_short_gets_tritons_launcher_back(gpu, searches,
 def test_a_kernel_that_follows_pointers_is_not_replayed(gpu, searches):
     enable()
     kernel = fresh(kernels.through_table)[(1,)](Tensor(np.zeros(1, np.int64)), FLOATS, size=64)
-    assert "follows pointers" in kernel.metadata.regfuse and not gpu.races
+    assert "follows pointers" in kernel.metadata.regfuse and not gpu.measurements
 
 
 def test_a_kernel_with_nothing_to_gain_is_tritons_own_at_no_cost(gpu):

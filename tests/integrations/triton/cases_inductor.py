@@ -84,9 +84,9 @@ def test_a_generated_kernel_with_nothing_to_gain_costs_no_search(gpu, launches):
 
 @pytest.mark.parametrize("is_static", [True, False])
 def test_both_launchers_tune_once_on_the_first_call(gpu, launches, monkeypatch, is_static):
-    def tuned(blueprint, settings, track):
+    def tuned(blueprint, settings, benchmark):
         gpu.builds[b"tuned"] = blueprint.ir, None
-        track._run(b"tuned")
+        benchmark._run(b"tuned")
         return choosing.Choice(ir=blueprint.ir, ptx="", cubin=b"tuned", summary="tuned")
 
     monkeypatch.setattr(choosing, "tuned", tuned)
@@ -99,6 +99,6 @@ def test_both_launchers_tune_once_on_the_first_call(gpu, launches, monkeypatch, 
         enable(tune=True)
         function(ROWS)  # from Inductor's cache on disk
     assert [launch.cubin for launch in launches] == [b"tuned"] * 3
-    ((outcome,), (region, offset)) = gpu.runs, gpu.races[0].pointers[1]
+    ((outcome,), (region, offset)) = gpu.runs, gpu.measurements[0].pointers[1]
     result = torch.frombuffer(bytearray(outcome.buffers[region]), dtype=torch.float32, offset=offset)
     torch.testing.assert_close(result.reshape(4, 64), weighted(ROWS))

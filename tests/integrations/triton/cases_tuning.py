@@ -28,14 +28,14 @@ def few_candidates(monkeypatch):
 @pytest.fixture
 def tunings(monkeypatch):
     """Replaces the search by a choice that is easy to tell from the original."""
-    tracks = []
+    benchmarks = []
 
-    def tuned(blueprint, settings, track):
-        tracks.append(track)
+    def tuned(blueprint, settings, benchmark):
+        benchmarks.append(benchmark)
         return choosing.Choice(ir=blueprint.ir, ptx="tuned", cubin=b"tuned", summary="tuned")
 
     monkeypatch.setattr(choosing, "tuned", tuned)
-    return tracks
+    return benchmarks
 
 
 def scale(kernel, grid=(1,), **options):
@@ -63,17 +63,19 @@ def test_the_fastest_that_works_is_launched_and_remembered(gpu, launches):
     # What was compared is this call, run by the original and by the winner.
     x, gates, _ = before
     weights = np.exp([gates[1] + gates[2], gates[2], 0])[:, None]
-    region, offset = gpu.races[0].pointers[2]
+    region, offset = gpu.measurements[0].pointers[2]
     assert len(gpu.runs) == 2
     for outcome in gpu.runs:
         result = np.frombuffer(outcome.buffers[region], np.float32, 1024, offset)
         np.testing.assert_allclose(result, (x.reshape(2, 3, 512) * weights).sum(1).ravel(), rtol=1e-5)
 
-    races, calls = len(gpu.races), len(gpu.calls)
+    measurements, calls = len(gpu.measurements), len(gpu.calls)
     decay(function)
     assert len(gpu.calls) == calls
     decay()
-    assert [launch.cubin for launch in launches] == [winner.cubin] * 3 and len(gpu.races) == races
+    assert [launch.cubin for launch in launches] == [winner.cubin] * 3 and len(
+        gpu.measurements
+    ) == measurements
     disable()
     decay(function)
     assert launches[-1].cubin == next(iter(gpu.builds))
@@ -85,10 +87,10 @@ def test_the_copy_keeps_aliases_views_and_scalars(gpu, tunings):
     arguments = Tensor(state), (Tensor(source), Tensor(out[::2])), None, 5 << 32, True, 0.5
     kernel = fresh(kernels.mixed)[(1,)](*arguments, size=64, num_warps=1)
 
-    (track,) = tunings
-    call = gpu.races[0]
+    (benchmark,) = tunings
+    call = gpu.measurements[0]
     gpu.builds[b"tuned"] = kernel.asm["llir"], None
-    outcome = track._run(b"tuned")
+    outcome = benchmark._run(b"tuned")
 
     def seen_through(position, count):
         region, offset = call.pointers[position]
@@ -104,7 +106,7 @@ def test_the_copy_keeps_aliases_views_and_scalars(gpu, tunings):
 
 def test_an_output_that_is_also_an_input_keeps_its_contents(gpu, tunings):
     scale(fresh(kernels.scale))
-    (region,) = gpu.races[0].regions
+    (region,) = gpu.measurements[0].regions
     assert region.data.endswith(np.ones(64, np.float32).tobytes())
 
 
@@ -112,7 +114,7 @@ def test_neighbouring_allocations_are_copied_one_by_one(gpu, tunings):
     memory = bytearray(np.arange(128, dtype=np.float32).tobytes())
     first, second = (Tensor(np.frombuffer(memory, np.float32, 64, n)[:]) for n in (0, 256))
     fresh(kernels.scale)[(1,)](second, first, 2.0, size=64)
-    call = gpu.races[0]
+    call = gpu.measurements[0]
     assert gpu.calls.count("cuMemcpyDtoH") == 2
     assert [call.pointers[position][0] for position in (0, 1)] == [1, 0]
 
@@ -121,7 +123,7 @@ def test_a_view_of_a_huge_tensor_is_copied_alone(gpu, tunings, monkeypatch):
     monkeypatch.setattr(snapshot, "MOST_BYTES", 1000)
     view = Tensor(np.ones(10_000, np.float32)[5000:5064])
     fresh(kernels.scale)[(1,)](view, view, 2.0, size=64)
-    assert len(gpu.races[0].regions[0].data) < 512
+    assert len(gpu.measurements[0].regions[0].data) < 512
 
 
 def test_only_the_autotuners_winner_is_tuned(gpu, tunings, launches):
@@ -133,7 +135,7 @@ def test_only_the_autotuners_winner_is_tuned(gpu, tunings, launches):
     configs = [triton.Config({}, num_warps=warps) for warps in (1, 2)]
     scale(triton.autotune(configs, key=[], do_bench=bench)(fresh(kernels.scale)))
     assert [launch.cubin == b"tuned" for launch in launches] == [False, False, True]
-    assert len(tunings) == 1 and gpu.races[0].block == (64, 1, 1)
+    assert len(tunings) == 1 and gpu.measurements[0].block == (64, 1, 1)
 
 
 def test_a_captured_or_empty_launch_leaves_tuning_to_a_later_one(gpu, tunings, launches):

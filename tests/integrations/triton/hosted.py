@@ -33,7 +33,7 @@ def searches(gpu, monkeypatch):
     """Every kernel is worth a search, whose choice is a cubin that names the effort."""
     efforts = []
 
-    def tuned(blueprint, settings, track):
+    def tuned(blueprint, settings, benchmark):
         efforts.append(settings.effort)
         return choosing.Choice(ir=blueprint.ir, ptx="", cubin=settings.effort.encode(), summary="tuned")
 

@@ -1,6 +1,6 @@
 """An H100 that isn't there. Tensors are in host memory; launches are recorded, and don't run.
 
-Races are decided by a script. What regfuse runs to compare outputs does run, on the CPU.
+Times are decided by a script. What regfuse runs to compare outputs does run, on the CPU.
 """
 
 from types import SimpleNamespace
@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 from regfuse.formats.llvm import toolchain
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.pool import POOL
-from regfuse.runtime.cuda.race import Racetrack
+from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.emulator import run_on_cpu
 from regfuse.runtime.invocation import KernelFaultError
@@ -74,7 +74,7 @@ class Gpu(CudaDriver):
         self.is_deterministic = True
         self.seconds = lambda build: figures(build).registers / 1000
         self.first_seconds = 0.001
-        self.races, self.runs, self.builds = [], [], {}
+        self.measurements, self.runs, self.builds = [], [], {}
         compile = TritonBackend.compile
 
         def noting_compile(backend, ir, arch):
@@ -83,24 +83,26 @@ class Gpu(CudaDriver):
             return build
 
         monkeypatch.setattr(TritonBackend, "compile", noting_compile)
-        monkeypatch.setattr(Racetrack, "_time", lambda *arguments: self._time(*arguments))
-        monkeypatch.setattr(Racetrack, "_run", lambda *arguments: self._run(*arguments))
+        monkeypatch.setattr(CudaBenchmark, "_time", lambda *arguments: self._time(*arguments))
+        monkeypatch.setattr(CudaBenchmark, "_run", lambda *arguments: self._run(*arguments))
 
-    def _time(self, track, cubins, laps, timeout):
-        self.races.append(track._invocation)
+    def _time(self, benchmark, cubins, rounds, timeout):
+        self.measurements.append(benchmark._invocation)
         timings = []
         for number, cubin in enumerate(cubins):
-            # The original is raced once before regfuse has built anything.
+            # The original is timed once before regfuse has built anything.
             seconds = self.seconds(self.builds[cubin][1]) if cubin in self.builds else self.first_seconds
             if seconds is None:
                 raise KernelFaultError("the kernel touched memory that it doesn't own")
-            timings.append(Timing((seconds,) * laps, (0,), "same" if self.is_deterministic else str(number)))
+            timings.append(
+                Timing((seconds,) * rounds, (0,), "same" if self.is_deterministic else str(number))
+            )
         return timings
 
-    def _run(self, track, cubin):
+    def _run(self, benchmark, cubin):
         with POOL.borrowed() as workers:
             ir = toolchain.load(workers, self.builds[cubin][0].encode())
-            self.runs += run_on_cpu(workers, ir, [track._invocation])
+            self.runs += run_on_cpu(workers, ir, [benchmark._invocation])
         return self.runs[-1]
 
 

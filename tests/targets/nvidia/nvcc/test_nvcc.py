@@ -9,7 +9,7 @@ import pytest
 
 import regfuse
 from regfuse import CannotRunError, CudaSource, InputError
-from regfuse.runtime.race import Lap
+from regfuse.runtime.race import Samples
 from regfuse.search import session
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
@@ -200,9 +200,9 @@ class Scripted:
     def __init__(self, *_):
         self._seconds = {}
 
-    def race(self, original, cubins, laps):
+    def measure(self, original, cubins, rounds):
         seconds = (self._seconds.setdefault(c, 0.5 ** len(self._seconds)) for c in [original, *cubins])
-        return [Lap((each,) * laps) for each in seconds]
+        return [Samples((each,) * rounds) for each in seconds]
 
     def disagreement(self, *_):
         return None
