@@ -17,7 +17,7 @@ from regfuse.targets.backend import Build, Resources
 
 
 @dataclass
-class _Whimsical:
+class _RandomBackend:
     """A back end that thinks ill of the original, and anything of the rest: so any candidate may be kept."""
 
     kernel: str
@@ -68,7 +68,7 @@ def optimized(workers: Workers, form: Form, module: bytes, options: dict[str, An
     backend = None
     if keywords.pop("backend", False):
         cubin = form.assembled(module, form.arch) if isinstance(form, Ptx) else None
-        backend = _Whimsical("main" if form.is_shader else "kernel", cubin)
+        backend = _RandomBackend("main" if form.is_shader else "kernel", cubin)
     if keywords.pop("unoptimized", False) and b"i32 %count) {" in module:
         module = module.replace(b"i32 %count) {", b"i32 %count) noinline optnone {")
     with limited_to(1):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench.campaign.differential import FAILURES, OPTIMIZE, CaseResult
 from bench.campaign.forms import FORMS
 from bench.campaign.steps import NAMES
-from bench.campaign.trial import FAILURES, OPTIMIZE, Trial
 from bench.command import Findings
 from regfuse.support.errors import InputError
 
@@ -41,7 +41,7 @@ class Record:
     )
     findings: list[dict[str, str]] = field(default_factory=list)
 
-    def add(self, trial: Trial) -> None:
+    def add(self, trial: CaseResult) -> None:
         self.runs[-1].add(trial.case.number)
         form = trial.case.form
         self.counts["tried"].update([form, *trial.tried])

@@ -12,10 +12,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from bench.campaign.cases import Case
+from bench.campaign.differential import CRASH, DRIVER_ON_BOTH, RUNNER, UNPINNED, CaseResult, Finding, run_case
 from bench.campaign.forms import FORMS, NvccPtx
 from bench.campaign.records import Record
 from bench.campaign.shrinking import save, shrink
-from bench.campaign.trial import CRASH, DRIVER_ON_BOTH, RUNNER, UNPINNED, Finding, Trial, run_trial
 from bench.command import progress
 from regfuse.support.cores import collect_garbage_rarely
 from regfuse.support.errors import CannotRunError
@@ -67,16 +67,16 @@ class Campaign:
                     for case in batch:
                         self._note(run(case), run)
 
-    def _try(self, workers: Workers, case: Case) -> Trial:
+    def _try(self, workers: Workers, case: Case) -> CaseResult:
         try:
             return workers.call(_in_worker, case, self.device, timeout=_CASE_SECONDS)
         except WorkerLostError as lost:
             if not lost.timed_out and "KeyboardInterrupt" in lost.printed:
                 raise KeyboardInterrupt from None
             detail = "it did not finish" if lost.timed_out else f"status {lost.status}: {lost.printed}"
-            return Trial(case, finding=Finding(CRASH, detail, "the process"))
+            return CaseResult(case, finding=Finding(CRASH, detail, "the process"))
 
-    def _note(self, trial: Trial, run: Callable[[Case], Trial]) -> None:
+    def _note(self, trial: CaseResult, run: Callable[[Case], CaseResult]) -> None:
         findings = [self._report(trial, trial.finding, run)] if trial.finding else []
         with self._lock:
             self.record.add(trial)
@@ -85,7 +85,9 @@ class Campaign:
                 self.write(self.record)
                 self._written_at = time.monotonic()
 
-    def _report(self, trial: Trial, finding: Finding, run: Callable[[Case], Trial]) -> dict[str, str]:
+    def _report(
+        self, trial: CaseResult, finding: Finding, run: Callable[[Case], CaseResult]
+    ) -> dict[str, str]:
         self._seen[finding.kind, finding.place] += 1
         is_new = self._seen[finding.kind, finding.place] <= _SHRUNK_OF_A_KIND
         if is_new and finding.kind not in (DRIVER_ON_BOTH, RUNNER, UNPINNED):
@@ -126,5 +128,5 @@ def _own_workers() -> Workers:
     return Workers()
 
 
-def _in_worker(case: Case, device: str) -> Trial:
-    return run_trial(_own_workers(), case, device)
+def _in_worker(case: Case, device: str) -> CaseResult:
+    return run_case(_own_workers(), case, device)

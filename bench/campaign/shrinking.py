@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.campaign.cases import MOST_STEPS, Case
+from bench.campaign.differential import DRIVER_ON_BOTH, DRIVER_ON_OUTPUT, ROUNDING, CaseResult
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import is_whole
-from bench.campaign.trial import DRIVER_ON_BOTH, DRIVER_ON_OUTPUT, ROUNDING, Trial
 from regfuse.support import writing
 
 
-def shrink(trial: Trial, run: Callable[[Case], Trial], seconds: float) -> Trial:
+def shrink(trial: CaseResult, run: Callable[[Case], CaseResult], seconds: float) -> CaseResult:
     deadline, before = time.monotonic() + seconds, None
     while trial.case != before:
         before = trial.case
@@ -32,7 +32,7 @@ def shrink(trial: Trial, run: Callable[[Case], Trial], seconds: float) -> Trial:
     return trial
 
 
-def save(trial: Trial, folder: Path, notes: list[str]) -> Path:
+def save(trial: CaseResult, folder: Path, notes: list[str]) -> Path:
     """Returns the stem of the files."""
     stem = folder / f"{trial.case.number}-{trial.case.form}"
     suffix = FORMS[trial.case.form].suffix
@@ -44,11 +44,11 @@ def save(trial: Trial, folder: Path, notes: list[str]) -> Path:
     return stem
 
 
-def _step_pieces(trial: Trial) -> list[int]:
+def _step_pieces(trial: CaseResult) -> list[int]:
     return list(filter(trial.case.has, range(MOST_STEPS)))[: len(trial.rewrite)]
 
 
-def _goes_wrong_alike(smaller: Trial, larger: Trial) -> bool:
+def _goes_wrong_alike(smaller: CaseResult, larger: CaseResult) -> bool:
     """A driver's fault looks like a changed rounding, until the floats are gone."""
     new, old = smaller.finding, larger.finding
     if not new or not old:

@@ -5,7 +5,16 @@ Each part's buffer is exactly as large as that part, so an item in the wrong one
 
 import numpy as np
 
-from bench.launches.recipe import NULL, Argument, Maker, Recipe, blocks_for, generator, struct, zeros
+from bench.launches.spec import (
+    NULL,
+    Argument,
+    LaunchFactory,
+    LaunchSpec,
+    blocks_for,
+    generator,
+    struct,
+    zeros,
+)
 
 _BLOCK = 320
 _TILE_ITEMS = 12 * _BLOCK
@@ -18,19 +27,19 @@ def _items(small: bool) -> int:
     return 10_000 if small else 1 << 24  # neither fills its last tile
 
 
-def _partition(items: int, data: list[Argument], selectors: list[Argument], total_type: str) -> Recipe:
+def _partition(items: int, data: list[Argument], selectors: list[Argument], total_type: str) -> LaunchSpec:
     tiles = blocks_for(items, _TILE_ITEMS)
     states = np.zeros((_PADDING_TILES + tiles, 2), np.uint64)  # a status, and two counts in one word
     states[_PADDING_TILES:, 0] = _NOT_YET_SCANNED
     first_and_last_batch = struct({"u8": [1, 1]}, {total_type: 0}, NULL, NULL)
-    return Recipe(
+    return LaunchSpec(
         grid=tiles,
         block=_BLOCK,
         arguments=[*data, zeros("i32", 2), struct(states), *selectors, items, tiles, first_and_last_batch],
     )
 
 
-def odd_and_even(small: bool) -> Recipe:
+def odd_and_even(small: bool) -> LaunchSpec:
     """It was compiled with the same test for the first two parts, so the second stays empty."""
     values = generator(0).integers(1, 1 << 30, _items(small), dtype=np.int32)
     odd = int(np.count_nonzero(values & 1))
@@ -38,7 +47,7 @@ def odd_and_even(small: bool) -> Recipe:
     return _partition(len(values), [values, *parts], [_EMPTY_FUNCTOR] * 2, "i32")
 
 
-def segments_by_size(small: bool) -> Recipe:
+def segments_by_size(small: bool) -> LaunchSpec:
     """The segmented sort's first step: the numbers of the large segments, the small, and the rest."""
     sizes = generator(0).integers(0, 96, _items(small), dtype=np.int32)
     ends = np.cumsum(sizes, dtype=np.int32)
@@ -52,7 +61,7 @@ def segments_by_size(small: bool) -> Recipe:
     return _partition(len(sizes), [counting_from_zero, *parts], selectors, "i64")
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     "cub/u64_DeviceThreeWayPartitionKernel_policy_hub_int_int_P_446b": odd_and_even,
     "cub/seg_DeviceThreeWayPartitionKernel_policy_hub_uint_int_a3a4": segments_by_size,
 }

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.launches.recipe import NULL, Argument, Maker, Recipe, generator, struct, zeros
+from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, generator, struct, zeros
 
 _READ_AHEAD_BYTES = 1 << 16  # ggml pads its tensors, and its kernels count on that
 _WEIGHT_TILE_BYTES = {"Q2_K": 51200, "Q4_K": 38912, "Q6_K": 38912, "Q8_0": 38912}
@@ -28,14 +28,14 @@ def divisor(value: int) -> Argument:
 _ONE_BATCH = (divisor(1), 0, 0, 0)  # a count of channels or samples, and three strides along it
 
 
-def matrix_product(weights: str, tile_columns: int, small: bool, missing_rows: int = 0) -> Recipe:
+def matrix_product(weights: str, tile_columns: int, small: bool, missing_rows: int = 0) -> LaunchSpec:
     # One block for each tile of the result, so that no second kernel has partial sums to add up.
     row_tiles, depth = (1, 512) if small else (264, 4096)
     rows = row_tiles * _TILE_ROWS - missing_rows
     columns = tile_columns if small or tile_columns <= 32 else 512
     blocks_in_row = depth // (32 if weights == "Q8_0" else 256)
     activation_tile_bytes = -(-_ACTIVATION_BLOCK_BYTES * tile_columns // 1024) * 1024
-    return Recipe(
+    return LaunchSpec(
         grid=row_tiles * (columns // tile_columns),
         block=(32, 8),
         shared_bytes=4 * tile_columns + _WEIGHT_TILE_BYTES[weights] + activation_tile_bytes,
@@ -50,10 +50,10 @@ def matrix_product(weights: str, tile_columns: int, small: bool, missing_rows: i
     )
 
 
-def vector_product(columns: int, small: bool) -> Recipe:
+def vector_product(columns: int, small: bool) -> LaunchSpec:
     rows, depth = (16, 1024) if small else (32768, 4096)
     nothing_fused = {"bytes": "00" * 48}
-    return Recipe(
+    return LaunchSpec(
         grid=rows // 2,
         block=(32, 4 if columns <= 4 else 2),
         arguments=[
@@ -67,7 +67,7 @@ def vector_product(columns: int, small: bool) -> Recipe:
     )
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     **{
         f"ggml/mul_mat_q_{weights}_{columns}_F": partial(matrix_product, weights, columns)
         for weights, columns in [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.launches.ggml import divisor, quantized
-from bench.launches.recipe import NULL, Argument, Maker, Recipe, uniform, zeros
+from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, uniform, zeros
 
 _HEADS_FOR_EACH_KEY_HEAD = 4
 
@@ -24,7 +24,7 @@ class Attention:
     mma_shared_bytes: int = 0  # only the kernels for tensor cores take any, and their grid is flat
     queries: int = 1024
 
-    def recipe(self, small: bool) -> Recipe:
+    def recipe(self, small: bool) -> LaunchSpec:
         queries, keys, key_heads = (self.tile_queries, 256, 1) if small else (self.queries, 4096, 8)
         heads, size = key_heads * _HEADS_FOR_EACH_KEY_HEAD, self.head_size
         across, down = queries // self.tile_queries, heads // self.tile_heads
@@ -35,7 +35,7 @@ class Attention:
                 return uniform("f16", key_heads, keys, size, low=-1)
             return quantized(key_heads * keys * row_bytes, seed)
 
-        return Recipe(
+        return LaunchSpec(
             grid=across * down if self.mma_shared_bytes else (across, 1, down),
             block=(32, self.warps),
             shared_bytes=self.mma_shared_bytes,
@@ -58,7 +58,7 @@ def _strides(row_bytes: int, rows: int, heads: int) -> tuple[int, int, int]:
 # Shared memory holds 64 keys and the mask's tile; with several heads a tile, 64 values as well.
 _MASK_TILE_BYTES = 16 * (64 + 8) * 2
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     "ggml/flash_attn_ext_f16_128_128_16_4_F_F_F": Attention(
         head_size=128,
         tile_queries=16,

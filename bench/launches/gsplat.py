@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from bench.launches.recipe import NULL, Maker, Recipe, uniform, zeros
+from bench.launches.spec import NULL, LaunchFactory, LaunchSpec, uniform, zeros
 
 _TILE = 16
 _GAUSSIANS_IN_TILE = 256
 
 
-def rasterize(channels: int, small: bool) -> Recipe:
+def rasterize(channels: int, small: bool) -> LaunchSpec:
     gaussians, side = (1000, 32) if small else (200_000, 1024)
     tiles = side // _TILE
     intersections = tiles * tiles * _GAUSSIANS_IN_TILE
-    return Recipe(
+    return LaunchSpec(
         grid=(1, tiles, tiles),
         block=(_TILE, _TILE),
         shared_bytes=28 * _TILE * _TILE,
@@ -32,7 +32,7 @@ def rasterize(channels: int, small: bool) -> Recipe:
     )
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     f"gsplat/rasterize_to_pixels_3dgs_fwd_kernel_{channels}u_float": partial(rasterize, channels)
     for channels in (32, 3)
 }

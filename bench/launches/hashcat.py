@@ -5,14 +5,14 @@ They all take the same 25 pointers, of which they use four.
 
 import numpy as np
 
-from bench.launches.recipe import Argument, Maker, Recipe, blocks_for, generator, uniform, zeros
+from bench.launches.spec import Argument, LaunchFactory, LaunchSpec, blocks_for, generator, uniform, zeros
 
 _POINTERS = 25
 _PASSWORDS, _STATES, _SALT, _PARAMETERS = 0, 4, 17, 24
 _TEXT_BYTES = 8  # in each password, and in the salt
 
 
-def _loop(threads: int, block: int, rounds: int, states: Argument) -> Recipe:
+def _loop(threads: int, block: int, rounds: int, states: Argument) -> LaunchSpec:
     passwords = np.zeros((threads, 65), np.uint32)  # 64 words of text, and its length
     passwords[:, : _TEXT_BYTES // 4] = generator(0).integers(1, 1 << 30, (threads, _TEXT_BYTES // 4))
     passwords[:, 64] = _TEXT_BYTES
@@ -21,14 +21,14 @@ def _loop(threads: int, block: int, rounds: int, states: Argument) -> Recipe:
     parameters = np.zeros(64, np.uint32)
     parameters[5], parameters[14] = rounds, threads
     used: dict[int, Argument] = {_PASSWORDS: passwords, _STATES: states, _SALT: salt, _PARAMETERS: parameters}
-    return Recipe(
+    return LaunchSpec(
         grid=blocks_for(threads, block),
         block=block,
         arguments=[used.get(position, zeros("u32", 1024)) for position in range(_POINTERS)],
     )
 
 
-def iterated_md5(small: bool) -> Recipe:
+def iterated_md5(small: bool) -> LaunchSpec:
     threads = 256 if small else 1 << 19
     return _loop(threads, block=256, rounds=200, states=zeros("u32", threads, 4))
 
@@ -37,23 +37,23 @@ def _random_states(threads: int, size: int) -> Argument:
     return uniform("u32", threads, size // 4, high=2**32 - 1)
 
 
-def sha512_crypt(small: bool) -> Recipe:
+def sha512_crypt(small: bool) -> LaunchSpec:
     threads = 256 if small else 1 << 17
     return _loop(threads, block=256, rounds=42, states=_random_states(threads, 672))  # its pattern's period
 
 
-def bcrypt(small: bool) -> Recipe:
+def bcrypt(small: bool) -> LaunchSpec:
     block = 11  # compiled in: that many S-boxes fit in shared memory
     threads = block * (2 if small else 1320)
     return _loop(threads, block=block, rounds=4, states=_random_states(threads, 4240))
 
 
-def rar3(small: bool) -> Recipe:
+def rar3(small: bool) -> LaunchSpec:
     block, threads = (32, 32) if small else (256, 1 << 17)
     return _loop(threads, block=block, rounds=16384, states=_random_states(threads, 340))  # always so many
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     "hashcat/m00400_loop": iterated_md5,
     "hashcat/m00500_loop": iterated_md5,
     "hashcat/m01800_loop": sha512_crypt,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.launches.recipe import Maker, Recipe, blocks_for, generator, uniform, zeros
+from bench.launches.spec import LaunchFactory, LaunchSpec, blocks_for, generator, uniform, zeros
 
 _BLOCK = 256
 _ROTATED_BOX = (20, 20, 30, 30, 3)  # the greatest x, y, width, height and angle
@@ -16,51 +16,51 @@ def _rows_up_to(greatest: Sequence[float], count: int, seed: int) -> NDArray[np.
     return (generator(seed).random((count, len(greatest))) * greatest).astype(np.float32)
 
 
-def min_area_polygons(small: bool) -> Recipe:
+def min_area_polygons(small: bool) -> LaunchSpec:
     count = 256 if small else 1 << 18
-    return Recipe(
+    return LaunchSpec(
         grid=blocks_for(count, _BLOCK),
         block=_BLOCK,
         arguments=[count, uniform("f32", count, 18, high=100), zeros("f32", count, 8)],
     )
 
 
-def box_iou_rotated(small: bool) -> Recipe:
+def box_iou_rotated(small: bool) -> LaunchSpec:
     count = 32 if small else 1024
     first, second = (_rows_up_to(_ROTATED_BOX, count, seed) for seed in (0, 1))
-    return Recipe(
+    return LaunchSpec(
         grid=blocks_for(count * count, _BLOCK),
         block=_BLOCK,
         arguments=[count, count, first, second, zeros("f32", count, count), 0, False],
     )
 
 
-def convex_iou(small: bool) -> Recipe:
+def convex_iou(small: bool) -> LaunchSpec:
     count, targets = 256 if small else 1 << 16, 4
     square = np.array([10, 10, 80, 10, 80, 80, 10, 80], np.float32)
     quadrilaterals = square + _rows_up_to([9] * 8, targets, seed=0)  # moved too little to turn concave
     points = uniform("f32", count, 18, high=100)
-    return Recipe(
+    return LaunchSpec(
         grid=blocks_for(count, _BLOCK),
         block=_BLOCK,
         arguments=[count, targets, points, quadrilaterals, zeros("f32", count, targets)],
     )
 
 
-def boxes_overlap(small: bool) -> Recipe:
+def boxes_overlap(small: bool) -> LaunchSpec:
     count = 32 if small else 1024
     first, second = (_rows_up_to(_BOX_3D, count, seed) for seed in (0, 1))
-    return Recipe(
+    return LaunchSpec(
         grid=(count // 16, count // 16),
         block=(16, 16),
         arguments=[count, first, count, second, zeros("f32", count, count)],
     )
 
 
-def nearest_neighbours(small: bool) -> Recipe:
+def nearest_neighbours(small: bool) -> LaunchSpec:
     batches, points, queries = (2, 128, 256) if small else (16, 2048, 16384)
     neighbours = 16
-    return Recipe(
+    return LaunchSpec(
         grid=(blocks_for(queries, _BLOCK), batches),
         block=_BLOCK,
         arguments=[
@@ -71,32 +71,32 @@ def nearest_neighbours(small: bool) -> Recipe:
     )
 
 
-def rotated_suppression(small: bool) -> Recipe:
+def rotated_suppression(small: bool) -> LaunchSpec:
     count = 128 if small else 4096
     boxes = _rows_up_to(_ROTATED_BOX, count, seed=0)
     return _suppression(count, boxes, 0)
 
 
-def suppression_3d(small: bool) -> Recipe:
+def suppression_3d(small: bool) -> LaunchSpec:
     count = 128 if small else 4096
     return _suppression(count, _rows_up_to(_BOX_3D, count, seed=0))
 
 
-def _suppression(count: int, boxes: NDArray[np.float32], *options: int) -> Recipe:
+def _suppression(count: int, boxes: NDArray[np.float32], *options: int) -> LaunchSpec:
     """A thread compares one box with 64, and writes a bit for each that overlaps it by over a tenth."""
     words = count // 64
-    return Recipe(
+    return LaunchSpec(
         grid=(words, words), block=64, arguments=[count, 0.1, boxes, zeros("u64", count, words), *options]
     )
 
 
-def roi_align_rotated(small: bool) -> Recipe:
+def roi_align_rotated(small: bool) -> LaunchSpec:
     regions, channels = (8, 4) if small else (1024, 256)
     side, pooled, samples = 128, 7, 2
     # The image, the centre, the size and the angle. Some regions reach over the edge.
     boxes = _rows_up_to((0, side, side, 32, 32, 3), regions, seed=0)
     outputs = regions * channels * pooled * pooled
-    return Recipe(
+    return LaunchSpec(
         grid=blocks_for(outputs, _BLOCK),
         block=_BLOCK,
         arguments=[
@@ -106,7 +106,7 @@ def roi_align_rotated(small: bool) -> Recipe:
     )
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     "mmcv/min_area_polygons_cuda_kernel_float": min_area_polygons,
     "mmcv/box_iou_rotated_cuda_kernel_float": box_iou_rotated,
     "mmcv/convex_iou_cuda_kernel_float": convex_iou,

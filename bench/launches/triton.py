@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.launches.recipe import NULL, Argument, Maker, Recipe, uniform, zeros
+from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, uniform, zeros
 
 _SCRATCH = (NULL, NULL)  # Triton appends two pointers that these kernels don't use
 _HEAD_SIZE = 128
@@ -12,10 +12,10 @@ def _activations(*shape: int) -> Argument:
     return uniform("bf16", *shape, low=-0.5, high=0.5)
 
 
-def parallel_attention(small: bool) -> Recipe:
+def parallel_attention(small: bool) -> LaunchSpec:
     batches, tokens = (1, 128) if small else (4, 2048)
     heads, key_heads = 32, 8
-    return Recipe(
+    return LaunchSpec(
         grid=(tokens // 128, batches * heads),
         block=128,
         shared_bytes=49152,
@@ -28,13 +28,13 @@ def parallel_attention(small: bool) -> Recipe:
     )
 
 
-def chunk_backward(small: bool) -> Recipe:
+def chunk_backward(small: bool) -> LaunchSpec:
     batches, tokens = (1, 64) if small else (4, 2048)
     heads, chunks = 16, tokens // 64
     by_token = _activations(batches, tokens, heads, _HEAD_SIZE)
     by_chunk = _activations(batches, chunks, heads, _HEAD_SIZE, _HEAD_SIZE)
     gates = uniform("f32", batches, tokens, heads, low=-1, high=0)
-    return Recipe(
+    return LaunchSpec(
         grid=(2 * chunks, batches * heads),
         block=128,
         shared_bytes=40968,
@@ -47,10 +47,10 @@ def chunk_backward(small: bool) -> Recipe:
     )
 
 
-def layer_norm_backward(small: bool) -> Recipe:
+def layer_norm_backward(small: bool) -> LaunchSpec:
     rows, columns = 32 if small else 16384, 4096
     programs = rows // 32
-    return Recipe(
+    return LaunchSpec(
         grid=programs,
         block=256,
         shared_bytes=8192,
@@ -65,11 +65,11 @@ def layer_norm_backward(small: bool) -> Recipe:
     )
 
 
-def expert_up_projection(small: bool) -> Recipe:
+def expert_up_projection(small: bool) -> LaunchSpec:
     experts, rows_each, tokens = (1, 64, 64) if small else (8, 2048, 8192)
     hidden, inner, rows = 2048, 768, experts * rows_each
     tile_starts = np.arange(0, rows, 64, dtype=np.int32)
-    return Recipe(
+    return LaunchSpec(
         grid=(len(tile_starts), inner // 128),
         block=128,
         shared_bytes=40960,
@@ -84,7 +84,7 @@ def expert_up_projection(small: bool) -> Recipe:
     )
 
 
-LAUNCHES: dict[str, Maker] = {
+LAUNCHES: dict[str, LaunchFactory] = {
     "triton_fla/parallel_attn_fwd_kernel": parallel_attention,
     "triton_fla/chunk_bwd_kernel_dqkwg": chunk_backward,
     "triton_liger/layer_norm_backward_kernel": layer_norm_backward,

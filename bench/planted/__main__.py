@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import command
 from bench.planted.catalogue import ROOT, Bug, all_bugs
-from bench.planted.proving import Trial, flaws
+from bench.planted.proving import ProofCheck, flaws
 from bench.planted.scratch import Failure, Scratch
 from regfuse.support.errors import CannotRunError, InputError
 
@@ -20,8 +20,8 @@ class Row:
     name: str
     what: str
     caught_by: Failure | None = None
-    sound: Trial | None = None
-    planted: Trial | None = None
+    sound: ProofCheck | None = None
+    planted: ProofCheck | None = None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -57,13 +57,13 @@ def _measure(options: argparse.Namespace) -> command.Findings:
     return _findings(rows, tested, packing)
 
 
-def _trials(scratch: Scratch, bugs: Sequence[Bug]) -> list[Trial]:
+def _trials(scratch: Scratch, bugs: Sequence[Bug]) -> list[ProofCheck]:
     if not bugs:
         return []
     ran = scratch.run("bench.planted.proving", *(bug.name for bug in bugs))
     if ran.returncode:
         raise CannotRunError(f"a kernel could not be tried: {ran.stderr.strip()[-500:]}")
-    return [Trial(**trial) for trial in json.loads(ran.stdout)]
+    return [ProofCheck(**trial) for trial in json.loads(ran.stdout)]
 
 
 def _findings(rows: dict[str, Row], tested: list[Bug], packing: list[Bug]) -> command.Findings:

@@ -20,7 +20,7 @@ _WORST_FIRST = ("refuted", "unknown", "proved")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class ProofCheck:
     verdict: str  # the worst of the checker's answers
     reason: str | None
     left_out: int = 0  # packed words that are in the output only without `--prove`
@@ -28,7 +28,7 @@ class Trial:
     run_checked: str = "not run"
 
 
-def try_kernel(workers: Workers, bug: Bug) -> Trial:
+def try_kernel(workers: Workers, bug: Bug) -> ProofCheck:
     source = bug.trigger()
 
     def optimized(prove: bool) -> Optimized:
@@ -42,7 +42,7 @@ def try_kernel(workers: Workers, bug: Bug) -> Trial:
     proofs = checked.kernels[0].proofs or ()
     worst = min(proofs, key=lambda proof: _WORST_FIRST.index(proof.verdict), default=None)
     run_unchecked = run(unchecked)
-    return Trial(
+    return ProofCheck(
         verdict=worst.verdict if worst else "nothing packed",
         reason=worst.reason if worst else None,
         left_out=len(unchecked.kernels[0].account.words) - len(checked.kernels[0].account.words),
@@ -51,7 +51,7 @@ def try_kernel(workers: Workers, bug: Bug) -> Trial:
     )
 
 
-def flaws(bug: Bug, sound: Trial, planted: Trial) -> Iterator[str]:
+def flaws(bug: Bug, sound: ProofCheck, planted: ProofCheck) -> Iterator[str]:
     if sound.verdict != "proved" or sound.left_out:
         yield f"without the bug, its kernel is not proved: {sound.reason or sound.verdict}"
     if bug.shows_in_a_run and planted.run_unchecked != "different":
@@ -64,14 +64,14 @@ def flaws(bug: Bug, sound: Trial, planted: Trial) -> Iterator[str]:
         yield f"an output that should be right is not: {min(runs)}"
 
 
-def _trials(names: list[str]) -> Iterator[Trial]:
+def _trials(names: list[str]) -> Iterator[ProofCheck]:
     bugs = {bug.name: bug for bug in all_bugs()}
     with Workers() as workers:
         for name in names:
             try:
                 yield try_kernel(workers, bugs[name])
             except Exception as error:  # with a bug planted, regfuse may raise anything
-                yield Trial(verdict="failed", reason=repr(error))
+                yield ProofCheck(verdict="failed", reason=repr(error))
 
 
 if __name__ == "__main__":

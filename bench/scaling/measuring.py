@@ -28,7 +28,7 @@ class Cost:
     work: int  # the candidates of a search, or the passes that `--force` applied, for the busiest kernel
 
 
-class Unimpressed:
+class ConstantBackend:
     """A back end whose figures no rewrite improves, so a search runs in full, and alike at any size."""
 
     description = "fixed figures"
@@ -54,7 +54,7 @@ def measure(case: Case) -> Cost:
 
 def optimize(workers: Workers, case: Case, module: bytes) -> Optimized:
     options = checked_options(arch=case.arch, force=case.force)
-    return optimize_source(workers, module, None, options, Unimpressed())[0]
+    return optimize_source(workers, module, None, options, ConstantBackend())[0]
 
 
 def _peak_megabytes() -> float:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench import command
 from bench.shader_examples import ARCH, EXAMPLES, Example
-from bench.shader_speed.contest import BUILDS, ROUNDS, Contest, Row, Rules, optimized
+from bench.shader_speed.measuring import BUILDS, ROUNDS, Row, ShaderBenchmark, ShaderSettings, optimized
 from regfuse.runtime.vulkan.runner import pick_device
 from regfuse.support import writing
 from regfuse.support.errors import InputError
@@ -57,7 +57,7 @@ def _findings(options: argparse.Namespace) -> command.Findings:
         return _prepare(options.prepare, examples)
     if options.folder and not options.folder.is_dir():
         raise InputError("there is no such folder", "Make it with --prepare.", str(options.folder))
-    rules = Rules(
+    rules = ShaderSettings(
         device=options.device,
         threads=options.threads or _THREADS[options.device],
         tune_seconds=_TUNE_SECONDS[options.device] if options.tune_seconds is None else options.tune_seconds,
@@ -65,10 +65,10 @@ def _findings(options: argparse.Namespace) -> command.Findings:
     )
     with Workers() as workers, tempfile.TemporaryDirectory() as scratch:
         device = pick_device(workers, options.device)
-        contests = [Contest(workers, example, rules, Path(scratch)) for example in examples]
+        contests = [ShaderBenchmark(workers, example, rules, Path(scratch)) for example in examples]
         driver = Row("the driver's figures", 0)
         with ThreadPoolExecutor(len(contests) if device.is_gpu else 1) as threads:
-            building = threads.map(Contest.build, contests)
+            building = threads.map(ShaderBenchmark.build, contests)
             counter = driver.attempt("finding a driver", partial(backend_for, workers, None))
             list(building)
         with ThreadPoolExecutor(1) as meanwhile:  # compiling leaves a GPU alone

@@ -21,7 +21,7 @@ class Task:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entrant:
+class Measurement:
     speed: float = 1.0  # relative to Triton's own build
     is_identical: bool
     summary: str
@@ -36,13 +36,13 @@ class Record:
     error: str | None = None  # if there is one, nothing else is known
     gpu: str = ""
     seconds: float = 0.0
-    hooked: Entrant | None = None
-    tuned: Entrant | None = None
+    hooked: Measurement | None = None
+    tuned: Measurement | None = None
 
     @staticmethod
     def from_json(saved: dict[str, Any]) -> "Record":
         entrants: dict[str, Any] = {
-            name: Entrant(**saved[name]) for name in ("hooked", "tuned") if saved[name]
+            name: Measurement(**saved[name]) for name in ("hooked", "tuned") if saved[name]
         }
         return Record(**saved | entrants)
 
@@ -60,9 +60,9 @@ class Record:
 
 def in_worker(task: Task) -> Record:
     try:
-        from bench.triton_hook.contest import contest  # the parent never loads PyTorch
+        from bench.triton_hook.measuring import measure  # the parent never loads PyTorch
 
-        return contest(task)
+        return measure(task)
     except Exception as error:  # the packages have exceptions of their own
         place = traceback.extract_tb(error.__traceback__)[-1]
         return Record(kernel=task.kernel, error=f"{error} ({place.filename}:{place.lineno})")

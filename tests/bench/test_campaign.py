@@ -9,13 +9,7 @@ import pytest
 from bench.campaign import steps
 from bench.campaign.__main__ import main
 from bench.campaign.cases import Case
-from bench.campaign.forms import FORMS, Llvm, Ptx, expected_of
-from bench.campaign.kernels.generator import TINY, generate
-from bench.campaign.kernels.spirv import STYLES, to_assembly, to_spirv
-from bench.campaign.records import Run
-from bench.campaign.shrinking import shrink
-from bench.campaign.translation import run_translated
-from bench.campaign.trial import (
+from bench.campaign.differential import (
     CRASH,
     DRIVER_ON_BOTH,
     DRIVER_ON_OUTPUT,
@@ -23,8 +17,14 @@ from bench.campaign.trial import (
     INVALID,
     ROUNDING,
     WRONG,
-    run_trial,
+    run_case,
 )
+from bench.campaign.forms import FORMS, Llvm, Ptx, expected_of
+from bench.campaign.kernels.generator import TINY, generate
+from bench.campaign.kernels.spirv import STYLES, to_assembly, to_spirv
+from bench.campaign.records import Run
+from bench.campaign.shrinking import shrink
+from bench.campaign.translation import run_translated
 from regfuse.formats import spirv
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.result import PassResult
@@ -66,12 +66,12 @@ def name_planted(monkeypatch):
 @pytest.mark.parametrize("form", ["nvptx", "spirv-rust"])
 @pytest.mark.parametrize(("harm", "kind"), [(adds, WRONG), (uses_itself, INVALID), (raises, CRASH)])
 def test_a_planted_fault_is_found(workers, form, harm, kind):
-    assert run_trial(workers, Case(CASE.number, form), steps=[Planted(harm)]).finding.kind == kind
+    assert run_case(workers, Case(CASE.number, form), steps=[Planted(harm)]).finding.kind == kind
 
 
 def test_a_failure_shrinks_to_a_case_that_its_name_repeats(workers):
     def run(case):
-        return run_trial(workers, case, steps=[Narrow(), Planted(adds)])
+        return run_case(workers, case, steps=[Narrow(), Planted(adds)])
 
     whole = run(CASE)
     small = shrink(whole, run, seconds=600)
@@ -85,18 +85,18 @@ def test_a_failure_shrinks_to_a_case_that_its_name_repeats(workers):
     [("run_on", True, DRIVER_ON_OUTPUT), ("run_on", False, DRIVER_ON_BOTH), ("run", False, INPUT)],
 )
 def test_another_tools_fault_is_counted_apart(workers, monkeypatch, method, spares_input, kind):
-    sound = run_trial(workers, CASE, steps=[steps.Pack(force=True)])
+    sound = run_case(workers, CASE, steps=[steps.Pack(force=True)])
     expected = expected_of(workers, CASE.generate().kernel)
 
     def faulty(_form, _workers, module, *_):
         return expected if spares_input and module == sound.given else expected[::-1]
 
     monkeypatch.setattr(Llvm, method, faulty)
-    assert run_trial(workers, CASE, "gpu", [steps.Pack(force=True)]).finding.kind == kind
+    assert run_case(workers, CASE, "gpu", [steps.Pack(force=True)]).finding.kind == kind
 
 
 def test_a_planted_fault_is_found_in_ptx(workers):
-    trial = run_trial(workers, Case(CASE.number, "ptx-direct"), steps=[steps.Reselect(), Planted(adds)])
+    trial = run_case(workers, Case(CASE.number, "ptx-direct"), steps=[steps.Reselect(), Planted(adds)])
     assert (trial.finding.kind, trial.is_equal) == (WRONG, False)
 
 
@@ -108,7 +108,7 @@ def test_on_a_gpu_only_the_unpinned_input_says_which_products_fuse(workers, monk
         return form.run(workers, module)[:: -1 if module == given else 1]
 
     monkeypatch.setattr(Ptx, "run_on", fusing_otherwise)
-    assert run_trial(workers, case, "gpu", [steps.Loops(())]).finding.kind == ROUNDING
+    assert run_case(workers, case, "gpu", [steps.Loops(())]).finding.kind == ROUNDING
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -193,5 +193,5 @@ def test_a_run_resumes_with_the_kernels_that_its_record_lacks(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("form", ["nvptx-O3", "ptx-loose"])
 def test_a_gpu_gives_the_cpus_bytes(workers, form):
-    trials = [run_trial(workers, Case(number, form), "gpu") for number in range(6)]
+    trials = [run_case(workers, Case(number, form), "gpu") for number in range(6)]
     assert [(trial.is_compiled, trial.finding) for trial in trials] == [(True, None)] * len(trials)

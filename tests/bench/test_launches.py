@@ -5,7 +5,7 @@ import pytest
 
 from bench.launches import launch_file, timed_cuda_kernels, timed_kernels
 from bench.launches.ggml import divisor, quantized
-from bench.launches.recipe import NULL, Recipe, struct, uniform
+from bench.launches.spec import NULL, LaunchSpec, struct, uniform
 from regfuse.runtime.inspection import read_interface
 from regfuse.runtime.launch_file import LaunchFile
 from regfuse.support.errors import InputError
@@ -32,7 +32,7 @@ def test_an_unknown_kernel_is_refused(tmp_path):
 def test_regfuse_reads_back_what_a_recipe_says(workers, tmp_path):
     array = np.arange(6, dtype=np.int32).reshape(2, 3)
     arguments = [array, NULL, True, 1e-7, struct({"u8": 1}, array), uniform("u8", 2, 2, low=9, high=9)]
-    Recipe(grid=(2, 3), block=32, arguments=arguments).write(tmp_path / "k.toml", tmp_path / "arrays")
+    LaunchSpec(grid=(2, 3), block=32, arguments=arguments).write(tmp_path / "k.toml", tmp_path / "arrays")
     module = kernel("", "ptr %a, ptr %b, i1 %c, float %d, ptr byval({ i8, ptr }) %e, ptr %f")
     launch = LaunchFile(tmp_path / "k.toml").launch(read_interface(workers, module).kernels["k"])
     buffers = {number: buffer.data for number, buffer in launch.invocation().buffers.items()}

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from bench.planted.catalogue import ROOT, Bug, all_bugs
-from bench.planted.proving import Trial, flaws
+from bench.planted.proving import ProofCheck, flaws
 from bench.planted.scratch import Scratch
 from regfuse.support.errors import CannotRunError, InputError
 
@@ -67,7 +67,7 @@ def test_a_bug_is_caught_only_by_a_test_that_passes_without_it(scratch):
     ],
 )
 def test_only_a_refutation_that_saves_the_output_counts(change, flaw):
-    sound = Trial(verdict="proved", reason=None, run_unchecked="equal", run_checked="equal")
+    sound = ProofCheck(verdict="proved", reason=None, run_unchecked="equal", run_checked="equal")
     planted = dataclasses.replace(sound, verdict="refuted", left_out=1, run_unchecked="different")
     assert not list(flaws(BUG, sound, planted))
     [found] = flaws(BUG, sound, dataclasses.replace(planted, **change))

@@ -11,7 +11,7 @@ from bench.corpus import shaders
 from bench.corpus.__main__ import main as build_corpus
 from bench.shader_examples import EXAMPLES
 from bench.shader_speed.__main__ import main as time_shaders
-from bench.shader_speed.contest import enlarged_launch
+from bench.shader_speed.measuring import enlarged_launch
 from bench.shaders.__main__ import corpus_misses
 from bench.shaders.__main__ import main as count_shaders
 from bench.shaders.rows import RIVAL, Row, problems

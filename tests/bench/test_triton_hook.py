@@ -6,12 +6,12 @@ import pytest
 
 from bench import command
 from bench.triton_hook.__main__ import main
-from bench.triton_hook.records import Entrant, Record
+from bench.triton_hook.records import Measurement, Record
 from bench.triton_hook.workloads import KERNELS
 
 
 def record(kernel, speed=1.1, is_identical=True, warning=None):
-    entrant = Entrant(
+    entrant = Measurement(
         speed=speed, is_identical=is_identical, summary="", first_call_seconds=1, warning=warning
     )
     return Record(kernel=kernel, gpu="H100", seconds=1e-4, hooked=entrant, tuned=entrant)

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from bench.campaign.cases import Case
+from bench.campaign.differential import run_case
 from bench.campaign.forms import FORMS, expected_of
 from bench.campaign.kernels.arithmetic import binary, literal, resize
 from bench.campaign.kernels.expressions import NOISE
@@ -12,12 +13,11 @@ from bench.campaign.kernels.instructions import instruction
 from bench.campaign.kernels.scalars import HASH
 from bench.campaign.kernels.tree import Assign, Function, Input, Return, everything
 from bench.campaign.steps import NAMES, Reselect, random_step, rewritten
-from bench.campaign.trial import run_trial
 
 
 def changes(workers, case, steps=None):
     """Also, the emulator agrees with the kernel's LLVM form, and its roundings can be read off."""
-    trial = run_trial(workers, case, steps=steps)
+    trial = run_case(workers, case, steps=steps)
     assert not trial.finding, f"{case}: {trial.rewrite}"
     return trial.is_equal and bool(trial.changed)
 

@@ -9,10 +9,10 @@ from random import Random
 import pytest
 
 from bench.campaign.cases import Case
+from bench.campaign.differential import FAILURES, INPUT, run_case
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.steps import NAMES, FalseTags, random_step
-from bench.campaign.trial import FAILURES, INPUT, run_trial
 from regfuse.passes.checks import PackTags
 from regfuse.passes.pack import Pack
 
@@ -25,7 +25,7 @@ HOME |= dict.fromkeys(("reselect", "prefetch"), "ptx-direct")
 
 
 def changes(workers, case, steps=None):
-    trial = run_trial(workers, case, steps=steps)
+    trial = run_case(workers, case, steps=steps)
     assert not trial.finding or trial.finding.kind not in (*FAILURES, INPUT), f"{case}: {trial.rewrite}"
     return bool(trial.changed)
 
@@ -48,7 +48,7 @@ def test_a_false_tag_traps_or_does_no_harm(workers, form):
     tagged = (
         case for n in count(2000) if "regfuse.pack" in to_llvm((case := Case(n, form)).generate().kernel)
     )
-    trials = [run_trial(workers, case, steps=[FalseTags(3), Pack(force=True)]) for case in islice(tagged, 6)]
+    trials = [run_case(workers, case, steps=[FalseTags(3), Pack(force=True)]) for case in islice(tagged, 6)]
     assert not [(trial.case, trial.finding) for trial in trials if trial.finding]
     assert any(trial.has_trapped for trial in trials)
 

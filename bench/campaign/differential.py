@@ -45,7 +45,7 @@ class Finding:
 
 
 @dataclass
-class Trial:
+class CaseResult:
     case: Case
     rewrite: list[str] = field(default_factory=list)  # the steps or options, in words
     tried: list[str] = field(default_factory=list)
@@ -67,11 +67,11 @@ class _NotBuilt(str):
     """Why nothing was run."""
 
 
-def run_trial(
+def run_case(
     workers: Workers, case: Case, device: str = "cpu", steps: Sequence[Pass] | None = None
-) -> Trial:
+) -> CaseResult:
     """`steps` replace the case's own."""
-    trial = Trial(case)
+    trial = CaseResult(case)
     try:
         _run(workers, trial, device, steps)
     except _FoundError as found:
@@ -79,7 +79,7 @@ def run_trial(
     return trial
 
 
-def _run(workers: Workers, trial: Trial, device: str, steps: Sequence[Pass] | None) -> None:
+def _run(workers: Workers, trial: CaseResult, device: str, steps: Sequence[Pass] | None) -> None:
     form, (kernel, _) = FORMS[trial.case.form], trial.case.generate()
     may_fuse = bool(
         re.search("f(add|sub|div) contract", to_llvm(kernel))
@@ -111,7 +111,7 @@ def _run(workers: Workers, trial: Trial, device: str, steps: Sequence[Pass] | No
     trial.is_equal = True
 
 
-def _check_output(workers: Workers, trial: Trial, expected: bytes, device: str) -> None:
+def _check_output(workers: Workers, trial: CaseResult, expected: bytes, device: str) -> None:
     form = FORMS[trial.case.form]
     output = _attempt(INVALID, lambda: form.verified(workers, trial.output))
     if (after := _result(lambda: form.run(workers, output))) == expected:
@@ -129,7 +129,7 @@ def _check_output(workers: Workers, trial: Trial, expected: bytes, device: str) 
     raise _FoundError(Finding(WRONG, _difference(expected, after)))
 
 
-def _check_validity(trial: Trial, form: Ptx) -> None:
+def _check_validity(trial: CaseResult, form: Ptx) -> None:
     try:
         _attempt(INVALID, lambda: form.assembled(trial.output, form.arch))
     except _FoundError:
@@ -138,7 +138,7 @@ def _check_validity(trial: Trial, form: Ptx) -> None:
 
 
 def _check_assembled(
-    workers: Workers, trial: Trial, form: Ptx, expected: bytes, may_fuse: bool, device: str
+    workers: Workers, trial: CaseResult, form: Ptx, expected: bytes, may_fuse: bool, device: str
 ) -> None:
     """On a GPU the input runs as it is, unpinned, and no loop policy may change a bit."""
     _check_validity(trial, form)
@@ -164,7 +164,9 @@ def _check_assembled(
     raise _FoundError(Finding(DRIVER_ON_BOTH if after != expected else INPUT, detail))
 
 
-def _check_compiled(trial: Trial, expected: bytes, may_fuse: bool, run: Callable[[bytes], bytes]) -> None:
+def _check_compiled(
+    trial: CaseResult, expected: bytes, may_fuse: bool, run: Callable[[bytes], bytes]
+) -> None:
     """Only the input on the same device can say which products fuse, and a loop policy may change that."""
     if (after := _result(lambda: run(trial.output))) == expected:
         return
@@ -178,7 +180,7 @@ def _check_compiled(trial: Trial, expected: bytes, may_fuse: bool, run: Callable
         raise _FoundError(Finding(ROUNDING, _difference(before, after)))
 
 
-def _rewrite(workers: Workers, trial: Trial, steps: Sequence[Pass] | None) -> bool:
+def _rewrite(workers: Workers, trial: CaseResult, steps: Sequence[Pass] | None) -> bool:
     """False if regfuse refuses a tag, as it may: one that never runs can be provably false."""
     form, random = FORMS[trial.case.form], Random(f"rewrite {trial.case.number}")
 

@@ -23,7 +23,7 @@ NULL = "null"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class LaunchSpec:
     grid: int | Sequence[int]
     block: int | Sequence[int]
     shared_bytes: int = 0
@@ -48,7 +48,7 @@ class Recipe:
 
 
 # Makes a kernel's launch: at full size, or if given True, small enough for the CPU.
-Maker = Callable[[bool], Recipe]
+LaunchFactory = Callable[[bool], LaunchSpec]
 
 
 def zeros(element: str, *shape: int) -> Argument:

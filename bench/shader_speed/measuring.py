@@ -117,15 +117,15 @@ def _tuned(module: Path, launch: Path, device: DeviceName) -> bytes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rules:
+class ShaderSettings:
     device: DeviceName
     threads: int
     tune_seconds: float  # 0 leaves `tune` out
     prepared: Path | None  # a folder with `optimize`'s outputs
 
 
-class Contest:
-    def __init__(self, workers: Workers, example: Example, rules: Rules, scratch: Path) -> None:
+class ShaderBenchmark:
+    def __init__(self, workers: Workers, example: Example, rules: ShaderSettings, scratch: Path) -> None:
         self._workers, self._example, self._rules = workers, example, rules
         threads, text = enlarged_launch(example, rules.threads)
         self.row, self._launch = Row(example.name, threads), scratch / f"{example.name}.toml"

@@ -15,7 +15,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 
 from bench.triton_hook.capture import Call, Memory, capture
-from bench.triton_hook.records import Entrant, Record, Task
+from bench.triton_hook.records import Measurement, Record, Task
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.triton import disable, enable
 from regfuse.integrations.triton.first_call import turn_on
@@ -28,7 +28,7 @@ _MOST_LINES = 1000
 _DELAY_CYCLES = 1_000_000  # keeps the GPU busy while the host queues a launch between two events
 
 
-def contest(task: Task) -> Record:
+def measure(task: Task) -> Record:
     calls, memory = capture(task.kernel, task.most_configurations)
     call = _fastest(calls, memory)
     memory.restore()
@@ -62,7 +62,7 @@ def contest(task: Task) -> Record:
     )
 
 
-def _first_call(call: Call, is_identical: Callable[[], bool]) -> tuple[Any, Entrant]:
+def _first_call(call: Call, is_identical: Callable[[], bool]) -> tuple[Any, Measurement]:
     """The compiled kernel, and all but its speed."""
     call.compile()  # which Triton would do in any case
     logger, log = logging.getLogger("regfuse"), BufferingHandler(_MOST_LINES)
@@ -73,7 +73,7 @@ def _first_call(call: Call, is_identical: Callable[[], bool]) -> tuple[Any, Entr
         warnings.simplefilter("always", RegfuseWarning)
         kernel = call.run()
     logger.removeHandler(log)
-    return kernel, Entrant(
+    return kernel, Measurement(
         first_call_seconds=time.monotonic() - started,
         is_identical=is_identical(),
         summary=kernel.metadata.regfuse,
