@@ -22,9 +22,9 @@ from bench.campaign.forms import FORMS, NvccPtx
 from bench.campaign.kernels.generator import generate
 from bench.campaign.kernels.inputs import invocations
 from bench.timing import read_launch
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Invocation, KernelFaultError
-from regfuse.runtime.sides import PtxSide
+from regfuse.runtime.verify.kernels.modules import PtxUnderTest
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 
@@ -94,7 +94,7 @@ def mutated(ptx: str, chance: Random) -> tuple[str, str]:
 def _differs(case: Case) -> bool | None:
     """By the emulator alone, so that no part of the answer comes from what is being measured."""
     with Workers() as workers:
-        old, new = (PtxSide(str(text)).emulated(workers, ARCH).text for text in (case.old, case.new))
+        old, new = (PtxUnderTest(str(text)).emulated(workers, ARCH).text for text in (case.old, case.new))
         given = case.reference
         runs = [read_launch(workers, old, given).invocation()] if isinstance(given, Path) else given
         try:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regfuse.runtime.invocation import Outcome
-from regfuse.runtime.launch import Launch
+from regfuse.runtime.invocation import Outputs
+from regfuse.runtime.launch.model import Launch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Output:
     finite: float
 
     @staticmethod
-    def of(launch: Launch, outcome: Outcome) -> "Output":
+    def of(launch: Launch, outcome: Outputs) -> "Output":
         elements = nonzero = finite = 0
         for place, buffer in launch.buffers.items():
             if outcome.buffers[place] != buffer.filled().data:

@@ -16,8 +16,8 @@ import numpy as np
 
 from bench import command, float_kernels
 from regfuse.formats.ptx.outline import Outline
-from regfuse.runtime.cuda import run_on_gpu
 from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -12,8 +12,8 @@ from bench.builds import plain_build
 from bench.launches import launch_file, timed_kernels
 from bench.outputs import Output
 from bench.timing import read_launch
-from regfuse.runtime.cuda import run_on_gpu
 from regfuse.runtime.cuda.driver import gpu_name
+from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.cubin import machine_code

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from regfuse.runtime.cuda import Timing, time_in_process
 from regfuse.runtime.cuda.driver import call_in_worker
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch import Launch
-from regfuse.runtime.launch_file import LaunchFile
+from regfuse.runtime.cuda.timing import Timing, time_in_process
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.launch.model import Launch
+from regfuse.runtime.signature.llvm import read_interface
 from regfuse.support.workers import Workers
 
 ROUNDS = 21

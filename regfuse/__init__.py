@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from regfuse.comparison.model import Comparison, FileChange, KernelChange
     from regfuse.explanation.model import Explanation, KernelExplanation
     from regfuse.proof.claims import Proof
-    from regfuse.runtime.verdict import Difference, KernelVerification, Verification
+    from regfuse.runtime.verify.verdict import Difference, KernelVerification, Verification
     from regfuse.search.report import FileReport, Report
     from regfuse.search.results import Figures, KernelReport, Timed
     from regfuse.support.errors import CannotRunError, InputError, RegfuseError

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from regfuse.comparison.model import Comparison, Thresholds
 from regfuse.explanation.model import Explanation
 from regfuse.jobs import optimize_source, tune_source, verify_sources
-from regfuse.runtime.verdict import Verification
+from regfuse.runtime.verify.verdict import Verification
 from regfuse.search.batch.optimizing import find_inputs, optimize_all
 from regfuse.search.batch.outputs import in_folder
 from regfuse.search.batch.running import Runner

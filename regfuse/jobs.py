@@ -6,11 +6,11 @@ from typing import Literal, cast
 
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.registry import format_of
-from regfuse.runtime.launch_file import LaunchSource
-from regfuse.runtime.sides import LlvmSide, PtxSide, Side
-from regfuse.runtime.verdict import Verification
-from regfuse.runtime.verification import ignore_progress, verify_kernels
-from regfuse.runtime.vulkan.verification import verify_shaders
+from regfuse.runtime.launch.file import LaunchSource
+from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, ModuleUnderTest, PtxUnderTest
+from regfuse.runtime.verify.shaders.builds import verify_shaders
+from regfuse.runtime.verify.verdict import Verification
+from regfuse.runtime.verify.verifier import ignore_progress, verify_kernels
 from regfuse.search.candidates.builder import Progress
 from regfuse.search.inputs import Input, Source, blaming, read_input, read_pair
 from regfuse.search.options import Options, checked_options
@@ -181,12 +181,12 @@ def verify_sources(
     )
 
 
-def _side(target: AnyToolchain) -> Side:
+def _side(target: AnyToolchain) -> ModuleUnderTest:
     given = target.job.given
     if target.format is PTX:
         assembler = cast(Assembler, target.job.backend or target.own_backend(cached=False))
-        return PtxSide(target.code, assembler, given.name, is_compiled=given.cuda is not None)
-    return LlvmSide(target.code, target.job.backend, source=given.data.decode(errors="replace"))
+        return PtxUnderTest(target.code, assembler, given.name, is_compiled=given.cuda is not None)
+    return LlvmUnderTest(target.code, target.job.backend, source=given.data.decode(errors="replace"))
 
 
 def in_form(workers: Workers, optimized: Optimized, suffix: str) -> bytes:

@@ -11,8 +11,8 @@ from typing import Literal, TypeVar
 
 import regfuse
 from bench.shader_examples import ARCH, Example
-from regfuse.runtime.race import Samples
-from regfuse.runtime.vulkan.race import open_benchmark
+from regfuse.runtime.benchmark import Samples
+from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune

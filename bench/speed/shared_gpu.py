@@ -15,12 +15,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.driver import gpu_name
-from regfuse.runtime.cuda.race import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.invocation import Invocation, Outcome
-from regfuse.runtime.launch import Launch
-from regfuse.runtime.signature import Variable
+from regfuse.runtime.invocation import Invocation, Outputs
+from regfuse.runtime.launch.model import Launch
+from regfuse.runtime.signature.model import Variable
 from regfuse.support.workers import Workers
 
 Returned = TypeVar("Returned")
@@ -112,5 +112,5 @@ class _BenchmarkInTurns(CudaBenchmark):
     def _time(self, cubins: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
         return self._gpu.in_turn(partial(super()._time, cubins, rounds, timeout))
 
-    def _run(self, cubin: bytes) -> Outcome:
+    def _run(self, cubin: bytes) -> Outputs:
         return self._gpu.in_turn(partial(super()._run, cubin))

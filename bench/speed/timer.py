@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bench.speed.records import Entry
-from regfuse.runtime.race import Benchmark
+from regfuse.runtime.benchmark import Benchmark
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Build, Resources
 

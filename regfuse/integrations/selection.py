@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regfuse.integrations.acceptance import LEAST_SPEEDUP, HostKernel
 from regfuse.passes.arrays import PromoteArrays
-from regfuse.runtime.race import Benchmark
+from regfuse.runtime.benchmark import Benchmark
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline

@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from regfuse.runtime.verdict import Verification
+from regfuse.runtime.verify.verdict import Verification
 from regfuse.search.report import FileReport, Report, figure_names
 from regfuse.search.results import Figures, KernelReport
 from regfuse.support.wording import counted

@@ -23,7 +23,7 @@ class AnyInvocation(Protocol):
 
     @property
     def buffers(self) -> Mapping[int, Buffer]:
-        """By the numbers that its `Outcome` gives them."""
+        """By the numbers that its `Outputs` gives them."""
 
 
 Invoked = TypeVar("Invoked", bound=AnyInvocation)
@@ -81,7 +81,7 @@ def _pointer(address: int) -> bytes:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outputs:
     buffers: dict[int, bytes]  # final contents, by number
     variables: dict[str, bytes]  # final contents of the module's writable global variables
 

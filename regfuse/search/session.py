@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from regfuse.runtime.launch_file import LaunchSource
+from regfuse.runtime.launch.file import LaunchSource
 from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator

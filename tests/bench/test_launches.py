@@ -6,8 +6,8 @@ import pytest
 from bench.launches import launch_file, timed_cuda_kernels, timed_kernels
 from bench.launches.ggml import divisor, quantized
 from bench.launches.spec import NULL, LaunchSpec, struct, uniform
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch_file import LaunchFile
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.signature.llvm import read_interface
 from regfuse.support.errors import InputError
 from tests.runtime.kernels import kernel
 

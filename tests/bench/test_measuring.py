@@ -11,11 +11,11 @@ from bench.gains import Gains
 from bench.outputs import Output
 from bench.timing import Speed, read_launch
 from regfuse.formats.ptx.outline import Outline
-from regfuse.runtime.cuda import Timing
-from regfuse.runtime.elements import ELEMENT_TYPES
-from regfuse.runtime.emulator import run_on_cpu
-from regfuse.runtime.invocation import Outcome
-from regfuse.runtime.launch import Launch, TypedBuffer
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.element_types import ELEMENT_TYPES
+from regfuse.runtime.emulator.runner import run_on_cpu
+from regfuse.runtime.invocation import Outputs
+from regfuse.runtime.launch.model import Launch, TypedBuffer
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains.registry import open_toolchain
@@ -82,7 +82,7 @@ def test_useless_output_is_a_flaw(values, flaw):
     buffer = TypedBuffer(ELEMENT_TYPES["f32"], 3, b"\0")
     shape = {"grid": (1, 1, 1), "block": (1, 1, 1), "shared_bytes": 0}
     launch = Launch(kernel="k", arguments=(buffer,), timeout=1, **shape)
-    flaws = Output.of(launch, Outcome({0: np.array(values, "<f4").tobytes()}, {})).flaws()
+    flaws = Output.of(launch, Outputs({0: np.array(values, "<f4").tobytes()}, {})).flaws()
     assert [flaw in each for each in flaws] == ([True] if flaw else [])
 
 

@@ -19,8 +19,8 @@ from bench.speed.measuring import FINAL_ROUNDS, Case, Measurement
 from bench.speed.records import Entry, Record, Setup, read_records, write_record
 from bench.speed.shared_gpu import SharedGpu, StoredInvocation
 from bench.speed.timer import CANNOT_LAUNCH, Candidate, Timer
+from regfuse.runtime.benchmark import Samples
 from regfuse.runtime.invocation import Buffer, Invocation
-from regfuse.runtime.race import Samples
 from regfuse.search.strategies import tuner
 from regfuse.search.toolchains import timing
 from regfuse.targets.backend import Resources

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.sass import count_instructions
 from regfuse.jobs import optimize_source
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.result import PassResult
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import NVIDIA
 from regfuse.targets.nvidia.backend import LlvmBackend

@@ -13,7 +13,7 @@ from ir.build import FOLDER, cuda
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.arrays import PromoteArrays
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.offsets import FoldOffsets
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import MESA_AMD, NVIDIA
 from tests.helpers.examples import TRIPLE

@@ -8,7 +8,7 @@ from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes import remat
 from regfuse.passes.remat import Rematerialize
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import NVIDIA
 from regfuse.targets.nvidia.backend import LlvmBackend

@@ -10,7 +10,7 @@ from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes import loops
 from regfuse.passes.back_edges import with_firm_back_edges
 from regfuse.passes.loops import ApplyLoopPolicy
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.values import Unroll

@@ -6,7 +6,7 @@ from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.split_vectors import SplitVectors
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import LLVM_AMD
 from tests.helpers.amdgcn import kernel

@@ -9,7 +9,7 @@ import pytest
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.generator import MEDIUM, SMALL, generate
 from bench.campaign.kernels.inputs import invocations
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from tests.property import inline_observer, observer
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import regfuse
 from regfuse.cli import app
 from regfuse.formats.spirv.interface import entry_points
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
 from regfuse.targets.amd.llvm import AmdgpuBackend
 from regfuse.targets.nvidia.backend import LlvmBackend

@@ -13,13 +13,13 @@ from regfuse.passes.checks import PackTags
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.specialize import Specialize
-from regfuse.runtime.cuda import race
-from regfuse.runtime.cuda.race import CudaBenchmark
+from regfuse.runtime.benchmark import Samples
+from regfuse.runtime.cuda import benchmark as race
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.elements import ELEMENT_TYPES
+from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import KernelFaultError
-from regfuse.runtime.launch import Launch, Tolerance, TypedBuffer
-from regfuse.runtime.race import Samples
+from regfuse.runtime.launch.model import Launch, Tolerance, TypedBuffer
 from regfuse.search import session
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY

@@ -4,7 +4,7 @@ import pytest
 
 from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.range import Range
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.opcodes import Opcode
 from tests.helpers.kernels.snippets import facts_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, array, loop

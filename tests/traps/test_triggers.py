@@ -7,7 +7,7 @@ import pytest
 from bench.campaign.poison import trapping_on_poison
 from bench.planted.catalogue import all_bugs
 from regfuse.formats.llvm import toolchain
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from tests.helpers.kernels.snippets import rewrite
 from tests.traps.kernels import ARRAYS, PACK

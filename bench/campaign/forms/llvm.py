@@ -11,8 +11,8 @@ from bench.campaign.poison import trapping_on_poison
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.formats.program import Program
-from regfuse.runtime.cuda import run_on_gpu
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.cuda.runner import run_on_gpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import LLVM_AMD
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -21,7 +21,7 @@ from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline
 from regfuse.runtime.cuda.driver import Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import NVIDIA
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
-from regfuse.runtime.elements import ELEMENT_TYPES
+from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import POINTER_BYTES, Buffer, Invocation
-from regfuse.runtime.launch import AnyLaunch, Place, TypedBuffer
+from regfuse.runtime.launch.model import AnyLaunch, Place, TypedBuffer
 
 MOST_BYTES = 2 << 30
 NULL = bytes(POINTER_BYTES)

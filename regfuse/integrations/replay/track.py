@@ -7,8 +7,8 @@ from typing import Any
 from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import visible_alone
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Snapshot
-from regfuse.runtime.cuda.race import CudaBenchmark
-from regfuse.runtime.race import Samples
+from regfuse.runtime.benchmark import Samples
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Arguments, Returned, Workers
 

@@ -9,7 +9,7 @@ from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
 from regfuse.integrations.triton.settings import Settings
-from regfuse.runtime.race import Benchmark
+from regfuse.runtime.benchmark import Benchmark
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options

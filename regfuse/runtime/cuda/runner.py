@@ -8,7 +8,7 @@ from functools import partial
 
 from regfuse.runtime.cuda.driver import Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
-from regfuse.runtime.invocation import Invocation, KernelFaultError, Outcome
+from regfuse.runtime.invocation import Invocation, KernelFaultError, Outputs
 from regfuse.support.workers import Workers
 
 _ALIGNMENT = 256  # as cudaMalloc's
@@ -25,7 +25,7 @@ def run_on_gpu(
     invocations: Sequence[Invocation],
     variables: Sequence[str] = (),
     timeout: float = 60.0,
-) -> list[Outcome]:
+) -> list[Outputs]:
     """Each invocation starts from the module's initial state, and may take `timeout` seconds.
 
     `variables` names the module variables to read back. Raises `KernelFaultError` or `CannotRunError`.
@@ -37,11 +37,11 @@ def run_on_gpu(
 
 def _run_all(
     cubin: bytes, invocations: Sequence[Invocation], variables: Sequence[str], timeout: float
-) -> list[Outcome]:
+) -> list[Outputs]:
     return [_run(cubin, invocation, variables, timeout) for invocation in invocations]
 
 
-def _run(cubin: bytes, invocation: Invocation, variables: Sequence[str], timeout: float) -> Outcome:
+def _run(cubin: bytes, invocation: Invocation, variables: Sequence[str], timeout: float) -> Outputs:
     with Driver() as driver:
         buffers = {
             number: _GuardedBuffer(driver, number, invocation.name_of(number), buffer.data)
@@ -52,7 +52,7 @@ def _run(cubin: bytes, invocation: Invocation, variables: Sequence[str], timeout
         )
         kernel.launch()
         driver.wait(timeout)
-        return Outcome(
+        return Outputs(
             {number: buffer.contents() for number, buffer in buffers.items()},
             {name: bytes(driver.download(*place)) for name, place in kernel.variables(variables).items()},
         )

@@ -8,10 +8,10 @@ from regfuse.formats.spirv.blocks import decorations_of
 from regfuse.formats.spirv.grammar import enumerant
 from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind, entry_points
 from regfuse.formats.spirv.module import Module
-from regfuse.runtime.vulkan.bindings import slots
-from regfuse.runtime.vulkan.capture import Capture
-from regfuse.runtime.vulkan.editor import entry_instruction, free_binding
+from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import ImageType, image_types
+from regfuse.runtime.vulkan.instrumentation.editor import entry_instruction, free_binding
+from regfuse.runtime.vulkan.instrumentation.vertex_outputs import Capture
 from regfuse.runtime.vulkan.invocation import Slot
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.vulkan.partners import drawing_for
@@ -20,7 +20,7 @@ from regfuse.targets.vulkan.shader import Shader
 _GROUP_IDS = ("WorkgroupId", "GlobalInvocationId")
 
 
-class Build:
+class ShaderBuild:
     def __init__(self, binary: bytes, name: str) -> None:
         self.binary = binary
         self.name = name
@@ -60,11 +60,11 @@ class Build:
         return axes
 
 
-class Builds:
+class ShaderBuilds:
     """The builds of one shader that a launch must suit. The first is the original."""
 
-    def __init__(self, *builds: Build) -> None:
-        self.each: Sequence[Build] = builds
+    def __init__(self, *builds: ShaderBuild) -> None:
+        self.each: Sequence[ShaderBuild] = builds
         self.original = builds[0]
         self.fixed = {id: bits for other in builds[1:] for id, bits in _fixed(builds[0], other).items()}
         self._images = {at: type for each in builds[::-1] for at, type in image_types(each.module).items()}
@@ -107,7 +107,7 @@ class Builds:
         modules = [build.module for build in self.each]
         return Capture(modules, self.original.name, self.free_binding)
 
-    def runnable(self, build: Build) -> bytes:
+    def runnable(self, build: ShaderBuild) -> bytes:
         return self.capture.added_to(build.module) if self.capture and self.capture.words else build.binary
 
     def partner(self, specialization: Mapping[int, int]) -> Shader | None:
@@ -123,7 +123,7 @@ class Builds:
         return type
 
 
-def _fixed(old: Build, new: Build) -> dict[int, int]:
+def _fixed(old: ShaderBuild, new: ShaderBuild) -> dict[int, int]:
     """The bits of each specialization constant that has become an ordinary one with the same result id."""
     remaining, fixed = {constant.id for constant in new.entry().spec_constants}, {}
     for was in old.module.all("OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"):

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from regfuse.runtime.invocation import Buffer, KernelFaultError, Outcome
-from regfuse.runtime.vulkan.checks import CheckedShader, with_checks
+from regfuse.runtime.invocation import Buffer, KernelFaultError, Outputs
+from regfuse.runtime.vulkan.instrumentation.checks import CheckedShader, with_checks
+from regfuse.runtime.vulkan.instrumentation.constant_tables import Tables
 from regfuse.runtime.vulkan.invocation import Port, ShaderInvocation, Slot
 from regfuse.runtime.vulkan.runner import run_shader
-from regfuse.runtime.vulkan.tables import Tables
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 from regfuse.targets.vulkan.devices import DeviceInfo
@@ -35,7 +35,7 @@ class ShaderExecutable:
     counts_trips: bool = True
     tables: Tables | None = None  # that were moved out of the binary
 
-    def run(self, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outcome]:
+    def run(self, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outputs]:
         # The checks go first: past a broken promise, the module as it was given may never end.
         for invocation in {id(each): each for each in invocations}.values():
             self.check(invocation, timeout)
@@ -71,7 +71,7 @@ class ShaderExecutable:
             cause = f"in NEW alone, {_CUT_SHORT}: it loops more than OLD does, or for ever"
             raise CannotRunError(cause, "Give a launch with fewer trips, or run on a GPU.")
 
-    def _run(self, binary: bytes, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outcome]:
+    def _run(self, binary: bytes, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outputs]:
         if self.tables:  # last, so that the other buffers keep their numbers
             extra: dict[Port, Buffer] = {Slot(0, self.tables.binding): Buffer(self.tables.data)}
             invocations = [replace(each, bound={**each.bound, **extra}) for each in invocations]
@@ -89,7 +89,7 @@ class ShaderExecutable:
         )
 
 
-def _without_guards(invocation: ShaderInvocation, outcome: Outcome, on_ones: Outcome) -> Outcome:
+def _without_guards(invocation: ShaderInvocation, outcome: Outputs, on_ones: Outputs) -> Outputs:
     """What lies past each buffer's end is compared as a variable."""
     buffers, guards = dict[int, bytes](), dict[str, bytes]()
     for number, (port, buffer) in enumerate(invocation.bound.items()):
@@ -98,4 +98,4 @@ def _without_guards(invocation: ShaderInvocation, outcome: Outcome, on_ones: Out
         if len(data) > size:
             guards[f"past the end of {port}"] = data[size:]
             guards[f"past the end of {port}, where ones were bound"] = on_ones.buffers[number][size:]
-    return Outcome(buffers, guards)
+    return Outputs(buffers, guards)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from regfuse.formats.spirv.blocks import decorations_of, scalar_of
 from regfuse.formats.spirv.grammar import enumerant_name
 from regfuse.formats.spirv.module import Module
-from regfuse.runtime.elements import ELEMENT_TYPES, ElementType
+from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Dimensions
 
 CUBE_FACES = 6

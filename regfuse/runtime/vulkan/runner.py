@@ -11,11 +11,11 @@ from functools import partial
 from typing import TypeVar
 
 from regfuse.runtime.faults import reported_fault
-from regfuse.runtime.invocation import KernelFaultError, Outcome
-from regfuse.runtime.vulkan.bindings import Resources
-from regfuse.runtime.vulkan.commands import CommandBuffer
-from regfuse.runtime.vulkan.dispatch import Bound, entry_point
-from regfuse.runtime.vulkan.drawing import Canvas, Drawer
+from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.vulkan.device.commands import CommandBuffer
+from regfuse.runtime.vulkan.device.descriptors import Resources
+from regfuse.runtime.vulkan.device.dispatch import Bound, entry_point
+from regfuse.runtime.vulkan.device.drawing import Canvas, Drawer
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
@@ -56,7 +56,7 @@ def run_shader(
     device: DeviceInfo | None = None,
     timeout: float = 60.0,
     robust: bool = True,
-) -> list[Outcome]:
+) -> list[Outputs]:
     """Each run may take `timeout` seconds. Raises `KernelFaultError` or `CannotRunError`.
 
     The default device is lavapipe. Nothing here notices loops that it cuts short: `ShaderExecutable` does.
@@ -99,7 +99,7 @@ class _Built:
             self._pipeline = self._drawer.pipeline if self._drawer else build_compute(stack, device, shader)
             self.stack = stack.pop_all()
 
-    def run(self, invocation: ShaderInvocation, timeout: float) -> Outcome:
+    def run(self, invocation: ShaderInvocation, timeout: float) -> Outputs:
         with ExitStack() as stack:
             commands = CommandBuffer(stack, self._device)
             resources = Resources(stack, commands, invocation, [self._entry])
@@ -116,7 +116,7 @@ class _Built:
                     bound.dispatch()
             written = resources.written()
         contents = [written.get(port, buffer.data) for port, buffer in invocation.bound.items()]
-        return Outcome(dict(enumerate(contents)), {})
+        return Outputs(dict(enumerate(contents)), {})
 
 
 _recent: OrderedDict[object, _Built] = OrderedDict()  # in a worker
@@ -128,7 +128,7 @@ def _run(
     invocations: Sequence[ShaderInvocation],
     timeout: float,
     robust: bool,
-) -> list[Outcome]:
+) -> list[Outputs]:
     outcomes = []
     for invocation in invocations:
         constants = frozenset(invocation.specialization.items())

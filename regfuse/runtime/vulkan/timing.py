@@ -9,11 +9,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from regfuse.runtime.cuda import LaunchRefusedError, Timing
-from regfuse.runtime.vulkan import structures
-from regfuse.runtime.vulkan.bindings import Resources
-from regfuse.runtime.vulkan.commands import CommandBuffer
-from regfuse.runtime.vulkan.dispatch import Bound, entry_point
+from regfuse.runtime.cuda.driver import LaunchRefusedError
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.vulkan.device import structures
+from regfuse.runtime.vulkan.device.commands import CommandBuffer
+from regfuse.runtime.vulkan.device.descriptors import Resources
+from regfuse.runtime.vulkan.device.dispatch import Bound, entry_point
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.devices import DeviceInfo, open_device

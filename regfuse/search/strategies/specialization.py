@@ -11,7 +11,7 @@ from math import gcd
 from regfuse.analysis.launch_values import LaunchValue, launch_reads
 from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
 from regfuse.runtime.invocation import POINTER_BYTES
-from regfuse.runtime.launch import MAX_GRID, Launch
+from regfuse.runtime.launch.model import MAX_GRID, Launch
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.strategies.timings import RANKING_SAMPLES, TimedCandidate, Timings
 from regfuse.ssa.opcodes import ArgumentField, GridQuery

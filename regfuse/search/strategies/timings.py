@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from regfuse.runtime.race import Benchmark, Samples
+from regfuse.runtime.benchmark import Benchmark, Samples
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator

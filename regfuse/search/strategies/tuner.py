@@ -6,7 +6,7 @@ gives facts, the same is then done with the kernel specialized on them.
 
 from collections.abc import Sequence
 
-from regfuse.runtime.launch import Launch
+from regfuse.runtime.launch.model import Launch
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.strategies import specialization

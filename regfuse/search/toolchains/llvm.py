@@ -8,7 +8,7 @@ from functools import cached_property
 from regfuse.formats.format import Format
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule, constraints_of
-from regfuse.runtime.launch_file import LaunchFile, LaunchSource
+from regfuse.runtime.launch.file import LaunchFile, LaunchSource
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
 from regfuse.search.cost_model.model import CostModel

@@ -11,7 +11,7 @@ from uuid import uuid4
 from regfuse.formats.format import Format
 from regfuse.formats.ptx.module import PtxModule, constraints_of
 from regfuse.formats.ptx.outline import Outline
-from regfuse.runtime.launch_file import LaunchFile, LaunchSource
+from regfuse.runtime.launch.file import LaunchFile, LaunchSource
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.nvidia import CudaCostModel

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from regfuse.runtime.benchmark import Benchmark
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.driver import gpu_name
-from regfuse.runtime.cuda.race import CudaBenchmark
-from regfuse.runtime.devices import Gpu
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch import Launch
-from regfuse.runtime.launch_file import LaunchFile
-from regfuse.runtime.race import Benchmark
-from regfuse.runtime.signature import Variable
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.launch.model import Launch
+from regfuse.runtime.signature.llvm import read_interface
+from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.verify.kernels.executables import Gpu
 from regfuse.search.scope import selected_kernels
 from regfuse.search.toolchains.toolchain import Job, Toolchain
 from regfuse.support.errors import CannotRunError, InputError

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic
 from regfuse.formats.debug import DebugInfo
 from regfuse.formats.format import Code, Format
 from regfuse.formats.program import Module
-from regfuse.runtime.launch_file import LaunchSource
+from regfuse.runtime.launch.file import LaunchSource
 from regfuse.search.candidates.builder import BuiltModule, Progress
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.directives.apply import PreparedModule, apply_directives

@@ -9,8 +9,8 @@ from time import perf_counter
 from regfuse.formats import spirv
 from regfuse.formats.format import Format
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
-from regfuse.runtime.launch_file import LaunchSource
-from regfuse.runtime.vulkan.race import open_benchmark
+from regfuse.runtime.launch.file import LaunchSource
+from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.shader import shader_cost_model

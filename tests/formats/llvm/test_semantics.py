@@ -13,7 +13,7 @@ from regfuse.passes.arrays import PromoteArrays
 from regfuse.passes.pack import Pack
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.select_arrays import ArraysToSelects
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.machine import LLVM_AMD, NVIDIA

@@ -7,7 +7,7 @@ from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode

@@ -1,7 +1,7 @@
 """Carries out a recorded launch on the CPU, with Numba's PTX and with regfuse's."""
 
 from regfuse.integrations.numba.compiled import CompiledKernel
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.targets.nvidia.rounding import pin_roundings
 

@@ -15,7 +15,7 @@ from numba.cuda import dispatcher
 from numba.cuda.cudadrv import devices, driver
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
-from regfuse.runtime.cuda.race import CudaBenchmark
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.cubin import _sections

@@ -19,7 +19,7 @@ from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.host_build import LaunchShape
 from regfuse.integrations.tilelang import builder, disable, enable
 from regfuse.integrations.tilelang.settings import Settings
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.session import Session
 from regfuse.support.errors import InputError

@@ -15,7 +15,7 @@ from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.integrations.triton.dialect import Dialect
 from regfuse.integrations.triton.pool import POOL
-from regfuse.runtime.cuda.race import CudaBenchmark
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, fresh

@@ -12,9 +12,9 @@ from triton.backends.compiler import GPUTarget
 from regfuse.formats.llvm import toolchain
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.pool import POOL
-from regfuse.runtime.cuda.race import CudaBenchmark
+from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.targets.nvidia.cubin import register_counts
 from tests.integrations.stand_in import CudaDriver

@@ -3,8 +3,8 @@ import struct
 
 import pytest
 
-from regfuse.runtime.cuda import LaunchRefusedError, run_on_gpu
-from regfuse.runtime.cuda.driver import call_in_worker
+from regfuse.runtime.cuda.driver import LaunchRefusedError, call_in_worker
+from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.invocation import Buffer, KernelFaultError
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.runtime.cuda import time_on_gpu
+from regfuse.runtime.cuda.timing import time_on_gpu
 from regfuse.runtime.invocation import Buffer
 from tests.runtime.kernels import invocation, kernel, words
 

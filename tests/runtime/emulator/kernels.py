@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 
 JUNK = 0xCDCDCDCD

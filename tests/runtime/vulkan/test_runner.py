@@ -6,9 +6,9 @@ import pytest
 
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.runtime.vulkan import runner
+from regfuse.runtime.vulkan.device.memory import choose_memory_type
 from regfuse.runtime.vulkan.images import FORMATS, ImageShape, ImageType
 from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot, Texels
-from regfuse.runtime.vulkan.memory import choose_memory_type
 from regfuse.runtime.vulkan.runner import call_in_worker, pick_device, run_shader
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -13,8 +13,8 @@ from regfuse.comparison.measuring import Counterpart, measure
 from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.format import LLVM
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch_file import LaunchFile
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.signature.llvm import read_interface
 from regfuse.search.inputs import read_input, read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.report import FileReport

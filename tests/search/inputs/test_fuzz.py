@@ -16,12 +16,12 @@ from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.formats.spirv.interface import entry_points
-from regfuse.runtime.emulator.code import Code, UnsupportedError
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError
 from regfuse.runtime.emulator.ptx.inline import translate
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch_file import LaunchFile
-from regfuse.runtime.vulkan.builds import Build, Builds
-from regfuse.runtime.vulkan.launch_file import ShaderLaunchFile
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.signature.llvm import read_interface
+from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
+from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.tuning_file import read_tuning
@@ -112,7 +112,7 @@ def test_launch_files(workers, tmp_path):
 
 
 def test_launch_files_for_shaders(tmp_path):
-    builds = Builds(Build(spirv.load(SHADER.encode()), "main"))
+    builds = ShaderBuilds(ShaderBuild(spirv.load(SHADER.encode()), "main"))
     read = through_file(tmp_path, lambda path: ShaderLaunchFile(path).launch(builds))
     assert fuzz(read, SHADER_LAUNCH.encode(), 200)
 

@@ -9,12 +9,12 @@ import pytest
 from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.runtime import footprint
-from regfuse.runtime.inspection import read_interface
-from regfuse.runtime.launch_file import LaunchFile
-from regfuse.runtime.toml_text import parse_toml
-from regfuse.runtime.vulkan.builds import Build, Builds
-from regfuse.runtime.vulkan.launch_file import ShaderLaunchFile
+from regfuse.runtime.launch import memory_limit
+from regfuse.runtime.launch.file import LaunchFile
+from regfuse.runtime.launch.toml_text import parse_toml
+from regfuse.runtime.signature.llvm import read_interface
+from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
+from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile
 from regfuse.support import limits
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.reading import STANDARD_INPUT, parse_json, read_file
@@ -133,8 +133,10 @@ def test_the_buffers_of_a_launch_count_together(workers, tmp_path):
 
 def test_a_launch_is_not_filled_on_a_machine_too_small_for_it(tmp_path, monkeypatch):
     (tmp_path / "k.toml").write_text(SHADER_LAUNCH)
-    launch = ShaderLaunchFile(tmp_path / "k.toml").launch(Builds(Build(spirv.load(SHADER.encode()), "main")))
-    monkeypatch.setattr(footprint, "_memory_sizes", lambda: [1 << 40, 1000])
+    launch = ShaderLaunchFile(tmp_path / "k.toml").launch(
+        ShaderBuilds(ShaderBuild(spirv.load(SHADER.encode()), "main"))
+    )
+    monkeypatch.setattr(memory_limit, "_memory_sizes", lambda: [1 << 40, 1000])
     with pytest.raises(CannotRunError, match="128 bytes of buffers need about 1 KiB of memory"):
         launch.invocation()
 

@@ -7,7 +7,7 @@ import pytest
 from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.jobs import verify_sources
-from regfuse.runtime.toml_text import parse_toml
+from regfuse.runtime.launch.toml_text import parse_toml
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.session import Session

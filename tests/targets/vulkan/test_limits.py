@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from regfuse.runtime.verify.shaders.builds import verify_shaders
 from regfuse.runtime.vulkan.runner import pick_device
-from regfuse.runtime.vulkan.verification import verify_shaders
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.pipelines import check_version
 from tests.runtime.vulkan.shaders import compute

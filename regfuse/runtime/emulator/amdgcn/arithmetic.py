@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from regfuse.runtime.emulator.code import Code, Value, bits_of, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import Code, Value, bits_of, constant, i32
 
 
 def _reciprocal(code: Code, value: Value) -> Value:

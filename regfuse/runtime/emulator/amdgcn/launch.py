@@ -5,8 +5,8 @@ import struct
 from collections.abc import Callable
 from functools import partial
 
-from regfuse.runtime.emulator.abi import RECORD_BYTES
-from regfuse.runtime.emulator.code import Code, Value, constant, i32
+from regfuse.runtime.emulator.host.abi import RECORD_BYTES
+from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant, i32
 from regfuse.runtime.emulator.ptx.special_registers import read_special_register
 from regfuse.runtime.invocation import Invocation
 

@@ -7,8 +7,8 @@ them reach a call, the run stops and says so.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from regfuse.runtime.emulator.code import Code, UnsupportedError, Value, bits_of, constant, i32
-from regfuse.runtime.emulator.memory import junk
+from regfuse.runtime.emulator.execution.memory import junk
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, bits_of, constant, i32
 
 _NOWHERE = 64  # a source lane that doesn't exist
 _ROW = 16

@@ -5,9 +5,9 @@ This much is enough for inline assembly, whose addresses are the host's own in e
 
 from dataclasses import dataclass
 
-from regfuse.runtime.emulator.abi import MAX_THREADS, STACK_STEP
-from regfuse.runtime.emulator.code import Code, UnsupportedError, Value, constant
-from regfuse.runtime.emulator.memory import CONSTANT_WINDOW, SHARED_WINDOW, junk
+from regfuse.runtime.emulator.execution.memory import CONSTANT_WINDOW, SHARED_WINDOW, junk
+from regfuse.runtime.emulator.host.abi import MAX_THREADS, STACK_STEP
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, constant
 from regfuse.runtime.emulator.ptx.syntax import Declaration
 
 CARRY = Declaration("carry flag", "reg", "pred", 1, 1, False, frozenset(), "", 0)

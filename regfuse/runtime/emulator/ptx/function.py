@@ -3,16 +3,21 @@
 On the host it takes an array of pointers: to its results, and then to its parameters.
 """
 
-from regfuse.runtime.emulator.abi import LOCAL_RECORD_BYTES, Fault
-from regfuse.runtime.emulator.code import Code, UnsupportedError, Value, constant
-from regfuse.runtime.emulator.memory import GENERIC_WINDOW, JUNK_BYTE, LOCAL_WINDOW, MOST_LOCAL_BYTES
+from regfuse.runtime.emulator.execution.memory import (
+    GENERIC_WINDOW,
+    JUNK_BYTE,
+    LOCAL_WINDOW,
+    MOST_LOCAL_BYTES,
+)
+from regfuse.runtime.emulator.host.abi import LOCAL_RECORD_BYTES, Fault
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, constant
 from regfuse.runtime.emulator.ptx.frame import Frame, Register
-from regfuse.runtime.emulator.ptx.instructions import translate_statement
+from regfuse.runtime.emulator.ptx.instructions.dispatch import translate_statement
 from regfuse.runtime.emulator.ptx.module import Function
 from regfuse.runtime.emulator.ptx.statement import U64, Statement
 from regfuse.runtime.emulator.ptx.symbols import Symbols, function_address, function_symbol
 from regfuse.runtime.emulator.ptx.syntax import Declaration, Instruction, Promise
-from regfuse.runtime.promises import Tag
+from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import CannotRunError
 
 _STATEMENTS_IN_A_BLOCK = 16  # LLVM's time grows faster than a block's length

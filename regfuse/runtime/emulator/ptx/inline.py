@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from regfuse.runtime.emulator.code import Code, UnsupportedError, Value, bits_of
-from regfuse.runtime.emulator.module_text import split_list
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, bits_of
+from regfuse.runtime.emulator.llvm.module_text import split_list
 from regfuse.runtime.emulator.ptx.frame import CARRY, Frame, Register
-from regfuse.runtime.emulator.ptx.instructions import translate_statement
+from regfuse.runtime.emulator.ptx.instructions.dispatch import translate_statement
 from regfuse.runtime.emulator.ptx.syntax import Promise, Scope, parse_statements
 from regfuse.support.errors import InputError
 

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from functools import lru_cache
 
-from regfuse.runtime.emulator.code import UnsupportedError
+from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
 
 _INTEGER = re.compile(r"(?:(0[0-7]{0,40})|(0[xX][\da-fA-F]{1,32}|0[bB][01]{1,128}|[1-9]\d{0,39}))U?")
 _EXACT_FLOAT = re.compile(r"(-?)(?:0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16}))")

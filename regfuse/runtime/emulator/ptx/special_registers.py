@@ -3,8 +3,8 @@
 Clocks, and where the hardware placed a thread (`smid`, `warpid`), have no right answer and are refused.
 """
 
-from regfuse.runtime.emulator.abi import Geometry
-from regfuse.runtime.emulator.code import Code, UnsupportedError, Value, i32
+from regfuse.runtime.emulator.host.abi import Geometry
+from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, i32
 
 # Each lane mask is a pattern shifted up to the thread's lane, or the complement of that.
 _LANE_MASKS = {"eq": (1, False), "ge": (-1, False), "gt": (-2, False), "lt": (-1, True), "le": (-2, True)}

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from regfuse.runtime.emulator.code import UnsupportedError, Value, constant
+from regfuse.runtime.emulator.host.ir_builder import UnsupportedError, Value, constant
 from regfuse.runtime.emulator.ptx.frame import Frame, Register
 from regfuse.runtime.emulator.ptx.literals import literal
 from regfuse.runtime.emulator.ptx.special_registers import read_special_register

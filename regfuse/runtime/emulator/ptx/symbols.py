@@ -3,9 +3,9 @@
 import hashlib
 import re
 
-from regfuse.runtime.emulator.code import UnsupportedError
-from regfuse.runtime.emulator.host_module import Storage, Variable
-from regfuse.runtime.emulator.memory import FUNCTIONS_BASE, GENERIC_WINDOW
+from regfuse.runtime.emulator.execution.memory import FUNCTIONS_BASE, GENERIC_WINDOW
+from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
+from regfuse.runtime.emulator.host.module import Storage, Variable
 from regfuse.runtime.emulator.ptx.literals import integer, literal
 from regfuse.runtime.emulator.ptx.module import Function, Module
 from regfuse.runtime.emulator.ptx.syntax import NAME, Declaration, split_operands

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from regfuse.runtime.promises import Tag
+from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import InputError
 
 NAME = r"[A-Za-z_$%][\w$]*+"

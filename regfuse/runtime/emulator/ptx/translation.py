@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection
 
-from regfuse.runtime.emulator.host_module import HostModule, Kernel, check_has_kernel, check_no_clusters
+from regfuse.runtime.emulator.host.module import HostModule, Kernel, check_has_kernel, check_no_clusters
 from regfuse.runtime.emulator.ptx.function import translate_function
 from regfuse.runtime.emulator.ptx.module import Function, Module
 from regfuse.runtime.emulator.ptx.symbols import Symbols, function_symbol
-from regfuse.runtime.promises import Tag
+from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import CannotRunError
 
 

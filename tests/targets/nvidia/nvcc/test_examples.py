@@ -9,7 +9,7 @@ import pytest
 
 import regfuse
 from bench.sass import count_instructions
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from tests.helpers.examples import IR, ROOT
 

@@ -9,7 +9,7 @@ import pytest
 
 import regfuse
 from regfuse import CannotRunError, CudaSource, InputError
-from regfuse.runtime.race import Samples
+from regfuse.runtime.benchmark import Samples
 from regfuse.search import session
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from regfuse.formats.ptx.outline import Outline
-from regfuse.runtime.emulator import run_on_cpu
+from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.cubin import machine_code
 from regfuse.targets.nvidia.ptxas import Ptxas

@@ -1,0 +1,122 @@
+"""Times candidates against an original, on one launch. One that misbehaves costs only itself.
+
+Every candidate's output is held against the original's by checksum. `disagreement` compares the bytes.
+"""
+
+import statistics
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from regfuse.runtime.cuda.driver import LaunchRefusedError
+from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.launch.model import AnyLaunch
+from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.verify.comparison import compare
+from regfuse.support.errors import CannotRunError
+
+_SLOWEST_FACTOR = 50  # a candidate that takes this much longer than the original counts as hung
+_LEAST_PATIENCE_SECONDS = 2.0
+_DIFFERENT = "other results than the original's"
+
+
+@dataclass(frozen=True)
+class Samples:
+    seconds: tuple[float, ...] = ()
+    failure: str | None = None
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+
+class Benchmark(ABC):
+    """The rules of the race. A subclass runs binaries on its kind of device."""
+
+    def __init__(self, launch: AnyLaunch[Any], variables: Sequence[Variable] = ()) -> None:
+        self._launch = launch
+        self._variables = variables
+        self._patience: float | None = None
+        self._expected: Outputs | None = None
+
+    def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
+        """The original's round_number, and then each binary's. All that finish were timed together."""
+        if self._patience is None:
+            self._patience = max(_LEAST_PATIENCE_SECONDS, _SLOWEST_FACTOR * self._qualify(original))
+        failures: dict[bytes, str] = {}
+        while True:
+            running = [binary for binary in binaries if binary not in failures]
+            try:
+                reference, *timings = self._time([original, *running], rounds, self._patience)
+                break
+            except (KernelFaultError, LaunchRefusedError) as fault:
+                suspects = [binary for binary in running if binary != original]
+                if not suspects:
+                    raise CannotRunError(f"the original fails now and then: {fault}") from None
+                # If the fault doesn't come back, none of those that ran with it can be trusted.
+                culprits = self._culprits(suspects, rounds, self._patience)
+                failures |= culprits or dict.fromkeys(suspects, str(fault))
+        # With a tolerance, a checksum can't tell; the winner's bytes are compared in any case.
+        for binary, timing in zip(running, timings, strict=True):
+            if timing.digest != reference.digest and not self._launch.tolerance:
+                failures[binary] = _DIFFERENT
+        finished = iter(timings)
+        results = [
+            Samples(next(finished).samples if binary in running else (), failures.get(binary))
+            for binary in binaries
+        ]
+        return [Samples(reference.samples), *results]
+
+    def disagreement(self, original: bytes, binary: bytes) -> str | None:
+        self._expected = self._expected or self._run(original)
+        try:
+            outcome = self._run(binary)
+        except KernelFaultError as fault:
+            return str(fault)
+        types = {variable.name: variable.element for variable in self._variables}
+        return _DIFFERENT if compare(self._expected, outcome, self._launch, 0, types).difference else None
+
+    def _qualify(self, original: bytes) -> float:
+        """The original's time, once it is known to be fit to compare with."""
+        try:
+            first, *others = self._time([original] * 3, 1, self._launch.timeout)
+        except KernelFaultError as fault:
+            raise CannotRunError(
+                f"the original fails on this launch: {fault}", "Check the launch file."
+            ) from None
+        if not first.written:
+            cause = "the kernel writes nothing on this launch, so a wrong candidate would go unnoticed"
+            raise CannotRunError(cause, "Give it arguments on which it does its work.")
+        if not self._launch.tolerance and any(other.digest != first.digest for other in others):
+            raise CannotRunError(
+                "the kernel's results differ from one run to the next",
+                "If float atomics are the cause, give the launch file a tolerance.",
+            )
+        return first.median
+
+    def _culprits(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> dict[bytes, str]:
+        """A fault ends its process without saying whose it was, so the field is halved until it is found."""
+        found, groups = {}, [list(binaries)]
+        while groups:
+            group = groups.pop()
+            try:
+                self._time(group, rounds, timeout)
+            except (KernelFaultError, LaunchRefusedError) as fault:
+                if len(group) == 1:
+                    found[group[0]] = str(fault)
+                else:
+                    groups += group[: len(group) // 2], group[len(group) // 2 :]
+        return found
+
+    @abstractmethod
+    def _time(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]: ...
+
+    @abstractmethod
+    def _run(self, binary: bytes) -> Outputs: ...
+
+    @cached_property
+    def _invocation(self) -> Any:
+        return self._launch.invocation()

@@ -1,0 +1,35 @@
+"""The racetrack for cubins, on the local NVIDIA GPU."""
+
+from collections.abc import Sequence
+
+from regfuse.runtime.benchmark import Benchmark
+from regfuse.runtime.cuda.runner import run_on_gpu
+from regfuse.runtime.cuda.timing import Timing, time_on_gpu
+from regfuse.runtime.invocation import Invocation, Outputs
+from regfuse.runtime.launch.model import AnyLaunch
+from regfuse.runtime.signature.model import Variable
+from regfuse.support.workers import Workers
+
+
+class CudaBenchmark(Benchmark):
+    def __init__(
+        self, workers: Workers, launch: AnyLaunch[Invocation], variables: Sequence[Variable]
+    ) -> None:
+        super().__init__(launch, [variable for variable in variables if variable.is_named])
+        self._workers = workers
+
+    def _time(self, cubins: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
+        names = [variable.name for variable in self._variables]
+        return time_on_gpu(
+            self._workers,
+            cubins,
+            self._invocation,
+            variables=names,
+            repeats=rounds,
+            warmups=1,
+            timeout=timeout,
+        )
+
+    def _run(self, cubin: bytes) -> Outputs:
+        names = [variable.name for variable in self._variables]
+        return run_on_gpu(self._workers, cubin, [self._invocation], names, self._launch.timeout)[0]

@@ -1,0 +1,53 @@
+"""Runs PTX and a GPU's LLVM IR on the CPU through LLVM's JIT: the oracle that rewrites are checked against.
+
+It shares no code with the optimizer, refuses what it can't execute exactly, and is deterministic:
+the same module and invocation always give the same bytes.
+"""
+
+from collections.abc import Sequence
+
+from regfuse.runtime.invocation import Invocation, Outputs
+from regfuse.support.errors import CannotRunError
+from regfuse.support.processes import time_limit
+from regfuse.support.workers import WorkerLostError, Workers
+
+__all__ = ["run_on_cpu"]
+
+_BUSY_MACHINE = 10  # seconds on the clock for each of processor time
+
+
+def run_on_cpu(
+    workers: Workers,
+    ir: str,
+    invocations: Sequence[Invocation],
+    timeout: float = 60.0,
+    check_promises: bool = True,
+    arch: str | None = None,
+) -> list[Outputs]:
+    """Compile `ir` once and run each invocation from fresh state, in `timeout` seconds of processor time.
+
+    `ir` is NVPTX or amdgcn IR, or PTX. A multiply and an add that may be fused are left apart.
+    `arch` gives the size of a wave, for amdgcn IR that names no architecture.
+    Raises `CannotRunError` for a kernel that can't execute here, `InputError` for an invocation
+    that doesn't fit its kernel, and `KernelFaultError` for a run that goes wrong or breaks a pack tag.
+    """
+    if not invocations:
+        return []
+    limit = time_limit() + _BUSY_MACHINE * timeout * len(invocations)
+    try:
+        return workers.call(
+            _run_in_worker, ir, tuple(invocations), timeout, check_promises, arch, timeout=limit
+        )
+    except WorkerLostError as lost:
+        if lost.timed_out:
+            raise CannotRunError(f"compiling for the CPU and running took more than {limit:g} s") from None
+        complaint = lost.printed.strip().partition("\n")[0] or f"exit status {lost.status}"
+        raise CannotRunError(f"LLVM could not compile the kernel for this CPU: {complaint}") from None
+
+
+def _run_in_worker(
+    ir: str, invocations: Sequence[Invocation], timeout: float, check_promises: bool, arch: str | None
+) -> list[Outputs]:
+    from regfuse.runtime.emulator.execution.launch import run_all  # the caller's process never loads LLVM
+
+    return run_all(ir, invocations, timeout, check_promises, arch)

@@ -1,0 +1,145 @@
+"""A launch as a person describes it: a shape, and arguments whose buffers have a type and a recipe.
+
+It is small however large its buffers are. `Launch.invocation` makes the bytes that a device takes.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Generic, NamedTuple
+
+from numpy.typing import NDArray
+
+from regfuse.runtime.element_types import ElementType, Number
+from regfuse.runtime.invocation import Buffer, Dimensions, Invocation, Invoked, PointerField
+from regfuse.runtime.launch.memory_limit import check_memory
+
+MAX_BLOCK_THREADS = 1024
+MAX_BLOCK: Dimensions = (1024, 1024, 64)
+MAX_GRID: Dimensions = (2**31 - 1, 65535, 65535)
+_REMEMBERED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Random:
+    low: Number
+    high: Number
+    seed: int
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each element is one of these, at random."""
+
+    values: tuple[Number, ...]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    array: NDArray[Any]  # mapped from its file, and not yet read
+
+
+@dataclass(frozen=True)
+class TypedBuffer:
+    element: ElementType
+    count: int
+    contents: Random | Choices | Saved | bytes  # bytes are repeated to fill the buffer
+
+    @property
+    def size(self) -> int:
+        return self.count * self.element.size
+
+    def filled(self) -> Buffer:
+        match self.contents:
+            case Random() | Choices():
+                draw = _drawn if self.size <= _REMEMBERED_BYTES else _drawn.__wrapped__
+                return Buffer(draw(self.element, self.count, self.contents))
+            case Saved(array):
+                return Buffer(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(order="C"))
+            case pattern:
+                return Buffer(pattern * (self.size // len(pattern)))
+
+
+@lru_cache(maxsize=64)  # most launches of a search differ from the last in one buffer, or in none
+def _drawn(element: ElementType, count: int, contents: Random | Choices) -> bytes:
+    if isinstance(contents, Choices):
+        return element.chosen(count, contents.values, contents.seed)
+    return element.random(count, contents.low, contents.high, contents.seed)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Two floats agree if `abs(new - old) <= absolute + relative * abs(old)`."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+
+class Place(NamedTuple):
+    """How a kernel reaches some memory: through an argument, or as a variable."""
+
+    argument: int | None = None
+    pointer_at: int | None = None  # where the argument is a struct
+    variable: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyLaunch(ABC, Generic[Invoked]):
+    """What judging and timing need to know of a launch, be it a kernel's or a shader's."""
+
+    kernel: str
+    timeout: float
+    tolerance: Tolerance | None = None
+    variables: tuple[tuple[str, TypedBuffer], ...] = ()  # what the host copies to the start of each
+    summary: str = ""  # of a derived launch, for a reader who has no file to look at
+
+    @property
+    @abstractmethod
+    def buffers(self) -> dict[int, TypedBuffer]:
+        """By the numbers that its invocation gives them."""
+
+    @abstractmethod
+    def place_of(self, number: int) -> Place: ...
+
+    @property
+    def size(self) -> int:
+        return sum(buffer.size for buffer in self.buffers.values())
+
+    def invocation(self) -> Invoked:
+        check_memory(self.size)
+        return self._filled()
+
+    @abstractmethod
+    def _filled(self) -> Invoked: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch(AnyLaunch[Invocation]):
+    grid: Dimensions
+    block: Dimensions
+    shared_bytes: int
+    arguments: tuple[bytes | TypedBuffer, ...]
+    pointees: tuple[tuple[PointerField, TypedBuffer], ...] = ()
+
+    @property
+    def buffers(self) -> dict[int, TypedBuffer]:
+        numbered = enumerate([*self.arguments, *(buffer for _, buffer in self.pointees)])
+        return {number: each for number, each in numbered if isinstance(each, TypedBuffer)}
+
+    def place_of(self, number: int) -> Place:
+        beyond = number - len(self.arguments)
+        return Place(number) if beyond < 0 else Place(*self.pointees[beyond][0][:2])
+
+    def _filled(self) -> Invocation:
+        arguments = tuple(each.filled() if isinstance(each, TypedBuffer) else each for each in self.arguments)
+        pointees = tuple((field, buffer.filled()) for field, buffer in self.pointees)
+        variables = tuple((name, buffer.filled().data) for name, buffer in self.variables)
+        shape = self.grid, self.block, self.shared_bytes
+        return Invocation(self.kernel, *shape, arguments, pointees, variables)
+
+
+def describe_shape(shape: Dimensions) -> str:
+    """As a launch file would give it."""
+    return str(shape[0]) if math.prod(shape) == shape[0] else str(list(shape))

@@ -1,0 +1,107 @@
+"""The launches that a search begins with, whatever has run so far."""
+
+import contextlib
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regfuse.runtime.cuda.driver import LaunchRefusedError
+from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.launch.model import AnyLaunch
+from regfuse.runtime.verify.coverage.inputs import LaunchInputs
+from regfuse.runtime.verify.coverage.listing import Probe
+from regfuse.runtime.verify.coverage.probing import ProbedBuild
+from regfuse.runtime.verify.coverage.solving import BranchSolver
+from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
+
+Launch = AnyLaunch[Any]
+
+_WIDEST_TAG_TRIED = 16
+_INTEGERS_TRIED = 12
+_CONSTANTS_TRIED = 8
+_BOUNDING = ("compare", "min", "max", "and", "rem", "intrinsic")  # what acts otherwise past its constant
+_SUBNORMALS = (1e-6, 1e-39, -1e-40, 1e-310, -0.0, 0.5, 1.0)  # of each float type
+_LARGE = 335  # more than the threads of the first launch, and leaves an unrolled loop its longest remainder
+_VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of elements
+
+
+@dataclass(frozen=True)
+class Plans:
+    _builds: Sequence[ProbedBuild]
+    _inputs: Callable[[Launch], LaunchInputs]
+    _chance: random.Random
+    _differs: bool
+    _is_small_edit: bool
+
+    def launches(self, parents: list[Launch]) -> Iterator[Launch]:
+        yield from self._with_large_values(parents)
+        yield from self._at_the_edges(parents)
+        yield from self._on_packed_floats(parents)
+
+    def _with_large_values(self, parents: list[Launch]) -> Iterator[Launch]:
+        """With the module's variables filled, and with each integer large: for the grid, and for a tag."""
+        for index, parent in enumerate(parents[:3] if self._differs else []):
+            inputs = self._inputs(parent)
+            for key in (filled := inputs.fill_variables(initialized=index == 1)):
+                if index and not inputs.memory[key].element.is_float:
+                    inputs.spread(key, 0, 15)
+            yield from [inputs.launch()] if filled else []
+        widths = sorted(
+            each for each in self._builds[1].goals.listing.tag_widths if each <= _WIDEST_TAG_TRIED
+        )
+        integers = [each for each in self._inputs(parents[0]).fields if each[1].kind == "integer"]
+        for size in [_LARGE] * self._differs + [4 << bits for bits in widths[-2:]]:
+            for scalar in integers[:_INTEGERS_TRIED]:
+                inputs = self._inputs(parents[0])
+                inputs.set(scalar, size)
+                yield inputs.launch()
+
+    def _at_the_edges(self, parents: list[Launch]) -> Iterator[Launch]:
+        """With subnormal floats, and with values about the constants that only one of the builds has."""
+        # Which NaN comes out is left open, so a rewrite of much arithmetic may fairly change it.
+        for values in [_SUBNORMALS] * self._differs + [
+            (math.nan, math.inf, -math.inf, 1)
+        ] * self._is_small_edit:
+            inputs = self._inputs(parents[0])
+            for key in (floats := [key for key, each in inputs.memory.items() if each.element.is_float]):
+                inputs.fill(key, values)
+            yield from [inputs.launch()] if floats and self._differs else []
+        for build, other in zip(self._builds, reversed(self._builds), strict=True):
+            known = {
+                each for step in other.goals.edited for each in step.operands if isinstance(each, int | float)
+            }
+            novel = {
+                constant: step
+                for step in build.goals.edited
+                for constant in step.operands
+                if isinstance(constant, int | float) and constant not in known and step.kind in _BOUNDING
+            }
+            for constant, step in list(novel.items())[:_CONSTANTS_TRIED]:
+                for value in (constant - 1, constant, constant + 1):
+                    inputs = self._inputs((build.reached.get(Probe(step.block)) or parents)[0])
+                    for operand in step.operands:
+                        BranchSolver(build.goals.listing, inputs, self._chance).want(operand, value)
+                    yield inputs.launch()
+
+    def _on_packed_floats(self, parents: list[Launch]) -> Iterator[Launch]:
+        """In each integer buffer where OLD doesn't fault on them, and then with each integer large too."""
+        if not self._differs:
+            return
+        old = self._builds[0]
+        near = [each for step in old.goals.differing[:1] for each in old.reached.get(Probe(step.block), [])]
+        for parent in [*near[:1], *near[1:][-1:]] or parents[:1]:
+            dense = parent
+            for key in [k for k, each in self._inputs(parent).memory.items() if not each.element.is_float]:
+                inputs = self._inputs(dense)
+                inputs.fill_with_packed_floats(key)
+                with contextlib.suppress(KernelFaultError, LaunchRefusedError, ChecksRefusedError):
+                    old.run(changed := inputs.launch(), changed.timeout)
+                    dense = changed
+            yield dense
+            integers = [each for each in self._inputs(dense).fields if each[1].kind == "integer"]
+            for scalar in integers[: _INTEGERS_TRIED * self._is_small_edit]:
+                inputs = self._inputs(dense)
+                inputs.set(scalar, _VERY_LARGE)
+                yield inputs.launch()

@@ -1,0 +1,202 @@
+"""Launches made up from a shader's interface, for when there is no launch file.
+
+Counts and indices often come out of a shader's buffers, so each launch falls back on smaller numbers.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regfuse.formats.spirv.blocks import Block, Field
+from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind
+from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
+from regfuse.runtime.invocation import Buffer, Dimensions
+from regfuse.runtime.launch.model import Random, TypedBuffer, describe_shape
+from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
+from regfuse.runtime.vulkan.builds import ShaderBuilds
+from regfuse.runtime.vulkan.device.descriptors import slots
+from regfuse.runtime.vulkan.images import CUBE_FACES, WIDEST, ImageShape, ImageType
+from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.launch.model import Given, Patches, ShaderLaunch, element_of, label, patched
+from regfuse.runtime.vulkan.launch.stages import stage_buffers
+
+_ALL_BUFFERS_BYTES = 16 << 20
+_BUFFER_BYTES = 1 << 20
+_IMAGE_SIDE, _IMAGE_DEPTH, _TEXELS_IN_A_ROW = 32, 4, 1024
+_LONGEST_VECTOR = 4
+_DRAWN: dict[str, Dimensions] = {"Vertex": (96, 1, 1), "Fragment": (_IMAGE_SIDE, _IMAGE_SIDE, 1)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Recipe:
+    groups: int
+    integers: tuple[int, ...]  # dealt out in turn to push constants, and to the like in buffers
+    largest_integer: int | None = None  # in arrays and images; None for their full width
+    floats: tuple[float, float] = (-1.0, 1.0)
+    flips_switches: bool = False  # the specialization constants that are true or false
+    seed: int = 0
+
+    def random(self, element: ElementType, salt: int) -> Random:
+        seed = self.seed + len(_RECIPES) * salt
+        if element.is_float:
+            return Random(*self.floats, seed)
+        return Random(0, min(self.largest_integer or 1 << 64, element.integer_limits[1]), seed)
+
+
+# Equal integers suit sizes and strides that must agree; unequal ones tell members apart.
+_RECIPES = (
+    _Recipe(groups=2, integers=(6, 3, 5, 2, 7, 4)),
+    _Recipe(groups=3, integers=(37,), largest_integer=255, flips_switches=True),
+    _Recipe(groups=2, integers=(256,), largest_integer=15, floats=(0.0, 1.0)),
+    _Recipe(groups=2, integers=(1,), floats=(-100.0, 100.0)),
+    _Recipe(groups=2, integers=(0,), largest_integer=255),
+)
+
+
+def derive_launches(builds: ShaderBuilds) -> list[list[ShaderLaunch]]:
+    """A few launches that suit all the builds, each as a list of attempts, boldest first."""
+    return [
+        [_launch(attempt, builds) for attempt in _attempts(replace(recipe, seed=seed))]
+        for seed, recipe in enumerate(_RECIPES)
+    ]
+
+
+def _attempts(recipe: _Recipe) -> list[_Recipe]:
+    tame = replace(recipe, largest_integer=15)
+    fewer = replace(tame, integers=tuple(min(each, 8) for each in recipe.integers), flips_switches=False)
+    least = replace(
+        fewer, groups=1, integers=(min(2, *recipe.integers),), largest_integer=2, floats=(0.0, 1.0)
+    )
+    return list(dict.fromkeys([recipe, tame, fewer, least]))
+
+
+def _launch(recipe: _Recipe, builds: ShaderBuilds) -> ShaderLaunch:
+    specialization = {**_specialization(builds.original.entry(), recipe), **builds.fixed}
+    entry, dealt = builds.original.entry(specialization), itertools.cycle(recipe.integers)
+    pushed = entry.push_constants or Block(())
+    push_constants = patched(bytes(pushed.min_size), _deal(pushed.fields, dealt))
+    bindings = [each for each in builds.bindings(specialization) if each.used and each.kind != Kind.SAMPLER]
+    places = [(slot, binding) for binding in bindings for slot in slots(binding)]
+    size = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(len(places), 1))
+    given = [
+        _buffer(slot, binding, size, recipe, salt, dealt)
+        if binding.blocks
+        else _image(slot, binding, builds.image_type(binding), recipe, salt)
+        for salt, (slot, binding) in enumerate(places)
+    ]
+    grid = _DRAWN.get(entry.stage) or _grid(recipe, builds)
+    return ShaderLaunch(
+        kernel=entry.name,
+        grid=grid,
+        given=(*given, *stage_buffers(builds, entry, grid, recipe.seed)),
+        push_constants=push_constants,
+        specialization=specialization,
+        partner=builds.partner(specialization),
+        timeout=TIMEOUT_SECONDS,
+        summary=_summary(recipe, grid, specialization),
+    )
+
+
+def _specialization(entry: EntryPoint, recipe: _Recipe) -> dict[int, int]:
+    chosen = entry.likely_workgroup()
+    if recipe.flips_switches:
+        chosen |= {each.id: 1 - each.default for each in entry.spec_constants if each.scalar.kind == "bool"}
+    return chosen
+
+
+def _grid(recipe: _Recipe, builds: ShaderBuilds) -> Dimensions:
+    """Workgroups along an axis that the shader never asks about would only race with each other."""
+    wanted = recipe.groups, min(recipe.groups, 2), min(recipe.groups, 2)
+    x, y, z = (groups if axis in builds.original.grid_axes else 1 for axis, groups in enumerate(wanted))
+    return x, y, z
+
+
+def _deal(fields: Sequence[Field], dealt: Iterator[int]) -> Patches:
+    places = [(offset, element_of(field.scalar), next(dealt)) for field in fields for offset in field.offsets]
+    return tuple(
+        (offset, element.encode([0.75 + n / 8 if element.is_float else min(n, element.integer_limits[1])]))
+        for offset, element, n in places
+    )
+
+
+def _buffer(
+    slot: Slot, binding: Binding, size: int, recipe: _Recipe, salt: int, dealt: Iterator[int]
+) -> Given:
+    """Outputs start out random too, so that a store that goes missing shows."""
+    block = min(binding.blocks, key=_narrowest_float)  # narrow finite floats make finite wide ones
+    size = -(-(binding.min_size + size * any(each.array for each in binding.blocks)) // 16) * 16
+    element = element_of(block.element) if block.element else ELEMENT_TYPES["u32"]
+    fields = list(block.fields)
+    if (array := block.array) and not block.element:
+        records = (size - array.offset) // array.stride, array.stride
+        fields += [
+            replace(field, offset=array.offset + field.offset, shape=(records, *field.shape))
+            for field in array.fields
+        ]
+    drawn = tuple(
+        (field, recipe.random(element_of(field.scalar), salt + (number << 16)))
+        for number, field in enumerate(fields, 1)
+    )
+    counts = [
+        field for field in block.fields if field.scalar.kind != "float" and _count(field) <= _LONGEST_VECTOR
+    ]
+    buffer = _Records(element, size // element.size, recipe.random(element, salt), drawn)
+    return Given(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
+
+
+def _narrowest_float(block: Block) -> float:
+    fields = block.array.fields if block.array else block.fields
+    return min((field.scalar.bits for field in fields if field.scalar.kind == "float"), default=math.inf)
+
+
+def _count(field: Field) -> int:
+    return math.prod(count for count, _ in field.shape)
+
+
+@dataclass(frozen=True)
+class _Records(TypedBuffer):
+    """Each field is drawn as its own type."""
+
+    fields: tuple[tuple[Field, Random], ...]
+
+    def filled(self) -> Buffer:
+        data = bytearray(super().filled().data)
+        for field, random in self.fields:
+            if not _count(field):
+                continue
+            element = element_of(field.scalar)
+            counts, strides = [count for count, _ in field.shape], [stride for _, stride in field.shape]
+            drawn = element.random(_count(field), random.low, random.high, random.seed)
+            cells = np.ndarray(counts, element.storage, data, field.offset, strides)
+            cells[...] = np.frombuffer(drawn, element.storage).reshape(counts)
+        return Buffer(bytes(data))
+
+
+def _image(slot: Slot, binding: Binding, type: ImageType, recipe: _Recipe, salt: int) -> Given:
+    sizes = [_TEXELS_IN_A_ROW] if type.dim in ("1D", "Buffer") else [_IMAGE_SIDE, _IMAGE_SIDE]
+    sizes += [CUBE_FACES if type.dim == "Cube" else _IMAGE_DEPTH] * (type.axes - len(sizes))
+    x, y, z = [*sizes, 1, 1][:3]
+    shape = ImageShape(type, type.format or WIDEST[type.reads_as], (x, y, z))
+    element = shape.format.element
+    if type.reads_as == "float":  # no count or index; and a depth lies between 0 and 1
+        recipe = replace(recipe, largest_integer=None, floats=(0.0, 1.0))
+    return Given(
+        slot,
+        label(slot, binding.names),
+        TypedBuffer(element, shape.count, recipe.random(element, salt)),
+        shape=shape,
+    )
+
+
+def _summary(recipe: _Recipe, grid: Dimensions, specialization: Mapping[int, int]) -> str:
+    parts = [
+        f"grid {describe_shape(grid)}",
+        f"integer members {', '.join(map(str, recipe.integers))}",
+        f"integers in arrays up to {recipe.largest_integer or 'their full width'}",
+        "floats from {:g} to {:g}".format(*recipe.floats),
+        *(f"constant {id} = {bits}" for id, bits in sorted(specialization.items())),
+    ]
+    return "; ".join(parts)

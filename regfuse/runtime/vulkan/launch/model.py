@@ -1,0 +1,78 @@
+"""A shader's launch as a person describes it. Like a kernel's, it is small however large its buffers are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from regfuse.formats.spirv.blocks import Scalar
+from regfuse.formats.spirv.interface import Binding
+from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
+from regfuse.runtime.invocation import Buffer, Dimensions
+from regfuse.runtime.launch.model import AnyLaunch, Place, TypedBuffer
+from regfuse.runtime.vulkan.images import ImageShape
+from regfuse.runtime.vulkan.invocation import Port, ShaderInvocation, Slot, Texels
+from regfuse.targets.vulkan.shader import Shader
+
+Patches = tuple[tuple[int, bytes], ...]  # bytes to put at these offsets
+
+
+class Given(NamedTuple):
+    port: Port
+    label: str
+    buffer: TypedBuffer
+    patches: Patches = ()
+    shape: ImageShape | None = None
+
+    def filled(self) -> Buffer:
+        data = patched(self.buffer.filled().data, self.patches)
+        return Texels(data, self.shape) if self.shape else Buffer(data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShaderLaunch(AnyLaunch[ShaderInvocation]):
+    grid: Dimensions
+    given: tuple[Given, ...]
+    push_constants: bytes
+    specialization: Mapping[int, int]
+    partner: Shader | None
+
+    @property
+    def buffers(self) -> dict[int, TypedBuffer]:
+        return {number: each.buffer for number, each in enumerate(self.given)}
+
+    def place_of(self, number: int) -> Place:
+        return Place(variable=self.given[number].label)
+
+    def _filled(self) -> ShaderInvocation:
+        return ShaderInvocation(
+            kernel=self.kernel,
+            grid=self.grid,
+            bound={each.port: each.filled() for each in self.given},
+            push_constants=self.push_constants,
+            specialization=self.specialization,
+            partner=self.partner,
+        )
+
+
+def patched(data: bytes, patches: Patches) -> bytes:
+    if not patches:
+        return data
+    changed = bytearray(data)
+    for offset, contents in patches:
+        changed[offset : offset + len(contents)] = contents
+    return bytes(changed)
+
+
+def element_of(scalar: Scalar) -> ElementType:
+    """A float of a width that regfuse lacks goes by its bits."""
+    letter = {"float": "f", "int": "i"}.get(scalar.kind, "u")
+    return ELEMENT_TYPES.get(f"{letter}{scalar.bits}") or ELEMENT_TYPES[f"u{scalar.bits}"]
+
+
+def label(port: Port, names: Sequence[str]) -> str:
+    """Follows the word "variable" in a report."""
+    return f"{names[0]} ({port})" if any(names) else f"at {port}"
+
+
+def describe(binding: Binding) -> str:
+    return " ".join(filter(None, (str(Slot(binding.set, binding.binding)), "/".join(binding.names))))
