@@ -207,7 +207,7 @@ def explain(
     Nothing is written unless `html` names a file for a page.
     """
     from regfuse.explanation.binaries import explain_build_or_source
-    from regfuse.report.page import check_page_destination, write_page
+    from regfuse.report.html import check_page_destination, write_page
 
     options = checked_options(
         arch=arch, kernel=kernel, block=block, shared_bytes=shared_bytes, effort=effort, spec=spec

@@ -31,7 +31,7 @@ from bench.speed.timer import CANNOT_LAUNCH, Candidate, Timer
 from regfuse.passes.budget import Budget
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
-from regfuse.search.results import Attempt
+from regfuse.search.results import CandidateRecord
 from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
@@ -192,7 +192,7 @@ class Measurement:
         write_record(self._case.result, self._record)
 
 
-def _describes(attempt: Attempt, used: Resources) -> bool:
+def _describes(attempt: CandidateRecord, used: Resources) -> bool:
     names = "registers", "spill_bytes", "stack_bytes", "shared_bytes"
     is_alike = attempt.figures and all(getattr(attempt.figures, n) == getattr(used, n) for n in names)
     return bool(is_alike) and attempt.instructions == used.instructions

@@ -40,7 +40,7 @@ def explain(
 ) -> None:
     """Say what holds the registers, by source line, and what would free them."""
     with Terminal() as session:
-        from regfuse.report.explanations import print_explanation
+        from regfuse.report.explanation import print_explanation
 
         (given,) = arguments.sources([source], includes, defines, nvcc_flags)
         with session.progress(str(source)) as progress:
@@ -66,7 +66,7 @@ class Page:
 
     def __init__(self, path: Path, sources: Sequence["Given"]) -> None:
         from regfuse.cli.streams import stream_name
-        from regfuse.report.page import check_page_destination
+        from regfuse.report.html import check_page_destination
         from regfuse.search.batch.optimizing import find_inputs
 
         check_page_destination(path)
@@ -79,9 +79,9 @@ class Page:
                 self._sources.update((str(found.path), found.source) for found in find_inputs([source]))
 
     def write(self, session: Terminal, report: "Report", options: "Options", quiet: bool) -> None:
-        from regfuse.explanation.job import illustrate_source
-        from regfuse.report.explanations import print_written
-        from regfuse.report.page import write_page
+        from regfuse.explanation.explainer import illustrate_source
+        from regfuse.report.explanation import print_written
+        from regfuse.report.html import write_page
         from regfuse.support.workers import Workers
 
         with Workers() as workers, session.progress(str(self._path)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from regfuse.explanation.job import explain_source
+from regfuse.explanation.explainer import explain_source
 from regfuse.explanation.model import Explanation, KernelExplanation
 from regfuse.search.batch.build_trees import LOG_SUFFIXES, tree_of
 from regfuse.search.candidates.builder import Progress

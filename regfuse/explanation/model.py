@@ -17,11 +17,11 @@ def base_name(file: str) -> str:
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLine:
     file: str
     line: int
     function: str = ""
-    inlined_at: "Place | None" = None  # for a line of a header: the line of the kernel's own file
+    inlined_at: "SourceLine | None" = None  # for a line of a header: the line of the kernel's own file
 
     def __str__(self) -> str:
         return f"{base_name(self.file)}:{self.line}"
@@ -36,15 +36,15 @@ class LiveValues:
     count: int
     registers: int
     range: tuple[int, int] | None  # inclusive; only for integers that are known to be small
-    defined_at: Place | None
-    used_at: Place | None  # next after the peak
+    defined_at: SourceLine | None
+    used_at: SourceLine | None  # next after the peak
 
 
 @dataclass(frozen=True, kw_only=True)
 class Peak:
     estimated_registers: int
     function: str
-    place: Place | None
+    place: SourceLine | None
     block: str  # its label in the IR
     loops: tuple[str, ...]  # the names of those around it, outermost first
     loads: int  # in its innermost loop that is left, or else in its block
@@ -52,10 +52,10 @@ class Peak:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Index:
+class DynamicAccess:
     """What keeps an array from becoming separate variables."""
 
-    place: Place | None
+    place: SourceLine | None
     text: str  # such as `deck[i]`
     range: tuple[int, int] | None
     cause: str
@@ -63,19 +63,19 @@ class Index:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Array:
+class LocalVariable:
     name: str
     bytes: int
     in_local_memory: bool | None  # going by the back end's stack frame; None without one
-    declared_at: Place | None
+    declared_at: SourceLine | None
     cells: tuple[int, int] | None  # the range of what it holds
-    indices: tuple[Index, ...]
+    indices: tuple[DynamicAccess, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceLoop:
     name: str  # as --loop takes it
-    place: Place | None
+    place: SourceLine | None
     estimated_registers: int
     operations: int  # in the optimized IR, with every copy and the loops inside
     in_ir: str  # "rolled", "unrolled" or "unrolled fully"
@@ -86,14 +86,14 @@ class SourceLoop:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NextStep:
+class OccupancyStep:
     occupancy: float
     registers: int  # the most that it allows
     shared_bytes_to_free: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class Suggestion:
     """Something that was compiled both ways."""
 
     what: str
@@ -120,13 +120,13 @@ class KernelExplanation:
     estimated: bool  # even the figures are regfuse's guess
     block_threads: int | None
     block_assumed: bool
-    next_step: NextStep | None = None
+    next_step: OccupancyStep | None = None
     peak: Peak | None = None  # None for a kernel that regfuse can't read
-    arrays: tuple[Array, ...] = ()
+    arrays: tuple[LocalVariable, ...] = ()
     loops: tuple[SourceLoop, ...] = ()
     lines: tuple[LinePressure, ...] = ()
-    suggestions: tuple[Change, ...] = ()
-    rejected: tuple[Change, ...] = ()  # compiled too, and no gain
+    suggestions: tuple[Suggestion, ...] = ()
+    rejected: tuple[Suggestion, ...] = ()  # compiled too, and no gain
     remarks: tuple[str, ...] = ()
     _report: KernelReport | None = field(default=None, repr=False)  # what `optimize` makes of it
 

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
-from regfuse.explanation.model import Array, Change, KernelExplanation, LiveValues, Peak, Place, SourceLoop
+from regfuse.explanation.model import (
+    KernelExplanation,
+    LiveValues,
+    LocalVariable,
+    Peak,
+    SourceLine,
+    SourceLoop,
+    Suggestion,
+)
 from regfuse.formats.demangling import short_name
 from regfuse.search.results import Figures
 from regfuse.support.wording import counted, listed
@@ -16,7 +24,7 @@ _UNEXPLAINED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Section:
+class Finding:
     title: str
     headline: str = ""
     quote: str = ""  # a line of source
@@ -35,31 +43,31 @@ def summary(kernel: KernelExplanation) -> str:
     return ", ".join(parts) + (" (all estimated)" if kernel.estimated else "")
 
 
-def sections(kernel: KernelExplanation, sources: Mapping[str, Sequence[str]]) -> Iterator[Section]:
+def sections(kernel: KernelExplanation, sources: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
     if kernel.peak:
         yield _peak(kernel, kernel.peak, sources)
     for array in kernel.arrays[:_MOST_ARRAYS]:
         if array.indices or array.in_local_memory:
             yield _array(array)
     if others := [array.name for array in kernel.arrays[_MOST_ARRAYS:] if array.in_local_memory]:
-        yield Section("array", f"also in local memory: {listed(others)}")
+        yield Finding("array", f"also in local memory: {listed(others)}")
     if rows := _loops(kernel):
-        yield Section("loops", rows=rows)
+        yield Finding("loops", rows=rows)
     if kernel.figures:
-        yield Section("occupancy", _occupancy(kernel, kernel.figures))
+        yield Finding("occupancy", _occupancy(kernel, kernel.figures))
     for change in kernel.suggestions:
         ways = (("in source", change.in_source), ("or run" if change.in_source else "run", change.command))
         rows = [(way, text) for way, text in ways if text]
-        yield Section("try", _outcome(change), rows=rows, notes=[change.caveat] if change.caveat else [])
+        yield Finding("try", _outcome(change), rows=rows, notes=[change.caveat] if change.caveat else [])
     report = kernel._report
     # The page of an `optimize` run has no advice, but a result.
     if report and report.before and report.after and report.before != report.after and not kernel.suggestions:
-        yield Section("result", f"{', '.join(report.applied)}: {_differences(report.before, report.after)}")
+        yield Finding("result", f"{', '.join(report.applied)}: {_differences(report.before, report.after)}")
     if costly := [change for change in kernel.rejected if _differences(change.before, change.after)]:
-        yield Section("also tried", rows=[(c.what, _differences(c.before, c.after)) for c in costly])
+        yield Finding("also tried", rows=[(c.what, _differences(c.before, c.after)) for c in costly])
 
 
-def _peak(kernel: KernelExplanation, peak: Peak, sources: Mapping[str, Sequence[str]]) -> Section:
+def _peak(kernel: KernelExplanation, peak: Peak, sources: Mapping[str, Sequence[str]]) -> Finding:
     place, where = peak.place, _located(peak.place) if peak.place else f"block {peak.block}"
     if peak.function != kernel.source_name:
         where += f", in the call to {short_name(peak.function)}"
@@ -76,7 +84,7 @@ def _peak(kernel: KernelExplanation, peak: Peak, sources: Mapping[str, Sequence[
     rows.append(("registers in all", peak.estimated_registers, _on_estimate(kernel, peak)))
     width = max(len(kind) for kind, *_ in rows)
     shortened = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "..."
-    return Section(
+    return Finding(
         "peak", where, shortened, [(f"{kind:{width}} {count:3}", text) for kind, count, text in rows]
     )
 
@@ -102,7 +110,7 @@ def _on_estimate(kernel: KernelExplanation, peak: Peak) -> str:
     return said
 
 
-def _located(place: Place) -> str:
+def _located(place: SourceLine) -> str:
     if not place.inlined_at:
         return str(place)
     return f"{place} ({place.function.partition('<')[0] or 'code'}, inlined at {place.inlined_at})"
@@ -121,7 +129,7 @@ def _range(bounds: tuple[int, int]) -> str:
     return f"{bounds[0]}..{bounds[1]}"
 
 
-def _array(array: Array) -> Section:
+def _array(array: LocalVariable) -> Finding:
     details = [counted(array.bytes, "byte")]
     details += [f"holding {_range(array.cells)}"] if array.cells else []
     details += [f"declared at {array.declared_at}"] if array.declared_at else []
@@ -140,7 +148,7 @@ def _array(array: Array) -> Section:
     rows = list(dict.fromkeys(rows))
     more = [f"and {counted(len(rows) - _MOST_INDICES, 'more line')}"] if rows[_MOST_INDICES:] else []
     headline = f"{array.name} ({', '.join(details)}) {state[array.in_local_memory]}"
-    return Section("array", headline, rows=rows[:_MOST_INDICES], notes=more)
+    return Finding("array", headline, rows=rows[:_MOST_INDICES], notes=more)
 
 
 def _loops(kernel: KernelExplanation) -> list[tuple[str, str]]:
@@ -187,7 +195,7 @@ def _occupancy(kernel: KernelExplanation, used: Figures) -> str:
     return f"{said}; {step.occupancy:.0%} needs {' and '.join(needs)}"
 
 
-def _outcome(change: Change) -> str:
+def _outcome(change: Suggestion) -> str:
     old, new = change.before, change.after
     effects = attrgetter("occupancy", "spill_bytes", "stack_bytes")
     is_idle = effects(old) == effects(new)

@@ -41,7 +41,7 @@ class Timed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt:
+class CandidateRecord:
     """A candidate that was compiled."""
 
     pipeline: str
@@ -53,12 +53,12 @@ class Attempt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Account:
+class SearchLog:
     """How a result came about. This is for the HTML page, and is no part of the public surface."""
 
     steps: tuple[tuple[int, float], ...] = ()  # the most registers at each occupancy, ascending
     instructions: int = 0  # of the original
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[CandidateRecord, ...] = ()
     words: tuple[PackedWord, ...] = ()
 
 
@@ -75,7 +75,7 @@ class KernelReport:
     estimated: bool = False  # the figures are regfuse's own guess, for want of a back end
     timed: Timed | None = None  # only `tune` measures time
     proofs: tuple[Proof, ...] | None = None  # None unless they were asked for
-    account: Account = field(default=Account(), repr=False, compare=False)
+    account: SearchLog = field(default=SearchLog(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.proofs import remarks_on, reported
-from regfuse.search.results import Account, Attempt, Figures, KernelReport
+from regfuse.search.results import CandidateRecord, Figures, KernelReport, SearchLog
 from regfuse.search.scope import Scope
 from regfuse.support.wording import listed
 from regfuse.targets.backend import Resources
@@ -44,7 +44,7 @@ def summarize(
         applied=tuple(history.applied(names)),
         remarks=tuple(dict.fromkeys(remarks)),
         proofs=proofs,
-        account=Account(attempts=choice.attempts.get(kernel, ()), words=tuple(words)),
+        account=SearchLog(attempts=choice.attempts.get(kernel, ()), words=tuple(words)),
     )
 
 
@@ -79,8 +79,8 @@ def with_figures(report: KernelReport, model: CostModel, before: Resources, afte
     )
 
 
-def attempt_of(pipeline: object, model: CostModel, start: Resources, used: Resources) -> Attempt:
-    return Attempt(
+def record_of(pipeline: object, model: CostModel, start: Resources, used: Resources) -> CandidateRecord:
+    return CandidateRecord(
         pipeline=str(pipeline),
         figures=figures_of(model, used),
         instructions=used.instructions,

@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.explanation.job import explain_source
+from regfuse.explanation.explainer import explain_source
 from regfuse.search.options import checked_options
 from tests.helpers.lending import lent_workers  # noqa: F401
 

@@ -5,7 +5,7 @@ import subprocess
 
 from rich.console import Console
 
-from regfuse.report.explanations import print_explanation
+from regfuse.report.explanation import print_explanation
 from tests.helpers.examples import IR, from_clang
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from regfuse.search.candidates.rewrite import Rewrite
-from regfuse.search.results import Attempt
+from regfuse.search.results import CandidateRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +12,7 @@ class Choice:
     owned: Mapping[str, Rewrite]  # by kernel, of the functions that only it reaches
     shared: Rewrite  # of the functions that several kernels reach
     remarks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by kernel, on why it was chosen
-    attempts: Mapping[str, tuple[Attempt, ...]] = field(default_factory=dict)  # by kernel
+    attempts: Mapping[str, tuple[CandidateRecord, ...]] = field(default_factory=dict)  # by kernel
 
     def with_rewrites(self, owned: Mapping[str, Rewrite]) -> "Choice":
         return replace(self, owned={**self.owned, **owned})

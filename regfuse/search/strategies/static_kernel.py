@@ -14,8 +14,8 @@ from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.cost_model import speedup
 from regfuse.search.cost_model.model import CostModel
-from regfuse.search.results import Attempt
-from regfuse.search.summary import attempt_of
+from regfuse.search.results import CandidateRecord
+from regfuse.search.summary import record_of
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
 
@@ -39,7 +39,7 @@ class KernelSearch:
         self._pool = CandidatePool(passes, kernel)
         self._measured: list[tuple[Resources, Candidate]] = []
         self._failures: list[str] = []
-        self._attempts: list[tuple[Candidate, Attempt]] = []
+        self._attempts: list[tuple[Candidate, CandidateRecord]] = []
 
     def propose(self, most: int) -> list[Candidate]:
         proposals = self._follow_ups() if len(self._pool) else self._first_proposals()
@@ -48,11 +48,13 @@ class KernelSearch:
     def record(self, candidate: Candidate, built: BuiltModule | Exception) -> None:
         if isinstance(built, Exception):
             self._failures.append(f"warning: a candidate failed to build: {built}")
-            self._attempts.append((candidate, Attempt(pipeline=str(candidate.pipeline), figures=None)))
+            self._attempts.append(
+                (candidate, CandidateRecord(pipeline=str(candidate.pipeline), figures=None))
+            )
             return
         start, used = self._start, built.build.kernels[self._kernel]
         pipeline = self._passes.effective(candidate.pipeline, self._names)
-        self._attempts.append((candidate, attempt_of(pipeline, self._model, start, used)))
+        self._attempts.append((candidate, record_of(pipeline, self._model, start, used)))
         if candidate.pipeline == self._canonical and self._model.losses(start, used):
             self._canonical = Pipeline()  # later rounds do without it
         has_enough = self._model.has_enough_warps(start) and not start.spill_bytes
@@ -66,7 +68,7 @@ class KernelSearch:
         best = self._best()
         return best[1] if best and speedup.is_gain(self._model, self._start, best[0]) else None
 
-    def attempts(self, is_winner_kept: bool) -> tuple[Attempt, ...]:
+    def attempts(self, is_winner_kept: bool) -> tuple[CandidateRecord, ...]:
         kept = self.winner if is_winner_kept else None
         return tuple(replace(attempt, is_chosen=each is kept) for each, attempt in self._attempts)
 

@@ -16,7 +16,7 @@ from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.pool import Candidate, CandidatePool
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import SearchSpace
-from regfuse.search.summary import attempt_of
+from regfuse.search.summary import record_of
 from regfuse.support.errors import CannotRunError
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
@@ -160,7 +160,7 @@ class Timings:
             remarks.append(f"a launch that breaks those facts runs at {winner.general_speed:.2f}x")
         attempts = tuple(
             replace(
-                attempt_of(each.pipeline, self._model, start.used, each.used),
+                record_of(each.pipeline, self._model, start.used, each.used),
                 speed=each.speed,
                 is_chosen=each is winner,
             )

@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from dataclasses import replace
 
-from regfuse.explanation.model import NextStep
+from regfuse.explanation.model import OccupancyStep
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
 
 
-def next_step(judge: CostModel, used: Resources, dynamic_shared_bytes: int) -> NextStep | None:
+def next_step(judge: CostModel, used: Resources, dynamic_shared_bytes: int) -> OccupancyStep | None:
     """None where neither fewer registers nor less shared memory would let more warps in."""
 
     def fraction(registers: int, freed: int) -> float:
@@ -22,4 +22,6 @@ def next_step(judge: CostModel, used: Resources, dynamic_shared_bytes: int) -> N
     registers = next(count for count in range(max(1, used.registers), 0, -1) if fraction(count, freed) > now)
     if not freed and registers == used.registers:  # the back end's scheduler spent what was there
         return None
-    return NextStep(occupancy=fraction(registers, freed), registers=registers, shared_bytes_to_free=freed)
+    return OccupancyStep(
+        occupancy=fraction(registers, freed), registers=registers, shared_bytes_to_free=freed
+    )

@@ -18,7 +18,7 @@ _LOOP_MARKS = {".hlsl": _HLSL, ".slang": _HLSL, ".rs": None, ".py": None, ".jl":
 
 
 @dataclass(frozen=True, kw_only=True)
-class Advice:
+class SuggestionSyntax:
     input: str | None
     cuda: CudaSource | None
     options: Options

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
-from regfuse.report.page.elements import add
+from regfuse.report.html.elements import add
 from regfuse.search.results import Figures
 
 _WIDTH, _HEIGHT = 640, 250
@@ -11,7 +11,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 20, 26, 40
 _ROOM_FOR_A_TICK, _ROOM_FOR_A_LABEL = 22, 170
 
 
-def add_staircase(
+def add_occupancy_chart(
     parent: Element, steps: Sequence[tuple[int, float]], before: Figures, after: Figures
 ) -> None:
     most = max(before.registers, after.registers)

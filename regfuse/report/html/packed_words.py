@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from regfuse.passes.result import PackedWord
-from regfuse.report.page.elements import add
+from regfuse.report.html.elements import add
 from regfuse.support.wording import counted
 
 _MOST_WORDS = 64

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from regfuse.explanation.model import Explanation
 from regfuse.formats.demangling import short_name
-from regfuse.report.findings import Section, sections, summary
+from regfuse.report.findings import Finding, sections, summary
 from regfuse.report.terminal import plain
 
 _TITLE_WIDTH = 12
@@ -32,7 +32,7 @@ def print_written(console: Console, page: Path) -> None:
     console.print(plain(f"wrote {page}"), soft_wrap=True)
 
 
-def _print_section(console: Console, section: Section) -> None:
+def _print_section(console: Console, section: Finding) -> None:
     """Lines are left for the terminal to wrap, so that a command can be copied and a log searched."""
     width = max((len(label) for label, _ in section.rows), default=0)
     lines = [

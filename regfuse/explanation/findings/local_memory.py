@@ -9,11 +9,11 @@ from regfuse.analysis.addresses import address_of
 from regfuse.analysis.fusion import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.storage import DERIVATIONS, MERGES, size_of
-from regfuse.explanation import source_text
-from regfuse.explanation.kinds import small_range
-from regfuse.explanation.loops import loop_name
-from regfuse.explanation.model import Array, Index, Place
-from regfuse.explanation.places import Places
+from regfuse.explanation.findings.live_values import small_range
+from regfuse.explanation.findings.loops import loop_name
+from regfuse.explanation.model import DynamicAccess, LocalVariable, SourceLine
+from regfuse.explanation.source import source_text
+from regfuse.explanation.source.source_map import SourceMap
 from regfuse.ssa.opcodes import PURE, AddressTest, Callee, Opcode, ThreadQuery, Trait
 from regfuse.ssa.values import Argument, Operation, Value
 from regfuse.support.wording import listed
@@ -36,8 +36,8 @@ def in_local_memory(storages: list[Operation], stack_bytes: int, is_nvidia: bool
     return found
 
 
-class Storage:
-    def __init__(self, storage: Operation, facts: Analyses, places: Places) -> None:
+class ArrayAccesses:
+    def __init__(self, storage: Operation, facts: Analyses, places: SourceMap) -> None:
         self._storage, self._facts, self._places = storage, facts, places
         self._pointers, self.accesses = {storage: None}, list[Operation]()
         pending = [storage]
@@ -66,11 +66,11 @@ class Storage:
         candidates = [*(name for name in declared if name in used), *declared, *dict(used.most_common(1))]
         return candidates[0] if candidates else self._facts.function.name_of(self._storage)
 
-    def described(self, name: str, is_in_memory: bool | None) -> Array:
+    def described(self, name: str, is_in_memory: bool | None) -> LocalVariable:
         facts, start = self._facts, self._lifetime_start()
         fitting = [array for array in facts.locals.arrays if array.storage is self._storage]
         indices = {(index.place, index.text): index for index in self._indices(name)}
-        return Array(
+        return LocalVariable(
             name=name,
             bytes=size_of(self._storage),
             in_local_memory=is_in_memory,
@@ -105,9 +105,9 @@ class Storage:
         )
 
     @cached_property
-    def _declarations(self) -> dict[str, Place | None]:
+    def _declarations(self) -> dict[str, SourceLine | None]:
         """PTX doesn't mark where an array starts to live. These are declared above its uses, best first."""
-        places, votes, found = self._places, Counter[str](), dict[str, Place | None]()
+        places, votes, found = self._places, Counter[str](), dict[str, SourceLine | None]()
         for location in dict.fromkeys(
             operation.location for operation in (*self.accesses, *self._as_integer)
         ):
@@ -127,7 +127,7 @@ class Storage:
             return []
         return list(filter(None, [source_text.access_at(self._places.text(frames[0]), frames[0].column)]))
 
-    def _indices(self, name: str) -> Iterator[Index]:
+    def _indices(self, name: str) -> Iterator[DynamicAccess]:
         places, facts = self._places, self._facts
         for operation in sorted({*self._pointers, *self.accesses}, key=facts.liveness.point.__getitem__):
             terms = [t for t in address_of(operation).terms if t.user is operation]
@@ -142,7 +142,7 @@ class Storage:
             shown = next(filter(self._spelled, with_lines), with_lines[0])
             place = places.place_of(places.frames(shown.location))
             if not terms:
-                yield Index(place=place, text=f"&{name}", range=None, cause=_escape(operation))
+                yield DynamicAccess(place=place, text=f"&{name}", range=None, cause=_escape(operation))
                 continue
             values = [term.value for term in terms]
             on_line = [each for each in source_text.subscripted(places.text(place)) if each[0] == name]
@@ -155,7 +155,7 @@ class Storage:
             sizes = {value.type.bits // 8 for value in moved}
             if bounds and len(sizes) == 1 and terms[0].stride == 1 < (size := sizes.pop()):  # it counts bytes
                 bounds = bounds[0] // size, bounds[1] // size
-            yield Index(
+            yield DynamicAccess(
                 place=place,
                 text=spelled[0][1] if spelled else name + "".join(f"[{self._index_name(v)}]" for v in values),
                 range=bounds,

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.storage import size_of
-from regfuse.explanation.arrays import Storage, in_local_memory
-from regfuse.explanation.kinds import Kinds
-from regfuse.explanation.loops import Loops, loop_name
-from regfuse.explanation.model import Array, LinePressure, Peak
-from regfuse.explanation.occupants import Occupants
-from regfuse.explanation.places import Places
+from regfuse.explanation.findings.live_values import LiveValueClassifier
+from regfuse.explanation.findings.local_memory import ArrayAccesses, in_local_memory
+from regfuse.explanation.findings.loops import LoopMatcher, loop_name
+from regfuse.explanation.findings.pressure import PressureEstimate
+from regfuse.explanation.model import LinePressure, LocalVariable, Peak
+from regfuse.explanation.source.source_map import SourceMap
 from regfuse.passes.result import PackedWord
 from regfuse.search.results import KernelReport
 from regfuse.ssa.function import Function
@@ -23,19 +23,19 @@ from regfuse.ssa.values import Operation
 _NEAR_THE_PEAK = 0.9
 
 
-def survey_kernel(
-    functions: Iterable[Function], report: KernelReport, machine: Machine, places: Places
-) -> list["Survey"]:
+def analyze_kernel(
+    functions: Iterable[Function], report: KernelReport, machine: Machine, places: SourceMap
+) -> list["FunctionFindings"]:
     """One for the kernel and for each function that it still calls, the fullest first."""
     facts = list(map(Analyses, functions))
     storages = [op for each in facts for op in _storages(each)]
     figures, is_nvidia = report.before, report.arch.startswith("sm_")
     in_memory = in_local_memory(storages, figures.stack_bytes, is_nvidia) if figures else None
-    surveys = [Survey(each, machine, is_nvidia, places, in_memory) for each in facts]
+    surveys = [FunctionFindings(each, machine, is_nvidia, places, in_memory) for each in facts]
     return sorted(surveys, key=lambda survey: -max(survey.pressure))
 
 
-def pressure_by_line(surveys: Iterable["Survey"]) -> tuple[LinePressure, ...]:
+def pressure_by_line(surveys: Iterable["FunctionFindings"]) -> tuple[LinePressure, ...]:
     """A line that calls an inlined function has the pressure of that function's code."""
     most: dict[tuple[str, int], int] = {}
     for survey in surveys:
@@ -47,25 +47,25 @@ def pressure_by_line(surveys: Iterable["Survey"]) -> tuple[LinePressure, ...]:
     )
 
 
-class Survey:
+class FunctionFindings:
     def __init__(
         self,
         facts: Analyses,
         machine: Machine,
         is_nvidia: bool,
-        places: Places,
+        places: SourceMap,
         in_memory: set[Operation] | None,
     ) -> None:
         self.facts, self.places, self._in_memory = facts, places, in_memory
-        self._occupants = Occupants(facts, machine, is_nvidia)
+        self._occupants = PressureEstimate(facts, machine, is_nvidia)
         self._names = dict(places.debug.variable_names(facts.function))
-        self._storages = {storage: Storage(storage, facts, places) for storage in _storages(facts)}
+        self._storages = {storage: ArrayAccesses(storage, facts, places) for storage in _storages(facts)}
         for operation, storage in self._storages.items():
             self._names[operation] = storage.name(self._names)
             if in_memory is not None and operation not in in_memory:
                 self._occupants.hold(operation, size_of(operation), storage.accesses)
         self.pressure: list[int] = self._occupants.totals().tolist()
-        self.loops = Loops(facts, places, self.pressure)
+        self.loops = LoopMatcher(facts, places, self.pressure)
 
     @cached_property
     def at_operations(self) -> dict[Operation, int]:
@@ -74,8 +74,8 @@ class Survey:
         return {operation: self.pressure[liveness.point[operation]] for operation in real}
 
     @cached_property
-    def _kinds(self) -> Kinds:
-        return Kinds(self.facts, self._occupants, self.places, self._names)
+    def _kinds(self) -> LiveValueClassifier:
+        return LiveValueClassifier(self.facts, self._occupants, self.places, self._names)
 
     def with_source_names(self, word: PackedWord) -> PackedWord:
         """The passes know only the names that debug information has, and not those read off the source."""
@@ -92,7 +92,7 @@ class Survey:
     def _by_label(self) -> dict[str, Operation]:
         return {f"%{operation.name}": operation for operation in self.facts.flow.position if operation.name}
 
-    def arrays(self) -> list[Array]:
+    def arrays(self) -> list[LocalVariable]:
         in_memory = self._in_memory
         return [
             storage.described(self._names[operation], None if in_memory is None else operation in in_memory)

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from regfuse.explanation.source_files import read_source
+from regfuse.explanation.source.lookup import read_source
 from regfuse.formats.debug import SourceClaim
-from regfuse.report.page import page
+from regfuse.report.html import page
 from tests.explanation.sources import cuda, printed
 
 CODE = "// a\fb\r\nvoid k(int n) {}\r\n"

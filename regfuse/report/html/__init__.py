@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from regfuse.explanation.model import Explanation, KernelExplanation, base_name
 from regfuse.formats.demangling import short_name
-from regfuse.report.findings import Section, sections, summary
-from regfuse.report.page.elements import add
-from regfuse.report.page.listing import add_listings
-from regfuse.report.page.staircase import add_staircase
-from regfuse.report.page.words import add_words
-from regfuse.search.results import Attempt, Figures, KernelReport
+from regfuse.report.findings import Finding, sections, summary
+from regfuse.report.html.elements import add
+from regfuse.report.html.occupancy_chart import add_occupancy_chart
+from regfuse.report.html.packed_words import add_words
+from regfuse.report.html.source_listing import add_listings
+from regfuse.search.results import CandidateRecord, Figures, KernelReport
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.version import __version__
@@ -74,7 +74,7 @@ def _add_kernel(article: Element, explanation: Explanation, kernel: KernelExplan
         _add_search(article, report, report.before, report.after)
 
 
-def _add_section(findings: Element, section: Section) -> None:
+def _add_section(findings: Element, section: Finding) -> None:
     add(findings, "dt", section.title, "advice" if section.title == "try" else "")
     body = add(findings, "dd")
     for tag, text in ("p", section.headline), ("pre", section.quote):
@@ -100,7 +100,7 @@ def _add_search(article: Element, report: KernelReport, before: Figures, after: 
     add(article, "h2", "Occupancy")
     applied = f"with regfuse's rewrites ({', '.join(report.applied)})" if report.applied else "unchanged"
     add(article, "p", f"For blocks of {report.block_threads} threads. After is the kernel {applied}.", "note")
-    add_staircase(article, account.steps, before, after)
+    add_occupancy_chart(article, account.steps, before, after)
     if account.words:
         add(article, "h2", "Packed words")
         add_words(article, account.words)
@@ -110,11 +110,11 @@ def _add_search(article: Element, report: KernelReport, before: Figures, after: 
     for title in ("rewrites", *_COLUMNS, "instructions", ""):
         add(heading, "th", title)
     attempts = [
-        Attempt(pipeline="the original", figures=before, instructions=account.instructions),
+        CandidateRecord(pipeline="the original", figures=before, instructions=account.instructions),
         *account.attempts,
     ]
     if report.applied and not any(attempt.is_chosen for attempt in attempts):  # tags, --force or a tuning
-        attempts.append(Attempt(pipeline="as asked for", figures=after, is_chosen=True))
+        attempts.append(CandidateRecord(pipeline="as asked for", figures=after, is_chosen=True))
     for attempt in attempts:
         row, used = add(table, "tr", kind="chosen" if attempt.is_chosen else ""), attempt.figures
         counts = (
@@ -126,7 +126,7 @@ def _add_search(article: Element, report: KernelReport, before: Figures, after: 
     _add_remarks(article, report.remarks)
 
 
-def _verdict(attempt: Attempt) -> str:
+def _verdict(attempt: CandidateRecord) -> str:
     if not attempt.figures:
         return "failed to build"
     timed = (

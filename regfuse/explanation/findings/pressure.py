@@ -13,18 +13,18 @@ from regfuse.analysis.addresses import address_of
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import RegisterClass
-from regfuse.explanation.folding import share_registers
+from regfuse.explanation.findings.coalescing import coalesce_addresses
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import FLAG, Kind
 from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, produced_by
 
 
-class Occupants:
+class PressureEstimate:
     def __init__(self, facts: Analyses, machine: Machine, is_nvidia: bool) -> None:
         self._facts, self._machine, self._is_nvidia = facts, machine, is_nvidia
         self.liveness = liveness = Liveness(facts.flow)  # its own, since it is edited
-        share_registers(liveness, facts.flow)
+        coalesce_addresses(liveness, facts.flow)
         per_lane = self._per_lane()
         self._spans: dict[RegisterClass, dict[Value, list[tuple[int, int]]]] = {k: {} for k in RegisterClass}
         self.registers: dict[Value, int] = {}

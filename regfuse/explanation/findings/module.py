@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from regfuse.explanation.model import Array, Explanation, KernelExplanation, SourceLoop, base_name
-from regfuse.explanation.places import Places
-from regfuse.explanation.survey import Survey, pressure_by_line, survey_kernel
+from regfuse.explanation.findings.function import FunctionFindings, analyze_kernel, pressure_by_line
+from regfuse.explanation.model import Explanation, KernelExplanation, LocalVariable, SourceLoop, base_name
+from regfuse.explanation.source.source_map import SourceMap
 from regfuse.formats.demangling import demangled
 from regfuse.search.results import KernelReport
 from regfuse.search.scope import Scope
@@ -17,14 +17,14 @@ from regfuse.support.wording import listed
 _NOT_FOUND = "was not found, or is not this module's source; beside the input, it would add names and loops"
 
 
-class Subject:
+class ModuleFindings:
     def __init__(self, job: Job) -> None:
         workers, given, options = job.workers, job.given, job.options
         self._name, beside = given.name, Path(given.name).parent if given.name else None
         self.session = Session(job)
         self.toolchain = toolchain = self.session.toolchain
         module, debug = toolchain.with_lines
-        self._places, self._machine = Places(debug, beside), toolchain.machine
+        self._places, self._machine = SourceMap(debug, beside), toolchain.machine
         self._functions, self.kernels = module.functions, toolchain.kernels
         if toolchain.optimizer:  # the input still has the loops that -O3 unrolls away
             given_debug = toolchain.format.debug_info(toolchain.given.write({}).decode())
@@ -32,7 +32,7 @@ class Subject:
         self._places.learn(self._functions.values(), self._places.debug)
         self._reached = Scope(self._functions, self.kernels, options.kernel).reached
         self._source_names = demangled(workers, {*self.kernels, *self._functions})
-        self.surveys: dict[str, list[Survey]] = {}  # for each kernel that has been described
+        self.surveys: dict[str, list[FunctionFindings]] = {}  # for each kernel that has been described
 
     def described(self, reports: Iterable[KernelReport], backend: str | None) -> Explanation:
         kernels = tuple(map(self._kernel, reports))
@@ -60,12 +60,12 @@ class Subject:
         )
         if report.name in self._functions:
             functions = (self._functions[name] for name in self._reached[report.name])
-            self.surveys[report.name] = survey_kernel(functions, report, self._machine, self._places)
+            self.surveys[report.name] = analyze_kernel(functions, report, self._machine, self._places)
             kernel = self._with_findings(kernel, self.surveys[report.name])
             kernel = replace(kernel, remarks=tuple(self._on_sources(kernel)))
         return replace(kernel, _report=self.with_source_names(report))
 
-    def _with_findings(self, kernel: KernelExplanation, surveys: list[Survey]) -> KernelExplanation:
+    def _with_findings(self, kernel: KernelExplanation, surveys: list[FunctionFindings]) -> KernelExplanation:
         peak = surveys[0].peak(self._source_names[surveys[0].facts.function.name])
 
         def importance(loop: SourceLoop) -> tuple[int, ...]:
@@ -93,9 +93,9 @@ class Subject:
         return [f"{missing} {_NOT_FOUND}"] if missing else []
 
 
-def _distinct(arrays: Iterable[Array]) -> Iterable[Array]:
+def _distinct(arrays: Iterable[LocalVariable]) -> Iterable[LocalVariable]:
     """A function that is inlined several times has its array as often."""
-    found: dict[tuple[str, int, str], Array] = {}
+    found: dict[tuple[str, int, str], LocalVariable] = {}
     for array in arrays:
         first = found.setdefault(key := (array.name, array.bytes, str(array.declared_at)), array)
         indices = {(str(index.place), index.text): index for index in (*array.indices, *first.indices)}

@@ -14,7 +14,7 @@ from regfuse.ssa.values import Constant, Operation, Symbol, Value, produced_by
 _COPIES = (Opcode.OFFSET, Opcode.FREEZE, Opcode.BITCAST, Opcode.PIN)
 
 
-def share_registers(liveness: Liveness, flow: ControlFlow) -> None:
+def coalesce_addresses(liveness: Liveness, flow: ControlFlow) -> None:
     """Hand each such value's uses to the one whose register serves for it."""
     uses, serves = liveness.uses, dict[Operation, Value]()
     latest: dict[Hashable, Operation] = {}

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from regfuse.explanation.advice import Advice
-from regfuse.explanation.experiments import LOOPS_AT_EFFORT, Laboratory
-from regfuse.explanation.model import Change, Explanation, KernelExplanation
-from regfuse.explanation.occupancy import next_step
-from regfuse.explanation.subject import Subject
+from regfuse.explanation.findings.module import ModuleFindings
+from regfuse.explanation.findings.occupancy import next_step
+from regfuse.explanation.model import Explanation, KernelExplanation, Suggestion
+from regfuse.explanation.suggestions.experiments import LOOPS_AT_EFFORT, LoopExperiments
+from regfuse.explanation.suggestions.syntax import SuggestionSyntax
 from regfuse.search.candidates.builder import Progress
 from regfuse.search.cost_model.nvidia import CudaCostModel
 from regfuse.search.inputs import Input, Source, blaming, read_input
@@ -28,7 +28,7 @@ def explain_source(
     cuda = source if isinstance(source, CudaSource) else None
     with blaming(given.name):
         job = Job(workers=workers, given=given, options=options, progress=progress, backend=backend)
-        subject = Subject(job)
+        subject = ModuleFindings(job)
         session = subject.session
         if session.missing:
             return _without_advice(
@@ -44,14 +44,14 @@ def illustrate_source(
     as_given = replace(options, arch=reports[0].arch, loops={}, max_unroll=None, packs={}, force=False)
     given = read_input(workers, source, as_given.arch)
     with blaming(given.name):
-        return Subject(Job(workers=workers, given=given, options=as_given)).described(reports, backend)
+        return ModuleFindings(Job(workers=workers, given=given, options=as_given)).described(reports, backend)
 
 
 def _ignore(step: str) -> None:
     pass
 
 
-def _without_advice(subject: Subject, optimized: Optimized) -> Explanation:
+def _without_advice(subject: ModuleFindings, optimized: Optimized) -> Explanation:
     """For want of a compiler to back it."""
     explanation = subject.described(optimized.kernels, optimized.backend)
     kernels = (
@@ -63,7 +63,7 @@ def _without_advice(subject: Subject, optimized: Optimized) -> Explanation:
 
 @dataclass(frozen=True)
 class _Adviser:
-    subject: Subject
+    subject: ModuleFindings
     given: Input
     cuda: CudaSource | None
     options: Options
@@ -111,7 +111,7 @@ class _Adviser:
             and not (subject.toolchain.has_every_loop or subject.toolchain.is_shader)
         ):
             kernel = replace(kernel, remarks=(*kernel.remarks, _ON_VANISHED))
-        return Laboratory(
+        return LoopExperiments(
             evaluator=subject.session.evaluator,
             passes_for=subject.session.passes_for,
             has_every_loop=subject.toolchain.has_every_loop,
@@ -138,7 +138,7 @@ class _Adviser:
             _report=self.subject.with_source_names(report),
         )
 
-    def _suggestions(self, kernel: KernelExplanation, report: KernelReport) -> tuple[Change, ...]:
+    def _suggestions(self, kernel: KernelExplanation, report: KernelReport) -> tuple[Suggestion, ...]:
         if not (report.before and report.after and report.applied and report.before != report.after):
             return kernel.suggestions
         command = self._advice(kernel, alone=False).command()
@@ -147,12 +147,12 @@ class _Adviser:
         if report.applied == ("budget",) and (twin := next(alike, None)):
             return replace(twin, command=command), *(each for each in kernel.suggestions if each is not twin)
         what = f"regfuse's rewrites ({', '.join(report.applied)})"
-        rewrites = Change(what=what, before=report.before, after=report.after, command=command)
+        rewrites = Suggestion(what=what, before=report.before, after=report.after, command=command)
         return rewrites, *kernel.suggestions
 
-    def _advice(self, kernel: KernelExplanation, alone: bool) -> Advice:
+    def _advice(self, kernel: KernelExplanation, alone: bool) -> SuggestionSyntax:
         place = kernel.peak and kernel.peak.place
-        return Advice(
+        return SuggestionSyntax(
             input=self.given.name,
             cuda=self.cuda,
             options=self.options,

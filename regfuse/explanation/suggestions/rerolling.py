@@ -7,7 +7,7 @@ away: it must never become an output.
 from collections import defaultdict
 from collections.abc import Hashable
 
-from regfuse.explanation.loops import site_of, step_of
+from regfuse.explanation.findings.loops import site_of, step_of
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values
 from regfuse.ssa.flow import ControlFlow
@@ -16,7 +16,7 @@ from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Block, Operation, Value
 
 
-def cut_back(function: Function, block: Block, factor: int) -> bool:
+def reroll(function: Function, block: Block, factor: int) -> bool:
     """Returns whether the loop is this one block, and its copies could be told apart."""
     loop = ControlFlow(function).loop_headed_by(block)
     if not loop or len(loop.blocks) > 1:

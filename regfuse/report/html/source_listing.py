@@ -5,7 +5,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from regfuse.explanation.model import KernelExplanation, base_name
-from regfuse.report.page.elements import add
+from regfuse.report.html.elements import add
 
 _CONTEXT = 3
 _LONGEST_LINE = 400

@@ -11,9 +11,9 @@ from math import gcd
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
-from regfuse.explanation import source_text
 from regfuse.explanation.model import SourceLoop
-from regfuse.explanation.places import Places
+from regfuse.explanation.source import source_text
+from regfuse.explanation.source.source_map import SourceMap
 from regfuse.formats.debug import Frame
 from regfuse.formats.llvm.loops import is_remainder
 from regfuse.ssa.flow import ControlFlow, Loop
@@ -23,7 +23,7 @@ from regfuse.ssa.values import Operation, Unroll
 _WORK = Trait.READS | Trait.WRITES | Trait.FUSABLE_SUM | Trait.FUSABLE_PRODUCT
 
 
-def loop_name(places: Places, loop: Loop) -> str:
+def loop_name(places: SourceMap, loop: Loop) -> str:
     return str(places.place_of(places.start_of(loop)) or f"%{loop.header.name}")
 
 
@@ -42,7 +42,7 @@ def step_of(phi: Operation, loop: Loop) -> int | None:
 
 
 @dataclass
-class FoundLoop:
+class MatchedLoop:
     """One loop of the source, with all that is left of it: it may have been inlined or copied."""
 
     name: str
@@ -52,10 +52,10 @@ class FoundLoop:
     own: list[Operation] = field(default_factory=list)  # those in no loop inside it
 
 
-class Loops:
-    def __init__(self, facts: Analyses, places: Places, pressure: Sequence[int]) -> None:
+class LoopMatcher:
+    def __init__(self, facts: Analyses, places: SourceMap, pressure: Sequence[int]) -> None:
         self._facts, self._places, self._pressure = facts, places, pressure
-        self.found: dict[str, FoundLoop] = {}
+        self.found: dict[str, MatchedLoop] = {}
         for loop in facts.flow.loops:
             found = self._entry(loop_name(places, loop), places.start_of(loop))
             found.in_ir.append(loop)
@@ -75,7 +75,7 @@ class Loops:
         # A loop of one trip is gone too, but nothing was multiplied.
         return [loop for loop in loops if loop.in_ir != "unrolled fully" or loop.copies != 1]
 
-    def factor(self, found: FoundLoop, loop: Loop) -> int:
+    def factor(self, found: MatchedLoop, loop: Loop) -> int:
         """How many copies of its body one trip of this loop runs."""
         flow = self._facts.flow
         if loop.header.construct or not found.start or _is_tiled(found) or is_remainder(flow, loop):
@@ -94,10 +94,10 @@ class Loops:
             copies = source_text.unroll_factor(lines, found.start[0].line) or 1
         return max((gcd(copies, step) for step in counted), default=gcd(copies, *counts.values()))
 
-    def _entry(self, name: str, start: tuple[Frame, ...]) -> FoundLoop:
-        return self.found.setdefault(name, FoundLoop(name, start))
+    def _entry(self, name: str, start: tuple[Frame, ...]) -> MatchedLoop:
+        return self.found.setdefault(name, MatchedLoop(name, start))
 
-    def _described(self, found: FoundLoop) -> SourceLoop:
+    def _described(self, found: MatchedLoop) -> SourceLoop:
         flow, liveness = self._facts.flow, self._facts.liveness
         copies: int | None
         if found.in_ir:
@@ -136,6 +136,6 @@ def _counter_steps(flow: ControlFlow, loop: Loop) -> list[int]:
     return [abs(step) for test in tests if test and (step := step_of(test.phi, loop))]
 
 
-def _is_tiled(found: FoundLoop) -> bool:
+def _is_tiled(found: MatchedLoop) -> bool:
     """One of Triton's statements is an operation for each element that a thread holds."""
     return found.start[0].file.endswith(".py")

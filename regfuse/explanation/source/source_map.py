@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from regfuse.explanation import source_text
-from regfuse.explanation.model import Place
-from regfuse.explanation.source_files import read_source
+from regfuse.explanation.model import SourceLine
+from regfuse.explanation.source import source_text
+from regfuse.explanation.source.lookup import read_source
 from regfuse.formats.debug import DebugInfo, Frame, SourceClaim, own_frame
 from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.function import Function
@@ -26,7 +26,7 @@ _TOOLCHAIN = re.compile(
 Line = tuple[str, int]
 
 
-class Places:
+class SourceMap:
     def __init__(self, debug: DebugInfo, beside: Path | None) -> None:
         self.debug = debug
         self._beside = beside
@@ -57,23 +57,23 @@ class Places:
         frames = _frames(self.debug, location)
         return tuple(f for f in frames if f.file == frames[-1].file or not _TOOLCHAIN.search(f.file))
 
-    def place(self, location: Location | None) -> Place | None:
+    def place(self, location: Location | None) -> SourceLine | None:
         frames = self.frames(location)
         return self.place_of(frames[self._recognized(frames) :])
 
-    def place_of(self, frames: tuple[Frame, ...]) -> Place | None:
+    def place_of(self, frames: tuple[Frame, ...]) -> SourceLine | None:
         if not frames:
             return None
         file, line, _, function = frames[0]
         caller = next(frame for frame in frames if frame.file == frames[-1].file)
-        inlined_at = Place(caller.file, caller.line, caller.function) if caller.file != file else None
-        return Place(file, line, function, inlined_at)
+        inlined_at = SourceLine(caller.file, caller.line, caller.function) if caller.file != file else None
+        return SourceLine(file, line, function, inlined_at)
 
     def frame(self, location: Location | None) -> Frame | None:
         frames = self.frames(location)
         return frames[self._recognized(frames)] if frames else None
 
-    def text(self, frame: Frame | Place | None) -> str:
+    def text(self, frame: Frame | SourceLine | None) -> str:
         lines = self.source(frame.file) if frame else None
         return lines[frame.line - 1] if frame and lines and frame.line <= len(lines) else ""
 

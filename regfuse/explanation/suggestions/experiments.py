@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 
-from regfuse.explanation.advice import Advice
-from regfuse.explanation.cut_back import cut_back
-from regfuse.explanation.loops import FoundLoop
-from regfuse.explanation.model import Change, KernelExplanation, SourceLoop
-from regfuse.explanation.survey import Survey
+from regfuse.explanation.findings.function import FunctionFindings
+from regfuse.explanation.findings.loops import MatchedLoop
+from regfuse.explanation.model import KernelExplanation, SourceLoop, Suggestion
+from regfuse.explanation.suggestions.rerolling import reroll
+from regfuse.explanation.suggestions.syntax import SuggestionSyntax
 from regfuse.formats.program import Program
 from regfuse.passes.budget import Budget
 from regfuse.passes.loops import is_called
@@ -43,13 +43,13 @@ class _Experiment:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Laboratory:
+class LoopExperiments:
     evaluator: Evaluator
     passes_for: Callable[[Options], PassManager]
     has_every_loop: bool
     kernel: KernelExplanation
-    surveys: Sequence[Survey]
-    advice: Advice
+    surveys: Sequence[FunctionFindings]
+    advice: SuggestionSyntax
 
     def tried(self) -> KernelExplanation:
         kernel, model = self.kernel, self.evaluator.cost_models[self.kernel.name]
@@ -59,13 +59,17 @@ class Laboratory:
         with threads(usable_cores()) as pool:
             results = list(pool.map(self._measure, (each.variant for each in experiments)))
         control = (experiments and self._control()) or start
-        loops, gains, rest = {loop.name: loop for loop in kernel.loops}, list[Change](), list[Change]()
+        loops, gains, rest = (
+            {loop.name: loop for loop in kernel.loops},
+            list[Suggestion](),
+            list[Suggestion](),
+        )
         for experiment, used in zip(experiments, results, strict=True):
             if not used:
                 continue
             if name := experiment.tests_unrolling_of:
                 loops[name] = _with_evidence(loops[name], control, used)
-            change = Change(
+            change = Suggestion(
                 what=experiment.what,
                 before=figures_of(model, start),
                 after=figures_of(model, used),
@@ -144,7 +148,7 @@ class Laboratory:
                     in_source=self.advice.budget(registers, waves),
                 )
 
-    def _found(self, name: str) -> tuple[Survey, FoundLoop]:
+    def _found(self, name: str) -> tuple[FunctionFindings, MatchedLoop]:
         return next((each, each.loops.found[name]) for each in self.surveys if name in each.loops.found)
 
     def _has_option(self, name: str) -> bool:
@@ -171,7 +175,7 @@ class Laboratory:
         copy = function.copy()
         for loop in found.in_ir:
             header, factor = copy.blocks[function.blocks.index(loop.header)], survey.loops.factor(found, loop)
-            if factor > 1 and not cut_back(copy, header, factor):
+            if factor > 1 and not reroll(copy, header, factor):
                 return None
             header.set_policy(Unroll.ROLLED)
         return rewrite.then(Rewrite({function.name: copy}))

@@ -9,10 +9,10 @@ import networkx as nx
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
-from regfuse.explanation import source_text
-from regfuse.explanation.model import LiveValues, Place
-from regfuse.explanation.occupants import Occupants
-from regfuse.explanation.places import Places
+from regfuse.explanation.findings.pressure import PressureEstimate
+from regfuse.explanation.model import LiveValues, SourceLine
+from regfuse.explanation.source import source_text
+from regfuse.explanation.source.source_map import SourceMap
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, POINTER_ARITHMETIC, TO_FLOAT, LaneAccess, Opcode, Trait
 from regfuse.ssa.types import FLAG, Kind
@@ -35,9 +35,9 @@ def small_range(ranges: Iterable[Range]) -> tuple[int, int] | None:
     return (low, high) if high - low < _WIDEST_RANGE_TO_TELL else None
 
 
-class Kinds:
+class LiveValueClassifier:
     def __init__(
-        self, facts: Analyses, occupants: Occupants, places: Places, names: Mapping[Value, str]
+        self, facts: Analyses, occupants: PressureEstimate, places: SourceMap, names: Mapping[Value, str]
     ) -> None:
         self._facts, self._occupants, self._places, self._names = facts, occupants, places, names
         self._uses = facts.liveness.uses
@@ -45,7 +45,7 @@ class Kinds:
     def at(self, point: int, block: Block) -> tuple[LiveValues, ...]:
         """The kinds with most registers come first, and likewise within each."""
         loop = self._facts.flow.innermost_loop.get(block)
-        groups: defaultdict[tuple[str, str | None, Place | None], list[Value]] = defaultdict(list)
+        groups: defaultdict[tuple[str, str | None, SourceLine | None], list[Value]] = defaultdict(list)
         for value in filter(self._occupants.registers.get, self._occupants.live_at(point)):
             name = self.name(value)
             place = None if name else self._defined_at(value) or self._used_at(value, point)
@@ -158,10 +158,10 @@ class Kinds:
         located = (op for op in relatives if op.opcode is not Opcode.PHI and self._places.frames(op.location))
         return list(islice(located, _STEPS_TO_A_NAME))
 
-    def _defined_at(self, value: Value) -> Place | None:
+    def _defined_at(self, value: Value) -> SourceLine | None:
         return next((self._places.place(origin.location) for origin in self._origins(value)), None)
 
-    def _used_at(self, value: Value, point: int) -> Place | None:
+    def _used_at(self, value: Value, point: int) -> SourceLine | None:
         """Its next use. Hoisting takes a value's own line away, and this is the line that it was made for."""
         uses = sorted(
             self._occupants.liveness.uses.get(value, ()), key=lambda use: (use.point < point, use.point)
@@ -195,7 +195,7 @@ class Kinds:
         )
         return f"{prefix}{access[0]}[]" if access else None
 
-    def _statement(self, operation: Operation) -> tuple[Place | None, str | None]:
+    def _statement(self, operation: Operation) -> tuple[SourceLine | None, str | None]:
         """Its line, and the variable that it helps to assign there."""
         frame = self._places.frame(operation.location)
         target = source_text.assigned_at(self._places.text(frame), frame.column) if frame else None
