@@ -7,7 +7,11 @@ from random import Random
 from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import Spelling
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.split_vectors import SplitVectors
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
+from regfuse.passes.arrays.to_selects import ArraysToSelects
+from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks import PackTags
 from regfuse.passes.loops import ApplyLoopPolicy
@@ -17,12 +21,8 @@ from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.remat import Rematerialize
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.result import PassResult
-from regfuse.passes.select_arrays import ArraysToSelects
-from regfuse.passes.shared_arrays import ArraysToShared
-from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.specialize import LaunchFact, Specialize
-from regfuse.passes.split_vectors import SplitVectors
 from regfuse.search.candidates.pipeline import canonicalization
 from regfuse.search.candidates.registry import REGISTRY, Pass
 from regfuse.ssa.flow import ControlFlow
@@ -79,7 +79,7 @@ _POLICIES = (None, None, None, Unroll.ROLLED, Unroll.FULL, Unroll.FULL, 2, 2, 3,
 _WEIGHTS: dict[type, float] = {
     Pack: 3,
     Specialize: 2,
-    PromoteArrays: 2,
+    ArraysToBitfields: 2,
     NarrowCells: 1.5,
     Budget: 0.3,
     Prefetch: 0.3,
@@ -91,7 +91,9 @@ def random_step(random: Random, kind: type) -> Pass:
     makers: dict[type, Callable[[], Pass]] = {
         Loops: lambda: Loops(tuple(random.choices(_POLICIES, k=4)), pick((None, None, None, 1, 2, 3))),
         ReshapeLoops: lambda: ReshapeLoops(factor=pick((None, None, 1, 2, 2, 4))),
-        PromoteArrays: lambda: PromoteArrays(force=pick((False, True)), most_registers=pick((2, 4, 16, 16))),
+        ArraysToBitfields: lambda: ArraysToBitfields(
+            force=pick((False, True)), most_registers=pick((2, 4, 16, 16))
+        ),
         ArraysToSelects: lambda: ArraysToSelects(most_cells=pick((4, 8, 16, 16, 40))),
         ArraysToShared: lambda: ArraysToShared(
             most_bytes=pick((1 << 11, 1 << 13, 1 << 15)), largest_first=pick((False, True))
@@ -137,7 +139,7 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     if not machine.has_byte_addresses:
         idle |= {NarrowCells, ArraysToShared, FoldOffsets, Budget}
     if not any(each.opcode is Opcode.LOCAL or isinstance(each.detail, LaneAccess) for each in operations):
-        idle |= {PromoteArrays, ArraysToSelects, NarrowCells, ArraysToShared}
+        idle |= {ArraysToBitfields, ArraysToSelects, NarrowCells, ArraysToShared}
     kinds = [kind for kind in NAMES if kind not in idle]
     count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
     chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from regfuse.analysis import conditions
-from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.conditions import Condition
 from regfuse.analysis.definedness import possibly_ill_defined, possibly_undefined
 from regfuse.analysis.history import History
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.sources import declared_range
 from regfuse.analysis.transfer import constrain, invert, transfer

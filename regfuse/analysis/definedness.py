@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from regfuse.analysis.arrays import LocalArray
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait

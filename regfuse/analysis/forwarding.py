@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 import networkx as nx
 
-from regfuse.analysis.addresses import address_of
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pointer_webs import PointerWeb
+from regfuse.analysis.memory.addresses import address_of
+from regfuse.analysis.memory.escape import AliasSet
 from regfuse.analysis.products import HOLDS_PRODUCTS
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode, Trait
 from regfuse.ssa.types import FLAG
@@ -19,9 +19,9 @@ from regfuse.ssa.values import Block, Operation, Value
 _FUSABLE = Trait.FUSABLE_PRODUCT | Trait.FUSABLE_SUM
 
 
-def rounding_hazards(facts: Analyses, webs: list[PointerWeb]) -> dict[PointerWeb, str]:
+def rounding_hazards(facts: Analyses, webs: list[AliasSet]) -> dict[AliasSet, str]:
     """The webs that are best left where they are, each with the reason."""
-    hazards: dict[PointerWeb, str] = {}
+    hazards: dict[AliasSet, str] = {}
     for web in webs:
         if hazard := editing_hazard(facts, web.starts, (access.operation for access in web.accesses)):
             hazards[web] = hazard
@@ -46,7 +46,7 @@ def editing_hazard(
     return None
 
 
-def _parts_relaxed_operations(facts: Analyses, web: PointerWeb) -> bool:
+def _parts_relaxed_operations(facts: Analyses, web: AliasSet) -> bool:
     """LLVM's code generator regroups within one block, and not through the select that an index needs."""
     fixed = [access.operation for access in web.accesses if not access.is_indexed]
     stored: set[tuple[Block, int]] = set()
@@ -64,7 +64,7 @@ def _is_relaxed(value: Value) -> bool:
     return isinstance(value, Operation) and Trait.RELAXED in value.traits
 
 
-def _reached_by_fusable_products(facts: Analyses, webs: list[PointerWeb]) -> set[object]:
+def _reached_by_fusable_products(facts: Analyses, webs: list[AliasSet]) -> set[object]:
     """A product that goes straight to its sum counts too: its number of uses can decide the matter."""
     products = [op for op in facts.flow.position if Trait.FUSABLE_PRODUCT in op.traits]
     if not products:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.analysis.pointer_webs import PointerWebs
+from regfuse.analysis.memory.escape import PointerWebs
 from regfuse.ssa.flow import TRIPS_ASSUMED, ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode

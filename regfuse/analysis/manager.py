@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from regfuse.analysis.arrays import LocalArrays
 from regfuse.analysis.demanded import demanded_bits
 from regfuse.analysis.fusion import Fusing
 from regfuse.analysis.liveness import Liveness
+from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.analysis.uniformity import Uniformity

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from functools import cached_property
 from math import prod
 
-from regfuse.analysis.addresses import Address
-from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.dataflow import Dataflow, Node
 from regfuse.analysis.definedness import makes_no_poison, possibly_ill_defined
 from regfuse.analysis.drift import Drift, Recurrence, Tracer, arrivals, travel
 from regfuse.analysis.fixpoint import Solver
+from regfuse.analysis.memory.addresses import Address
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.transfer import add, exact_spans
 from regfuse.analysis.trip_bound import TripBound

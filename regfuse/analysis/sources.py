@@ -1,6 +1,6 @@
 """Ranges that come from outside the arithmetic: declarations, launch bounds and constant tables."""
 
-from regfuse.analysis.addresses import address_of, bytes_for
+from regfuse.analysis.memory.addresses import address_of, bytes_for
 from regfuse.analysis.range import Range
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.opcodes import Opcode, ThreadQuery

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from regfuse.integrations.acceptance import LEAST_SPEEDUP, HostKernel
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.runtime.benchmark import Benchmark
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
@@ -12,7 +12,7 @@ from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.strategies import tuner
 from regfuse.search.strategies.timings import Timings
 
-_NEVER_LOST = PromoteArrays()
+_NEVER_LOST = ArraysToBitfields()
 _LOG = logging.getLogger("regfuse")
 
 

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from math import gcd
 from typing import NamedTuple
 
-from regfuse.analysis.addresses import Address, address_of
 from regfuse.analysis.manager import Analyses
-from regfuse.passes.accesses import displaced
+from regfuse.analysis.memory.addresses import Address, address_of
+from regfuse.passes.arrays.emit import pointer_add
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.machine import Machine
@@ -93,7 +93,7 @@ def _rewrite(loop: Loop, walks: list[_Walk], machine: Machine) -> dict[Value, Va
     # Unpinned, the back end would see that the addresses advance evenly, and carry them again.
     count = builder.pin(offset) if machine.optimizer_undoes_packing else offset
     pointers: dict[Value, Value] = {
-        walk.phi: displaced(builder, walk.start, builder.mul(count, walk.scale)) for walk in walks
+        walk.phi: pointer_add(builder, walk.start, builder.mul(count, walk.scale)) for walk in walks
     }
     end = len(header.phis)
     header.operations[end:end] = [offset, *builder.operations]

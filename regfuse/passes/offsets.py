@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from regfuse.analysis.definedness import possibly_undefined
-from regfuse.analysis.linear import WIDEST, Atom, Form, LinearForms, Term
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.memory.affine import WIDEST, AffineForm, AffineForms, Atom, Term
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
@@ -84,22 +84,22 @@ def _wraps(pointer: Value, machine: Machine) -> bool:
 
 def _addresses(
     facts: Analyses, steps: Iterable[Operation], machine: Machine
-) -> dict[Value, tuple[Value, Form]]:
+) -> dict[Value, tuple[Value, AffineForm]]:
     """Where each step leads, as a base and the bytes from there. Local storage is left to other passes."""
-    forms = LinearForms(facts.ranges, possibly_undefined(facts.function))
-    known: dict[Value, tuple[Value, Form]] = {}
+    forms = AffineForms(facts.ranges, possibly_undefined(facts.function))
+    known: dict[Value, tuple[Value, AffineForm]] = {}
     for step in steps:
         pointer, *indices = step.operands
         assert isinstance(step.detail, Scaling)
         if all(index.type.bits <= WIDEST for index in indices):
-            base, form = known.get(pointer, (pointer, Form()))
+            base, form = known.get(pointer, (pointer, AffineForm()))
             if len(form.terms) > _MOST_TERMS:
-                base, form = pointer, Form()
+                base, form = pointer, AffineForm()
             bits = _NARROW.bits if _wraps(step, machine) else WIDEST
             for index, stride in zip(indices, step.detail.strides, strict=True):
                 is_whole = index.type.bits == bits
                 form = form.plus(forms.wrapping(index) if is_whole else forms.sign_extended(index), stride)
-            known[step] = base, form.plus(Form(step.detail.constant)).wrapped(bits)
+            known[step] = base, form.plus(AffineForm(step.detail.constant)).wrapped(bits)
     return {step: (base, form) for step, (base, form) in known.items() if not produced_by(base, Opcode.LOCAL)}
 
 
@@ -112,7 +112,7 @@ class _Emitter:
         self._values: dict[Atom, Value] = {}
         self._depths: dict[Atom, int] = {}
 
-    def address(self, base: Value, form: Form, wraps: bool) -> Value:
+    def address(self, base: Value, form: AffineForm, wraps: bool) -> Value:
         self._prepare(form)
         # What is most often shared comes first, and of that, what changes least, so that it can be hoisted.
         ordered = sorted(form.terms, key=lambda term: (-self._popularity[base, term], self._depths[term[0]]))
@@ -129,7 +129,7 @@ class _Emitter:
         """Runs of terms whose sum fits a narrow register, and by themselves those that don't."""
         groups: list[list[Term]] = []
         for term in terms:
-            if groups and Form(0, (*groups[-1], term)).fits(_NARROW.bits, signed=True):
+            if groups and AffineForm(0, (*groups[-1], term)).fits(_NARROW.bits, signed=True):
                 groups[-1].append(term)
             else:
                 groups.append([term])
@@ -137,10 +137,10 @@ class _Emitter:
 
     def _group_sum(self, terms: list[Term]) -> Value:
         return self._sum(
-            0, terms, _NARROW if Form(0, tuple(terms)).fits(_NARROW.bits, signed=True) else _WIDE
+            0, terms, _NARROW if AffineForm(0, tuple(terms)).fits(_NARROW.bits, signed=True) else _WIDE
         )
 
-    def _value(self, form: Form, type: Type) -> Value:
+    def _value(self, form: AffineForm, type: Type) -> Value:
         terms = sorted(form.terms, key=lambda term: self._depths[term[0]])
         if type.bits <= _NARROW.bits:
             return self._sum(form.constant, terms, type)
@@ -160,7 +160,7 @@ class _Emitter:
             )
         return builder.add(total, constant)
 
-    def _prepare(self, form: Form) -> None:
+    def _prepare(self, form: AffineForm) -> None:
         """Emit the atoms under a form. Each is numbered after those that it is made of."""
         found, pending = set[Atom](), [atom for atom, _ in form.terms]
         while pending:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regfuse.analysis.rolled_arrays import arrays_held_by_rolling
+from regfuse.analysis.memory.rolled_arrays import arrays_held_by_rolling
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.cost_model.model import CostModel

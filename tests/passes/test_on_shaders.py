@@ -3,8 +3,8 @@
 import itertools
 
 from regfuse.formats import spirv
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.narrow import Narrow
-from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.ssa.machine import MESA_AMD
 from tests.formats.spirv.interpreter import outputs
 from tests.formats.spirv.modules import disassemble, shader

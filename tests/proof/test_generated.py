@@ -7,13 +7,13 @@ import pytest
 
 from bench.campaign.forms import FORMS, expected_of
 from bench.campaign.kernels.generator import TINY, generate
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack import Pack
 from regfuse.proof.prover import Prover
 from regfuse.search.candidates.pipeline import canonicalization
 from tests.proof.tampering import Slipping
 
-STEPS = (PromoteArrays(force=True), Pack(force=True))
+STEPS = (ArraysToBitfields(force=True), Pack(force=True))
 
 
 def proofs_of(workers, form_name, number, checker):

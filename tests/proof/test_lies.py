@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from regfuse.analysis import dataflow
-from regfuse.analysis.arrays import LocalArrays
+from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
-from regfuse.passes.arrays import PromoteArrays
-from regfuse.passes.cells import PackedArray
+from regfuse.passes.arrays.bitfield_cells import PackedArray
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack import Pack, rewrite
 from regfuse.proof.prover import Prover
 from regfuse.ssa.machine import NVIDIA
@@ -17,7 +17,7 @@ from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Constant
 from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named
 
-PACK, ARRAYS = Pack(force=True), PromoteArrays(force=True)
+PACK, ARRAYS = Pack(force=True), ArraysToBitfields(force=True)
 ARRAY = """
   %cells = alloca [4 x i32]
   call void @llvm.memset.p0.i64(ptr %cells, i8 0, i64 16, i1 false)

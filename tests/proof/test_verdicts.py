@@ -9,8 +9,8 @@ import regfuse
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.cli import app
+from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.encoding import Encoding
-from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.proof import ledger, solver
 from regfuse.proof.prover import Prover
 from regfuse.search.candidates.pass_manager import run_pass

@@ -1,10 +1,10 @@
 """The passes, and the kernel shapes, that the traps are set with."""
 
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack import Pack
 from tests.helpers.kernels.snippets import PAUSE, kernel
 
-PACK, ARRAYS = Pack(force=True), PromoteArrays(force=True)
+PACK, ARRAYS = Pack(force=True), ArraysToBitfields(force=True)
 
 
 def beside_a_neighbour(definition, use="%r = add i32 %a, %neighbour"):

@@ -9,8 +9,8 @@ from bench.campaign.steps import Reselect, rewritten
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.jobs import optimize_source
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.narrow import Narrow
-from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.search.options import checked_options
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait

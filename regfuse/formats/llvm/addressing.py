@@ -5,10 +5,10 @@ that is 32 bits, and the optimizer drops what wraps: `a[key - 0x40000000]` becom
 access to a table is aligned from the table's start.
 """
 
-from regfuse.analysis.addresses import Address, address_of
+from regfuse.analysis.memory.addresses import Address, address_of
+from regfuse.analysis.memory.copy_groups import MERGES
 from regfuse.analysis.range import trailing_zeros
 from regfuse.analysis.ranges import Ranges
-from regfuse.analysis.storage import MERGES
 from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.types import spell_type

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from regfuse.analysis.storage import size_of
+from regfuse.analysis.memory.copy_groups import size_of
 from regfuse.formats.ptx.machine_code import (
     Line,
     MachineBlock,

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
 
 from regfuse.formats.program import Program
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.checks import PackTags, refuse_trusted_widths
 from regfuse.passes.pack import Pack
 from regfuse.passes.result import PassResult
-from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.proof.claims import Checker, Proof
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pipeline import Pipeline, canonicalization, required
@@ -105,7 +105,7 @@ class PassManager:
 
 def run_pass(step: Pass, function: Function, machine: Machine, checker: Checker | None) -> PassResult:
     """Run one pass, under translation validation if there is a checker."""
-    if isinstance(step, Pack | PackTags | PromoteArrays):
+    if isinstance(step, Pack | PackTags | ArraysToBitfields):
         return step.run(function, machine, checker)
     if checker and isinstance(step, NarrowCells):
         return PassResult()  # it packs too, and no proof covers it

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.split_vectors import SplitVectors, has_lane_accesses
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.checks import PackTags
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.offsets import FoldOffsets
 from regfuse.passes.pack import Pack
 from regfuse.passes.remat import Rematerialize
-from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.passes.simplify_flow import SimplifyFlow
-from regfuse.passes.split_vectors import SplitVectors, has_lane_accesses
 from regfuse.search.candidates.registry import REGISTRY, Pass, family_of, options_of
 from regfuse.search.options import Options
 from regfuse.ssa.function import Function
@@ -19,7 +19,7 @@ from regfuse.ssa.nesting import has_constructs
 from regfuse.ssa.opcodes import Opcode
 
 _FORCED = (
-    PromoteArrays(force=True),
+    ArraysToBitfields(force=True),
     ArraysToSelects(),
     Narrow(),
     FoldOffsets(),

@@ -9,7 +9,11 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, ClassVar, Protocol
 
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.split_vectors import SplitVectors
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
+from regfuse.passes.arrays.to_selects import ArraysToSelects
+from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks import PackTags
 from regfuse.passes.narrow import Narrow
@@ -19,12 +23,8 @@ from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.remat import Rematerialize
 from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.result import PassResult
-from regfuse.passes.select_arrays import ArraysToSelects
-from regfuse.passes.shared_arrays import ArraysToShared
-from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.specialize import Specialize
-from regfuse.passes.split_vectors import SplitVectors
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 
@@ -58,7 +58,7 @@ REGISTRY: Mapping[type, PassInfo] = {
     SimplifyFlow: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
     ReshapeLoops: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),
-    PromoteArrays: PassInfo(
+    ArraysToBitfields: PassInfo(
         "bitfields", "arrays", Tried.BY_RULE, {"force": "force", "most_registers": "most_registers"}
     ),
     ArraysToSelects: PassInfo("selects", "arrays", Tried.BY_RULE, {"most_cells": "most_cells"}),

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 
 from regfuse.analysis.frequency import ArrayUse
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
+from regfuse.passes.arrays.to_selects import ArraysToSelects
+from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.offsets import FoldOffsets
 from regfuse.passes.pack import Pack
 from regfuse.passes.remat import Rematerialize
 from regfuse.passes.reshape import ReshapeLoops
-from regfuse.passes.select_arrays import ArraysToSelects
-from regfuse.passes.shared_arrays import ArraysToShared
-from regfuse.passes.shrink_arrays import NarrowCells
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY, Pass, Tried
 from regfuse.search.cost_model.model import CostModel
@@ -56,7 +56,7 @@ class SearchSpace:
     def arrays(self) -> list[Pipeline]:
         if not self.cost_model.may_hold_arrays(self.used):
             return []
-        bitfields = PromoteArrays()
+        bitfields = ArraysToBitfields()
         blocks = self.cost_model.occupancy(self.used).blocks
         given_up = (0, 1, 2, blocks // 3, blocks // 2, blocks * 2 // 3) if self.is_timed else (0,)
         rooms = (self.cost_model.spare_shared_bytes(self.used, count) for count in given_up)
@@ -69,7 +69,7 @@ class SearchSpace:
             Pipeline.of(bitfields, ArraysToSelects(most_cells=4), NarrowCells()),
             *(Pipeline.of(bitfields, ArraysToSelects(most_cells=8), step) for step in shared[:1]),
             *(
-                Pipeline.of(PromoteArrays(most_registers=limit), NarrowCells())
+                Pipeline.of(ArraysToBitfields(most_registers=limit), NarrowCells())
                 for limit in _SMALL_ARRAY_REGISTERS
             ),
         ]

@@ -7,7 +7,7 @@ winners are then built as one module and judged again, so the figures are always
 from collections.abc import Collection
 from dataclasses import replace
 
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pipeline import Pipeline
@@ -21,7 +21,7 @@ from regfuse.targets.backend import Resources
 _ROUNDS_AT_EFFORT = {"low": (2,), "normal": (5, 2), "high": (14, 6, 4)}
 _NEED_NO_ASSUMPTIONS = frozenset({"arrays", "pack"})
 # An array that leaves for bitfields costs fewer registers with any compiler.
-_SAFEST = Pipeline.of(PromoteArrays())
+_SAFEST = Pipeline.of(ArraysToBitfields())
 _ON_SAFEST = "only the safest rewrites were tried: counted loops and bitfields"
 _ON_LOST_GAIN = "its gain did not hold in one build with the others'; try it with --kernel"
 

@@ -9,10 +9,10 @@ from bench.sass import count_instructions
 from regfuse.analysis.definedness import possibly_ill_defined
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.pack import Pack
 from regfuse.passes.reshape import ReshapeLoops
-from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.function import LaunchBounds
@@ -22,7 +22,7 @@ from regfuse.targets.nvidia.backend import LlvmBackend
 from tests.helpers import amdgcn
 from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
 
-ARRAYS = PromoteArrays(force=True)
+ARRAYS = ArraysToBitfields(force=True)
 
 
 def looping(carried, body, after="%r = add i32 %x, 0", before=""):

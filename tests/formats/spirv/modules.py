@@ -9,7 +9,7 @@ from pathlib import Path
 
 from regfuse.formats import spirv
 from regfuse.formats.spirv.tools import find_tool
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.narrow import Narrow
 from regfuse.passes.pack import Pack
 from regfuse.passes.remat import Rematerialize
@@ -59,7 +59,7 @@ def glsl(source, *options, stage="comp", compiler="glslangValidator"):
 def forced(data):
     """With the rewrites of `--force` applied to `main`."""
     edit = Edit(data)
-    for step in PromoteArrays(force=True), Narrow(), Pack(force=True), Rematerialize():
+    for step in ArraysToBitfields(force=True), Narrow(), Pack(force=True), Rematerialize():
         step.run(edit.function, MESA_AMD)
     return edit.write()
 

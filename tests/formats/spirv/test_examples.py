@@ -5,7 +5,7 @@ import re
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack import Pack
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.machine import MESA_AMD
@@ -37,7 +37,7 @@ def test_a_round_trip_is_valid_stable_and_computes_the_same(name, optimized):
 def packed(data):
     program = spirv.read(data)
     function = program.functions["main"].copy()
-    PromoteArrays(force=True).run(function, MESA_AMD)
+    ArraysToBitfields(force=True).run(function, MESA_AMD)
     Pack(force=True).run(function, MESA_AMD)
     written = program.write({"main": function})
     spirv.validate(written, "vulkan1.1")

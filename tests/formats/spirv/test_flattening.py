@@ -1,7 +1,7 @@
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
 from tests.formats.spirv.modules import Edit, disassemble, forced, glsl, results, shader
@@ -50,7 +50,7 @@ def test_arguments_and_globals_become_values():
     assert list(spirv.read(data).functions) == ["main"]
     edit = Edit(data)
     assert "seed" in {edit.function.name_of(phi) for phi in edit.having(Opcode.PHI)}
-    (remark,) = PromoteArrays().run(edit.function, MESA_AMD).done
+    (remark,) = ArraysToBitfields().run(edit.function, MESA_AMD).done
     assert remark.startswith("array cells: 16 cells") and "2 bits" in remark
 
 

@@ -8,9 +8,9 @@ from regfuse.analysis.definedness import makes_no_poison
 from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.loops import ApplyLoopPolicy
 from regfuse.passes.pack import Pack
-from regfuse.passes.select_arrays import ArraysToSelects
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.restructure import fold_structured

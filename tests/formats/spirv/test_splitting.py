@@ -1,7 +1,7 @@
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
 from tests.formats.spirv.interpreter import outputs
@@ -70,7 +70,7 @@ def test_members_become_named_integers_with_ranges():
 
 def test_an_array_of_structs_becomes_an_array_for_each_member():
     edit = Edit(glsl(RECORDS, compiler="glslc"))
-    done = sorted(PromoteArrays().run(edit.function, MESA_AMD).done)
+    done = sorted(ArraysToBitfields().run(edit.function, MESA_AMD).done)
     assert [remark.split(":")[0] for remark in done] == [
         "array slots.age",
         "array slots.at.x",

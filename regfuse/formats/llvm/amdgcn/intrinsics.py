@@ -5,7 +5,7 @@ Uniform means the same in a whole work-group, so what only a wave shares, such a
 
 import re
 
-from regfuse.analysis.addresses import address_of
+from regfuse.analysis.memory.addresses import address_of
 from regfuse.formats.llvm.context import UnsupportedInstructionError
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee, Opcode, ThreadQuery, Trait

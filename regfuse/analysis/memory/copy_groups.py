@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from regfuse.analysis.addresses import bytes_for
-from regfuse.analysis.arrays import constant_bytes
+from regfuse.analysis.memory.addresses import bytes_for
+from regfuse.analysis.memory.integer_arrays import constant_bytes
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Kind, Type

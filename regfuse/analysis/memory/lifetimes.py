@@ -5,18 +5,18 @@ Storage that has no mark for its start, or one that doesn't name it directly, is
 
 import networkx as nx
 
-from regfuse.analysis.pointer_webs import PointerWeb
+from regfuse.analysis.memory.escape import AliasSet
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.values import Block
 
 
-def overlapping(flow: ControlFlow, webs: list[PointerWeb]) -> "nx.Graph[PointerWeb]":
-    graph: nx.Graph[PointerWeb] = nx.Graph()
+def interference_graph(flow: ControlFlow, webs: list[AliasSet]) -> "nx.Graph[AliasSet]":
+    graph: nx.Graph[AliasSet] = nx.Graph()
     graph.add_nodes_from(webs)
     marked = [web for web in webs if _has_plain_marks(web)]
     graph.add_edges_from((web, other) for web in webs if web not in marked for other in webs)
     owner = {mark: web for web in marked for mark in web.marks}
-    alive_at: dict[Block, set[PointerWeb]] = {flow.entry: set()}
+    alive_at: dict[Block, set[AliasSet]] = {flow.entry: set()}
     pending = [flow.entry]
     while pending:
         block = pending.pop()
@@ -34,6 +34,6 @@ def overlapping(flow: ControlFlow, webs: list[PointerWeb]) -> "nx.Graph[PointerW
     return graph
 
 
-def _has_plain_marks(web: PointerWeb) -> bool:
+def _has_plain_marks(web: AliasSet) -> bool:
     names_storage = all(mark.operands[0] in web.starts for mark in web.marks)
     return len(web.starts) == 1 and names_storage and any(mark.detail for mark in web.marks)

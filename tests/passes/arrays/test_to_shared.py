@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from regfuse.passes.shared_arrays import ArraysToShared
+from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.machine import MESA_AMD
-from tests.passes.moved_arrays import ESCAPING, MOVABLE, seeded, shuffling, with_products
+from tests.passes.arrays.kernels import ESCAPING, MOVABLE, seeded, shuffling, with_products
 from tests.passes.single_pass import assert_same_bytes, resources, rewrite
 
 BLOCK = (3, 2, 2)

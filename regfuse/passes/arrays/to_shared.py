@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 
-from regfuse.analysis.addresses import bytes_for
 from regfuse.analysis.forwarding import rounding_hazards
-from regfuse.analysis.lifetimes import overlapping
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
-from regfuse.passes.accesses import displaced, load, store
-from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
+from regfuse.analysis.memory.addresses import bytes_for
+from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs
+from regfuse.analysis.memory.lifetimes import interference_graph
+from regfuse.passes.arrays.emit import load, pointer_add, store
+from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
@@ -74,9 +74,9 @@ class ArraysToShared:
         return outcome
 
 
-def _allot(flow: ControlFlow, webs: list[PointerWeb], most_rows: int) -> dict[PointerWeb, int]:
+def _allot(flow: ControlFlow, webs: list[AliasSet], most_rows: int) -> dict[AliasSet, int]:
     """The first row of each web that fits, taking them in order."""
-    overlaps, first_rows = overlapping(flow, webs), dict[PointerWeb, int]()
+    overlaps, first_rows = interference_graph(flow, webs), dict[AliasSet, int]()
     for web in webs:
         taken = sorted((first_rows[other], _rows(other)) for other in overlaps[web] if other in first_rows)
         row = 0
@@ -88,12 +88,12 @@ def _allot(flow: ControlFlow, webs: list[PointerWeb], most_rows: int) -> dict[Po
     return first_rows
 
 
-def _density(flow: ControlFlow, web: PointerWeb) -> float:
+def _density(flow: ControlFlow, web: AliasSet) -> float:
     blocks = (flow.block_of(access.operation) for access in web.accesses if access.is_indexed)
     return sum(map(flow.likely_runs, blocks)) / _rows(web)
 
 
-def _rows(web: PointerWeb) -> int:
+def _rows(web: AliasSet) -> int:
     return -(-web.size // WORD_BYTES)
 
 
@@ -120,7 +120,7 @@ class _Rows:
     row_bytes: int
     word_bytes: int = WORD_BYTES
 
-    def takes_whole(self, access: Access) -> bool:
+    def takes_whole(self, access: LocalAccess) -> bool:
         return access.piece_bytes == access.size
 
     def read(self, builder: Builder, place: Place, type: Type) -> Value:
@@ -142,5 +142,5 @@ class _Rows:
         else:
             offset = builder.add(offset, place.byte)
         # The constant comes last, where the instruction encodes it for free.
-        pointer = displaced(builder, self.storage, offset)
-        return displaced(builder, pointer, constant)
+        pointer = pointer_add(builder, self.storage, offset)
+        return pointer_add(builder, pointer, constant)

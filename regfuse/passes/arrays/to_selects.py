@@ -9,9 +9,9 @@ from math import gcd
 
 from regfuse.analysis.forwarding import rounding_hazards
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pointer_webs import WORD_BYTES, Access, PointerWeb, PointerWebs
+from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs
+from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse
 from regfuse.passes.encoding import blend
-from regfuse.passes.rehouse import INDEX, Place, refusals, rehouse
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values, remove_trivial_phis, remove_unreachable_blocks
@@ -52,7 +52,7 @@ class ArraysToSelects:
         return outcome
 
 
-def _rewrite(facts: Analyses, homes: dict[PointerWeb, "_Cells"]) -> None:
+def _rewrite(facts: Analyses, homes: dict[AliasSet, "_Cells"]) -> None:
     rehouse(facts, homes)
     on_entry, initial = Builder([]), dict[Value, Value]()
     for cells in homes.values():
@@ -63,7 +63,7 @@ def _rewrite(facts: Analyses, homes: dict[PointerWeb, "_Cells"]) -> None:
     remove_dead_values(facts.function)
 
 
-def _cells_for(web: PointerWeb, machine: Machine) -> "_Cells | None":
+def _cells_for(web: AliasSet, machine: Machine) -> "_Cells | None":
     """Cells of the array's own type if it has just one, and otherwise words."""
     type, *others = dict.fromkeys(access.type for access in web.accesses)
     size = web.accesses[0].size
@@ -95,7 +95,7 @@ class _Cells:
         """Never a bare undefined value, which lets an optimizer fold a select to its other arm."""
         return Constant(self.type, 0) if self.type.is_integer else builder.freeze(Undefined(self.type))
 
-    def takes_whole(self, access: Access) -> bool:
+    def takes_whole(self, access: LocalAccess) -> bool:
         return self._is_own_type
 
     def read(self, builder: Builder, place: Place, type: Type) -> Value:

@@ -9,7 +9,7 @@ from regfuse.ssa.types import VOID, Kind, Type, integer
 from regfuse.ssa.values import Constant, Operation, Value
 
 
-def displaced(builder: Builder, pointer: Value, offset: Value | int) -> Value:
+def pointer_add(builder: Builder, pointer: Value, offset: Value | int) -> Value:
     offset = offset.signed if isinstance(offset, Constant) else offset
     if not isinstance(offset, int):
         return builder.emit(Opcode.OFFSET, pointer.type, pointer, offset, detail=Scaling(0, (1,)))

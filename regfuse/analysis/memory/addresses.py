@@ -9,7 +9,7 @@ from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.values import Operation, Value, produced_by
 
 
-class Term(NamedTuple):
+class ScaledIndex(NamedTuple):
     """An index, named by where it is used so that its range there can be looked up."""
 
     user: Operation
@@ -25,7 +25,7 @@ class Term(NamedTuple):
 class Address:
     base: Value
     constant: int
-    terms: tuple[Term, ...]
+    terms: tuple[ScaledIndex, ...]
 
     @property
     def step(self) -> int:
@@ -41,12 +41,14 @@ class Address:
 
 def address_of(pointer: Value, passes: Callable[[Operation], bool] | None = None) -> Address:
     """Goes back through every offset and cast, or for as long as each of them `passes`."""
-    constant, terms = 0, list[Term]()
+    constant, terms = 0, list[ScaledIndex]()
     while (offset := produced_by(pointer, Opcode.OFFSET)) and isinstance(offset.detail, Scaling):
         if passes and not passes(offset):
             break
         constant += offset.detail.constant
-        terms[:0] = [Term(offset, n, stride) for n, stride in enumerate(offset.detail.strides, 1) if stride]
+        terms[:0] = [
+            ScaledIndex(offset, n, stride) for n, stride in enumerate(offset.detail.strides, 1) if stride
+        ]
         pointer = offset.operands[0]
     return Address(pointer, constant, tuple(terms))
 

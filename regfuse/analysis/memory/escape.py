@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from regfuse.analysis.addresses import address_of, bytes_for
-from regfuse.analysis.storage import DERIVATIONS, MERGES, accessed_type, size_of, sources_of
+from regfuse.analysis.memory.addresses import address_of, bytes_for
+from regfuse.analysis.memory.copy_groups import DERIVATIONS, MERGES, accessed_type, size_of, sources_of
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import AddressTest, Opcode, Trait
 from regfuse.ssa.types import Kind, Type
@@ -21,7 +21,7 @@ from regfuse.ssa.values import Constant, Operation, Value
 WORD_BYTES = 4
 
 
-class Access(NamedTuple):
+class LocalAccess(NamedTuple):
     """A copy from one part of a web to another is two of these."""
 
     operation: Operation
@@ -44,7 +44,7 @@ class Access(NamedTuple):
 
 
 @dataclass(eq=False)
-class PointerWeb:
+class AliasSet:
     starts: dict[Operation, int] = field(default_factory=dict)  # its storages, which lie end to end
     size: int = 0
     merges: list[Operation] = field(default_factory=list)  # phis and selects
@@ -52,7 +52,7 @@ class PointerWeb:
     steps: list[Operation] = field(default_factory=list)
     tests: list[Operation] = field(default_factory=list)
     marks: list[Operation] = field(default_factory=list)  # of lifetimes
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[LocalAccess] = field(default_factory=list)
 
     @property
     def is_indexed(self) -> bool:
@@ -73,7 +73,7 @@ class _UnfitError(Exception):
 
 class PointerWebs:
     def __init__(self, flow: ControlFlow) -> None:
-        self.webs: list[PointerWeb] = []
+        self.webs: list[AliasSet] = []
         self.unfit: dict[Operation, str] = {}  # only storage that something indexes at run time
         self._flow = flow
         self._users = flow.function.users()
@@ -97,7 +97,7 @@ class PointerWebs:
                 if any(op.opcode is Opcode.OFFSET and op.operands[1:] for op in operations):
                     self.unfit[storages[0]] = str(reason)
 
-    def _describe(self, pointers: set[Value], operations: list[Operation]) -> PointerWeb:
+    def _describe(self, pointers: set[Value], operations: list[Operation]) -> AliasSet:
         if not all(isinstance(op, Operation) and op.opcode in DERIVATIONS for op in pointers):
             raise _UnfitError("its address is merged or compared with others")
         if any(user not in self._flow.position for pointer in pointers for user in self._users[pointer]):
@@ -105,7 +105,7 @@ class PointerWebs:
         by_opcode: defaultdict[Opcode, list[Operation]] = defaultdict(list)
         for operation in operations:
             by_opcode[operation.opcode].append(operation)
-        web = PointerWeb(steps=by_opcode.pop(Opcode.OFFSET, []), marks=by_opcode.pop(Opcode.LIFETIME, []))
+        web = AliasSet(steps=by_opcode.pop(Opcode.OFFSET, []), marks=by_opcode.pop(Opcode.LIFETIME, []))
         for storage in by_opcode.pop(Opcode.LOCAL):
             if self._flow.block_of(storage) is not self._flow.entry:
                 raise _UnfitError("it is allocated at run time")
@@ -123,7 +123,7 @@ class PointerWebs:
         return web
 
 
-def _access(web: PointerWeb, operation: Operation, position: int) -> Access:
+def _access(web: AliasSet, operation: Operation, position: int) -> LocalAccess:
     opcode, type = operation.opcode, None
     if opcode in (Opcode.LOAD, Opcode.STORE) and position == 0:
         type = accessed_type(operation)
@@ -138,4 +138,4 @@ def _access(web: PointerWeb, operation: Operation, position: int) -> Access:
     is_merged = address.base not in web.starts
     fixed = web.start_of(address.base) + address.constant
     spacing = gcd(fixed, address.step, web.grain if is_merged else 0)
-    return Access(operation, pointer, size, type, spacing, is_merged or bool(address.terms))
+    return LocalAccess(operation, pointer, size, type, spacing, is_merged or bool(address.terms))

@@ -5,7 +5,7 @@ promoting to bitfields: left in memory, it would be slower than the vector, and 
 """
 
 from regfuse.analysis.definedness import possibly_ill_defined
-from regfuse.analysis.vector_webs import READ, WRITE, VectorWeb, vector_webs
+from regfuse.analysis.memory.vector_webs import READ, WRITE, VectorWeb, vector_webs
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling

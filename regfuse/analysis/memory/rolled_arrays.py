@@ -1,8 +1,8 @@
 """Finds the arrays that are in local memory only because a loop is kept rolled."""
 
-from regfuse.analysis.addresses import address_of
 from regfuse.analysis.fusion import loops_deciding
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.memory.addresses import address_of
 from regfuse.ssa.flow import Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode

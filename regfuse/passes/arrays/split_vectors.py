@@ -6,7 +6,7 @@ By itself that frees nothing, except that the lanes no longer need registers tha
 from dataclasses import dataclass
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.vector_webs import VectorWeb, vector_webs
+from regfuse.analysis.memory.vector_webs import VectorWeb, vector_webs
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regfuse.analysis.addresses import Address
-from regfuse.analysis.arrays import LocalArray
+from regfuse.analysis.memory.addresses import Address
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.ranges import Ranges
 from regfuse.passes.encoding import Encoding, blend
 from regfuse.passes.result import BitField, PackedWord

@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.analysis.rolled_arrays import arrays_held_by_rolling
+from regfuse.analysis.memory.rolled_arrays import arrays_held_by_rolling
 from tests.analysis.annotated import read_function
 
 ROLLED = ", !llvm.loop !0"

@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from math import gcd
 from typing import NamedTuple, Protocol
 
-from regfuse.analysis.addresses import address_of
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pointer_webs import Access, PointerWeb
-from regfuse.analysis.storage import size_of
-from regfuse.passes.accesses import cut, displaced, joined, load, store
-from regfuse.passes.offset_twins import OffsetOf, feed_twin, place_twin
+from regfuse.analysis.memory.addresses import address_of
+from regfuse.analysis.memory.copy_groups import size_of
+from regfuse.analysis.memory.escape import AliasSet, LocalAccess
+from regfuse.passes.arrays.emit import cut, joined, load, pointer_add, store
+from regfuse.passes.arrays.pointer_merges import OffsetOf, feed_twin, place_twin
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import remove_dead_values
 from regfuse.ssa.function import Function
@@ -39,7 +39,7 @@ class Place(NamedTuple):
 class Home(Protocol):
     word_bytes: int
 
-    def takes_whole(self, access: Access) -> bool:
+    def takes_whole(self, access: LocalAccess) -> bool:
         """Whether it deals in this access's own type. If not, it gets integers no wider than a word."""
 
     def read(self, builder: Builder, place: Place, type: Type) -> Value: ...
@@ -59,7 +59,7 @@ class _Offset(NamedTuple):
     reach: Bounds | None
 
 
-def rehouse(facts: Analyses, homes: Mapping[PointerWeb, Home]) -> None:
+def rehouse(facts: Analyses, homes: Mapping[AliasSet, Home]) -> None:
     _Mover(facts, homes).run()
 
 
@@ -72,9 +72,9 @@ def refusals(function: Function, obstacles: Mapping[Operation, str], home: str) 
 
 
 class _Mover:
-    def __init__(self, facts: Analyses, homes: Mapping[PointerWeb, Home]) -> None:
+    def __init__(self, facts: Analyses, homes: Mapping[AliasSet, Home]) -> None:
         self._flow, self._ranges, self._homes = facts.flow, facts.ranges, homes
-        self._web_of: dict[Value, PointerWeb] = {
+        self._web_of: dict[Value, AliasSet] = {
             op: web for web in homes for op in (*web.starts, *web.steps, *web.merges, *web.tests, *web.marks)
         }
         self._accesses = {(a.operation, a.pointer): a for web in homes for a in web.accesses}
@@ -104,12 +104,12 @@ class _Mover:
         function.erase([*accesses, *(op for op in self._web_of if isinstance(op, Operation))])
         remove_dead_values(function)
 
-    def _index_type(self, web: PointerWeb) -> Type:
+    def _index_type(self, web: AliasSet) -> Type:
         """A pointer that is only compared may be far outside, where a narrow offset would wrap around."""
         steps = (self._ranges.offsets(address_of(step)) for step in web.steps if web.tests)
         return _WIDE_INDEX if any(abs(end) > _NEAR_BYTES for step in steps for end in step) else INDEX
 
-    def _plumb(self, builder: Builder, web: PointerWeb, operation: Operation) -> None:
+    def _plumb(self, builder: Builder, web: AliasSet, operation: Operation) -> None:
         if twin := self._twins.get(operation):
             place_twin(builder, operation, twin, self._in_grains(web))
         elif isinstance(test := operation.detail, AddressTest):
@@ -160,7 +160,7 @@ class _Mover:
         for (at, alignment), piece in zip(_elsewhere(builder, access, pointer, starts), pieces, strict=True):
             store(builder, at, piece, alignment)
 
-    def _places(self, builder: Builder, web: PointerWeb, pointer: Value, starts: range) -> list[Place]:
+    def _places(self, builder: Builder, web: AliasSet, pointer: Value, starts: range) -> list[Place]:
         word, places = self._homes[web].word_bytes, []
         constant, index, scale, reach = self._offset(builder, web, pointer)
         for start in starts:
@@ -175,7 +175,7 @@ class _Mover:
             places.append(Place(first, number, 1, builder.resize(within, INDEX), words))
         return places
 
-    def _offset(self, builder: Builder, web: PointerWeb, pointer: Value, type: Type | None = None) -> _Offset:
+    def _offset(self, builder: Builder, web: AliasSet, pointer: Value, type: Type | None = None) -> _Offset:
         """With no type given, the index is as wide as it must be to stay out of range if it is."""
         address, start = address_of(pointer), web.start_of(address_of(pointer).base)
         terms = [(term.value, term.stride) for term in address.terms]
@@ -198,10 +198,10 @@ class _Mover:
             index = builder.add(index, steps)
         return _Offset(constant, index if terms else None, scale, reach)
 
-    def _in_grains(self, web: PointerWeb) -> OffsetOf:
+    def _in_grains(self, web: AliasSet) -> OffsetOf:
         return lambda builder, pointer: self._counted(builder, web, pointer, web.grain)
 
-    def _counted(self, builder: Builder, web: PointerWeb, pointer: Value, unit: int) -> Value:
+    def _counted(self, builder: Builder, web: AliasSet, pointer: Value, unit: int) -> Value:
         type = self._index_types[web]
         if isinstance(pointer, Undefined):
             return Undefined(type, pointer.poison)
@@ -215,4 +215,6 @@ def _promised_alignment(access: Operation) -> int:
 
 def _elsewhere(builder: Builder, access: Operation, pointer: Value, starts: range) -> list[tuple[Value, int]]:
     """The address and alignment of each piece, on the side of a copy that stays where it is."""
-    return [(displaced(builder, pointer, start), gcd(_promised_alignment(access), start)) for start in starts]
+    return [
+        (pointer_add(builder, pointer, start), gcd(_promised_alignment(access), start)) for start in starts
+    ]

@@ -9,10 +9,17 @@ from itertools import accumulate, pairwise
 from math import gcd
 from typing import NamedTuple
 
-from regfuse.analysis.addresses import address_of, bytes_for
-from regfuse.analysis.arrays import constant_bytes
-from regfuse.analysis.storage import MERGES, Region, accessed_bytes, accessed_type, pointers_used, size_of
-from regfuse.passes.offset_twins import feed_twin, place_twin
+from regfuse.analysis.memory.addresses import address_of, bytes_for
+from regfuse.analysis.memory.copy_groups import (
+    MERGES,
+    Region,
+    accessed_bytes,
+    accessed_type,
+    pointers_used,
+    size_of,
+)
+from regfuse.analysis.memory.integer_arrays import constant_bytes
+from regfuse.passes.arrays.pointer_merges import feed_twin, place_twin
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling

@@ -12,7 +12,7 @@ from bench.campaign.steps import rewritten
 from ir.build import FOLDER, cuda
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.passes.arrays import PromoteArrays
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode
@@ -34,7 +34,7 @@ def test_small_arrays_leave_local_memory_and_give_the_same_bytes(workers, level)
     module = LlvmModule(toolchain.run_o3(workers, text, "sm_90") if level == "-O0" else text)
     assert arrays(module.functions) >= len(module.kernels)
 
-    functions, _ = rewritten(module, [PromoteArrays()], NVIDIA)
+    functions, _ = rewritten(module, [ArraysToBitfields()], NVIDIA)
     assert arrays(functions) == 0
     output = toolchain.verified(workers, module.write(functions).decode())
     runs = [replace(run, kernel=name) for name in module.kernels for run in invocations()]

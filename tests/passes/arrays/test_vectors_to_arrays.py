@@ -4,8 +4,8 @@ import pytest
 
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
-from regfuse.passes.arrays import PromoteArrays
-from regfuse.passes.split_vectors import SplitVectors
+from regfuse.passes.arrays.split_vectors import SplitVectors
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import LLVM_AMD
@@ -74,7 +74,7 @@ def vectors_remain(workers, ir, step):
     ids=["counting", "zeros", "unwritten", "guarded", "speculated"],
 )
 def test_an_indexed_vector_becomes_bitfields(workers, ir):
-    assert not vectors_remain(workers, ir, PromoteArrays())
+    assert not vectors_remain(workers, ir, ArraysToBitfields())
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_an_indexed_vector_becomes_bitfields(workers, ir):
     ids=["old version read late", "two heirs", "choice of writes", "wide cells", "used whole"],
 )
 def test_any_other_stays_a_vector(workers, step):
-    assert vectors_remain(workers, walk(step), PromoteArrays())
+    assert vectors_remain(workers, walk(step), ArraysToBitfields())
     assert vectors_remain(workers, walk(step), SplitVectors())
 
 

@@ -30,7 +30,7 @@ class Atom:
     signed: bool
     source: Value | None = None
     opcode: Opcode | None = None
-    operands: tuple["Form", ...] = ()
+    operands: tuple["AffineForm", ...] = ()
 
     @property
     def span(self) -> Bounds:
@@ -40,26 +40,26 @@ class Atom:
 Term = tuple[Atom, int]
 
 
-class Form(NamedTuple):
+class AffineForm(NamedTuple):
     constant: int = 0
     terms: tuple[Term, ...] = ()
 
     @staticmethod
-    def of(constant: int, terms: Iterable[Term], bits: int = WIDEST) -> "Form":
+    def of(constant: int, terms: Iterable[Term], bits: int = WIDEST) -> "AffineForm":
         weights, mask = dict[Atom, int](), all_ones(bits)
         for atom, weight in terms:
             weights[atom] = (weights.get(atom, 0) + weight) & mask
         ordered = sorted(filter(weights.__getitem__, weights), key=lambda atom: atom.number)
-        return Form(
+        return AffineForm(
             as_signed(constant & mask, bits), tuple((a, as_signed(weights[a], bits)) for a in ordered)
         )
 
-    def plus(self, other: "Form", times: int = 1) -> "Form":
+    def plus(self, other: "AffineForm", times: int = 1) -> "AffineForm":
         scaled = ((atom, weight * times) for atom, weight in other.terms)
-        return Form.of(self.constant + other.constant * times, [*self.terms, *scaled])
+        return AffineForm.of(self.constant + other.constant * times, [*self.terms, *scaled])
 
-    def wrapped(self, bits: int) -> "Form":
-        return Form.of(self.constant, self.terms, bits)
+    def wrapped(self, bits: int) -> "AffineForm":
+        return AffineForm.of(self.constant, self.terms, bits)
 
     @property
     def span(self) -> Bounds:
@@ -82,9 +82,9 @@ class Form(NamedTuple):
             total = add(total, weighted)
         return total
 
-    def split(self, bits: int) -> tuple["Form", "Form"]:
+    def split(self, bits: int) -> tuple["AffineForm", "AffineForm"]:
         """A low part, and a part that is a multiple of `2 ** bits` by its weights."""
-        low = Form(
+        low = AffineForm(
             self.constant & all_ones(bits), tuple(term for term in self.terms if term[1] & all_ones(bits))
         )
         return low, self.plus(low, -1)
@@ -93,23 +93,23 @@ class Form(NamedTuple):
 class _Readings(NamedTuple):
     """A value's form modulo its width, and the forms of its two extensions to the widest."""
 
-    wrapping: Form
-    unsigned: Form
-    signed: Form
+    wrapping: AffineForm
+    unsigned: AffineForm
+    signed: AffineForm
 
 
-class LinearForms:
+class AffineForms:
     def __init__(self, ranges: Ranges, undefined: Collection[Value]) -> None:
         self._ranges = ranges
         self._undefined = undefined
         self._atoms: dict[object, Atom] = {}
         self._readings: dict[Value, _Readings] = {}
 
-    def sign_extended(self, value: Value) -> Form:
+    def sign_extended(self, value: Value) -> AffineForm:
         """Equals the value's sign extension, modulo `2 ** WIDEST`, unless the value is poison."""
         return self._readings_of(value).signed
 
-    def wrapping(self, value: Value) -> Form:
+    def wrapping(self, value: Value) -> AffineForm:
         """Equals the value modulo its own width, so it sees through sums that may wrap."""
         return self._readings_of(value).wrapping
 
@@ -136,7 +136,9 @@ class LinearForms:
 
     def _read(self, value: Value, operation: Operation | None) -> _Readings:
         if isinstance(value, Constant):
-            return _Readings(Form(value.signed), Form.of(value.value, ()), Form(value.signed))
+            return _Readings(
+                AffineForm(value.signed), AffineForm.of(value.value, ()), AffineForm(value.signed)
+            )
         bits, values = value.type.bits, self._ranges.of(value)
         values = Range.full(bits) if values.is_empty else values
         wrapping = self._wrapping(operation) if operation else None
@@ -144,7 +146,7 @@ class LinearForms:
             operation, wrapping = None, self._whole(value, values, signed=True)
         wrapping = wrapping.wrapped(bits)
 
-        def extended(signed: bool) -> Form | None:
+        def extended(signed: bool) -> AffineForm | None:
             if bits == WIDEST or wrapping.fits(bits, signed):
                 return wrapping
             form = self._without_wrapping(operation, signed) if operation else None
@@ -159,13 +161,13 @@ class LinearForms:
             signed or self._whole(value, values, True),
         )
 
-    def _whole(self, value: Value, values: Range, signed: bool) -> Form:
+    def _whole(self, value: Value, values: Range, signed: bool) -> AffineForm:
         if values.only_value is not None:
-            return Form.of(values.smin if signed else values.umin, ())
+            return AffineForm.of(values.smin if signed else values.umin, ())
         signed = signed and values.smin < 0
         return self._atom((value, signed), lambda number: Atom(number, values, signed, value))
 
-    def _wrapping(self, operation: Operation) -> Form | None:
+    def _wrapping(self, operation: Operation) -> AffineForm | None:
         opcode, bits = operation.opcode, operation.type.bits
         first = self._readings[operation.operands[0]]
         if opcode is Opcode.TRUNC:
@@ -180,7 +182,7 @@ class LinearForms:
             return self._sum(operation, left, right, bits)
         return self._bitwise(opcode, left, right, bits)
 
-    def _without_wrapping(self, operation: Operation, signed: bool) -> Form | None:
+    def _without_wrapping(self, operation: Operation, signed: bool) -> AffineForm | None:
         opcode, bits = operation.opcode, operation.type.bits
         if opcode is Opcode.ZEXT or (opcode is Opcode.SEXT and signed):
             return self._wrapping(operation)
@@ -193,7 +195,7 @@ class LinearForms:
         operands = [self._ranges.at(operation, position) for position in (0, 1)]
         if not is_exact and opcode in (Opcode.ADD, Opcode.SUB, Opcode.MUL):
             low, high = exact_spans(opcode, *operands)[signed]
-            is_exact = Form(low).fits(bits, signed) and Form(high).fits(bits, signed)
+            is_exact = AffineForm(low).fits(bits, signed) and AffineForm(high).fits(bits, signed)
         readings = (self._readings[operand] for operand in operation.operands)
         left, right = (reading.signed if signed else reading.unsigned for reading in readings)
         return self._sum(operation, left, right, WIDEST) if is_exact else None
@@ -202,15 +204,15 @@ class LinearForms:
         zeros = self._ranges.at(operation, 0).zeros | self._ranges.at(operation, 1).zeros
         return Trait.DISJOINT in operation.traits or zeros == all_ones(operation.type.bits)
 
-    def _sum(self, operation: Operation, left: Form, right: Form, bits: int) -> Form | None:
+    def _sum(self, operation: Operation, left: AffineForm, right: AffineForm, bits: int) -> AffineForm | None:
         if operation.opcode is Opcode.SHL:
             is_plain = not right.terms and 0 <= right.constant < operation.type.bits
-            return Form().plus(left, 1 << right.constant) if is_plain else None
+            return AffineForm().plus(left, 1 << right.constant) if is_plain else None
         if operation.opcode is not Opcode.MUL:
             return left.plus(right, -1 if operation.opcode is Opcode.SUB else 1)
-        factors = Form(0, left.terms), Form(0, right.terms)
+        factors = AffineForm(0, left.terms), AffineForm(0, right.terms)
         outer = (
-            Form(left.constant * right.constant)
+            AffineForm(left.constant * right.constant)
             .plus(factors[0], right.constant)
             .plus(factors[1], left.constant)
         )
@@ -218,7 +220,7 @@ class LinearForms:
             return outer.plus(self._operation(Opcode.MUL, *factors, bits))
         return outer
 
-    def _bitwise(self, opcode: Opcode, left: Form, right: Form, bits: int) -> Form:
+    def _bitwise(self, opcode: Opcode, left: AffineForm, right: AffineForm, bits: int) -> AffineForm:
         """Adding a multiple of a power of two commutes with whatever happens to the bits below it."""
         left, right = sorted(
             (left, right), key=lambda form: (bool(form.terms), form.range(bits).umax), reverse=True
@@ -233,26 +235,26 @@ class LinearForms:
             return left.plus(right)
         return high.plus(self._operation(opcode, low, right, bits))
 
-    def _shifted_right(self, value: Form, amount: Form, bits: int) -> Form | None:
+    def _shifted_right(self, value: AffineForm, amount: AffineForm, bits: int) -> AffineForm | None:
         if amount.terms or not 0 <= amount.constant < bits:
             return None
         low, high = value.split(amount.constant)
         if not (value.fits(bits, signed=False) and low.fits(bits, signed=False)):
-            low, high = value, Form()
-        shifted = Form.of(
+            low, high = value, AffineForm()
+        shifted = AffineForm.of(
             high.constant >> amount.constant, ((a, w >> amount.constant) for a, w in high.terms)
         )
         return shifted.plus(self._operation(Opcode.LSHR, low, amount, bits))
 
-    def _operation(self, opcode: Opcode, left: Form, right: Form, bits: int) -> Form:
+    def _operation(self, opcode: Opcode, left: AffineForm, right: AffineForm, bits: int) -> AffineForm:
         operands = left.wrapped(bits), right.wrapped(bits)
         values = transfer(opcode, None, Trait.NONE, bits, *(form.range(bits) for form in operands))
         if values.only_value is not None:
-            return Form(values.smin)
+            return AffineForm(values.smin)
         signed = values.smin < 0
         return self._atom((opcode, operands, bits), lambda n: Atom(n, values, signed, None, opcode, operands))
 
-    def _atom(self, key: object, make: Callable[[int], Atom]) -> Form:
+    def _atom(self, key: object, make: Callable[[int], Atom]) -> AffineForm:
         if key not in self._atoms:
             self._atoms[key] = make(len(self._atoms))
-        return Form(0, ((self._atoms[key], 1),))
+        return AffineForm(0, ((self._atoms[key], 1),))

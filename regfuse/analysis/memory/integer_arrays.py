@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import gcd
 
-from regfuse.analysis.addresses import Address, address_of, bytes_for
+from regfuse.analysis.memory.addresses import Address, address_of, bytes_for
 from regfuse.analysis.products import HOLDS_PRODUCTS, integer_products
 from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import Opcode

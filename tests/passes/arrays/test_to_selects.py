@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from regfuse.passes.select_arrays import ArraysToSelects
+from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.ssa.machine import MESA_AMD
-from tests.passes.moved_arrays import ESCAPING, FLOAT, MOVABLE, exchanging, shuffling, with_products
+from tests.passes.arrays.kernels import ESCAPING, FLOAT, MOVABLE, exchanging, shuffling, with_products
 from tests.passes.single_pass import assert_same_bytes, kernel, resources, rewrite
 
 

@@ -5,13 +5,13 @@ If its range holds only provided that unwritten cells lie in it too, the array i
 
 from dataclasses import dataclass, replace
 
-from regfuse.analysis.addresses import Address
-from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.memory.addresses import Address
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.ranges import Ranges
-from regfuse.passes.accesses import displaced, load, store
-from regfuse.passes.cells import cell_number
+from regfuse.passes.arrays.bitfield_cells import cell_number
+from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
@@ -88,14 +88,14 @@ class _Shrunk:
             while start % size or any(start + number not in data for number in range(size)):
                 size //= 2
             word = int.from_bytes(bytes(data.pop(start + number) for number in range(size)), "little")
-            store(builder, displaced(builder, self.storage, start), Constant(integer(8 * size), word), size)
+            store(builder, pointer_add(builder, self.storage, start), Constant(integer(8 * size), word), size)
 
     def _field(self, value: int) -> int:
         return self._encoding.field_for(Constant(self.array.cell_type, value))
 
     def _cell(self, builder: Builder, address: Address) -> Value:
         number = cell_number(builder, self.array, address)
-        return displaced(builder, self.storage, builder.mul(number, self._width))
+        return pointer_add(builder, self.storage, builder.mul(number, self._width))
 
 
 def _choose(facts: Analyses) -> list[_Shrunk]:

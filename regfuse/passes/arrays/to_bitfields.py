@@ -7,19 +7,19 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
 
-from regfuse.analysis.addresses import Address
-from regfuse.analysis.arrays import LocalArray
 from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.memory.addresses import Address
+from regfuse.analysis.memory.copy_groups import regions
+from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.ranges import Ranges
-from regfuse.analysis.storage import regions
-from regfuse.passes.cells import CellLayout, PackedArray
+from regfuse.passes.arrays.bitfield_cells import CellLayout, PackedArray
+from regfuse.passes.arrays.split_vectors import has_lane_accesses
+from regfuse.passes.arrays.sroa import recut
+from regfuse.passes.arrays.vectors_to_arrays import indexed_vectors, move_to_storage
 from regfuse.passes.encoding import Encoding, addend_position
-from regfuse.passes.recut import recut
 from regfuse.passes.result import PassResult
 from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
-from regfuse.passes.split_vectors import has_lane_accesses
-from regfuse.passes.vector_arrays import indexed_vectors, move_to_storage
 from regfuse.proof.claims import Checker
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
@@ -34,7 +34,7 @@ _MOST_REGISTERS_WHEN_FORCED = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class PromoteArrays:
+class ArraysToBitfields:
     force: bool = False
     most_registers: int = 16  # for one array: each access has to choose among them
 

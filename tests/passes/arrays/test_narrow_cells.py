@@ -2,9 +2,9 @@
 
 import pytest
 
-from regfuse.passes.shrink_arrays import NarrowCells
+from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.ssa.machine import MESA_AMD
-from tests.passes.moved_arrays import ESCAPING, shuffling
+from tests.passes.arrays.kernels import ESCAPING, shuffling
 from tests.passes.single_pass import assert_same_bytes, kernel, resources, rewrite
 
 _TABLE = f"@table = internal constant [99 x i32] [{', '.join(f'i32 {n * 2}' for n in range(99))}]"

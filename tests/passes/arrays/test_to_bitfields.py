@@ -1,12 +1,12 @@
 import pytest
 
-from regfuse.passes.arrays import PromoteArrays
-from regfuse.passes.cells import CellLayout
+from regfuse.passes.arrays.bitfield_cells import CellLayout
+from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.ssa.machine import MESA_AMD, NVIDIA
 from regfuse.ssa.opcodes import Opcode
 from tests.helpers.kernels.snippets import kernel, named, rewrite
 
-ARRAYS = PromoteArrays()
+ARRAYS = ArraysToBitfields()
 
 
 def with_array(cell, count, body, start=None, outside=""):
@@ -73,7 +73,7 @@ def test_wide_cells_and_large_arrays_stay_with_a_reason(workers):
     )
     large = with_array("i8", 300, "store i8 %byte, ptr %p")
     assert "it would take 20 registers" in rewrite(workers, large, ARRAYS).declined
-    assert not rewrite(workers, large, PromoteArrays(force=True)).has_stack
+    assert not rewrite(workers, large, ArraysToBitfields(force=True)).has_stack
 
 
 @pytest.mark.parametrize("machine", [NVIDIA, MESA_AMD])
