@@ -9,7 +9,7 @@ from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.jobs import optimize_source
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.options import checked_options
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.machine import NVIDIA
 from regfuse.support.cores import limited_to
 from regfuse.support.workers import Workers

@@ -7,25 +7,25 @@ from random import Random
 from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import Spelling
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
-from regfuse.passes.checks import PackTags
-from regfuse.passes.loops import ApplyLoopPolicy
-from regfuse.passes.offsets import FoldOffsets
-from regfuse.passes.pack import Pack
+from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.loops.policy import ApplyLoopPolicy
+from regfuse.passes.loops.unroll_untagged import UnrollUntagged
+from regfuse.passes.pack.packing import Pack
 from regfuse.passes.prefetch import Prefetch
-from regfuse.passes.remat import Rematerialize
-from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
-from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.specialize import LaunchFact, Specialize
 from regfuse.search.candidates.pipeline import canonicalization
 from regfuse.search.candidates.registry import REGISTRY, Pass
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import PTXAS, Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, LaneAccess, Opcode, PackTag, ThreadQuery
@@ -90,7 +90,7 @@ def random_step(random: Random, kind: type) -> Pass:
     pick = random.choice
     makers: dict[type, Callable[[], Pass]] = {
         Loops: lambda: Loops(tuple(random.choices(_POLICIES, k=4)), pick((None, None, None, 1, 2, 3))),
-        ReshapeLoops: lambda: ReshapeLoops(factor=pick((None, None, 1, 2, 2, 4))),
+        UnrollUntagged: lambda: UnrollUntagged(factor=pick((None, None, 1, 2, 2, 4))),
         ArraysToBitfields: lambda: ArraysToBitfields(
             force=pick((False, True)), most_registers=pick((2, 4, 16, 16))
         ),
@@ -129,9 +129,9 @@ def _random_facts(random: Random) -> tuple[LaunchFact, ...]:
 
 
 def random_steps(random: Random, program: Program, machine: Machine) -> list[Pass]:
-    """Mostly in the search's order. `SimplifyFlow` and `SplitVectors` come only where it would offer them."""
+    """Mostly in the search's order. `SimplifyCfg` and `SplitVectors` come only where it would offer them."""
     operations = [operation for function in program.functions.values() for operation in function.operations()]
-    idle: set[type] = {SimplifyFlow, SplitVectors, Reselect, PackTags, FalseTags}
+    idle: set[type] = {SimplifyCfg, SplitVectors, Reselect, PackTags, FalseTags}
     if machine is not PTXAS:
         idle |= {Prefetch}
     if not machine.can_read_launch:
@@ -143,10 +143,10 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     kinds = [kind for kind in NAMES if kind not in idle]
     count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
     chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)
-    if {Loops, ReshapeLoops} & {
+    if {Loops, UnrollUntagged} & {
         *chosen
     } and random.random() < 0.9:  # unrolled code makes each later step dear
-        chosen = [kind for kind in chosen if kind in (Loops, ReshapeLoops)][:1] + chosen[-2:]
+        chosen = [kind for kind in chosen if kind in (Loops, UnrollUntagged)][:1] + chosen[-2:]
     order = (
         [kind for kind in kinds if kind in chosen] if random.random() < 0.8 else list(dict.fromkeys(chosen))
     )

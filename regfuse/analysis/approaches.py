@@ -7,7 +7,7 @@ immediate dominator is found once, and such steps are joined into leaps up the d
 from collections.abc import Iterable, Mapping
 
 from regfuse.analysis.points import Points
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.values import Block
 
 

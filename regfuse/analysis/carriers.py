@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Operation, Value
 

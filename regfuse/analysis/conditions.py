@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
 from regfuse.ssa.types import FLAG, as_signed
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by

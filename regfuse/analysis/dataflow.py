@@ -17,7 +17,7 @@ from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.sources import declared_range
 from regfuse.analysis.transfer import constrain, invert, transfer
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, Opcode, PackTag, Predicate, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
@@ -190,7 +190,7 @@ class Dataflow:
             self._learn(conditions.on_edge(source, target))
         for phi in phis:
             arrivals = self.operands.setdefault(phi, [None] * len(phi.operands))
-            position = phi.position_of(source)
+            position = phi.incoming_index(source)
             arrivals[position] = self._known(phi.operands[position])
             if self._flow.dominates(target, source):
                 self.before_back_edge[phi].append(self._known(phi))

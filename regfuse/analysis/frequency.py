@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from regfuse.analysis.memory.escape import PointerWebs
-from regfuse.ssa.flow import TRIPS_ASSUMED, ControlFlow
+from regfuse.ssa.cfg import TRIPS_ASSUMED, ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Block

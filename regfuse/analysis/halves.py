@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import SHIFTS
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import BINARY, CASTS, Opcode, Predicate, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Operation

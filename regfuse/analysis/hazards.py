@@ -5,8 +5,8 @@ rest does what it would have done with the right word, or computes a value that 
 """
 
 from regfuse.analysis.liveness import NO_CODE
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Operation, Value
 

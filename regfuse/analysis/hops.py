@@ -7,9 +7,9 @@ forwards stores to shared and global memory, but fuses nothing through those.
 import networkx as nx
 
 from regfuse.analysis.carriers import Hops
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import CASTS, PURE, Opcode, Trait
-from regfuse.ssa.types import VOID, Kind
+from regfuse.ssa.types import VOID, TypeKind
 from regfuse.ssa.values import Argument, Operation, Value
 
 _MOVE_BITS = CASTS | {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SHL, Opcode.LSHR, Opcode.ASHR}
@@ -44,7 +44,7 @@ def _ties(flow: ControlFlow) -> "nx.Graph[Value]":
     users = flow.function.users() if pending else {}
     for pointer in pending:
         for user in users.get(pointer, ()):
-            is_pointer = user.type.kind is Kind.POINTER and user.opcode is not Opcode.LOAD
+            is_pointer = user.type.kind is TypeKind.POINTER and user.opcode is not Opcode.LOAD
             if is_pointer or (user.opcode in PURE and user.opcode is not Opcode.COMPARE):
                 if user not in ties:
                     pending.append(user)
@@ -54,4 +54,4 @@ def _ties(flow: ControlFlow) -> "nx.Graph[Value]":
 
 def _is_own_copy(argument: Argument) -> bool:
     """Or may be: a device function can be passed its caller's array."""
-    return argument.type.kind is Kind.POINTER and Trait.DIVERGENT in argument.traits
+    return argument.type.kind is TypeKind.POINTER and Trait.DIVERGENT in argument.traits

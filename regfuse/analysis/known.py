@@ -9,8 +9,8 @@ from functools import partial
 from regfuse.analysis import conditions
 from regfuse.analysis.conditions import Condition
 from regfuse.analysis.history import History
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import evaluate, holds
-from regfuse.ssa.flow import ControlFlow
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Predicate
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from regfuse.analysis.approaches import Approaches
 from regfuse.analysis.points import Points
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Argument, Block, Operation, Value
 

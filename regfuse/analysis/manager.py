@@ -9,7 +9,7 @@ from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.analysis.uniformity import Uniformity
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Value
 

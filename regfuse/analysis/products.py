@@ -5,7 +5,7 @@ CUDA's half-precision operators are inline assembly on integers. Such a value mu
 
 from regfuse.analysis.carriers import carrying
 from regfuse.analysis.hops import as_bits
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Value
 

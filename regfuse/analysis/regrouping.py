@@ -6,9 +6,9 @@ So a rewrite must neither change which loops it unrolls there, nor hide a consta
 """
 
 from regfuse.analysis.carriers import carrying, passes_on
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
-from regfuse.ssa.types import FLAG, Kind
+from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Operation, Unroll, Value, produced_by
 
 # A zero settles a product or a mask, and an index settles what is read from a local table.
@@ -122,7 +122,7 @@ def _carries_floats(loop: Loop, computed: set[Operation]) -> bool:
     if any(_is_call(operation) and operation in computed for operation in inside):
         return True  # which may do anything with the counter
     own = (op for op in inside if op.opcode is Opcode.LOAD and Trait.DIVERGENT in op.traits)
-    return not computed.isdisjoint(inside) and any(load.type.kind is Kind.OTHER for load in own)
+    return not computed.isdisjoint(inside) and any(load.type.kind is TypeKind.OTHER for load in own)
 
 
 def _known_only_at_run_time(flow: ControlFlow) -> set[Value]:
@@ -145,5 +145,5 @@ def _is_call(operation: Operation) -> bool:
 
 
 def _can_fold(operation: Operation) -> bool:
-    reads = any(operand.type.kind is Kind.POINTER for operand in operation.operands)
+    reads = any(operand.type.kind is TypeKind.POINTER for operand in operation.operands)
     return operation.opcode in PURE or not (reads or operation.traits & Trait.UNKNOWN)

@@ -5,8 +5,8 @@ A range can only show that a value fits a width. This can show that it doesn't.
 
 from collections.abc import Iterator
 
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.evaluate import evaluate
-from regfuse.ssa.flow import ControlFlow, Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode
 from regfuse.ssa.values import Constant, Operation, Value
 
@@ -53,7 +53,7 @@ def certain_values(flow: ControlFlow, user: Operation) -> Iterator[int]:
             elif operation.opcode in ARITHMETIC:
                 widths = operation.operands[0].type.bits, operation.type.bits
                 known[operation] = evaluate(operation.opcode, operation.detail, operands, *widths)
-        known = {phi: look_up(phi.arriving_from(loop.latches[0])) for phi in phis}
+        known = {phi: look_up(phi.incoming_value(loop.latches[0])) for phi in phis}
 
 
 def _slice(flow: ControlFlow, loop: Loop, roots: list[Operation]) -> set[Operation]:

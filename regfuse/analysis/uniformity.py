@@ -8,7 +8,7 @@ import heapq
 from collections import defaultdict
 from functools import cached_property
 
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Operation, Value
 

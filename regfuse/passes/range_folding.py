@@ -11,9 +11,9 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import fold_constants
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, ClampedShift, GridQuery, Opcode, ThreadQuery, Trait
+from regfuse.ssa.transforms.constant_folding import fold_constants
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Value
 

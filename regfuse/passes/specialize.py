@@ -13,10 +13,10 @@ from regfuse.passes.range_folding import fold_ranges
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import can_round_otherwise
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_unreachable_blocks
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
+from regfuse.ssa.transforms.constant_folding import remove_unreachable_blocks
 from regfuse.ssa.types import VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
 from regfuse.support.wording import listed

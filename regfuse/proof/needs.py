@@ -90,7 +90,7 @@ class Needs:
             return
         for source in sources:
             edge = original.edge(source, here.block)
-            self.writes[store, source] = self._code(variable, phi.arriving_from(source), edge)
+            self.writes[store, source] = self._code(variable, phi.incoming_value(source), edge)
 
     def _add_reads(self, user: Operation) -> None:
         for position, (new, old) in enumerate(zip(user.operands, self._original[user].operands, strict=True)):
@@ -166,7 +166,7 @@ class Needs:
 
     def _trace_edge(self, version: Version, need: Need, before: Block, block: Block) -> None:
         if (phi := produced_by(need.value, Opcode.PHI)) and self._original.position[phi][0] is block:
-            need = need._replace(value=self._original[phi].arriving_from(before))
+            need = need._replace(value=self._original[phi].incoming_value(before))
         if isinstance(need.value, Undefined):
             return  # the original may be taken to have whatever the field holds
         if isinstance(version.source, Block):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from regfuse.proof.claims import ArrayClaim, RangeClaims
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value

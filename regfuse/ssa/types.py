@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 
-class Kind(IntEnum):
+class TypeKind(IntEnum):
     VOID = auto()
     INTEGER = auto()
     POINTER = auto()
@@ -18,7 +18,7 @@ class Kind(IntEnum):
 class Type(NamedTuple):
     """A tuple of plain parts, since every constant that is looked up hashes and compares one."""
 
-    kind: Kind
+    kind: TypeKind
     bits: int  # an integer's width; for other kinds, the room that a value takes in registers
     native: Hashable = None  # how the format names it; None for integers and void
     lanes: int = 0  # for a vector of integers, how many it holds
@@ -26,14 +26,14 @@ class Type(NamedTuple):
 
     @property
     def is_integer(self) -> bool:
-        return self.kind is Kind.INTEGER
+        return self.kind is TypeKind.INTEGER
 
 
 def integer(bits: int) -> Type:
-    return Type(Kind.INTEGER, bits)
+    return Type(TypeKind.INTEGER, bits)
 
 
-VOID = Type(Kind.VOID, 0)
+VOID = Type(TypeKind.VOID, 0)
 FLAG = integer(1)
 
 

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from regfuse.ssa.opcodes import Detail, Opcode, Trait
-from regfuse.ssa.types import Kind, Type, all_ones, as_signed
+from regfuse.ssa.types import Type, TypeKind, all_ones, as_signed
 
 # Inclusive and taken modulo the width, so (-2, 1) is four values.
 Bounds = tuple[int, int]
@@ -74,7 +74,7 @@ class SharedStorage:
     size: int
 
 
-SHARED_POINTER = Type(Kind.POINTER, 32, SharedStorage)  # such a symbol's type
+SHARED_POINTER = Type(TypeKind.POINTER, 32, SharedStorage)  # such a symbol's type
 
 
 @dataclass(slots=True, eq=False)
@@ -118,10 +118,10 @@ class Operation(Value):
         """A phi's values, each with the block that it arrives from."""
         return zip(self.operands, self.targets, strict=True)
 
-    def arriving_from(self, predecessor: "Block") -> Value:
-        return self.operands[self.position_of(predecessor)]
+    def incoming_value(self, predecessor: "Block") -> Value:
+        return self.operands[self.incoming_index(predecessor)]
 
-    def position_of(self, predecessor: "Block") -> int:
+    def incoming_index(self, predecessor: "Block") -> int:
         """Which of a phi's operands arrives from there. A phi after a run of early exits has thousands."""
         targets = self.targets
         if len(targets) <= _FEW_TARGETS:

@@ -29,7 +29,7 @@ def run(function, arguments, variables=()):
 
     visits, block, source = [], function.blocks[0], None
     while block and len(visits) < _MOST_BLOCKS:
-        arriving = {phi: value_of(phi.arriving_from(source)) for phi in block.phis}
+        arriving = {phi: value_of(phi.incoming_value(source)) for phi in block.phis}
         values |= arriving
         steps = [(phi, (value,), value) for phi, value in arriving.items()]
         for operation in block.operations[len(arriving) :]:

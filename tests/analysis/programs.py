@@ -8,13 +8,13 @@ import random
 
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import BINARY, Opcode, Predicate, Scaling, Trait
-from regfuse.ssa.types import FLAG, VOID, Kind, Type, integer
+from regfuse.ssa.transforms.mem2reg import Variable, promote
+from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation
-from regfuse.ssa.variables import Variable, promote
 from tests.analysis.concrete import NSW, NUW
 
 BITS = 6
-WORD, NARROW, POINTER = integer(BITS), integer(4), Type(Kind.POINTER, 64)
+WORD, NARROW, POINTER = integer(BITS), integer(4), Type(TypeKind.POINTER, 64)
 CELLS = 2
 _CLAIMS = dict.fromkeys([Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL, Opcode.TRUNC], (NUW, NSW, NUW | NSW))
 _CLAIMS |= {Opcode.OR: (Trait.DISJOINT,), Opcode.COMPARE: (Trait.SAME_SIGN,), Opcode.LSHR: (Trait.EXACT,)}

@@ -95,7 +95,7 @@ def test_a_value_is_live_from_its_definition_to_each_use(samples):
                     v for v in operation.operands if isinstance(v, Operation | Argument)
                 }
                 assert all(liveness.point[operation] in points[value] for value in needed)
-            arriving = [phi.arriving_from(source) for phi in real if phi.opcode is Opcode.PHI]
+            arriving = [phi.incoming_value(source) for phi in real if phi.opcode is Opcode.PHI]
             needed = needed - set(block.phis) | {v for v in arriving if isinstance(v, Operation | Argument)}
 
 

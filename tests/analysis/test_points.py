@@ -4,7 +4,7 @@ import random
 
 from regfuse.analysis.approaches import Approaches
 from regfuse.analysis.points import Points
-from tests.ssa.test_flow import flow_of
+from tests.ssa.test_cfg import flow_of
 
 
 def members(points):

@@ -3,7 +3,7 @@ from itertools import islice
 import pytest
 
 from regfuse.analysis.replay import certain_values
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from tests.analysis.annotated import by_name, read_function
 
 USE = "%user = freeze i8 %i"

@@ -26,7 +26,7 @@ from bench.campaign.records import Run
 from bench.campaign.shrinking import shrink
 from bench.campaign.translation import run_translated
 from regfuse.formats import spirv
-from regfuse.passes.narrow import Narrow
+from regfuse.passes.narrowing import Narrow
 from regfuse.passes.result import PassResult
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.ssa.opcodes import Opcode

@@ -4,7 +4,7 @@ import itertools
 
 from regfuse.formats import spirv
 from regfuse.passes.arrays.to_selects import ArraysToSelects
-from regfuse.passes.narrow import Narrow
+from regfuse.passes.narrowing import Narrow
 from regfuse.ssa.machine import MESA_AMD
 from tests.formats.spirv.interpreter import outputs
 from tests.formats.spirv.modules import disassemble, shader

@@ -8,7 +8,7 @@ import pytest
 from bench.campaign.forms import FORMS, expected_of
 from bench.campaign.kernels.generator import TINY, generate
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.pack import Pack
+from regfuse.passes.pack.packing import Pack
 from regfuse.proof.prover import Prover
 from regfuse.search.candidates.pipeline import canonicalization
 from tests.proof.tampering import Slipping

@@ -10,7 +10,8 @@ from regfuse.analysis.range import Range
 from regfuse.analysis.ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import PackedArray
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.pack import Pack, rewrite
+from regfuse.passes.pack import rewrite
+from regfuse.passes.pack.packing import Pack
 from regfuse.proof.prover import Prover
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Trait

@@ -7,9 +7,9 @@ from regfuse.analysis.manager import Analyses
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.opcodes import Opcode, Predicate
+from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import FLAG, integer
 from regfuse.ssa.values import Constant
-from regfuse.ssa.variables import Variable, promote
 from tests.property.observer import Expectation, Observer
 
 KINDS = ("definition", "use", "trips")

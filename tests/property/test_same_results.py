@@ -13,8 +13,8 @@ from bench.campaign.differential import FAILURES, INPUT, run_case
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.steps import NAMES, FalseTags, random_step
-from regfuse.passes.checks import PackTags
-from regfuse.passes.pack import Pack
+from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.pack.packing import Pack
 
 SHADERS = [name for name, form in FORMS.items() if form.is_shader]
 HOME = {

@@ -9,9 +9,9 @@ import regfuse
 from regfuse import CannotRunError, InputError
 from regfuse.jobs import optimize_source
 from regfuse.passes.budget import Budget
-from regfuse.passes.checks import PackTags
+from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.prefetch import Prefetch
-from regfuse.passes.reshape import ReshapeLoops
 from regfuse.passes.specialize import Specialize
 from regfuse.runtime.benchmark import Samples
 from regfuse.runtime.cuda import benchmark as race
@@ -157,7 +157,7 @@ def test_the_first_format_still_reads_with_all_its_steps(tmp_path):
     tuning = read_tuning(tmp_path / "t.json")
     assert {type(step) for step in tuning.pipeline.steps} == set(REGISTRY) - {Prefetch, PackTags, Specialize}
     assert (tuning.pipeline.steps[2], tuning.pipeline.steps[-1]) == (
-        ReshapeLoops(factor=2),
+        UnrollUntagged(factor=2),
         Budget(registers=40),
     )
     (tmp_path / "again.json").write_bytes(tuning.encoded())

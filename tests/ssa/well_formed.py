@@ -1,4 +1,4 @@
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation
 

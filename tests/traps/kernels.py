@@ -1,7 +1,7 @@
 """The passes, and the kernel shapes, that the traps are set with."""
 
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.pack import Pack
+from regfuse.passes.pack.packing import Pack
 from tests.helpers.kernels.snippets import PAUSE, kernel
 
 PACK, ARRAYS = Pack(force=True), ArraysToBitfields(force=True)

@@ -10,7 +10,7 @@ from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.jobs import optimize_source
 from regfuse.passes.arrays.to_selects import ArraysToSelects
-from regfuse.passes.narrow import Narrow
+from regfuse.passes.narrowing import Narrow
 from regfuse.search.options import checked_options
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait

@@ -11,9 +11,9 @@ import networkx as nx
 
 from regfuse.analysis.memory.addresses import bytes_for
 from regfuse.analysis.memory.integer_arrays import constant_bytes
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.types import Kind, Type
+from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant, Operation, Undefined, Value
 
 MERGES = frozenset({Opcode.PHI, Opcode.SELECT})
@@ -35,7 +35,7 @@ def _tied_pointers(flow: ControlFlow) -> Iterator[set[Value]]:
     storages = [operation for operation in flow.position if operation.opcode is Opcode.LOCAL]
     ties: nx.Graph[Value] = nx.Graph()
     for operation in flow.position if storages else ():
-        if operation.type.kind is Kind.POINTER and operation.opcode in DERIVATIONS:
+        if operation.type.kind is TypeKind.POINTER and operation.opcode in DERIVATIONS:
             nx.add_star(ties, [operation, *sources_of(operation)])
         elif operation.opcode is Opcode.COPY:
             nx.add_path(ties, pointers_used(operation))

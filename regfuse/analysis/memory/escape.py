@@ -13,9 +13,9 @@ import networkx as nx
 
 from regfuse.analysis.memory.addresses import address_of, bytes_for
 from regfuse.analysis.memory.copy_groups import DERIVATIONS, MERGES, accessed_type, size_of, sources_of
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import AddressTest, Opcode, Trait
-from regfuse.ssa.types import Kind, Type
+from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant, Operation, Value
 
 WORD_BYTES = 4
@@ -79,7 +79,7 @@ class PointerWebs:
         self._users = flow.function.users()
         ties: nx.Graph[Value] = nx.Graph()
         for operation in flow.position:
-            if operation.type.kind is Kind.POINTER and operation.opcode in DERIVATIONS:
+            if operation.type.kind is TypeKind.POINTER and operation.opcode in DERIVATIONS:
                 nx.add_star(ties, [operation, *sources_of(operation)])
             elif isinstance(operation.detail, AddressTest):
                 nx.add_path(ties, operation.operands)

@@ -10,7 +10,7 @@ from math import gcd
 
 from regfuse.analysis.memory.addresses import Address, address_of, bytes_for
 from regfuse.analysis.products import HOLDS_PRODUCTS, integer_products
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value

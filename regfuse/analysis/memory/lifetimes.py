@@ -6,7 +6,7 @@ Storage that has no mark for its start, or one that doesn't name it directly, is
 import networkx as nx
 
 from regfuse.analysis.memory.escape import AliasSet
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.values import Block
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import LaneAccess, Opcode
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Constant, Operation, Symbol, Undefined, Value, produced_by

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Constant, Operation, Symbol, Value, produced_by
 

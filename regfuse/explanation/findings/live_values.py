@@ -13,9 +13,9 @@ from regfuse.explanation.findings.pressure import PressureEstimate
 from regfuse.explanation.model import LiveValues, SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
-from regfuse.ssa.flow import Loop
+from regfuse.ssa.cfg import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, POINTER_ARITHMETIC, TO_FLOAT, LaneAccess, Opcode, Trait
-from regfuse.ssa.types import FLAG, Kind
+from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
 from regfuse.support.wording import listed
 
@@ -77,9 +77,9 @@ class LiveValueClassifier:
             return "arrays"
         if value.type == FLAG:
             return "flags"
-        is_address = value.type.kind is Kind.POINTER or value in self._indices
+        is_address = value.type.kind is TypeKind.POINTER or value in self._indices
         if cycle := self._cycles.get(value):
-            return "addresses" if value.type.kind is Kind.POINTER else self._carried_kind(cycle)
+            return "addresses" if value.type.kind is TypeKind.POINTER else self._carried_kind(cycle)
         if loop and self._facts.liveness.birth(value)[0] not in loop:
             if not any(use.block in loop for use in self._occupants.liveness.uses[value]):
                 return "kept for later"
@@ -121,7 +121,7 @@ class LiveValueClassifier:
         """Not every value on a cycle: an address that a carried value leads to is still an address."""
         if member.opcode is Opcode.PHI or any(use.user.opcode is Opcode.PHI for use in self._uses[member]):
             return True
-        return (member.type.kind is Kind.OTHER and not _is_loaded(member)) or member.opcode in _SUMS
+        return (member.type.kind is TypeKind.OTHER and not _is_loaded(member)) or member.opcode in _SUMS
 
     @cached_property
     def _indices(self) -> set[Value]:

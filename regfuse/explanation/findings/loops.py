@@ -16,7 +16,7 @@ from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
 from regfuse.formats.debug import Frame
 from regfuse.formats.llvm.loops import is_remainder
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Operation, Unroll
 
@@ -37,7 +37,7 @@ def site_of(operation: Operation) -> Hashable:
 
 def step_of(phi: Operation, loop: Loop) -> int | None:
     """What a trip adds to this counter."""
-    steps = {split_constant(phi.arriving_from(latch)) for latch in loop.latches}
+    steps = {split_constant(phi.incoming_value(latch)) for latch in loop.latches}
     return steps.pop()[1] if len(steps) == 1 and next(iter(steps))[0] is phi else None
 
 

@@ -16,7 +16,7 @@ from regfuse.analysis.pressure import RegisterClass
 from regfuse.explanation.findings.coalescing import coalesce_addresses
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.types import FLAG, Kind
+from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, produced_by
 
 
@@ -87,7 +87,7 @@ class PressureEstimate:
             return spans
         whole = part.operands[0]
         if (
-            whole.type.kind is not Kind.OTHER
+            whole.type.kind is not TypeKind.OTHER
             or whole.type.bits <= value.type.bits
             or whole not in self.liveness.uses
         ):
@@ -97,7 +97,7 @@ class PressureEstimate:
         return [(first, last) for first, last in spans if first <= last]
 
     def _size(self, value: Value) -> int:
-        if value.type.kind is Kind.POINTER:
+        if value.type.kind is TypeKind.POINTER:
             base = address_of(value).base
             # Back ends find out that these are in shared or local memory, where 32 bits do.
             if isinstance(base, Symbol) or produced_by(base, Opcode.LOCAL):
@@ -131,4 +131,4 @@ class PressureEstimate:
             base = address_of(value.operands[0]).base
             return self._is_nvidia and not (isinstance(base, Argument) and "byval" in str(base.payload))
         is_computed = value.opcode is Opcode.OPAQUE and len(value.operands) > 1
-        return is_computed and value.type.kind is Kind.OTHER
+        return is_computed and value.type.kind is TypeKind.OTHER

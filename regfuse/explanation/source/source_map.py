@@ -13,7 +13,7 @@ from regfuse.explanation.model import SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.lookup import read_source
 from regfuse.formats.debug import DebugInfo, Frame, SourceClaim, own_frame
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Location
 

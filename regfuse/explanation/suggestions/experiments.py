@@ -12,7 +12,7 @@ from regfuse.explanation.suggestions.rerolling import reroll
 from regfuse.explanation.suggestions.syntax import SuggestionSyntax
 from regfuse.formats.program import Program
 from regfuse.passes.budget import Budget
-from regfuse.passes.loops import is_called
+from regfuse.passes.loops.policy import has_name
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline
@@ -155,7 +155,7 @@ class LoopExperiments:
         """Whether --loop takes this name. A label of the optimized IR means nothing in the input."""
         if self.has_every_loop:
             return not name.startswith("%")
-        return all(is_called(loop, name) for loop in self._found(name)[1].in_ir)
+        return all(has_name(loop, name) for loop in self._found(name)[1].in_ir)
 
     def _given(self, rewrite: Rewrite) -> _Variant:
         return lambda: (self.evaluator.passes.program, rewrite)

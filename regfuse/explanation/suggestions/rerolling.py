@@ -9,10 +9,10 @@ from collections.abc import Hashable
 
 from regfuse.explanation.findings.loops import site_of, step_of
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
+from regfuse.ssa.transforms.constant_folding import remove_dead_values
 from regfuse.ssa.values import Block, Operation, Value
 
 
@@ -35,7 +35,7 @@ def reroll(function: Function, block: Block, factor: int) -> bool:
     replacements: dict[Value, Value] = {}
     steps = Builder([])
     for phi in block.phis:
-        last, step = phi.arriving_from(block), step_of(phi, loop)
+        last, step = phi.incoming_value(block), step_of(phi, loop)
         if step is not None and step % factor == 0:
             replacements[last] = steps.add(phi, step // factor)
         elif isinstance(last, Operation) and (first := in_first_copy(last)):

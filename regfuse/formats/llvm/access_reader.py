@@ -7,7 +7,7 @@ from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.operands import OperandReader
 from regfuse.formats.llvm.syntax import literal, split, split_at_type, split_typed
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.types import Kind
+from regfuse.ssa.types import TypeKind
 from regfuse.ssa.values import Operation
 
 _PRIVATE_POINTER = "ptr addrspace(5)"
@@ -54,7 +54,7 @@ class AccessReader:
         if widest.is_vector and not self._types.layout(pointer).is_vector:
             pointer = f"<{widest.count} x {pointer}>"
         operation.type = self._types[pointer]
-        is_address = operation.type.kind is Kind.POINTER
+        is_address = operation.type.kind is TypeKind.POINTER
         found = self._context.constants.scaling(split_at_type(first)[1], typed) if is_address else None
         if found is None:
             return self._operands.with_holes(operation, text)
@@ -100,7 +100,7 @@ class AccessReader:
             return Trait.COMPOSITE
         if layout.is_vector and layout.element:
             lane = self._types[layout.element]
-            is_plain = lane.kind is not Kind.POINTER and lane.bits % 8 == 0
+            is_plain = lane.kind is not TypeKind.POINTER and lane.bits % 8 == 0
         else:
             is_plain = not layout.element and not layout.fields and layout.type.bits > 0
         return Trait.NONE if is_plain else Trait.COMPOSITE

@@ -13,9 +13,9 @@ from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling, Trait
-from regfuse.ssa.types import Kind, integer
+from regfuse.ssa.types import TypeKind, integer
 from regfuse.ssa.values import Constant, Operation, Symbol, Value, produced_by
 
 _MOST_STRIDE_BITS = 16
@@ -26,7 +26,7 @@ def settle_addresses(flow: ControlFlow, constants: Constants) -> None:
     unflagged: dict[Operation, None] = {}  # those with a step that may wrap, since the last cast
     own: set[Value] = set()  # storage, and the phis and selects that may lead into it
     for operation in (op for block in flow.order for op in block.operations):
-        is_merge = operation.opcode in MERGES and operation.type.kind is Kind.POINTER
+        is_merge = operation.opcode in MERGES and operation.type.kind is TypeKind.POINTER
         if operation.opcode is Opcode.LOCAL or (
             is_merge and any(origins.get(arm, arm) in own for arm in operation.operands)
         ):

@@ -7,7 +7,7 @@ from regfuse.formats.llvm.additions import Additions
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.metadata import Metadata, marks_changed
 from regfuse.formats.llvm.reader import LOOP_ATTACHMENT
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee
 from regfuse.ssa.values import LoopMarks, Operation

@@ -5,7 +5,7 @@ import re
 from regfuse.formats.llvm.syntax import NAME, split, split_at_type, split_typed, unescape
 from regfuse.formats.llvm.types import Types
 from regfuse.ssa.opcodes import Scaling
-from regfuse.ssa.types import Kind
+from regfuse.ssa.types import TypeKind
 from regfuse.ssa.values import Constant, Symbol, Undefined, Value
 
 _CONSTANT_GLOBAL = re.compile(rf"^(@{NAME}) = ((?:[\w()]+ )*?)constant (.*)$", re.MULTILINE)
@@ -70,7 +70,7 @@ class Constants:
             return Undefined(type, poison=text == "poison")
         if type.is_integer and (number := _integer(text)) is not None:
             return Constant(type, number)
-        if type.kind is Kind.POINTER and (target := self._target(text)):
+        if type.kind is TypeKind.POINTER and (target := self._target(text)):
             return Symbol(type, text, self._table(target[0]), target[1])
         if spelling in ("float", "double") and re.fullmatch(r"-?\d\.\d+e\+0[0-6]", text):
             is_whole = float(text).is_integer() and text != "-0.000000e+00"

@@ -25,7 +25,7 @@ from regfuse.ssa.opcodes import (
     Scaling,
     Trait,
 )
-from regfuse.ssa.types import FLAG, Kind
+from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Block, Constant, Operation, Value
 
 CLAIM_WORDS = {
@@ -124,10 +124,10 @@ class InstructionReader:
         words, type, value = split_at_type(first)
         layout = self._types.layout(type)
         operation.type = self._types[f"<{layout.count} x i1>"] if layout.is_vector else FLAG
-        if not layout.type.is_integer and layout.type.kind is not Kind.POINTER:
+        if not layout.type.is_integer and layout.type.kind is not TypeKind.POINTER:
             return self._operands.with_holes(operation, text)
         operands = self._operands.value(type, " ".join(value)), self._operands.value(type, second)
-        if layout.type.kind is Kind.POINTER:
+        if layout.type.kind is TypeKind.POINTER:
             operation.operands, operation.detail = list(operands), AddressTest(Predicate(words[-1]))
             return f"{' '.join(words)} {type} {{0}}, {{1}}"
         self._arithmetic(operation, Opcode.COMPARE, words, *operands)
@@ -142,7 +142,7 @@ class InstructionReader:
         if mnemonic in CASTS | TO_FLOAT and self._types[type].is_integer:
             self._arithmetic(operation, Opcode(mnemonic), words, self._operands.value(type, value))
             return None
-        if mnemonic in _POINTER_CASTS and Kind.OTHER not in (operation.type.kind, self._types[type].kind):
+        if mnemonic in _POINTER_CASTS and TypeKind.OTHER not in (operation.type.kind, self._types[type].kind):
             operation.opcode, operation.detail = _POINTER_CASTS[mnemonic]
             return f"{mnemonic} {self._operands.add(operation, f'{type} {value}')} to {result}"
         return self._operands.with_holes(operation, text)

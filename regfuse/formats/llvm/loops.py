@@ -5,7 +5,7 @@ from dataclasses import replace
 from regfuse.analysis.trips import counter_test, exit_tests
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.metadata import says_only_rolled
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Opcode, Trait
 from regfuse.ssa.values import Constant, produced_by

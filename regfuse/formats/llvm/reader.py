@@ -11,7 +11,7 @@ from regfuse.formats.llvm.amdgcn.lanes import check_lanes
 from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.instructions import InstructionReader, Spelling
 from regfuse.formats.llvm.syntax import NAME, plain_name, split, split_at_type, split_call
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import VOID

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from regfuse.formats.llvm.amdgcn import is_amdgcn
 from regfuse.formats.llvm.syntax import NAME, split
-from regfuse.ssa.types import VOID, Kind, Type, integer
+from regfuse.ssa.types import VOID, Type, TypeKind, integer
 
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
 _SEQUENCE = re.compile(r"([<[])(\d+) x (.*)[]>]")
@@ -57,7 +57,7 @@ class Types:
         return self._layouts[spelling]
 
     def is_non_integral(self, spelling: str) -> bool:
-        return spelling.startswith("ptr") and self[spelling].kind is Kind.OTHER
+        return spelling.startswith("ptr") and self[spelling].kind is TypeKind.OTHER
 
     def member(self, spelling: str, index: int) -> str:
         layout = self.layout(spelling)
@@ -76,21 +76,21 @@ class Types:
         if re.fullmatch(r"i\d+", body):
             return _scalar(integer(int(body[1:])), self._widest_integer_alignment)
         if body in FLOAT_BITS:
-            return _scalar(Type(Kind.OTHER, FLOAT_BITS[body], spelling))
+            return _scalar(Type(TypeKind.OTHER, FLOAT_BITS[body], spelling))
         if pointer := re.fullmatch(r"ptr(?: addrspace\((\d+)\))?", body):
             space = int(pointer[1] or 0)
-            kind = Kind.OTHER if space in self._non_integral else Kind.POINTER
+            kind = TypeKind.OTHER if space in self._non_integral else TypeKind.POINTER
             return _scalar(Type(kind, self._pointer_bits.get(space, 64), spelling))
         if sequence := _SEQUENCE.fullmatch(body):
             return self._sequence(spelling, sequence[3], int(sequence[2]), is_vector=sequence[1] == "<")
         if struct := _STRUCT.fullmatch(body):
             return self._struct(spelling, split(struct[2]), packed=bool(struct[1]))
-        return Layout(Type(Kind.OTHER, 0, spelling), None)
+        return Layout(Type(TypeKind.OTHER, 0, spelling), None)
 
     def _sequence(self, spelling: str, element: str, count: int, is_vector: bool) -> Layout:
         inner = self.layout(element)
         lanes = count if is_vector and inner.type.is_integer else 0
-        type = Type(Kind.OTHER, inner.type.bits * count, spelling, lanes)
+        type = Type(TypeKind.OTHER, inner.type.bits * count, spelling, lanes)
         if is_vector:
             size = _power_of_two_bytes(type.bits)
             return Layout(type, size, size, element, count, is_vector=True)
@@ -107,7 +107,7 @@ class Types:
                 alignment = max(alignment, layout.alignment)
             fields.append((offset, member))
             offset += layout.size or 0
-        type = Type(Kind.OTHER, sum(layout.type.bits for layout in layouts), spelling)
+        type = Type(TypeKind.OTHER, sum(layout.type.bits for layout in layouts), spelling)
         sized = all(layout.size is not None for layout in layouts)
         return Layout(type, offset + -offset % alignment if sized else None, alignment, fields=tuple(fields))
 
@@ -115,7 +115,7 @@ class Types:
 def spell_type(type: Type) -> str:
     if type.is_integer:
         return f"i{type.bits}"
-    return "void" if type.kind is Kind.VOID else str(type.native)
+    return "void" if type.kind is TypeKind.VOID else str(type.native)
 
 
 def _scalar(type: Type, widest_alignment: int = 16) -> Layout:

@@ -5,7 +5,7 @@ import re
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.local_pointers import LocalPointers
 from regfuse.formats.ptx.payloads import Spelling
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Opcode
 from regfuse.ssa.types import FLAG

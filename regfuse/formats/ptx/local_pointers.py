@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from regfuse.formats.ptx.effects import state_space
 from regfuse.formats.ptx.payloads import Spelling
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Constant, Operation, Undefined

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 from regfuse.formats.ptx.outline import Definition, Variable
 from regfuse.ssa.opcodes import Detail, Opcode
-from regfuse.ssa.types import Kind, Type
+from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant
 
 # The type of an instruction with several results. A `Projection` right after it gives each one.
-RESULTS = Type(Kind.OTHER, 0, "results")
+RESULTS = Type(TypeKind.OTHER, 0, "results")
 PRAGMA_AS_READ = "nounroll"  # the payload of a loop's marks, where the input had the pragma
 
 
 def pointer(bits: int, space: str = "") -> Type:
     """Only pointers into local arrays have a space: "local" or "generic"."""
-    return Type(Kind.POINTER, bits, space)
+    return Type(TypeKind.POINTER, bits, space)
 
 
 class Leaf(NamedTuple):

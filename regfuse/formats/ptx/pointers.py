@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from regfuse.formats.ptx.payloads import Spelling, pointer
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Scaling
-from regfuse.ssa.types import Kind, Type, integer
+from regfuse.ssa.types import Type, TypeKind, integer
 from regfuse.ssa.values import Argument, Constant, Operation, Symbol, Undefined, Value, produced_by
 
 _STEPS = (Opcode.ADD, Opcode.PHI, Opcode.SELECT)
@@ -97,7 +97,7 @@ class _Casts:
         self._casts: dict[Value, Operation] = {}
 
     def to(self, value: Value, type: Type) -> Value:
-        if (value.type.kind is Kind.POINTER) == (type.kind is Kind.POINTER):
+        if (value.type.kind is TypeKind.POINTER) == (type.kind is TypeKind.POINTER):
             return value
         if isinstance(value, Undefined):
             return Undefined(type, value.poison)

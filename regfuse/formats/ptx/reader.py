@@ -29,11 +29,12 @@ from regfuse.formats.ptx.syntax import (
     split_operands,
 )
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, PackTag, Trait
-from regfuse.ssa.types import FLAG, VOID, Kind, Type, integer
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.mem2reg import promote
+from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 from regfuse.ssa.values import (
     Argument,
     Block,
@@ -45,7 +46,6 @@ from regfuse.ssa.values import (
     Unroll,
     Value,
 )
-from regfuse.ssa.variables import promote
 from regfuse.support.errors import InputError
 
 _LISTS = (".branchtargets", ".calltargets", ".callprototype")  # each follows a label that names it
@@ -314,7 +314,7 @@ class _Reader:
 
 def _argument(parameter: Variable, is_kernel: bool) -> Argument:
     is_integer = not parameter.is_array and re.fullmatch(r"[bus](8|16|32|64)", parameter.type)
-    type = integer(8 * parameter.size) if is_integer else Type(Kind.OTHER, 0, parameter.type)
+    type = integer(8 * parameter.size) if is_integer else Type(TypeKind.OTHER, 0, parameter.type)
     return Argument(type, parameter.name, Trait.WELL_DEFINED | (Trait.NONE if is_kernel else Trait.DIVERGENT))
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from regfuse.formats.ptx.outline import declared
 from regfuse.formats.ptx.syntax import NAME, Brace, Directive, Instruction, Label, Statement
-from regfuse.ssa.types import FLAG, Kind, Type, integer
-from regfuse.ssa.variables import Variable
+from regfuse.ssa.transforms.mem2reg import Variable
+from regfuse.ssa.types import FLAG, Type, TypeKind, integer
 
 _DECLARATION = re.compile(r"((?:\s*\.\w+)+)\s*(.*)", re.DOTALL)
 _DECLARED = re.compile(rf"\s*({NAME})\s*(?:<\s*(\d{{1,9}})\s*>)?\s*")
@@ -16,8 +16,8 @@ _TYPES = {
     ".pred": FLAG,
     **{f".{kind}{bits}": integer(bits) for kind in "busf" for bits in (16, 32, 64)},
     ".f16x2": integer(32),
-    **{f".{kind}8": Type(Kind.OTHER, 8, "b8") for kind in "bus"},  # which no arithmetic takes
-    ".b128": Type(Kind.OTHER, 128, "b128"),
+    **{f".{kind}8": Type(TypeKind.OTHER, 8, "b8") for kind in "bus"},  # which no arithmetic takes
+    ".b128": Type(TypeKind.OTHER, 128, "b128"),
 }
 
 

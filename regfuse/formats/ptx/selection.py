@@ -27,7 +27,7 @@ from regfuse.ssa.opcodes import (
     ThreadQuery,
     Trait,
 )
-from regfuse.ssa.types import Kind, Type, all_ones
+from regfuse.ssa.types import Type, TypeKind, all_ones
 from regfuse.ssa.values import (
     SHARED_POINTER,
     Argument,
@@ -44,7 +44,7 @@ _LARGEST_DISPLACEMENT = 2**31 - 1
 
 def bits_of(type: Type) -> int:
     """Of the register that holds it."""
-    return type.bits if type.kind is Kind.OTHER else register_bits(type.bits)
+    return type.bits if type.kind is TypeKind.OTHER else register_bits(type.bits)
 
 
 class _Available(dict[object, Register]):

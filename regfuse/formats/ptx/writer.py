@@ -20,7 +20,7 @@ from regfuse.formats.ptx.patterns import bare
 from regfuse.formats.ptx.payloads import PRAGMA_AS_READ, Frame, Jump, Loc, Slot, Spelling
 from regfuse.formats.ptx.selection import Selector, bits_of
 from regfuse.formats.ptx.syntax import without_comments
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Block, Operation, SharedStorage, Symbol, Undefined, Unroll, Value
@@ -102,7 +102,7 @@ class _Writer:
             (self._arrivals[phi], selector.register(value, phi.name))
             for successor in block.successors
             for phi in successor.phis
-            if not isinstance(value := bare(phi.arriving_from(block)), Undefined)
+            if not isinstance(value := bare(phi.incoming_value(block)), Undefined)
         ]
         ending = self._ending(block, block.terminator)
         lines += (copy(arrival, source, selector.place) for arrival, source in sources)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.payloads import origin
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Block, Operation, Value, produced_by

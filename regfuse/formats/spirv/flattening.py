@@ -17,7 +17,7 @@ from regfuse.formats.spirv.module import DECORATE, Body, Module
 from regfuse.formats.spirv.rebuilding import rebuild
 from regfuse.formats.spirv.renaming import renamed
 from regfuse.formats.spirv.traits import ACCESS_CHAINS
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 
 
 def can_gain(module: Module) -> bool:

@@ -15,7 +15,7 @@ from regfuse.formats.spirv.module import Body, Module
 from regfuse.formats.spirv.payloads import origin
 from regfuse.formats.spirv.renaming import label_of, on_ids, renamed
 from regfuse.formats.spirv.returns import RETURNS, lift_returns, ways_out
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Block
 

@@ -10,7 +10,7 @@ from regfuse.formats.spirv.built_ins import place_read
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.payloads import origin
 from regfuse.formats.spirv.traits import ACCESS_CHAINS
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
 from regfuse.ssa.values import Block, Operation, Value, produced_by

@@ -8,10 +8,10 @@ from collections.abc import Set
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.payloads import Initializer, Null, SignedField, origin
 from regfuse.formats.spirv.widen import widen
-from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function, hide_from_debugger
 from regfuse.ssa.opcodes import PURE, Opcode
-from regfuse.ssa.types import VOID, Kind
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.types import VOID, TypeKind
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Value, produced_by
 
 _HINTS = frozenset({Opcode.ASSUME, Opcode.TAG, Opcode.KEEP_ROLLED, Opcode.LIFETIME})
@@ -103,6 +103,6 @@ def _remove_stale_records(function: Function) -> None:
             ]
             hide_from_debugger(record, lost)
             gone = (value.type for value in record.operands if isinstance(value, Undefined))
-            if any(type.kind is Kind.POINTER or type == VOID for type in gone):
+            if any(type.kind is TypeKind.POINTER or type == VOID for type in gone):
                 stale.append(record)
     function.erase(stale)

@@ -15,7 +15,7 @@ from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.reader import read_as_written, read_function
 from regfuse.formats.spirv.rebuilding import rebuild
 from regfuse.formats.spirv.writer import write_function
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 
 

@@ -15,9 +15,9 @@ from regfuse.formats.spirv.split_variables import replace_operations
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Operation, Undefined, Value, produced_by
-from regfuse.ssa.variables import promote
 
 _DEBUG_VALUE = 29  # in each of the debug instruction sets, with the same operands as DebugDeclare
 

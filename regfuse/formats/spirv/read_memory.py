@@ -12,7 +12,7 @@ from regfuse.formats.spirv.scope import Scope
 from regfuse.formats.spirv.traits import ACCESS_CHAINS, load_traits, store_traits
 from regfuse.formats.spirv.types import Layout
 from regfuse.ssa.opcodes import Opcode, Scaling, Trait
-from regfuse.ssa.types import VOID, Kind, Type, integer
+from regfuse.ssa.types import VOID, Type, TypeKind, integer
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
 
 # An array with more cells than this could not live in registers even at one bit each.
@@ -122,7 +122,7 @@ def _store_constant(pointer: Value, constant: int, scope: Scope) -> list[Operati
     initializer = Initializer(scope[constant], tuple(cells))
     operations = []
     for offset, (chain, value) in zip(offsets, cells, strict=True):
-        type = Type(Kind.POINTER, pointer.type.bits)
+        type = Type(TypeKind.POINTER, pointer.type.bits)
         address = Operation(Opcode.OFFSET, type, [pointer], detail=Scaling(offset), payload=chain)
         store = Operation(Opcode.STORE, VOID, [address, value], traits=Trait.WRITES, payload=initializer)
         operations += [address, store]

@@ -29,10 +29,10 @@ from regfuse.formats.spirv.split_variables import split_variables
 from regfuse.formats.spirv.tags import read_tags
 from regfuse.formats.spirv.uniform_operands import mark_uniform_operands
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_trivial_phis, remove_unreachable_blocks
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.transforms.constant_folding import remove_trivial_phis, remove_unreachable_blocks
 from regfuse.ssa.types import FLAG, VOID
 from regfuse.ssa.values import Argument, Block, Construct, Location, LoopMarks, Operation, Value
 

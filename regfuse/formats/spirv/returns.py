@@ -16,8 +16,8 @@ from regfuse.formats.spirv.grammar import enumerant
 from regfuse.formats.spirv.module import Body
 from regfuse.formats.spirv.payloads import origin
 from regfuse.formats.spirv.renaming import label_of, on_ids, renamed
-from regfuse.ssa.flow import ControlFlow
-from regfuse.ssa.nesting import continue_target, merge_of
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.constructs import continue_target, merge_of
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block
@@ -62,7 +62,7 @@ def _takes_breaks(flow: ControlFlow, header: Block, from_merge: list[Instruction
     inside = (block for block in flow.order if block not in later and flow.dominates(header, block))
     skipped = {operation for block in inside if block is not header for operation in block.operations}
     for block in later:
-        arriving = (phi.arriving_from(block) for after in block.successors for phi in after.phis)
+        arriving = (phi.incoming_value(block) for after in block.successors for phi in after.phis)
         if not skipped.isdisjoint([*arriving, *(value for op in block.operations for value in op.operands)]):
             return False
     return True

@@ -16,7 +16,7 @@ from regfuse.formats.spirv.scope import Scope
 from regfuse.formats.spirv.shapes import Shapes
 from regfuse.formats.spirv.types import UNDEFINED_LANE, Path
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Type

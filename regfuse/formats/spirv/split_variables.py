@@ -14,7 +14,7 @@ from regfuse.formats.spirv.types import Types
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Scaling, Trait
-from regfuse.ssa.types import VOID, Kind, Type
+from regfuse.ssa.types import VOID, Type, TypeKind
 from regfuse.ssa.values import Constant, Operation, Symbol, Value
 
 _MOST_LEAVES = 1024  # with more, no column could be packed into a few registers
@@ -184,7 +184,7 @@ class _Columns:
         if column not in self.variables:
             suffix = self.shapes.suffix(self.held, column)
             made = self.variables[column] = self.variable.clone()
-            made.type, made.payload = Type(Kind.POINTER, made.type.bits), cells
+            made.type, made.payload = Type(TypeKind.POINTER, made.type.bits), cells
             made.detail = prod(cells.lengths) * self.types.layouts[cells.element].size
             made.name += suffix
             if self.variable in self.names:

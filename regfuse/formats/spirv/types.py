@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from regfuse.formats.spirv.binary import Instruction, decode_number, malformed
 from regfuse.formats.spirv.grammar import enumerant_name
-from regfuse.ssa.types import FLAG, VOID, Kind, Type, integer
+from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 
 IMPLIED_VALUES = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}
 UNDEFINED_LANE = 0xFFFFFFFF  # as an index of a shuffle
@@ -57,7 +57,7 @@ class Types:
                 self._types[declaration.result] = self._translate(declaration)
 
     def __getitem__(self, type_id: int) -> Type:
-        return self._types.get(type_id) or Type(Kind.OTHER, _HANDLE_BITS, type_id, is_handle=True)
+        return self._types.get(type_id) or Type(TypeKind.OTHER, _HANDLE_BITS, type_id, is_handle=True)
 
     def __contains__(self, type_id: int) -> bool:
         return type_id in self._types
@@ -102,10 +102,10 @@ class Types:
                 storage = enumerant_name("StorageClass", declaration.words[0])
                 self.pointers[declaration.result] = Pointer(storage, declaration.words[1])
                 bits = 64 if storage == "PhysicalStorageBuffer" else _HANDLE_BITS
-                return Type(Kind.POINTER, bits, declaration.result)
+                return Type(TypeKind.POINTER, bits, declaration.result)
         if layout := self.layouts.get(declaration.result):
-            return Type(Kind.OTHER, 8 * layout.size, declaration.result)
-        return Type(Kind.OTHER, _HANDLE_BITS, declaration.result, is_handle=True)
+            return Type(TypeKind.OTHER, 8 * layout.size, declaration.result)
+        return Type(TypeKind.OTHER, _HANDLE_BITS, declaration.result, is_handle=True)
 
     def _lay_out(self, declaration: Instruction) -> Layout | None:
         words = declaration.words

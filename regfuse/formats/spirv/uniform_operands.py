@@ -9,7 +9,7 @@ from regfuse.formats.spirv.payloads import origin
 from regfuse.formats.spirv.traits import ACCESS_CHAINS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Trait
-from regfuse.ssa.types import Kind
+from regfuse.ssa.types import TypeKind
 from regfuse.ssa.values import Argument, Operation
 
 _DESCRIPTOR_STORAGE = ("UniformConstant", "Uniform", "StorageBuffer")
@@ -23,7 +23,7 @@ def mark_uniform_operands(function: Function, module: Module) -> None:
         if operation.opcode not in PURE:
             operation.traits |= Trait.CONVERGENT
         # The rule binds the access, which may stand in a loop that the choice of resource is outside of.
-        if operation.type.kind is Kind.POINTER or operation.type.is_handle:
+        if operation.type.kind is TypeKind.POINTER or operation.type.is_handle:
             fresh = set(users[operation]) - seen
             seen |= fresh
             pending += fresh

@@ -7,7 +7,7 @@ Afterwards such a width is left only where a load, a store or an opaque instruct
 from collections.abc import Set
 
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, Opcode, Predicate, Trait
 from regfuse.ssa.types import FLAG, Type, all_ones, integer

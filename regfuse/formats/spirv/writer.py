@@ -93,7 +93,7 @@ def _write_block(
     out.locate((is_loop and block.marks.location) or block.terminator.location)
     for successor in block.successors:
         for phi in successor.phis:
-            arriving[phi, block] = out.use(phi.arriving_from(block), out.type_of(phi))
+            arriving[phi, block] = out.use(phi.incoming_value(block), out.type_of(phi))
     if block.terminator.opcode is not Opcode.EXIT:
         _write_branch(block, out)
     elif read := origin(block.terminator):

@@ -13,9 +13,9 @@ from regfuse.proof.claims import ArrayClaim
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
+from regfuse.ssa.transforms.mem2reg import Variable
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Value
-from regfuse.ssa.variables import Variable
 
 _INDEX = integer(32)
 

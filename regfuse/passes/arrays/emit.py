@@ -5,7 +5,7 @@ Poison in one lane of a vector stays out of the other lanes, as it would have in
 
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Scaling, Trait
-from regfuse.ssa.types import VOID, Kind, Type, integer
+from regfuse.ssa.types import VOID, Type, TypeKind, integer
 from regfuse.ssa.values import Constant, Operation, Value
 
 
@@ -32,7 +32,7 @@ def store(builder: Builder, pointer: Value, value: Value, alignment: int) -> Non
 
 
 def cut(builder: Builder, value: Value, starts: range, piece: Type) -> list[Value]:
-    frozen = builder.freeze(value) if value.type.kind is Kind.OTHER else value
+    frozen = builder.freeze(value) if value.type.kind is TypeKind.OTHER else value
     bits = _reinterpreted(builder, frozen, integer(8 * starts.stop))
     return [builder.resize(builder.lshr(bits, 8 * start), piece) for start in starts]
 
@@ -41,7 +41,7 @@ def joined(builder: Builder, pieces: list[Value], type: Type) -> Value:
     width = pieces[0].type.bits
     bits: Value = Constant(integer(width * len(pieces)), 0)
     for number, piece in enumerate(pieces):
-        frozen = builder.freeze(piece) if type.kind is Kind.OTHER and pieces[1:] else piece
+        frozen = builder.freeze(piece) if type.kind is TypeKind.OTHER and pieces[1:] else piece
         bits = builder.or_(builder.shl(builder.resize(frozen, bits.type), width * number), bits)
     return _reinterpreted(builder, bits, type)
 
@@ -50,5 +50,5 @@ def _reinterpreted(builder: Builder, value: Value, type: Type) -> Value:
     """One of the two types is an integer."""
     if value.type.is_integer and type.is_integer:
         return builder.resize(value, type)
-    is_address = Kind.POINTER in (value.type.kind, type.kind)
+    is_address = TypeKind.POINTER in (value.type.kind, type.kind)
     return builder.emit(Opcode.ADDRESS_CAST if is_address else Opcode.BITCAST, type, value)

@@ -15,10 +15,10 @@ from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Constant, Operation, Value
 from regfuse.support.wording import counted

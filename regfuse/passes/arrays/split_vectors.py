@@ -9,10 +9,10 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.vector_webs import VectorWeb, vector_webs
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import LaneAccess, Opcode
+from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.values import Constant, Operation, Value
 from regfuse.support.wording import counted
 

@@ -21,7 +21,7 @@ from regfuse.analysis.memory.copy_groups import (
 from regfuse.analysis.memory.integer_arrays import constant_bytes
 from regfuse.passes.arrays.pointer_merges import feed_twin, place_twin
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Constant, Operation, Undefined, Value

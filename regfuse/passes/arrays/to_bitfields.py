@@ -19,15 +19,15 @@ from regfuse.passes.arrays.sroa import recut
 from regfuse.passes.arrays.vectors_to_arrays import indexed_vectors, move_to_storage
 from regfuse.passes.encoding import Encoding, addend_position
 from regfuse.passes.result import PassResult
-from regfuse.passes.scrutiny import Scrutiny, as_far_as_proved
+from regfuse.passes.translation_validation import TranslationValidator, run_validated
 from regfuse.proof.claims import Checker
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import fold_values, remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.values import Operation, Value
-from regfuse.ssa.variables import promote
 from regfuse.support.wording import counted
 
 _MOST_REGISTERS_WHEN_FORCED = 64
@@ -39,9 +39,11 @@ class ArraysToBitfields:
     most_registers: int = 16  # for one array: each access has to choose among them
 
     def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> PassResult:
-        return as_far_as_proved(partial(self._promote, machine), function, checker)
+        return run_validated(partial(self._promote, machine), function, checker)
 
-    def _promote(self, machine: Machine, function: Function, scrutiny: Scrutiny | None) -> PassResult:
+    def _promote(
+        self, machine: Machine, function: Function, scrutiny: TranslationValidator | None
+    ) -> PassResult:
         if not function.has(Opcode.LOCAL) and not has_lane_accesses(function):
             return PassResult()
         remove_unreachable_blocks(function)
@@ -129,7 +131,7 @@ class ArraysToBitfields:
         return editing_hazard(facts, [array.storage], array.accesses)
 
 
-def _rewrite(facts: Analyses, packed: list[PackedArray], scrutiny: Scrutiny | None) -> None:
+def _rewrite(facts: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
     function = facts.function
     examination = scrutiny and scrutiny.examine(facts, packed[0].ranges)
     owner = {access: each for each in packed for access in each.array.accesses}

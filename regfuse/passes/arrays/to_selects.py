@@ -14,13 +14,17 @@ from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehou
 from regfuse.passes.encoding import blend
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values, remove_trivial_phis, remove_unreachable_blocks
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
+from regfuse.ssa.transforms.constant_folding import (
+    remove_dead_values,
+    remove_trivial_phis,
+    remove_unreachable_blocks,
+)
+from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Undefined, Value
-from regfuse.ssa.variables import Variable, promote
 from regfuse.support.wording import counted, listed
 
 _WORD = integer(8 * WORD_BYTES)

@@ -17,11 +17,11 @@ from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Constant, Operation, SharedStorage, Symbol, Value
 from regfuse.support.wording import counted, listed
@@ -90,7 +90,7 @@ def _allot(flow: ControlFlow, webs: list[AliasSet], most_rows: int) -> dict[Alia
 
 def _density(flow: ControlFlow, web: AliasSet) -> float:
     blocks = (flow.block_of(access.operation) for access in web.accesses if access.is_indexed)
-    return sum(map(flow.likely_runs, blocks)) / _rows(web)
+    return sum(map(flow.estimated_frequency, blocks)) / _rows(web)
 
 
 def _rows(web: AliasSet) -> int:

@@ -7,12 +7,12 @@ promoting to bitfields: left in memory, it would be slower than the vector, and 
 from regfuse.analysis.definedness import possibly_ill_defined
 from regfuse.analysis.memory.vector_webs import READ, WRITE, VectorWeb, vector_webs
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling
-from regfuse.ssa.types import Kind, Type, integer
+from regfuse.ssa.types import Type, TypeKind, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value
 
-_POINTER, _INDEX = Type(Kind.POINTER, 32), integer(32)
+_POINTER, _INDEX = Type(TypeKind.POINTER, 32), integer(32)
 
 
 class _OverlapError(Exception):
@@ -84,7 +84,7 @@ def _has_one_version_at_a_time(flow: ControlFlow, web: VectorWeb) -> bool:
 
 def _passed_on(block: Block, versions: set[Operation]) -> set[Value]:
     phis = (phi for successor in block.successors for phi in successor.phis if phi in versions)
-    return {value for phi in phis if not isinstance(value := phi.arriving_from(block), Undefined)}
+    return {value for phi in phis if not isinstance(value := phi.incoming_value(block), Undefined)}
 
 
 class _Mover:

@@ -11,10 +11,10 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.passes.pack.tags import is_proved, may_not_return, without_casts
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.edges import gather_edges
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate
+from regfuse.ssa.transforms.edges import split_predecessors
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 
@@ -64,7 +64,7 @@ def _overrun(flow: ControlFlow, loop: Loop, phi: Operation, tagged: Block, tag: 
     is_plain = produced_by(tester.terminator.operands[0], Opcode.COMPARE)
     test = counter_test(flow, loop, conditions[-1]) if is_plain else None
     start, *others = {value for value, source in phi.incoming() if source is not latch}
-    counter, step = split_constant(phi.arriving_from(latch))
+    counter, step = split_constant(phi.incoming_value(latch))
     # A constant bound is left to the packer, which proves the tag or refuses it.
     if not test or test.phi is not phi or isinstance(test.bound, Constant) or counter is not phi:
         return None
@@ -92,6 +92,6 @@ def _preheader(function: Function, loop: Loop) -> Block:
     entries = [block for block in function.blocks if header in block.successors and block not in loop.latches]
     if len(entries) == 1 and entries[0].successors == [header]:
         return entries[0]
-    gather_edges(function, entries, header)
+    split_predecessors(function, entries, header)
     function.blocks.insert(function.blocks.index(header), entry := function.blocks.pop())
     return entry

@@ -14,13 +14,13 @@ from regfuse.analysis.hazards import hazards
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges import Ranges
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import fold_values, remove_dead_values
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate, Trait
+from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values
+from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import FLAG, Type, all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
-from regfuse.ssa.variables import Variable, promote
 
 _FALSE = Constant(FLAG, 0)
 
@@ -142,9 +142,9 @@ class _Tests:
         block = self._flow.block_of(phis[0])
         for source in self._flow.predecessors[block]:
             arriving = [
-                width._replace(value=phi.arriving_from(source))
+                width._replace(value=phi.incoming_value(source))
                 for phi, width in zip(phis, widths, strict=True)
-                if not self._holds(phi, phi.position_of(source), width.bias, width.bits)
+                if not self._holds(phi, phi.incoming_index(source), width.bias, width.bits)
             ]
             builder = Builder([], source.terminator.location)
             flag.operands.append(self._any_broken(builder, arriving))

@@ -4,8 +4,8 @@ from bisect import bisect_left
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.pressure import RegisterClass
+from regfuse.passes.pack.allocation import Word
 from regfuse.passes.pack.webs import Web
-from regfuse.passes.pack.words import Word
 from regfuse.passes.result import BitField, PackedWord
 from regfuse.ssa.opcodes import Opcode, PackTag
 from regfuse.ssa.values import Value, produced_by

@@ -12,16 +12,16 @@ from typing import NamedTuple
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
 from regfuse.passes.encoding import addend_position, blend
+from regfuse.passes.pack.allocation import Word
 from regfuse.passes.pack.webs import NEAR, Web
-from regfuse.passes.pack.words import Word
 from regfuse.proof.claims import Field, WordClaims
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cleanup import remove_dead_values, remove_trivial_phis
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_trivial_phis
+from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import all_ones, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
-from regfuse.ssa.variables import Variable, promote
 
 
 class _Recent(NamedTuple):
@@ -29,7 +29,7 @@ class _Recent(NamedTuple):
     point: int
 
 
-class Rewriter:
+class WordRewriter:
     def __init__(self, facts: Analyses, machine: Machine, words: list[Word]) -> None:
         self._facts = facts
         self._liveness = facts.liveness
@@ -150,11 +150,11 @@ class Rewriter:
         arriving: defaultdict[Word, dict[Web, Operation]] = defaultdict(dict)
         for phi in filter(self._liveness.real.__contains__, self._phis[target]):
             if not (web := self._web_of.get(phi)):
-                position = phi.position_of(source)
+                position = phi.incoming_index(source)
                 phi.operands[position] = self._read(phi.operands[position], point)
         for phi in self._phis[target]:
             web = self._member_of.get(phi)
-            if web and self._member_of.get(phi.arriving_from(source)) is not web:
+            if web and self._member_of.get(phi.incoming_value(source)) is not web:
                 arriving[self._word_of[web]][web] = phi
 
         for word, word_phi in self._word_phis[target].items():
@@ -163,7 +163,7 @@ class Rewriter:
             is_needed = word.is_needed(start, besides=changing)
             insertions = []
             for web, phi in changing.items():
-                position = phi.position_of(source)
+                position = phi.incoming_index(source)
                 incoming, values = phi.operands[position], self._facts.ranges.at(phi, position)
                 if updated := self._added_in_place(value, web, incoming, values):
                     value, is_needed = updated, True

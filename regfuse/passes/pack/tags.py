@@ -10,8 +10,8 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.replay import certain_values
 from regfuse.passes.encoding import Encoding
-from regfuse.passes.pack.flags import flags_standing_in
-from regfuse.passes.pack.signs import looks_signed
+from regfuse.passes.pack.signedness import looks_signed
+from regfuse.passes.pack.tagged_flags import move_tags_to_flags
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
@@ -68,7 +68,7 @@ def resolve_tags(facts: Analyses, outcome: PassResult) -> tuple[Analyses, dict[V
         for copy in copies.values()
         if facts.liveness.uses.get(copy)
     )
-    return facts, flags_standing_in(facts, tags)
+    return facts, move_tags_to_flags(facts, tags)
 
 
 def _tag(marker: Operation) -> PackTag:

@@ -14,7 +14,7 @@ from regfuse.analysis.products import integer_products
 from regfuse.analysis.range import Range
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.pack.tags import range_at_uses
-from regfuse.ssa.flow import Loop
+from regfuse.ssa.cfg import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, PackTag, Trait
 from regfuse.ssa.types import all_ones
@@ -113,7 +113,7 @@ def _two_way_choices(facts: Analyses, block: Block, tags: dict[Value, PackTag]) 
     """Phis that pick between two constants on the same edges. An optimizer makes a two-trip counter these."""
     alike: dict[tuple[bool, ...], dict[Value, Encoding]] = {}
     for phi in block.phis:
-        constants = [phi.arriving_from(source) for source in facts.flow.predecessors[block]]
+        constants = [phi.incoming_value(source) for source in facts.flow.predecessors[block]]
         numbers = [constant.value for constant in constants if isinstance(constant, Constant)]
         if (
             len(numbers) == len(constants)
@@ -166,7 +166,7 @@ def _assess(facts: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
     touched = [liveness.birth(member)[0] for member in web.members]
     inside: set[Value] = set(web.members)
     touched += [use.block for value in values for use in liveness.uses[value] if use.user not in inside]
-    web.cost = sum(map(facts.flow.likely_runs, touched))
+    web.cost = sum(map(facts.flow.estimated_frequency, touched))
     headed = (facts.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI))
     web.steers = next((loop for loop in headed if loop and awaits_unrolling(loop)), None)
     touched += [

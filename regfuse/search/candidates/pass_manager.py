@@ -6,8 +6,8 @@ from functools import cache, partial
 from regfuse.formats.program import Program
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.checks import PackTags, refuse_trusted_widths
-from regfuse.passes.pack import Pack
+from regfuse.passes.checks.checked_packing import PackTags, refuse_trusted_widths
+from regfuse.passes.pack.packing import Pack
 from regfuse.passes.result import PassResult
 from regfuse.proof.claims import Checker, Proof
 from regfuse.search.candidates.choice import Choice

@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.split_vectors import SplitVectors, has_lane_accesses
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
-from regfuse.passes.checks import PackTags
-from regfuse.passes.narrow import Narrow
-from regfuse.passes.offsets import FoldOffsets
-from regfuse.passes.pack import Pack
-from regfuse.passes.remat import Rematerialize
-from regfuse.passes.simplify_flow import SimplifyFlow
+from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.narrowing import Narrow
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.registry import REGISTRY, Pass, family_of, options_of
 from regfuse.search.options import Options
+from regfuse.ssa.constructs import has_constructs
 from regfuse.ssa.function import Function
-from regfuse.ssa.nesting import has_constructs
 from regfuse.ssa.opcodes import Opcode
 
 _FORCED = (
@@ -64,7 +64,7 @@ def canonicalization(functions: Iterable[Function]) -> Pipeline:
     steps: set[Pass] = set()
     for function in functions:
         if has_constructs(function):  # LLVM has simplified the control flow of the other formats
-            steps.add(SimplifyFlow())
+            steps.add(SimplifyCfg())
         if has_lane_accesses(function):
             steps.add(SplitVectors())
     return Pipeline.of(*steps)

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, ClassVar, Protocol
 
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
-from regfuse.passes.checks import PackTags
-from regfuse.passes.narrow import Narrow
-from regfuse.passes.offsets import FoldOffsets
-from regfuse.passes.pack import Pack
+from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.loops.unroll_untagged import UnrollUntagged
+from regfuse.passes.narrowing import Narrow
+from regfuse.passes.pack.packing import Pack
 from regfuse.passes.prefetch import Prefetch
-from regfuse.passes.remat import Rematerialize
-from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
-from regfuse.passes.simplify_flow import SimplifyFlow
 from regfuse.passes.specialize import Specialize
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
@@ -55,9 +55,9 @@ class PassInfo:
 
 REGISTRY: Mapping[type, PassInfo] = {
     Specialize: PassInfo("specialize", "specialize", Tried.BY_RULE, {"facts": "facts"}),
-    SimplifyFlow: PassInfo("simplify", "loops", Tried.BY_RULE),
+    SimplifyCfg: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
-    ReshapeLoops: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),
+    UnrollUntagged: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),
     ArraysToBitfields: PassInfo(
         "bitfields", "arrays", Tried.BY_RULE, {"force": "force", "most_registers": "most_registers"}
     ),

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 
 from regfuse.analysis.frequency import ArrayUse
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
-from regfuse.passes.narrow import Narrow
-from regfuse.passes.offsets import FoldOffsets
-from regfuse.passes.pack import Pack
-from regfuse.passes.remat import Rematerialize
-from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.loops.unroll_untagged import UnrollUntagged
+from regfuse.passes.narrowing import Narrow
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY, Pass, Tried
 from regfuse.search.cost_model.model import CostModel
@@ -90,7 +90,7 @@ class SearchSpace:
 
     @property
     def loops(self) -> list[Pipeline]:
-        return [Pipeline.of(ReshapeLoops(factor=factor)) for factor in (1, None, 2, 4, 8)]
+        return [Pipeline.of(UnrollUntagged(factor=factor)) for factor in (1, None, 2, 4, 8)]
 
     @property
     def lower_budgets(self) -> list[Pipeline]:

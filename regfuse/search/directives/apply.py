@@ -11,15 +11,15 @@ from functools import partial
 from regfuse.formats.llvm.loops import counts_to_remainder, is_remainder, keep_clobbers
 from regfuse.formats.llvm.metadata import without_withheld
 from regfuse.formats.program import Program
-from regfuse.passes.loops import ApplyLoopPolicy, MarkLoops, is_called
-from regfuse.passes.pack.named import insert_tags
-from regfuse.passes.pragmas import LiftPragmas, pragma_carriers
+from regfuse.passes.loops.policy import ApplyLoopPolicy, MarkLoops, has_name
+from regfuse.passes.loops.pragma_hoisting import HoistPragmas, functions_reaching_pragmas
+from regfuse.passes.pack.tags_by_name import insert_tags
 from regfuse.passes.result import PassResult
 from regfuse.search.candidates.rewrite import PassRun, Rewrite
 from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Unroll
 from regfuse.support.errors import InputError
@@ -63,7 +63,9 @@ def _mark(
 ) -> Rewrite:
     meant, rewrite, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
     warnings = _check_loop_names(meant, options, before_optimizer)
-    lifter = LiftPragmas(carriers=pragma_carriers(meant), spared={*scope.shared} - {*scope.shared_within})
+    lifter = HoistPragmas(
+        carriers=functions_reaching_pragmas(meant), spared={*scope.shared} - {*scope.shared_within}
+    )
     marker = MarkLoops(
         policies=options.loops, before_optimizer=before_optimizer, capped=options.max_unroll is not None
     )
@@ -140,7 +142,7 @@ def _check_loop_names(
     loops = [(flow, loop) for flow in flows for loop in flow.loops]
     warnings: dict[str, list[str]] = {}
     for name in options.loops:
-        named = [(flow, loop) for flow, loop in loops if is_called(loop, name)]
+        named = [(flow, loop) for flow, loop in loops if has_name(loop, name)]
         for flow, loop in named:
             if len(named) > 1 and _is_left_over(flow, loop, [each for _, each in named]):
                 warnings.setdefault(flow.function.name, []).append(

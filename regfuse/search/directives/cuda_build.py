@@ -14,8 +14,8 @@ from regfuse.formats.ptx.debug_info import PtxDebugInfo, without_lines
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.formats.ptx.syntax import Directive, Instruction
-from regfuse.passes.loops import trip_count
-from regfuse.ssa.flow import Loop
+from regfuse.passes.loops.policy import trip_count
+from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Unroll

@@ -6,7 +6,7 @@ A loop that nvcc doesn't unroll as it is asked is rolled again, and is left for 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from regfuse.passes.loops import described, is_at
+from regfuse.passes.loops.policy import describe_policy, is_at
 from regfuse.search.directives.cuda_build import SourceBuild
 from regfuse.search.options import Options
 from regfuse.ssa.values import LoopPolicy, Unroll
@@ -89,9 +89,9 @@ class SourceLoops:
             return None if is_within else f"{subject} has its factor limited, {capped}"
         given = Unroll.ROLLED if factor == "1" else int(factor)
         if policy != given:
-            return f"{subject} {described(given)}, {capped}"
+            return f"{subject} {describe_policy(given)}, {capped}"
         outranked = ", in place of its tag" if loop.factor not in (None, factor) else ""
-        return f"{subject} {described(given)}{outranked}"
+        return f"{subject} {describe_policy(given)}{outranked}"
 
 
 def _named(

@@ -9,13 +9,18 @@ from dataclasses import dataclass, replace
 
 from regfuse.formats.llvm.loops import is_remainder
 from regfuse.formats.program import Program
-from regfuse.passes.back_edges import can_lose_mark, is_fragile, rolled_loops, with_firm_back_edges
+from regfuse.passes.loops.keep_rolled import (
+    can_lose_mark,
+    may_be_unrolled,
+    rolled_loops,
+    with_pinned_back_edges,
+)
 from regfuse.passes.result import PassResult
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.ssa.flow import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
 
@@ -38,7 +43,7 @@ class FirmlyRolled:
 
 
 def _firm(functions: Mapping[str, Function]) -> dict[str, Function]:
-    return {name: with_firm_back_edges(f) for name, f in functions.items()}
+    return {name: with_pinned_back_edges(f) for name, f in functions.items()}
 
 
 def firmly_rolled(
@@ -50,7 +55,9 @@ def firmly_rolled(
         for name in filter(start.program.functions.__contains__, scope.functions):
             # An optimizer may have inlined a loop that was asked about into any function.
             is_asked = name in asked or bool(was_optimized and asked)
-            _record_endangered(start.pending, start.function(name), is_fragile if is_asked else can_lose_mark)
+            _record_endangered(
+                start.pending, start.function(name), may_be_unrolled if is_asked else can_lose_mark
+            )
     return replace(start, program=FirmlyRolled(start.program))
 
 
@@ -60,7 +67,7 @@ def repair_llvm_loops(prepared: PreparedModule, scope: Scope, options: Options, 
     for names in scope.reached.values() if "loops" in options.passes else ():
         # A back end may have inlined the function that has the loop.
         for name in names if doubtful.intersection(names) else ():
-            _record_endangered(prepared.pending, prepared.function(name), is_fragile)
+            _record_endangered(prepared.pending, prepared.function(name), may_be_unrolled)
 
 
 def repair_ptx_loops(
@@ -69,7 +76,7 @@ def repair_ptx_loops(
     """For PTX input. `unrolls` tells whether ptxas makes less code of a repaired function."""
     for name in names:
         function = prepared.function(name).copy()
-        loops = rolled_loops(function, is_fragile)
+        loops = rolled_loops(function, may_be_unrolled)
         for loop in loops:  # the writer turns the test round unless the marks are as it read them
             loop.header.marks = replace(loop.header.marks, payload=None)
         if loops and unrolls(function):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from regfuse.analysis.frequency import ArrayUse, array_use
-from regfuse.passes.pack import Pack
-from regfuse.passes.remat import Rematerialize
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline

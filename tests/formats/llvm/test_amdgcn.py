@@ -7,9 +7,9 @@ import pytest
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
-from regfuse.passes.offsets import FoldOffsets
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.machine import LLVM_AMD

@@ -11,8 +11,8 @@ from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
-from regfuse.passes.pack import Pack
-from regfuse.passes.reshape import ReshapeLoops
+from regfuse.passes.loops.unroll_untagged import UnrollUntagged
+from regfuse.passes.pack.packing import Pack
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.function import LaunchBounds
@@ -194,7 +194,7 @@ def test_a_matrix_instruction_needs_its_whole_warp(workers):
 def test_assembly_that_defines_a_name_is_not_copied(workers, code, can_be_copied):
     ir = looping("", f'call void asm sideeffect "{code}", ""()')
     function = facts_of(workers, ir).function
-    assert ReshapeLoops(factor=2).run(function, NVIDIA).changed == can_be_copied
+    assert UnrollUntagged(factor=2).run(function, NVIDIA).changed == can_be_copied
 
 
 # Floats
@@ -237,7 +237,7 @@ def test_sums_that_may_be_regrouped_are_not_unrolled_unasked(workers, flags, is_
     ir = looping(carried, f"%sum = fadd {flags} float %carried, 0x3FB99999A0000000", before=FLOATS)
     facts = facts_of(workers, ir)
     assert not facts.fusion_sensitive  # ptxas never regroups, so other rewrites are safe there
-    assert ReshapeLoops(factor=2).run(facts.function, NVIDIA).changed == is_unrolled
+    assert UnrollUntagged(factor=2).run(facts.function, NVIDIA).changed == is_unrolled
 
 
 @pytest.mark.parametrize(("flags", "stays"), [("", False), ("reassoc nsz", True)])

@@ -8,8 +8,8 @@ from bench.campaign.steps import Loops, rewritten
 from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.splicing import spliced
+from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.to_shared import ArraysToShared
-from regfuse.passes.offsets import FoldOffsets
 from regfuse.ssa.values import Unroll
 from tests.traps.test_ptx import FILLED, FORM, kernel
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from regfuse.formats import spirv
 from regfuse.formats.spirv.tools import find_tool
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.narrow import Narrow
-from regfuse.passes.pack import Pack
-from regfuse.passes.remat import Rematerialize
+from regfuse.passes.narrowing import Narrow
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.runtime.invocation import Buffer
 from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
 from regfuse.runtime.vulkan.runner import run_shader

@@ -6,8 +6,8 @@ import pytest
 
 from regfuse.formats import spirv
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
-from regfuse.passes.pack import Pack
-from regfuse.ssa.flow import ControlFlow
+from regfuse.passes.pack.packing import Pack
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.machine import MESA_AMD
 from tests.formats.spirv.interpreter import Interpreter
 from tests.formats.spirv.modules import disassemble, example

@@ -3,8 +3,8 @@
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.passes.narrow import Narrow
-from regfuse.passes.remat import Rematerialize
+from regfuse.passes.narrowing import Narrow
+from regfuse.passes.rematerialization import Rematerialize
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode, Trait
 from tests.formats.spirv.modules import Edit, forced, glsl, results

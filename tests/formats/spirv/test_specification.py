@@ -9,11 +9,11 @@ from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
 from regfuse.formats.spirv.interface import entry_points
 from regfuse.passes.arrays.to_selects import ArraysToSelects
-from regfuse.passes.loops import ApplyLoopPolicy
-from regfuse.passes.pack import Pack
-from regfuse.ssa.flow import ControlFlow
+from regfuse.passes.loops.policy import ApplyLoopPolicy
+from regfuse.passes.pack.packing import Pack
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.machine import MESA_AMD
-from regfuse.ssa.restructure import fold_structured
+from regfuse.ssa.transforms.structured_folding import fold_structured
 from tests.formats.spirv.modules import Edit, forced, glsl, results, run_tool, shader
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
-from regfuse.passes.pack import Pack
-from regfuse.passes.pack.named import insert_tags
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.pack.tags_by_name import insert_tags
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode, PackTag
 from regfuse.support.errors import InputError

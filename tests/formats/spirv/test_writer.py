@@ -4,8 +4,8 @@ import re
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.ssa.cleanup import fold_constants, take_only
 from regfuse.ssa.opcodes import Opcode, Predicate
+from regfuse.ssa.transforms.constant_folding import fold_constants, replace_with_jump
 from regfuse.ssa.types import VOID, integer
 from regfuse.ssa.values import Block, Constant, Construct, Operation, Unroll
 from tests.formats.spirv.interpreter import outputs
@@ -84,7 +84,7 @@ def test_writing_changes_neither_the_function_nor_the_program():
 )
 def test_a_decided_branch_keeps_its_construct_valid(block, taken, expected):
     edit = Edit(nest())
-    take_only(edit.block(block), edit.block(taken))
+    replace_with_jump(edit.block(block), edit.block(taken))
     fold_constants(edit.function)
     assert outputs(edit.write(), 8, 4)[0] == expected
 
@@ -142,7 +142,7 @@ def test_new_blocks_and_terminators():
     edit.function.blocks += [join, never, then]
     assert [outputs(edit.write(), a, 4)[0] for a in (1, 5)] == [9, 4]
 
-    take_only(then, never)
+    replace_with_jump(then, never)
     assert "OpUnreachable" in edit.text()
 
 

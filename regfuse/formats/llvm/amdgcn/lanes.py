@@ -11,7 +11,7 @@ from regfuse.analysis.uniformity import Uniformity
 from regfuse.formats.llvm.amdgcn.assembly import Assembly
 from regfuse.formats.llvm.amdgcn.scalars import by_wave
 from regfuse.formats.llvm.context import UnsupportedInstructionError
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Callee, Opcode
 from regfuse.ssa.types import FLAG

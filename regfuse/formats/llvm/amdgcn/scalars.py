@@ -10,7 +10,7 @@ from regfuse.formats.llvm.amdgcn.assembly import Assembly
 from regfuse.formats.llvm.amdgcn.intrinsics import PREFIX, WAVE_WIDE
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.types import spell_type
-from regfuse.ssa.flow import ControlFlow
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee, Opcode, Trait
 from regfuse.ssa.values import Argument, Block, Operation, Value

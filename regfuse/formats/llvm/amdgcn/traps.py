@@ -3,15 +3,15 @@
 from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.edges import rename_source
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Callee, Opcode, ThreadQuery, Trait
-from regfuse.ssa.types import FLAG, VOID, Kind, Type, integer
+from regfuse.ssa.transforms.edges import replace_incoming_block
+from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 from regfuse.ssa.values import Block, Constant, Operation, Value
 
 DISPATCH_PACKET = Callee("llvm.amdgcn.dispatch.ptr")
 _SIZES_IN_PACKET = 4  # the byte at which the dispatch packet has the work-group's three 16-bit sizes
-_CONSTANT_POINTER = Type(Kind.POINTER, 64, "ptr addrspace(4)")
+_CONSTANT_POINTER = Type(TypeKind.POINTER, 64, "ptr addrspace(4)")
 _STAYING = frozenset({Opcode.PHI, Opcode.LOCAL, Opcode.CHECK, Opcode.TRAP})
 _REPEATABLE = PURE - {Opcode.PHI, Opcode.FREEZE, Opcode.PIN} | {Opcode.OPAQUE}
 
@@ -49,7 +49,7 @@ def _split(block: Block, trap: Operation, failure: Block) -> Block:
     rest = Block("checked", block.operations[position:])
     del block.operations[position:]
     for successor in rest.successors:
-        rename_source(successor, block, rest)
+        replace_incoming_block(successor, block, rest)
     _repeat_floats(block, rest)
     builder = Builder(block.operations, trap.location)
     builder.branch(builder.freeze(trap.operands[0]), failure, rest)
@@ -83,7 +83,7 @@ def _repeat_floats(first: Block, rest: Block) -> None:
 
 def _is_arithmetic(operation: Operation) -> bool:
     has_effects = operation.traits & (Trait.UNKNOWN | Trait.UNIQUE)
-    return operation.opcode in _REPEATABLE and not has_effects and operation.type.kind is not Kind.POINTER
+    return operation.opcode in _REPEATABLE and not has_effects and operation.type.kind is not TypeKind.POINTER
 
 
 def _read_block_size(entry: Block) -> None:

@@ -1,0 +1,82 @@
+"""Lifts each hand-written `nounroll` pragma to the loop around it.
+
+ptxas heeds the pragma only in a loop's header, and LLVM's unroller nowhere. One that stands outside any
+loop of its function is meant for the loop that calls that function, if there is such a loop.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+
+import networkx as nx
+
+from regfuse.passes.result import PassResult
+from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Callee, Opcode
+from regfuse.ssa.values import Operation, Unroll
+
+
+def functions_reaching_pragmas(functions: Iterable[Function]) -> frozenset[str]:
+    """The functions through which a loop's call reaches a pragma, with no other loop in between."""
+    functions = list(functions)
+    if not any(function.has(Opcode.KEEP_ROLLED) for function in functions):
+        return frozenset()
+    any_loop, any_pragma = object(), object()
+    leads_to: nx.DiGraph[object] = nx.DiGraph()
+    leads_to.add_nodes_from([any_loop, any_pragma])
+    for function in functions:
+        flow = ControlFlow(function)
+        for operation, (block, _) in flow.position.items():
+            source = any_loop if block in flow.innermost_loop else function.name
+            if isinstance(operation.detail, Callee):
+                leads_to.add_edge(source, operation.detail.name)
+            elif operation.opcode is Opcode.KEEP_ROLLED:
+                leads_to.add_edge(source, any_pragma)
+    return frozenset(map(str, nx.descendants(leads_to, any_loop) & nx.ancestors(leads_to, any_pragma)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoistPragmas:
+    carriers: Set[str] = frozenset()
+    # Carriers that keep their pragma, because they also have callers that it isn't lifted into.
+    spared: Set[str] = frozenset()
+
+    def run(self, function: Function) -> PassResult:
+        flow, outcome = ControlFlow(function), PassResult()
+        found: defaultdict[Loop | None, list[Operation]] = defaultdict(list)
+        for operation, (block, _) in flow.position.items():
+            is_carried = isinstance(operation.detail, Callee) and operation.detail.name in self.carriers
+            if operation.opcode is Opcode.KEEP_ROLLED or is_carried:
+                found[flow.innermost_loop.get(block)].append(operation)
+
+        lifted = _pragmas(found.pop(None, []))
+        if function.name not in self.carriers:
+            places = dict.fromkeys(f" at {pragma.location}" if pragma.location else "" for pragma in lifted)
+            outcome.declined += (
+                f"the nounroll pragma{place} is outside any loop and is left there; "
+                "if its loop was unrolled away, give unoptimized IR"
+                for place in places
+            )
+        if function.name not in self.carriers or function.name in self.spared:
+            lifted = []
+        for loop, operations in found.items():
+            assert loop
+            lifted += _pragmas(operations)
+            outcome.done.append(_lift(loop, len(_pragmas(operations))))
+        function.erase(lifted)
+        outcome.changed = bool(lifted or found)
+        return outcome
+
+
+def _pragmas(operations: list[Operation]) -> list[Operation]:
+    return [operation for operation in operations if operation.opcode is Opcode.KEEP_ROLLED]
+
+
+def _lift(loop: Loop, copies: int) -> str:
+    if isinstance(factor := loop.header.marks.policy, int):
+        return f"{loop} stays rolled after unrolling by {factor}: its hand-written pragma was lifted"
+    loop.header.set_policy(Unroll.ROLLED)
+    remark = f"{loop} stays rolled: a hand-written pragma was lifted to its header"
+    hint = f"; there were {copies} of them, and if unrolling made those, unoptimized IR avoids it"
+    return remark + hint if copies > 1 else remark

@@ -1,0 +1,67 @@
+"""Tries another amount of unrolling on loops that nobody tagged.
+
+The number of copies decides which float multiplies and adds can fuse. So where there are such, this
+acts only for a caller that will compare the outputs.
+"""
+
+from dataclasses import dataclass
+
+from regfuse.analysis.manager import Analyses
+from regfuse.passes.loops.policy import ApplyLoopPolicy, UnrollLegality
+from regfuse.passes.result import PassResult
+from regfuse.passes.rounding import blocks_deciding_rounding, can_round_otherwise
+from regfuse.ssa.cfg import Loop
+from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
+from regfuse.ssa.transforms.constant_folding import remove_unreachable_blocks
+from regfuse.ssa.values import Unroll
+from regfuse.support.wording import counted
+
+_MOST_TRIPS_TO_FLATTEN = 3
+_MOST_OPERATIONS = 3000  # beyond this, an unrolled body no longer fits an instruction cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnrollUntagged:
+    # 1 keeps loops rolled, and more unrolls the innermost; None flattens those of a few trips at most.
+    factor: int | None
+
+    def run(self, function: Function, machine: Machine) -> PassResult:
+        remove_unreachable_blocks(function)
+        facts = Analyses(function)
+        if self.factor == 1:
+            return self._keep_rolled(facts)
+        if can_round_otherwise(function):
+            return PassResult()
+
+        untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
+        outer = {loop.parent for loop in facts.flow.loops}
+        sizes = {block: len(block.operations) for block in facts.flow.order}
+        shapes, is_any_chosen = UnrollLegality(facts), False
+        for loop in reversed(untagged):  # inner ones first, since their copies multiply
+            copies = self.factor or _MOST_TRIPS_TO_FLATTEN
+            if (
+                (loop not in outer if self.factor else _is_brief(facts, loop))
+                and copies * sum(sizes[block] for block in loop.blocks) <= _MOST_OPERATIONS
+                and not shapes.obstacle(loop)
+            ):
+                loop.header.set_policy(self.factor or Unroll.FULL)
+                sizes.update({block: copies * sizes[block] for block in loop.blocks})
+                is_any_chosen = True
+        return PassResult(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else PassResult()
+
+    def _keep_rolled(self, facts: Analyses) -> PassResult:
+        # How far a loop is unrolled also depends on the loops inside it and around it.
+        fixed = blocks_deciding_rounding(facts)
+        chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
+        if not chosen:
+            return PassResult()
+        for loop in chosen:
+            loop.header.set_policy(Unroll.ROLLED)
+        return PassResult(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
+
+
+def _is_brief(facts: Analyses, loop: Loop) -> bool:
+    back_edges = facts.ranges.most_back_edges(loop)
+    tests_at_top = not any(source in loop.latches for source, _ in loop.exits)
+    return back_edges is not None and back_edges < _MOST_TRIPS_TO_FLATTEN + tests_at_top

@@ -1,0 +1,176 @@
+"""Keeps wide counters, indices and offsets in one register, and extends them only where they are used.
+
+Each narrow operation stands where the wide one stood, so what ranges said of its operands still holds.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from regfuse.analysis.halves import Halves, NarrowForm
+from regfuse.analysis.manager import Analyses
+from regfuse.passes.addresses.induction_pointers import share_offsets
+from regfuse.passes.result import PassResult
+from regfuse.passes.rounding import blocks_deciding_rounding
+from regfuse.ssa.builder import Builder
+from regfuse.ssa.evaluate import DIVISIONS
+from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
+from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.types import Type, integer
+from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
+from regfuse.support.wording import counted, listed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Narrow:
+    def run(self, function: Function, machine: Machine) -> PassResult:
+        remove_unreachable_blocks(function)
+        facts, outcome = Analyses(function), PassResult()
+        fixed = blocks_deciding_rounding(facts)
+        loops = facts.flow.loops_avoiding(fixed)
+        if machine.has_byte_addresses and (pointers := share_offsets(facts, machine, loops)):
+            names = listed(map(function.name_of, pointers))
+            outcome.done.append(
+                f"loops carry offsets in place of {counted(len(pointers), 'pointer')}: {names}"
+            )
+            remove_dead_values(function)
+            facts = Analyses(function)
+        outcome.done += _narrow_integers(facts, integer(machine.register_bits), fixed, outcome.declined)
+        outcome.changed = bool(outcome.done)
+        return outcome
+
+
+def _narrow_integers(facts: Analyses, half: Type, fixed: set[Block], declined: list[str]) -> list[str]:
+    function, flow = facts.function, facts.flow
+    tags = [operation for operation in flow.position if operation.opcode is Opcode.TAG]
+    tagged = {*tags, *(tag.operands[0] for tag in tags)}  # packing will make those narrower still
+    halves = Halves(
+        flow,
+        facts.ranges,
+        half.bits,
+        lambda op: op in flow.position and flow.block_of(op) not in fixed and op not in tagged,
+    )
+
+    def is_held(value: Operation) -> bool:
+        uses = facts.liveness.uses[value]
+        is_phi = value.opcode is Opcode.PHI
+        return any(is_phi or use.block is not flow.block_of(value) for use in uses)
+
+    shortened = list(filter(is_held, halves.shortened))
+    held = [*(op for op in halves.forms if halves.is_wide(op) and is_held(op)), *shortened]
+    divisions = [operation for operation in halves.forms if operation.opcode in DIVISIONS]
+    counters = [phi for loop in flow.loops if loop.header not in fixed for phi in loop.header.phis]
+    left_wide = (phi for phi in counters if halves.is_wide(phi) and phi not in halves.forms)
+    if wide := [phi for phi in left_wide if _counts(facts, phi)]:
+        declined.append(f"not known to fit in {half.bits} bits: {listed(map(function.name_of, wide))}")
+    done = []
+    if held:
+        names = listed(map(function.name_of, held))
+        done.append(f"{counted(len(held), 'value')} narrowed to {half.bits} bits: {names}")
+    if divisions:
+        done.append(f"{counted(len(divisions), 'division')} narrowed to {half.bits} bits")
+    if done:
+        _Rewriter(function, halves, half).run(flow.order, shortened)
+    return done
+
+
+def _counts(facts: Analyses, phi: Operation) -> bool:
+    """Whether the phi is compared, before or after its step: only then could a stated bound narrow it."""
+    stepped = [
+        value for value in phi.operands if (step := produced_by(value, Opcode.ADD)) and phi in step.operands
+    ]
+    uses = (use for value in (phi, *stepped) for use in facts.liveness.uses[value])
+    return bool(stepped) and any(use.user.opcode is Opcode.COMPARE for use in uses)
+
+
+class _Rewriter:
+    """Puts a narrow twin after each operation that has a narrow form, and leaves the original unused."""
+
+    def __init__(self, function: Function, halves: Halves, half: Type) -> None:
+        self._function = function
+        self._halves = halves
+        self._half = half
+        self._lows: dict[Value, Value] = {}
+        self._after: defaultdict[Operation, list[Operation]] = defaultdict(list)
+        self._on_entry: list[Operation] = []
+
+    def run(self, blocks: list[Block], shortened: list[Operation]) -> None:
+        halves, function = self._halves, self._function
+        twins = {operation: self._twin(operation, form) for operation, form in halves.forms.items()}
+        self._lows.update(twins.items())
+        replaced = {*filter(halves.is_wide, halves.forms), *shortened}
+        for block in blocks:
+            self._extend_uses(block, replaced)
+        same: dict[Value, Value] = {}
+        for operation, twin in twins.items():
+            twin.operands = [self._low(operand) for operand in operation.operands]
+            self._after[operation].append(twin)
+            if operation in function.source_names:
+                function.source_names[twin] = function.source_names[operation]
+            if not halves.is_wide(operation):
+                same[operation] = twin
+            if twin.opcode is Opcode.TRUNC and twin.type == self._half:
+                same[twin] = twin.operands[0]
+        for block in blocks:
+            merged = [op for owner in block.operations for op in (owner, *self._after[owner])]
+            block.operations = sorted(merged, key=lambda operation: operation.opcode is not Opcode.PHI)
+        blocks[0].operations[:0] = self._on_entry
+        function.replace_uses(same)
+        remove_dead_values(function)
+
+    def _twin(self, operation: Operation, form: NarrowForm) -> Operation:
+        type = self._half if self._halves.is_wide(operation) else operation.type
+        twin = Operation(form.opcode, type, [], operation.targets.copy(), form.predicate, form.claims)
+        twin.name, twin.location = operation.name, operation.location
+        if operation.opcode in DIVISIONS:
+            twin.traits |= operation.traits & Trait.FIXED_CLAIMS
+        return twin
+
+    def _extend_uses(self, block: Block, replaced: set[Operation]) -> None:
+        builder = Builder([])
+        extended: dict[tuple[Value, Opcode], Value] = {}
+
+        def extend(user: Operation, position: int) -> None:
+            value = user.operands[position]
+            if not isinstance(value, Operation) or value not in replaced or user in self._halves.forms:
+                return
+            opcode = self._halves.extension(user, position)
+            assert opcode
+            if (value, opcode) not in extended:
+                builder.location = user.location
+                extended[value, opcode] = builder.emit(opcode, value.type, self._low(value))
+            user.operands[position] = extended[value, opcode]
+
+        for operation in block.operations:
+            if operation.opcode not in (Opcode.PHI, Opcode.DEBUG):
+                for position in range(len(operation.operands)):
+                    extend(operation, position)
+            if operation is block.terminator:
+                for phi in (phi for successor in block.successors for phi in successor.phis):
+                    extend(phi, phi.incoming_index(block))
+            builder.operations.append(operation)
+        block.operations = builder.operations
+
+    def _low(self, value: Value) -> Value:
+        if not value.type.is_integer or value.type.bits <= self._half.bits:
+            return value
+        if isinstance(value, Constant):
+            return Constant(self._half, value.value)
+        if isinstance(value, Undefined):
+            return Undefined(self._half, value.poison)
+        if value not in self._lows:
+            self._lows[value] = self._cut(value)
+        return self._lows[value]
+
+    def _cut(self, value: Value) -> Value:
+        """Right after the definition, so that the high half need not outlive it."""
+        builder = (
+            Builder(self._after[value], value.location)
+            if isinstance(value, Operation)
+            else Builder(self._on_entry)
+        )
+        cast = produced_by(value, Opcode.ZEXT, Opcode.SEXT)
+        if cast and cast.operands[0].type.bits <= self._half.bits:
+            return builder.resize(cast.operands[0], self._half, signed=cast.opcode is Opcode.SEXT)
+        return builder.resize(value, self._half)

@@ -1,0 +1,98 @@
+"""Converts small integers to floats where they are used, rather than before a phi.
+
+An optimizer folds such a conversion into the edges of a phi, which then holds a whole register for
+a value of a few bits. The same conversion of the same integer gives the same float anywhere.
+"""
+
+import struct
+
+from regfuse.analysis.manager import Analyses
+from regfuse.passes.encoding import Encoding
+from regfuse.ssa.opcodes import TO_FLOAT, Opcode
+from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Value, produced_by
+
+_MOST_BITS = 16
+
+
+def sink_conversions(facts: Analyses) -> bool:
+    """Returns whether anything changed."""
+    conversions: dict[Value, Operation] = {}
+    spared = _touched_by_sensitive_loops(facts)
+    for block in facts.flow.order:
+        for phi in (phi for phi in block.phis if phi not in spared):
+            if (model := _common_conversion(facts, phi)) and (sources := _sources(phi, model)):
+                narrow = Operation(
+                    Opcode.PHI, model.operands[0].type, sources, phi.targets.copy(), name=phi.name
+                )
+                block.operations.insert(0, narrow)
+                conversions[phi] = Operation(model.opcode, phi.type, [narrow], location=model.location)
+    for block in facts.flow.order if conversions else []:
+        _convert_in(block, conversions)
+    return bool(conversions)
+
+
+def _touched_by_sensitive_loops(facts: Analyses) -> set[Value]:
+    """Moving a conversion into or out of such a loop changes its size, and so perhaps a rounding."""
+    inside = {op for loop in facts.fusion_sensitive for block in loop.blocks for op in block.operations}
+    fed = (phi for block in facts.flow.order for phi in block.phis if not inside.isdisjoint(phi.operands))
+    return {*inside, *fed, *(operand for operation in inside for operand in operation.operands)}
+
+
+def _common_conversion(facts: Analyses, phi: Operation) -> Operation | None:
+    found = [produced_by(value, *TO_FLOAT) for value in phi.operands if isinstance(value, Operation)]
+    conversions = [conversion for conversion in found if conversion]
+    if len(conversions) < len(found) or len({(c.opcode, c.operands[0].type) for c in conversions}) != 1:
+        return None
+    is_small = all(Encoding.for_range(facts.ranges.at(c, 0)).bits <= _MOST_BITS for c in conversions)
+    return conversions[0] if is_small else None
+
+
+def _sources(phi: Operation, model: Operation) -> list[Value] | None:
+    type, sources = model.operands[0].type, list[Value]()
+    for value in phi.operands:
+        if isinstance(value, Operation):
+            sources.append(value.operands[0])
+        elif isinstance(value, Undefined):
+            sources.append(Undefined(type, value.poison))
+        elif (number := _whole_number(value)) is not None:
+            constant = Constant(type, number)
+            if number != (constant.signed if model.opcode is Opcode.SITOFP else constant.value):
+                return None
+            sources.append(constant)
+        else:
+            return None
+    return sources
+
+
+def _whole_number(value: Value) -> int | None:
+    """The integer that converts to exactly this float. In PTX a float is a constant of its bits."""
+    if isinstance(value, Symbol):
+        return value.whole_number
+    if not isinstance(value, Constant):
+        return None
+    (number,) = struct.unpack(
+        "<f" if value.type.bits == 32 else "<d", value.value.to_bytes(value.type.bits // 8, "little")
+    )
+    is_negative_zero = number == 0 and value.value
+    return int(number) if number.is_integer() and not is_negative_zero else None
+
+
+def _convert_in(block: Block, conversions: dict[Value, Operation]) -> None:
+    original, block.operations = block.operations, []
+    converted: dict[Value, Operation] = {}
+
+    def here(value: Value) -> Value:
+        if value in conversions and value not in converted:
+            converted[value] = conversions[value].clone()
+            block.operations.append(converted[value])
+        return converted.get(value, value)
+
+    for operation in original:
+        if operation.opcode not in (Opcode.PHI, Opcode.DEBUG):
+            operation.operands = [here(operand) for operand in operation.operands]
+        if operation is original[-1]:
+            for successor in dict.fromkeys(operation.targets):
+                for phi in successor.phis:  # if that is this block, its own are back in place by now
+                    position = phi.incoming_index(block)
+                    phi.operands[position] = here(phi.operands[position])
+        block.operations.append(operation)

@@ -1,0 +1,106 @@
+"""Packing under a checker: the rewrite is tried on a copy, and done again without whatever wasn't proved."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from regfuse.analysis.manager import Analyses
+from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.trips import counter_test, exit_tests
+from regfuse.passes.result import PassResult
+from regfuse.proof.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
+from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.values import Block, Operation, Value, produced_by
+
+
+@dataclass
+class TranslationValidator:
+    """A packing's key must be the same in every copy of the function."""
+
+    checker: Checker
+    refused: Mapping[Hashable, Proof]  # in earlier trials, so the pass must leave them out
+    failed: dict[Hashable, Proof] = field(default_factory=dict)
+    proved: list[Proof] = field(default_factory=list)
+
+    def examine(self, facts: Analyses, ranges: Ranges) -> Examination:
+        return self.checker.examine(facts.function, _RangeClaims(facts, ranges))
+
+    def record(self, key: Hashable, packing: str, proof: Proof) -> None:
+        if proof.verdict == "proved":
+            self.proved.append(replace(proof, packing=packing))
+        else:
+            self.failed[key] = replace(proof, packing=packing)
+
+
+def run_validated(
+    rewrite: Callable[[Function, TranslationValidator | None], PassResult],
+    function: Function,
+    checker: Checker | None,
+) -> PassResult:
+    if checker is None:
+        return rewrite(function, None)
+    refused: dict[Hashable, Proof] = {}
+    while True:
+        trial, scrutiny = function.copy(), TranslationValidator(checker, refused)
+        outcome = rewrite(trial, scrutiny)
+        if not scrutiny.failed:
+            break
+        assert refused.keys().isdisjoint(scrutiny.failed), "a pass has made a packing that was refused"
+        refused |= scrutiny.failed
+    function.arguments, function.blocks = trial.arguments, trial.blocks
+    function.source_names = trial.source_names
+    return replace(outcome, proofs=[*refused.values(), *scrutiny.proved])
+
+
+class _RangeClaims:
+    """Whatever is read from the function is read now, before it changes."""
+
+    def __init__(self, facts: Analyses, ranges: Ranges) -> None:
+        flow, self._ranges = facts.flow, ranges
+        self._arrays = {array.storage: array for array in facts.locals.arrays}
+        self._loops = {loop.header: loop for loop in flow.loops}
+        self._tests = {loop.header: _exit_tests(flow, loop) for loop in flow.loops}
+        ranges.is_well_defined(flow.entry.terminator)  # which finds the answer for every value
+
+    def of(self, value: Value) -> Values:
+        return Values(*self._ranges.of(value))
+
+    def at(self, user: Operation, position: int) -> Values:
+        return Values(*self._ranges.at(user, position))
+
+    def is_well_defined(self, value: Value) -> bool:
+        return self._ranges.is_well_defined(value)
+
+    def cells(self, storage: Operation) -> Cells | None:
+        array = self._arrays.get(storage)
+        return Cells(array.pitch, Values(*self._ranges.cells(array))) if array else None
+
+    def step(self, operation: Operation) -> Step | None:
+        drift = self._ranges.step(operation)
+        return Step(Values(*drift.relative), Values(*drift.absolute)) if drift else None
+
+    def most_back_edges(self, header: Block) -> int | None:
+        loop = self._loops.get(header)
+        return self._ranges.most_back_edges(loop) if loop else None
+
+    def exit_tests(self, header: Block) -> Sequence[ExitTest]:
+        return self._tests.get(header, [])
+
+
+def _exit_tests(flow: ControlFlow, loop: Loop) -> list[ExitTest]:
+    def uncut(value: Value) -> Value:
+        cut = produced_by(value, Opcode.TRUNC)
+        return cut.operands[0] if cut else value
+
+    tests = (
+        counter_test(flow, loop, form)
+        for conditions in exit_tests(flow, loop).values()
+        for c in conditions
+        for form in (c, c._replace(left=uncut(c.left)), c._replace(right=uncut(c.right)))
+    )
+    return [
+        ExitTest(*test)
+        for test in dict.fromkeys(tests)
+        if test and test.bound.type.bits <= test.phi.type.bits
+    ]

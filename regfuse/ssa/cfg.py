@@ -1,0 +1,254 @@
+"""The control-flow graph of a function, with its dominators and natural loops.
+
+A snapshot of the reachable blocks: build another after changing any edge. Every order here is
+deterministic, and nothing recurses.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import networkx as nx
+
+from regfuse.ssa.dominators import immediate_dominators
+from regfuse.ssa.function import Function
+from regfuse.ssa.values import Block, Location, Operation
+from regfuse.support import limits
+
+TRIPS_ASSUMED = 8
+_DEEPEST_COUNTED = 6
+
+
+@dataclass(eq=False, repr=False)
+class Loop:
+    header: Block
+    latches: list[Block]
+    blocks: Collection[Block] = ()  # the header first, inner loops included
+    parent: "Loop | None" = None
+    depth: int = 1
+
+    def __contains__(self, block: Block) -> bool:
+        return block in self.blocks
+
+    @cached_property
+    def exits(self) -> list[tuple[Block, Block]]:
+        return [(block, after) for block in self.blocks for after in block.successors if after not in self]
+
+    @property
+    def location(self) -> Location | None:
+        """Where the front end says that the loop starts, or else where it branches back."""
+        branches = (block.terminator.location for block in (*self.latches, self.header))
+        return self.header.marks.location or next((place for place in branches if place and place.line), None)
+
+    def __str__(self) -> str:
+        return f"the loop at {self.location or f'%{self.header.name}'}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Body(Collection[Block]):
+    """A loop's part of a list that all loops share, so that a deep nest holds each block only once."""
+
+    blocks: list[Block]
+    place: dict[object, int]
+    rank: dict[Block, int]
+    start: int
+    stop: int
+
+    def __contains__(self, block: object) -> bool:
+        return self.start <= self.place.get(block, -1) < self.stop
+
+    def __iter__(self) -> Iterator[Block]:
+        return iter(sorted(self.blocks[self.start : self.stop], key=self.rank.__getitem__))
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
+class ControlFlow:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.entry = function.blocks[0]
+        graph: nx.DiGraph[Block] = nx.DiGraph()
+        graph.add_nodes_from(function.blocks)
+        graph.add_edges_from((block, after) for block in function.blocks for after in block.successors)
+        # Reverse postorder: a block comes before its successors, back edges aside.
+        self.order = list(nx.dfs_postorder_nodes(graph, self.entry))[::-1]
+        self.rank = {block: index for index, block in enumerate(self.order)}
+        graph.remove_nodes_from([block for block in function.blocks if block not in self.rank])
+        self.graph = graph
+        self.predecessors = {block: list(graph.predecessors(block)) for block in self.order}
+
+    @cached_property
+    def immediate_dominator(self) -> dict[Block, Block]:
+        order, rank = self.order, self.rank
+        found = immediate_dominators([[rank[source] for source in self.predecessors[b]] for b in order])
+        return {block: order[found[rank[block]]] for block in order[1:]}
+
+    @cached_property
+    def dominated(self) -> dict[Block, list[Block]]:
+        """Each block's children in the dominator tree."""
+        children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block, parent in self.immediate_dominator.items():
+            children[parent].append(block)
+        return children
+
+    @cached_property
+    def dominator_walk(self) -> list[tuple[Block, bool]]:
+        """The dominator tree depth first: (block, True) on entering it, (block, False) on leaving."""
+        walk, pending = [], [(self.entry, True)]
+        while pending:
+            block, entering = pending.pop()
+            walk.append((block, entering))
+            if entering:
+                pending.append((block, False))
+                pending.extend((child, True) for child in reversed(self.dominated[block]))
+        return walk
+
+    @cached_property
+    def _walk_time(self) -> dict[tuple[Block, bool], int]:
+        return {step: time for time, step in enumerate(self.dominator_walk)}
+
+    def dominates(self, first: Block, second: Block) -> bool:
+        time = self._walk_time
+        return time[first, True] <= time[second, True] < time[first, False]
+
+    def joins(self, blocks: Iterable[Block], below: Block) -> set[Block]:
+        """The iterated dominance frontier of these blocks, as far as `below` strictly dominates it."""
+        found: set[Block] = set()
+        pending = list(blocks)
+        while pending:
+            for join in self._frontier[pending.pop()]:
+                if join not in found and join is not below and self.dominates(below, join):
+                    found.add(join)
+                    pending.append(join)
+        return found
+
+    @cached_property
+    def _frontier(self) -> dict[Block, list[Block]]:
+        """What a block shares with its loop's header is listed only there, where iterating will find it."""
+        found: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for join, parent in self.immediate_dominator.items():
+            for block in self.predecessors[join]:
+                while block is not parent and found[block][-1:] != [join]:
+                    loop = self.innermost_loop.get(block)
+                    if loop and loop.header is not block and not self.dominates(loop.header, join):
+                        block = loop.header
+                    else:
+                        found[block].append(join)
+                        block = self.immediate_dominator[block]
+        return found
+
+    @cached_property
+    def innermost_loop(self) -> dict[Block, Loop]:
+        """Natural loops: back edges to one header make one loop."""
+        innermost: dict[Block, Loop] = {}
+        absorbed: dict[Block, Block] = {}  # leads to the outermost header so far, which stands for its loop
+        for header in reversed(self.order):
+            if latches := [block for block in self.predecessors[header] if self.dominates(header, block)]:
+                loop, pending = innermost.setdefault(header, Loop(header, latches)), latches.copy()
+                while pending:
+                    if (block := _root(absorbed, pending.pop())) is not header:
+                        absorbed[block] = header
+                        pending += self.predecessors[block]
+                        if (inner := innermost.setdefault(block, loop)) is not loop:
+                            inner.parent = loop
+        self._lay_out(innermost)
+        return innermost
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """Outer before inner."""
+        return list(filter(None, map(self.loop_headed_by, self.order)))
+
+    def _lay_out(self, innermost: dict[Block, Loop]) -> None:
+        """Gives each loop its blocks, its depth and its exits."""
+        sizes = Counter(innermost.values())
+        for loop in sizes:  # inner ones were found first
+            if loop.parent:
+                sizes[loop.parent] += sizes[loop]
+        blocks, place = list(innermost), dict[object, int]()
+        free: Counter[Loop | None] = Counter()
+        for block in filter(innermost.__contains__, self.order):
+            if block is (loop := innermost[block]).header:
+                start = free[loop] = free[loop.parent]
+                free[loop.parent] += sizes[loop]
+                loop.blocks = _Body(blocks, place, self.rank, start, start + sizes[loop])
+                loop.depth, loop.exits = loop.parent.depth + 1 if loop.parent else 1, []
+                if loop.depth > limits.LOOP_NESTING:
+                    raise limits.too_deep("loops are", limits.LOOP_NESTING)
+            blocks[free[loop]], place[block] = block, free[loop]
+            free[loop] += 1
+        for block in filter(innermost.__contains__, self.order):
+            for after in self.graph.successors(block):
+                left: Loop | None = innermost[block]
+                while left and after not in left:
+                    left.exits.append((block, after))
+                    left = left.parent
+
+    def loop_headed_by(self, block: Block) -> Loop | None:
+        loop = self.innermost_loop.get(block)
+        return loop if loop and loop.header is block else None
+
+    def loops_around(self, block: Block) -> list[Loop]:
+        """Innermost first."""
+        loops, loop = [], self.innermost_loop.get(block)
+        while loop:
+            loops.append(loop)
+            loop = loop.parent
+        return loops
+
+    def loops_avoiding(self, blocks: Iterable[Block]) -> list[Loop]:
+        """Those that hold none of these blocks."""
+        holding: set[Loop] = set()
+        for loop in map(self.innermost_loop.get, blocks):
+            while loop and loop not in holding:
+                holding.add(loop)
+                loop = loop.parent
+        return [loop for loop in self.loops if loop not in holding]
+
+    def depth(self, block: Block) -> int:
+        loop = self.innermost_loop.get(block)
+        return loop.depth if loop else 0
+
+    def estimated_frequency(self, block: Block) -> int:
+        """A guess from its depth alone, for weighing one cost against another."""
+        return int(TRIPS_ASSUMED ** min(self.depth(block), _DEEPEST_COUNTED))
+
+    @cached_property
+    def irreducible(self) -> set[Block]:
+        """Blocks on a cycle with several entries. They can repeat without any loop making a trip."""
+        retreating = (edge for edge in self.graph.edges if self.rank[edge[1]] <= self.rank[edge[0]])
+        if all(self.dominates(after, block) for block, after in retreating):
+            return set()
+        forward = self.graph.copy()
+        forward.remove_edges_from((latch, loop.header) for loop in self.loops for latch in loop.latches)
+        cycles = nx.strongly_connected_components(forward)
+        blocks = {block for cycle in cycles if len(cycle) > 1 for block in cycle}
+        # A loop on such a cycle repeats as a whole, also its blocks that only lead to a back edge.
+        return blocks.union(*(loop.blocks for loop in self.loops if loop.header in blocks))
+
+    @cached_property
+    def position(self) -> dict[Operation, tuple[Block, int]]:
+        """Where each reachable operation stood when this was first asked."""
+        return {
+            operation: (block, index)
+            for block in self.order
+            for index, operation in enumerate(block.operations)
+        }
+
+    def block_of(self, operation: Operation) -> Block:
+        return self.position[operation][0]
+
+    def precedes(self, first: Operation, second: Operation) -> bool:
+        """Whether every path to `second` runs `first` before it."""
+        (block, index), (other_block, other_index) = self.position[first], self.position[second]
+        return index < other_index if block is other_block else self.dominates(block, other_block)
+
+
+def _root(parents: dict[Block, Block], block: Block) -> Block:
+    """In a forest, whose paths this halves."""
+    while block in parents:
+        parents[block] = parents.get(parents[block], parents[block])
+        block = parents[block]
+    return block

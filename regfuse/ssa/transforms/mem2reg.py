@@ -1,0 +1,157 @@
+"""Turns variables into SSA values.
+
+A pass that needs a value to change over time loads and stores a `Variable`, then promotes it here,
+so that no pass places phis by hand. Phis appear only where the variable is live.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from regfuse.ssa.builder import Builder
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.types import VOID, Type, TypeKind
+from regfuse.ssa.values import Block, Operation, Undefined, Value
+
+
+@dataclass(slots=True, eq=False)
+class Variable(Value):
+    """A stand-in address, for loads and stores that `promote` is about to remove."""
+
+    name: str = ""
+    type: Type = Type(TypeKind.POINTER, 0)  # noqa: RUF009 - immutable
+
+
+def promote(function: Function, initial: Mapping[Value, Value]) -> list[Operation]:
+    """Replace all loads and stores of these addresses, given what each holds on entry.
+
+    The addresses must have no other use. Returns the phis that this took.
+    """
+    flow = ControlFlow(function)
+    phis = _place_phis(flow, initial)
+    history = {address: [value] for address, value in initial.items()}
+    written: dict[Block, list[Value]] = defaultdict(list)
+    replacements: dict[Value, Value] = {}
+    for block, entering in flow.dominator_walk:
+        if not entering:
+            for address in written.pop(block, ()):
+                history[address].pop()
+            continue
+        for address, phi in phis[block].items():
+            history[address].append(phi)
+            written[block].append(address)
+        for operation in block.operations:
+            if (accessed := _accessed(operation, initial)) is None:
+                continue
+            if operation.opcode is Opcode.LOAD:
+                replacements[operation] = history[accessed][-1]
+            else:
+                history[accessed].append(operation.operands[1])
+                written[block].append(accessed)
+        for successor in block.successors:
+            for address, phi in phis[successor].items():
+                phi.operands.append(history[address][-1])
+                phi.targets.append(block)
+
+    _drop_unread(phis, replacements.values())
+    for block in function.blocks:
+        if block not in flow.rank:
+            _detach_unreachable(block, initial, phis, replacements)
+        kept = [operation for operation in block.operations if _accessed(operation, initial) is None]
+        block.operations = [*phis[block].values(), *kept]
+    function.replace_uses(replacements)
+    return [phi for block in flow.order for phi in phis[block].values()]
+
+
+def _accessed(operation: Operation, addresses: Mapping[Value, Value]) -> Value | None:
+    if operation.opcode in (Opcode.LOAD, Opcode.STORE) and operation.operands[0] in addresses:
+        return operation.operands[0]
+    return None
+
+
+def _place_phis(
+    flow: ControlFlow, initial: Mapping[Value, Value]
+) -> defaultdict[Block, dict[Value, Operation]]:
+    stored_in: dict[Value, dict[Block, None]] = {address: {} for address in initial}
+    read_first_in: dict[Value, set[Block]] = {address: set() for address in initial}
+    for block in flow.order:
+        for operation in block.operations:
+            if (address := _accessed(operation, initial)) is None:
+                continue
+            if operation.opcode is Opcode.STORE:
+                stored_in[address][block] = None
+            elif block not in stored_in[address]:
+                read_first_in[address].add(block)
+
+    phis: defaultdict[Block, dict[Value, Operation]] = defaultdict(dict)
+    for address, value in initial.items():
+        reading, storing = read_first_in[address], stored_in[address]
+        if reading and storing:
+            # A variable that is always set before it is read has no life outside what that store dominates.
+            first = next(iter(storing))
+            is_set = first not in reading and all(flow.dominates(first, block) for block in reading)
+            for join in flow.joins(storing, below=first if is_set else flow.entry):
+                phis[join][address] = Operation(Opcode.PHI, value.type, name=getattr(address, "name", ""))
+    return phis
+
+
+def _drop_unread(phis: defaultdict[Block, dict[Value, Operation]], loaded: Iterable[Value]) -> None:
+    """This finds where each variable is live without walking all the blocks that it lives through."""
+    unread, pending = {phi for placed in phis.values() for phi in placed.values()}, list(loaded)
+    while pending:
+        if isinstance(phi := pending.pop(), Operation) and phi in unread:
+            unread.remove(phi)
+            pending += phi.operands
+    for block, placed in phis.items():
+        phis[block] = {address: phi for address, phi in placed.items() if phi not in unread}
+
+
+def _detach_unreachable(
+    block: Block,
+    initial: Mapping[Value, Value],
+    phis: defaultdict[Block, dict[Value, Operation]],
+    replacements: dict[Value, Value],
+) -> None:
+    for operation in block.operations:
+        if operation.opcode is Opcode.LOAD and _accessed(operation, initial) is not None:
+            replacements[operation] = Undefined(operation.type, poison=True)
+    for successor in block.successors:
+        for phi in phis[successor].values():
+            phi.operands.append(Undefined(phi.type, poison=True))
+            phi.targets.append(block)
+
+
+def demote_outside_uses(
+    function: Function, regions: Mapping[Value, Collection[Block]], variables: Mapping[Value, Variable]
+) -> None:
+    """Wherever code outside its region needs one of these values, have it load the value's variable."""
+
+    def routed(value: Value, block: Block, code: list[Operation]) -> Value:
+        is_outside = value in regions and block not in regions[value]
+        return Builder(code).load(variables[value], value.type) if is_outside else value
+
+    at_end: defaultdict[Block, list[Operation]] = defaultdict(list)
+    for phi in (phi for block in function.blocks for phi in block.phis):
+        phi.operands = [routed(value, source, at_end[source]) for value, source in phi.incoming()]
+    for block in function.blocks:
+        original, block.operations = block.operations, []
+        for operation in original:
+            if operation is original[-1]:
+                block.operations += at_end[block]
+            if operation.opcode is not Opcode.PHI:
+                operation.operands = [routed(value, block, block.operations) for value in operation.operands]
+            block.operations.append(operation)
+
+
+def demote_phis(block: Block) -> dict[Value, Value]:
+    """Turn each phi into a load of a variable that every predecessor stores. Returns those to promote."""
+    initial: dict[Value, Value] = {}
+    for phi in block.phis:
+        variable = Variable(phi.name)
+        for value, source in phi.incoming():
+            source.operations.insert(-1, Operation(Opcode.STORE, VOID, [variable, value]))
+        phi.opcode, phi.operands, phi.targets, phi.payload = Opcode.LOAD, [variable], [], None
+        initial[variable] = Undefined(phi.type, poison=True)
+    return initial

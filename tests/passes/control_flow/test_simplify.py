@@ -1,0 +1,196 @@
+import itertools
+import re
+
+import pytest
+
+from regfuse.analysis.manager import Analyses
+from regfuse.formats import spirv
+from regfuse.passes.control_flow.simplify import SimplifyCfg, simplify_cfg
+from regfuse.passes.pack.packing import Pack
+from regfuse.passes.pack.tags_by_name import insert_tags
+from regfuse.ssa.machine import MESA_AMD
+from regfuse.ssa.opcodes import PackTag
+from tests.formats.spirv.modules import disassemble, example, run_tool
+from tests.passes.shader_loops import Code, Lanes, rewritten
+
+
+def most_trips(data):
+    facts = Analyses(spirv.read(data).functions["main"])
+    return [facts.ranges.most_back_edges(loop) for loop in facts.flow.loops]
+
+
+def decisions(data):
+    return len(re.findall("OpBranchConditional|OpSwitch", disassemble(data)))
+
+
+@pytest.mark.parametrize(
+    ("style", "back_edges", "tests"),
+    [("branches", 7, 1), ("selects", 7, 1), ("inclusive", 7, 2), ("step_by", 7, 1)],
+)
+def test_a_range_becomes_a_counted_loop(style, back_edges, tests):
+    code = Code()
+    code.rust_for("i", 0, ("%a", "&", 7), lambda: (code.vote(), code.add("i")), style=style)
+    data = code.assemble()
+    assert most_trips(data) == [None]
+    written, outcome = rewritten(data, simplify_cfg)
+    assert outcome.done == ["1 loop rewritten to test a plain counter: %loop_i"]
+    assert (most_trips(written), decisions(written)) == ([back_edges], tests)
+    assert "OpSelect" not in disassemble(written)
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.4", "1.6"])
+def test_a_signed_range_in_any_version(version):
+    code = Code()
+    code.rust_for("i", -2, "%a", lambda: code.add("i"), less="s<")
+    assert decisions(rewritten(code.assemble(version), simplify_cfg)[0]) == 1
+
+
+def test_an_inclusive_range_ends_at_the_largest_integer():
+    code = Code()
+    code.rust_for("i", (-1, "-", "%b"), -1, lambda: code.add("i"), style="inclusive")
+    assert rewritten(code.assemble(), simplify_cfg)[1].changed
+
+
+@pytest.mark.parametrize("way", ["flag", "leave", "skip", "finish"])
+@pytest.mark.parametrize("optimized", [False, True])
+def test_nested_ranges_with_another_way_out(way, optimized):
+    code = Code()
+    out = (lambda: code.set(j_again=0)) if way == "flag" else getattr(code, way)
+
+    def inner():
+        code.when((("i", "+", "j"), "==", "%b"), lambda: (code.vote(), out()), code.vote)
+
+    code.rust_for("i", 0, 3, lambda: (code.rust_for("j", 0, ("%a", "&", 3), inner), code.vote()))
+    data = code.assemble()
+    if optimized:
+        data = run_tool("spirv-opt", data, "--ssa-rewrite", "--if-conversion", "--merge-blocks")
+    written, _ = rewritten(data, simplify_cfg)
+    assert (most_trips(written), decisions(written)) == ([3, 3], 3)
+
+
+def test_a_bounds_check_that_repeats_the_loops_test_goes():
+    code = Code()
+    code.rust_for("i", 0, "%a", lambda: code.when(("%a", "<=", "i"), code.finish, lambda: code.add("i")))
+    assert decisions(rewritten(code.assemble(), simplify_cfg)[0]) == 1
+
+
+def test_one_condition_that_guards_the_body_and_the_back_edge():
+    code = Code()
+    code.set(i=0)
+    with code.loop("i", until=("more", "==", 0)):
+        code.set(more=code.select(("i", "<", "%a"), 1, 0))
+        code.when(("more", "!=", 0), lambda: (code.vote(), code.set(i=("i", "+", 1))))
+    written, outcome = rewritten(code.assemble(), simplify_cfg)
+    assert decisions(written) == 1 and "plain counter" in outcome.done[0]
+
+
+def test_threads_that_are_about_to_leave_still_vote_with_the_others():
+    code = Code()
+    code.set(i=0)
+    with code.loop("i", step={"i": ("i", "+", 1)}, until=("last", "!=", 0)):
+        code.when(("i", "<", "%a"), lambda: (code.vote(), code.set(last=0)), lambda: code.set(last=1))
+        code.vote()
+    assert not rewritten(code.assemble(), simplify_cfg)[1].changed
+
+
+def test_the_check_of_convergence_sees_a_vote_that_moves_into_the_arms():
+    apart, together = Code(), Code()
+    apart.when(("%a", "<", 2), apart.vote, apart.vote)
+    together.when(("%a", "<", 2), lambda: None)
+    together.vote()
+    first, second = (Lanes(code.assemble()).observe([(0, 0), (5, 0)]) for code in (apart, together))
+    assert first[0] == second[0] and (len(first[1]), len(second[1])) == (2, 1)
+
+
+def test_promises_about_trips_go_and_the_policy_stays():
+    code = Code()
+    code.rust_for("i", 0, 4, lambda: code.add("i"), control="DontUnroll|MinIterations 5")
+    assert re.search(
+        r"OpLoopMerge \S+ \S+ DontUnroll\n", disassemble(rewritten(code.assemble("1.4"), simplify_cfg)[0])
+    )
+
+
+@pytest.mark.parametrize("name", ["table_walk", "table_walk_divergent", "lane_state_32"])
+def test_plain_loops_are_no_change(name):
+    assert not SimplifyCfg().run(spirv.read(example(name)).functions["main"], MESA_AMD).changed
+
+
+def test_ranges_in_structs():
+    program = spirv.read(example("table_walk_rust_for"))
+    (remark,) = simplify_cfg(function := program.functions["main"].copy()).done
+    assert remark.startswith("5 loops rewritten to test a plain counter")
+    spirv.validate(written := program.write({"main": function}))
+    assert most_trips(written)[:5] == [2] * 5 and "OpSwitch" not in disassemble(written)
+
+
+@pytest.mark.parametrize(
+    ("style", "force"),
+    [
+        *itertools.product(["glsl", "branches", "inclusive"], [False, True]),
+        ("selects", True),
+        ("glsl from a bit", False),
+    ],
+)
+def test_five_loops_of_two_trips_take_five_bits(style, force):
+    code, names = Code(), "vwxyz"
+
+    def nest(depth):
+        if depth == len(names):
+            for name in names:
+                code.add(name)
+        elif style.startswith("glsl"):
+            start = (("sum", "+", "%a"), "&", 1) if "bit" in style else 0
+            code.glsl_for(names[depth], start, 2, lambda: nest(depth + 1))
+        else:
+            code.rust_for(names[depth], 0, 2 - (style == "inclusive"), lambda: nest(depth + 1), style=style)
+
+    def pack(function):
+        if not force:
+            assert len(insert_tags(function, {f"v_{name}": PackTag(1, "all") for name in names})) == 5
+        simplify_cfg(function)
+        return Pack(force=force).run(function, MESA_AMD)
+
+    nest(0)
+    _, outcome = rewritten(code.assemble(), pack, [(0, 0)])
+    assert re.match("packed 5 values (of group all )?into 5 bits of one word", outcome.done[0])
+
+
+def summing_products(control, through_option=False):
+    """An integer loop, and then one that adds up products."""
+    code = Code()
+
+    def scaled(name):
+        real = code.compute(f"OpConvertUToF %float {code.value(name)}")
+        return code.compute(f"OpFMul %float {real} {real}")
+
+    def add(product):
+        total = code.compute("OpLoad %float %total")
+        code.emit(f"OpStore %total {code.compute(f'OpFAdd %float {total} {product}')}")
+
+    def some():
+        code.emit(f"OpStore %item {scaled('j')}")
+        code.set(more=1, j=("j", "+", 1))
+
+    code.variables |= {name: f"%{name} = OpVariable %local_float Function" for name in ("total", "item")}
+    code.rust_for("i", 0, 4, lambda: code.add("i"))
+    code.emit(f"OpStore %total {code.compute('OpConvertUToF %float %b')}")
+    if through_option:
+        code.set(j=0)
+        with code.loop("j", until=("more", "==", 0), control=control):
+            code.when(("j", "<", "%a"), some, lambda: code.set(more=0))
+            code.when(("more", "!=", 0), lambda: add(code.compute("OpLoad %float %item")))
+    else:
+        code.rust_for("j", 0, 4, lambda: add(scaled("j")), control=control)
+    code.add(code.compute(f"OpBitcast %uint {code.compute('OpLoad %float %total')}"))
+    return spirv.read(code.assemble()).functions["main"]
+
+
+@pytest.mark.parametrize(("control", "loops"), [("None", 1), ("DontUnroll", 2)])
+def test_a_driver_is_not_shown_a_count_that_would_change_a_rounding(control, loops):
+    (remark,) = SimplifyCfg().run(summing_products(control), MESA_AMD).done
+    assert remark.startswith(f"{loops} loop") and "%loop_i" in remark
+
+
+def test_a_product_is_not_brought_next_to_a_sum():
+    outcome = SimplifyCfg().run(summing_products("DontUnroll", through_option=True), MESA_AMD)
+    assert not outcome.changed and "round differently" in outcome.declined[0]
