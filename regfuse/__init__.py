@@ -54,7 +54,7 @@ __all__ = [
     "verify",
 ]
 _HOMES = (
-    *("support.errors", "targets.nvidia.nvcc.source", "targets.backend", "runtime.verdict", "search.results"),
+    *("support.errors", "targets.nvidia.nvcc.source", "targets.backend", "runtime.verify.verdict", "search.results"),
     *("report.model", "comparison.model", "explanation.model", "api"),
 )
 

@@ -8,7 +8,7 @@ from regfuse.formats.ptx.format import PTX
 from regfuse.formats.registry import format_of
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, ModuleUnderTest, PtxUnderTest
-from regfuse.runtime.verify.shaders.builds import verify_shaders
+from regfuse.runtime.verify.shaders.preparation import verify_shaders
 from regfuse.runtime.verify.verdict import Verification
 from regfuse.runtime.verify.verifier import ignore_progress, verify_kernels
 from regfuse.search.candidates.builder import Progress

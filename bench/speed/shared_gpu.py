@@ -20,7 +20,7 @@ from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.launch.model import Launch
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.support.workers import Workers
 
 Returned = TypeVar("Returned")
@@ -40,7 +40,7 @@ class SharedGpu:
         self._benchmark: CudaBenchmark | None = None
         self.seconds_held = 0.0
 
-    def benchmark(self, _: Workers, launch: Launch, variables: Sequence[Variable]) -> CudaBenchmark:
+    def benchmark(self, _: Workers, launch: Launch, variables: Sequence[WritableVariable]) -> CudaBenchmark:
         """It is made once, for the process's one launch, and fills its buffers before it takes a turn."""
         if not self._benchmark:
             invocation = StoredInvocation.of(launch.invocation(), Path(self._folder.name, "invocation"))
@@ -101,7 +101,7 @@ class _BenchmarkInTurns(CudaBenchmark):
         self,
         workers: Workers,
         launch: Launch,
-        variables: Sequence[Variable],
+        variables: Sequence[WritableVariable],
         invocation: Invocation,
         gpu: SharedGpu,
     ) -> None:

@@ -14,7 +14,7 @@ from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.invocation import KernelFaultError, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.comparison import compare
 from regfuse.support.errors import CannotRunError
 
@@ -36,7 +36,7 @@ class Samples:
 class Benchmark(ABC):
     """The rules of the race. A subclass runs binaries on its kind of device."""
 
-    def __init__(self, launch: AnyLaunch[Any], variables: Sequence[Variable] = ()) -> None:
+    def __init__(self, launch: AnyLaunch[Any], variables: Sequence[WritableVariable] = ()) -> None:
         self._launch = launch
         self._variables = variables
         self._patience: float | None = None

@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.runtime.verify.shaders.builds import verify_shaders
+from regfuse.runtime.verify.shaders.preparation import verify_shaders
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])

@@ -6,7 +6,7 @@ from random import Random
 from bench.campaign.kernels.spirv.module import SIZE_ID
 from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.runtime.invocation import Buffer, Invocation
-from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, ShaderInvocation
 
 _SEEDS = Buffer(Random(1).randbytes(4 * THREADS))
 
@@ -24,6 +24,10 @@ def dispatch() -> ShaderInvocation:
     output, counts = bytes(8 * THREADS * len(COUNTS)), struct.pack(f"<{len(COUNTS)}i", *COUNTS)
     return ShaderInvocation(
         grid=(len(COUNTS), 1, 1),
-        bound={Slot(0, 0): Buffer(output), Slot(0, 1): _SEEDS, Slot(0, 2): Buffer(counts)},
+        bound={
+            DescriptorSlot(0, 0): Buffer(output),
+            DescriptorSlot(0, 1): _SEEDS,
+            DescriptorSlot(0, 2): Buffer(counts),
+        },
         specialization={SIZE_ID: THREADS},
     )

@@ -11,7 +11,7 @@ from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import POINTER_BYTES, Buffer, Invocation
-from regfuse.runtime.launch.model import AnyLaunch, Place, TypedBuffer
+from regfuse.runtime.launch.model import AnyLaunch, BufferLocation, TypedBuffer
 
 MOST_BYTES = 2 << 30
 NULL = bytes(POINTER_BYTES)
@@ -60,8 +60,8 @@ class Snapshot(AnyLaunch[Invocation]):
         regions = self.call.buffers.items()
         return {n: TypedBuffer(ELEMENT_TYPES["u8"], len(each.data), each.data) for n, each in regions}
 
-    def place_of(self, number: int) -> Place:
-        return Place(self.call.first_pointer_into(number))
+    def place_of(self, number: int) -> BufferLocation:
+        return BufferLocation(self.call.first_pointer_into(number))
 
     def _filled(self) -> Invocation:
         return self.call

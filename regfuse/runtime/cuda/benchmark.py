@@ -7,13 +7,13 @@ from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.cuda.timing import Timing, time_on_gpu
 from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.support.workers import Workers
 
 
 class CudaBenchmark(Benchmark):
     def __init__(
-        self, workers: Workers, launch: AnyLaunch[Invocation], variables: Sequence[Variable]
+        self, workers: Workers, launch: AnyLaunch[Invocation], variables: Sequence[WritableVariable]
     ) -> None:
         super().__init__(launch, [variable for variable in variables if variable.is_named])
         self._workers = workers

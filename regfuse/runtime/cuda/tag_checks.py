@@ -7,8 +7,8 @@ A thread that breaks one exits, since code that relies on it may never end: a pa
 import struct
 from collections.abc import Sequence
 
-from regfuse.runtime.emulator.ptx.module import Module
-from regfuse.runtime.emulator.ptx.syntax import Promise
+from regfuse.runtime.emulator.ptx.module import ParsedModule
+from regfuse.runtime.emulator.ptx.syntax import TagComment
 from regfuse.runtime.pack_tags import Tag, replace_tags
 
 RECORD = "__regfuse_broken_promises"
@@ -22,9 +22,9 @@ def instrument(ir: str) -> tuple[str, list[Tag]]:
     return f"{checked}\n{record}\n", tags
 
 
-def instrument_ptx(module: Module) -> tuple[str, list[Tag]]:
+def instrument_ptx(module: ParsedModule) -> tuple[str, list[Tag]]:
     tagged = {function: None for function in module.functions.values() if "regfuse." in function.body}
-    promises = [each for function in tagged for each in function.statements if isinstance(each, Promise)]
+    promises = [each for function in tagged for each in function.statements if isinstance(each, TagComment)]
     tags = [promise.tag(index) for index, promise in enumerate(promises)]
     pieces, copied = [module.text[: module.header_end]], module.header_end
     pieces.append(f"\n.visible .global .align 8 .b64 {RECORD}[{len(tags)}];")

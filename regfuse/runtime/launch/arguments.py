@@ -14,7 +14,7 @@ from regfuse.runtime.launch.buffers import BUFFER_KEYS, HOW_TO_PASS_POINTER, rea
 from regfuse.runtime.launch.model import TypedBuffer
 from regfuse.runtime.launch.structs import HOW_TO_PASS_STRUCT, read_struct
 from regfuse.runtime.launch.values import check_keys, encode_numbers, hexadecimal, show, whole_number
-from regfuse.runtime.signature.model import Field, Parameter, Symbol
+from regfuse.runtime.signature.model import DeviceSymbol, KernelParameter, ScalarField
 from regfuse.support.errors import InputError
 
 _VALUE_KEYS = ("value", "bytes", "struct", *ELEMENT_TYPES)
@@ -26,12 +26,14 @@ _HOW_TO_PASS = {
 }
 
 
-class Passed(NamedTuple):
+class PassedArgument(NamedTuple):
     value: bytes | TypedBuffer
     pointees: Sequence[tuple[PointerField, TypedBuffer]] = ()  # of a struct, whose pointers are still null
 
 
-def read_argument(entry: object, position: int, builds: Sequence[Parameter], folder: Path) -> Passed:
+def read_argument(
+    entry: object, position: int, builds: Sequence[KernelParameter], folder: Path
+) -> PassedArgument:
     """`builds` holds the same parameter of each module; only their attributes can differ."""
     table: Mapping[str, Any] = entry if isinstance(entry, dict) else {"value": entry}
     check_keys(table, BUFFER_KEYS + _VALUE_KEYS)
@@ -42,7 +44,7 @@ def read_argument(entry: object, position: int, builds: Sequence[Parameter], fol
         if parameter.kind != "pointer":
             raise _mismatch("a buffer", parameter)
         check_keys(table, BUFFER_KEYS)
-        return Passed(read_buffer(table, position, folder))
+        return PassedArgument(read_buffer(table, position, folder))
     if len(table) != 1:
         raise InputError(f"it gives {len(table)} values instead of one", _HOW_TO_PASS[parameter.kind])
     ((form, value),) = table.items()
@@ -55,10 +57,10 @@ def read_argument(entry: object, position: int, builds: Sequence[Parameter], fol
     _check_layout(data, [field for field, _ in pointees], parameter)
     for build in builds:
         _check_attributes(data, build)
-    return Passed(data, pointees)
+    return PassedArgument(data, pointees)
 
 
-def read_variable(entry: object, symbol: Symbol, seed: int, folder: Path) -> TypedBuffer:
+def read_variable(entry: object, symbol: DeviceSymbol, seed: int, folder: Path) -> TypedBuffer:
     """What is copied to its start. A buffer with no size of its own fills it."""
     if not isinstance(entry, dict):
         remedy = 'Give its type, as in { f32 = 0.5 } or { buffer = "f32", random = [0, 1] }.'
@@ -79,7 +81,7 @@ def read_variable(entry: object, symbol: Symbol, seed: int, folder: Path) -> Typ
     return contents
 
 
-def _as_given(parameter: Parameter, table: Mapping[str, Any]) -> Parameter:
+def _as_given(parameter: KernelParameter, table: Mapping[str, Any]) -> KernelParameter:
     """A parameter of PTX is what the entry takes it for, if the size fits. Inference only settles doubts."""
     size, value = parameter.size, table.get("value")
     whole = next((field for field in parameter.fields if field.size == size), None)
@@ -96,7 +98,7 @@ def _as_given(parameter: Parameter, table: Mapping[str, Any]) -> Parameter:
         type_ = inferred_float
     if type_ is None or size not in (1, 2, 4, 8, 16):
         return parameter
-    field = Field(0, size, type_)
+    field = ScalarField(0, size, type_)
     return replace(parameter, kind=field.kind, fields=(field,))
 
 
@@ -105,7 +107,7 @@ def _is_sized(table: Mapping[str, Any], size: int) -> bool:
     return all(form not in ELEMENT_TYPES or ELEMENT_TYPES[form].size == size for form in table)
 
 
-def _untyped(value: object, parameter: Parameter) -> bytes:
+def _untyped(value: object, parameter: KernelParameter) -> bytes:
     if parameter.kind == "pointer" and value == "null":
         return bytes(parameter.size)
     if parameter.kind == "integer" and isinstance(value, int):
@@ -117,7 +119,7 @@ def _untyped(value: object, parameter: Parameter) -> bytes:
     raise _mismatch(show(value), parameter)
 
 
-def _typed(form: str, value: object, parameter: Parameter) -> bytes:
+def _typed(form: str, value: object, parameter: KernelParameter) -> bytes:
     if form == "bytes":
         return hexadecimal(value)
     element = ELEMENT_TYPES[form]
@@ -127,7 +129,7 @@ def _typed(form: str, value: object, parameter: Parameter) -> bytes:
     return encode_numbers([value], element)
 
 
-def _check_layout(data: bytes, pointers: Sequence[PointerField], parameter: Parameter) -> None:
+def _check_layout(data: bytes, pointers: Sequence[PointerField], parameter: KernelParameter) -> None:
     remedy = (
         "Check its fields and padding." if parameter.kind == "aggregate" else _HOW_TO_PASS[parameter.kind]
     )
@@ -143,7 +145,7 @@ def _check_layout(data: bytes, pointers: Sequence[PointerField], parameter: Para
             )
 
 
-def _check_attributes(data: bytes, parameter: Parameter) -> None:
+def _check_attributes(data: bytes, parameter: KernelParameter) -> None:
     if parameter.kind == "pointer" and parameter.nonnull:
         raise InputError("the kernel declares that this pointer is never null", "Give a buffer.")
     if parameter.kind != "integer":
@@ -157,5 +159,5 @@ def _check_attributes(data: bytes, parameter: Parameter) -> None:
         raise InputError(cause, f"Give a value from {parameter.range}.")
 
 
-def _mismatch(given: str, parameter: Parameter) -> InputError:
+def _mismatch(given: str, parameter: KernelParameter) -> InputError:
     return InputError(f"the kernel takes {parameter} here, not {given}", _HOW_TO_PASS[parameter.kind])

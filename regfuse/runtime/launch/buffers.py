@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType, Number
-from regfuse.runtime.launch.model import Choices, Random, Saved, TypedBuffer
+from regfuse.runtime.launch.model import ArrayFile, Choices, Random, TypedBuffer
 from regfuse.runtime.launch.values import check_keys, encode_numbers, show, whole_number
 from regfuse.support import limits
 from regfuse.support.errors import InputError
@@ -101,4 +101,4 @@ def _array_file(name: object, element: ElementType | None, folder: Path) -> Type
         raise InputError(cause, "Convert the array before saving it, or leave `buffer` out.")
     if array.nbytes % element.size:
         raise InputError(f"the {array.nbytes} bytes of {name} are not a whole number of {element.name}")
-    return TypedBuffer(element, array.nbytes // element.size, Saved(array))
+    return TypedBuffer(element, array.nbytes // element.size, ArrayFile(array))

@@ -15,7 +15,7 @@ import numpy as np
 
 from regfuse.formats.kernel_names import find_kernel
 from regfuse.runtime.invocation import Dimensions
-from regfuse.runtime.launch.arguments import Passed, read_argument, read_variable
+from regfuse.runtime.launch.arguments import PassedArgument, read_argument, read_variable
 from regfuse.runtime.launch.model import (
     MAX_BLOCK,
     MAX_BLOCK_THREADS,
@@ -27,7 +27,7 @@ from regfuse.runtime.launch.model import (
 )
 from regfuse.runtime.launch.toml_text import line_of, parse_toml
 from regfuse.runtime.launch.values import check_keys, whole_number
-from regfuse.runtime.signature.model import Signature
+from regfuse.runtime.signature.model import KernelSignature
 from regfuse.support import limits
 from regfuse.support.errors import InputError
 from regfuse.support.reading import as_text, read_file
@@ -120,7 +120,7 @@ class LaunchFile(AnyLaunchFile):
     def __init__(self, source: LaunchSource) -> None:
         super().__init__(source, _KEYS)
 
-    def launch(self, *builds: Signature) -> Launch:
+    def launch(self, *builds: KernelSignature) -> Launch:
         """The launch, which must suit every one of these builds of the kernel."""
         with self._at("grid"):
             grid = self._shape("grid", MAX_GRID)
@@ -146,13 +146,13 @@ class LaunchFile(AnyLaunchFile):
         self._check_size("arguments", launch.size)
         return launch
 
-    def _shared_bytes(self, kernel: Signature) -> int:
+    def _shared_bytes(self, kernel: KernelSignature) -> int:
         if kernel.dynamic_shared and "shared_bytes" not in self._table:
             cause = f"'{kernel.name}' uses dynamic shared memory, and shared_bytes is missing"
             raise InputError(cause, "Add a line such as `shared_bytes = 4096`.")
         return whole_number(self._table.get("shared_bytes", 0), "shared_bytes", 0, limits.SHARED_BYTES)
 
-    def _variables(self, kernel: Signature) -> Iterator[tuple[str, TypedBuffer]]:
+    def _variables(self, kernel: KernelSignature) -> Iterator[tuple[str, TypedBuffer]]:
         entries, symbols = self._table.get("variables", {}), {each.name: each for each in kernel.symbols}
         if not isinstance(entries, dict):
             raise self.error("variables", "variables must be a table", "Write `variables.NAME = { ... }`.")
@@ -166,7 +166,7 @@ class LaunchFile(AnyLaunchFile):
                 except InputError as error:
                     raise InputError(f"variable {written}: {error.cause}", error.remedy) from None
 
-    def _arguments(self, builds: Sequence[Signature]) -> Iterator[Passed]:
+    def _arguments(self, builds: Sequence[KernelSignature]) -> Iterator[PassedArgument]:
         entries, kernel = self._table.get("arguments", []), builds[0]
         if not isinstance(entries, list):
             raise self.error("arguments", "arguments must be a list", "Write `arguments = [ ... ]`.")
@@ -198,14 +198,14 @@ def _as_toml_gives_it(table: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"it holds something that a launch file can't: {error}", remedy) from None
 
 
-def _check_grid(grid: Dimensions, builds: Sequence[Signature]) -> None:
+def _check_grid(grid: Dimensions, builds: Sequence[KernelSignature]) -> None:
     for build in builds:
         if any(blocks % cluster for blocks, cluster in zip(grid, build.cluster, strict=True)):
             cause = f"'{build.name}' runs in clusters of {describe_shape(build.cluster)} blocks"
             raise InputError(cause, "Make grid a multiple of that.")
 
 
-def _check_block(block: Dimensions, builds: Sequence[Signature]) -> None:
+def _check_block(block: Dimensions, builds: Sequence[KernelSignature]) -> None:
     threads = math.prod(block)
     if threads > MAX_BLOCK_THREADS:
         raise InputError(f"block has {threads} threads", f"A block can have at most {MAX_BLOCK_THREADS}.")

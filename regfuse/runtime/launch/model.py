@@ -37,7 +37,7 @@ class Choices:
 
 
 @dataclass(frozen=True, eq=False)
-class Saved:
+class ArrayFile:
     array: NDArray[Any]  # mapped from its file, and not yet read
 
 
@@ -45,7 +45,7 @@ class Saved:
 class TypedBuffer:
     element: ElementType
     count: int
-    contents: Random | Choices | Saved | bytes  # bytes are repeated to fill the buffer
+    contents: Random | Choices | ArrayFile | bytes  # bytes are repeated to fill the buffer
 
     @property
     def size(self) -> int:
@@ -56,7 +56,7 @@ class TypedBuffer:
             case Random() | Choices():
                 draw = _drawn if self.size <= _REMEMBERED_BYTES else _drawn.__wrapped__
                 return Buffer(draw(self.element, self.count, self.contents))
-            case Saved(array):
+            case ArrayFile(array):
                 return Buffer(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes(order="C"))
             case pattern:
                 return Buffer(pattern * (self.size // len(pattern)))
@@ -77,7 +77,7 @@ class Tolerance:
     relative: float = 0.0
 
 
-class Place(NamedTuple):
+class BufferLocation(NamedTuple):
     """How a kernel reaches some memory: through an argument, or as a variable."""
 
     argument: int | None = None
@@ -101,7 +101,7 @@ class AnyLaunch(ABC, Generic[Invoked]):
         """By the numbers that its invocation gives them."""
 
     @abstractmethod
-    def place_of(self, number: int) -> Place: ...
+    def place_of(self, number: int) -> BufferLocation: ...
 
     @property
     def size(self) -> int:
@@ -128,9 +128,9 @@ class Launch(AnyLaunch[Invocation]):
         numbered = enumerate([*self.arguments, *(buffer for _, buffer in self.pointees)])
         return {number: each for number, each in numbered if isinstance(each, TypedBuffer)}
 
-    def place_of(self, number: int) -> Place:
+    def place_of(self, number: int) -> BufferLocation:
         beyond = number - len(self.arguments)
-        return Place(number) if beyond < 0 else Place(*self.pointees[beyond][0][:2])
+        return BufferLocation(number) if beyond < 0 else BufferLocation(*self.pointees[beyond][0][:2])
 
     def _filled(self) -> Invocation:
         arguments = tuple(each.filled() if isinstance(each, TypedBuffer) else each for each in self.arguments)

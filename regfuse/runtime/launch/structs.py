@@ -9,7 +9,7 @@ from regfuse.runtime.invocation import POINTER_BYTES, PointerField
 from regfuse.runtime.launch.buffers import BUFFER_KEYS, read_buffer
 from regfuse.runtime.launch.model import TypedBuffer
 from regfuse.runtime.launch.values import check_keys, encode_numbers, hexadecimal, show, whole_number
-from regfuse.runtime.signature.model import Parameter
+from regfuse.runtime.signature.model import KernelParameter
 from regfuse.support.errors import InputError
 
 HOW_TO_PASS_STRUCT = 'Give { struct = [{ u32 = 1 }, { f32 = 0.5 }] } or { bytes = "01000000 0000003f" }.'
@@ -30,7 +30,7 @@ class _Layout(NamedTuple):
 
 
 def read_struct(
-    fields: object, position: int, folder: Path, declared: Parameter | None
+    fields: object, position: int, folder: Path, declared: KernelParameter | None
 ) -> tuple[bytes, list[tuple[PointerField, TypedBuffer]]]:
     """Its bytes, in which pointers are still null, and the buffers that they point to."""
     scalars, size, _ = _struct(fields, 1)
@@ -76,7 +76,7 @@ def _field(field: object) -> _Layout:
     return _Layout([_Scalar(at, data[at : at + size]) for at in range(0, len(data), size)], len(data), size)
 
 
-def _at_declared_offsets(scalars: Sequence[_Scalar], declared: Parameter) -> list[_Scalar] | None:
+def _at_declared_offsets(scalars: Sequence[_Scalar], declared: KernelParameter) -> list[_Scalar] | None:
     """None unless they are the type's scalars, one for one. A front end may declare its padding as bytes."""
     fields, moved = iter(declared.fields), []
     for scalar in scalars:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.launch.file import VERSION
 from regfuse.runtime.launch.model import Choices, Launch, Random, TypedBuffer, describe_shape
-from regfuse.runtime.signature.model import Field, Parameter, Signature
+from regfuse.runtime.signature.model import KernelParameter, KernelSignature, ScalarField
 
 _HEADER = """\
 # A launch that regfuse derived from the kernel. Put in the sizes and contents that your program uses, then:
@@ -14,7 +14,7 @@ _HEADER = """\
 # Instead of `random`, a buffer takes `fill = 0`, `values = [1, 2]` or `file = "data.npy"`."""
 
 
-def launch_text(launch: Launch, kernel: Signature) -> str:
+def launch_text(launch: Launch, kernel: KernelSignature) -> str:
     lines = [
         *heading(launch.kernel),
         f"grid = {describe_shape(launch.grid)}  # blocks: a number, or [x, y, z]",
@@ -50,13 +50,13 @@ def quoted(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)
 
 
-def _bounds(kernel: Signature) -> str:
+def _bounds(kernel: KernelSignature) -> str:
     if kernel.required_block:
         return ", as the kernel requires"
     return f", at most {kernel.max_threads}" if kernel.max_threads else ""
 
 
-def _remark(parameter: Parameter) -> str:
+def _remark(parameter: KernelParameter) -> str:
     usage = parameter.usage
     uses = [word for word, types in (("read", usage.loaded), ("written", usage.stored)) if types]
     notes = [" and ".join(uses), parameter.range and f"from {parameter.range}", not usage.used and "unused"]
@@ -64,7 +64,7 @@ def _remark(parameter: Parameter) -> str:
 
 
 def _argument(
-    argument: bytes | TypedBuffer, parameter: Parameter, pointees: Mapping[int, TypedBuffer]
+    argument: bytes | TypedBuffer, parameter: KernelParameter, pointees: Mapping[int, TypedBuffer]
 ) -> str:
     if isinstance(argument, TypedBuffer):
         return _buffer(argument)
@@ -73,7 +73,7 @@ def _argument(
     return '"null"' if parameter.kind == "pointer" else repr(parameter.fields[0].value_in(argument))
 
 
-def _fields(data: bytes, parameter: Parameter, pointees: Mapping[int, TypedBuffer]) -> Iterator[str]:
+def _fields(data: bytes, parameter: KernelParameter, pointees: Mapping[int, TypedBuffer]) -> Iterator[str]:
     """Padding, and what the kernel never reads, stand as bytes."""
     end = 0
     for field in parameter.fields:
@@ -87,7 +87,7 @@ def _fields(data: bytes, parameter: Parameter, pointees: Mapping[int, TypedBuffe
     yield from _bytes(data[end:])
 
 
-def _type(field: Field) -> str | None:
+def _type(field: ScalarField) -> str | None:
     name = field.type if field.kind == "float" else f"i{8 * field.size}"
     return name if name in ELEMENT_TYPES else None
 

@@ -1,4 +1,4 @@
-"""Reads a module's `Interface`: that of LLVM IR with llvmlite, in a worker.
+"""Reads a module's `ModuleInterface`: that of LLVM IR with llvmlite, in a worker.
 
 It shares nothing with the optimizer's reader, so a mistake there can't also shape the launch that checks it.
 """
@@ -8,19 +8,19 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from regfuse.runtime.emulator.ptx.module import Module, is_ptx
+from regfuse.runtime.emulator.ptx.module import ParsedModule, is_ptx
 from regfuse.runtime.invocation import Dimensions
 from regfuse.runtime.launch.memory_limit import check_memory, check_parameter
-from regfuse.runtime.signature.llvm_usage import UsageTracer, element_name, scalar_name
+from regfuse.runtime.signature.llvm_usage import LlvmUsageAnalysis, element_name, scalar_name
 from regfuse.runtime.signature.model import (
-    Field,
+    DeviceSymbol,
     IntegerRange,
-    Interface,
-    Parameter,
-    Signature,
-    Symbol,
+    KernelParameter,
+    KernelSignature,
+    ModuleInterface,
+    ScalarField,
     Usage,
-    Variable,
+    WritableVariable,
 )
 from regfuse.runtime.signature.ptx import read_ptx_interface
 from regfuse.support.errors import CannotRunError, InputError
@@ -42,10 +42,10 @@ _AMD_ID = re.compile(
 _AMD_REGISTERS = {"workitem": ["tid"], "local": ["tid"], "global": ["tid", "ctaid"]}
 
 
-def read_interface(workers: Workers, ir: str) -> Interface:
+def read_interface(workers: Workers, ir: str) -> ModuleInterface:
     """Of LLVM IR or PTX."""
     if is_ptx(ir):
-        return read_ptx_interface(Module(ir))
+        return read_ptx_interface(ParsedModule(ir))
     try:
         return workers.call(_inspect, ir)
     except UnicodeDecodeError as error:  # llvmlite's, on being asked for the name
@@ -56,7 +56,7 @@ def read_interface(workers: Workers, ir: str) -> Interface:
         raise CannotRunError(f"LLVM stopped while reading the module: {lost.printed.strip()}") from None
 
 
-def _inspect(ir: str) -> Interface:
+def _inspect(ir: str) -> ModuleInterface:
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
@@ -79,7 +79,7 @@ def _inspect(ir: str) -> Interface:
     defined = (variable for variable in module.global_variables if not variable.is_declaration)
     check_memory(sum(layout.get_abi_size(each.global_value_type) for each in defined), "module variables")
     reader = _Reader(module, context, layout)
-    return Interface({kernel.name: kernel for kernel in reader.kernels()}, tuple(reader.variables()))
+    return ModuleInterface({kernel.name: kernel for kernel in reader.kernels()}, tuple(reader.variables()))
 
 
 class _Reader:
@@ -93,8 +93,8 @@ class _Reader:
         self._definitions = {found["name"]: found for found in _DEFINITION.finditer(self._text)}
         self._globals = {found["name"]: found for found in _GLOBAL.finditer(self._text)}
 
-    def kernels(self) -> Iterator[Signature]:
-        tracer = UsageTracer(self._module)
+    def kernels(self) -> Iterator[KernelSignature]:
+        tracer = LlvmUsageAnalysis(self._module)
         functions = (function for function in self._module.functions if not function.is_declaration)
         for function, definition in zip(functions, self._definitions.values(), strict=True):
             if {"ptx_kernel", "amdgpu_kernel"}.isdisjoint(definition["prefix"].split()):
@@ -103,7 +103,7 @@ class _Reader:
             code = self._reachable_code(definition["name"])
             prefixes = [self._globals[name]["prefix"] for name in _names(code) & self._globals.keys()]
             shared = [prefix.split() for prefix in prefixes if "addrspace(3)" in prefix]
-            yield Signature(
+            yield KernelSignature(
                 name=function.name,
                 parameters=tuple(self._parameter(each, tracer.usage(each)) for each in function.arguments),
                 required_block=shapes.get("reqntid"),
@@ -115,7 +115,7 @@ class _Reader:
                 symbols=tuple(self._symbols(_names(code))),
             )
 
-    def _symbols(self, named: set[str]) -> Iterator[Symbol]:
+    def _symbols(self, named: set[str]) -> Iterator[DeviceSymbol]:
         for variable, line in zip(self._module.global_variables, self._globals.values(), strict=True):
             is_private = variable.linkage.name in ("internal", "private", "appending")
             is_open = (line["kind"] == "global" and not is_private) or "externally_initialized" in line[
@@ -126,19 +126,19 @@ class _Reader:
                 value = self._text[line.end() : self._text.index("\n", line.end())]
                 value = re.sub(r", (align|section|comdat|!).*", "", value)
                 is_zeros = re.search(r" (zeroinitializer|undef|poison|0|0\.0+e\+00)$", value)
-                yield Symbol(
+                yield DeviceSymbol(
                     name=variable.name,
                     size=self._layout.get_abi_size(type_),
                     usage=Usage(used=line["name"] in named, loaded=frozenset({element_name(type_) or "u32"})),
                     initializer="" if is_zeros else value,
                 )
 
-    def variables(self) -> Iterator[Variable]:
+    def variables(self) -> Iterator[WritableVariable]:
         for variable, line in zip(self._module.global_variables, self._globals.values(), strict=True):
             in_global_memory = not re.search(r"addrspace\((?!1\))", line["prefix"])
             writable = line["kind"] == "global" and in_global_memory and not variable.is_declaration
             if writable and variable.name and not variable.name.startswith("llvm."):
-                yield Variable(
+                yield WritableVariable(
                     name=variable.name,
                     element=element_name(variable.global_value_type) or "u8",
                     visible=variable.linkage.name not in ("internal", "private"),
@@ -158,14 +158,14 @@ class _Reader:
             pending |= (_names(bodies[name]) & self._definitions.keys()) - bodies.keys()
         return "\n".join(bodies.values())
 
-    def _parameter(self, argument: "ValueRef", usage: Usage) -> Parameter:
+    def _parameter(self, argument: "ValueRef", usage: Usage) -> KernelParameter:
         attributes = _attributes(argument)
         in_memory = attributes.get("byval") or attributes.get("byref")
         passed = self._parse_type(in_memory) if in_memory else argument.type
         check_parameter(size := self._layout.get_abi_size(passed))
         fields = tuple(self._fields(passed))
         is_scalar = not in_memory and scalar_name(passed) is not None
-        return Parameter(
+        return KernelParameter(
             kind=fields[0].kind if is_scalar else "aggregate",
             size=size,
             fields=fields,
@@ -182,12 +182,12 @@ class _Reader:
         probe = llvm.parse_assembly(f"{structs}@probe = external global {text}", self._context)
         return probe.get_global_variable("probe").global_value_type
 
-    def _fields(self, outermost: "TypeRef") -> Iterator[Field]:
+    def _fields(self, outermost: "TypeRef") -> Iterator[ScalarField]:
         pending = [(0, outermost)]
         while pending:
             offset, part = pending.pop()
             if name := scalar_name(part):
-                yield Field(offset, self._layout.get_abi_size(part), name)
+                yield ScalarField(offset, self._layout.get_abi_size(part), name)
             elif not self._layout.get_abi_size(part):
                 continue  # however many of them there are
             elif part.is_struct:
@@ -227,7 +227,7 @@ def _amd_ids(code: str) -> Iterator[str]:
             yield f"{register}.{letter or 'xyz'[int(number)]}"
 
 
-def _range(attributes: Mapping[str, str], field: Field) -> IntegerRange | None:
+def _range(attributes: Mapping[str, str], field: ScalarField) -> IntegerRange | None:
     """One that the kernel checks is a string attribute, since LLVM would fold the check away."""
     if stated := re.search(r'"regfuse\.range"="(-?\d+) (-?\d+)"', " ".join(attributes)):
         return IntegerRange(field.bits, int(stated[1]), max(int(stated[2]) - int(stated[1]) + 1, 0))

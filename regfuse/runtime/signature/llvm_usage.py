@@ -42,7 +42,7 @@ def element_name(type_: "TypeRef") -> str | None:
     return names.pop() if len(names) == 1 else None
 
 
-class UsageTracer:
+class LlvmUsageAnalysis:
     def __init__(self, module: "ModuleRef") -> None:
         # A value's users, each with the operand's position. A callee's parameter uses the call's argument.
         self._users: defaultdict[ValueRef, list[tuple[ValueRef, str, int]]] = defaultdict(list)

@@ -39,7 +39,7 @@ class Usage:
 
 
 @dataclass(frozen=True)
-class Field:
+class ScalarField:
     """A scalar inside a parameter. `type` is "ptr", "i" and a width, or a float element type."""
 
     offset: int
@@ -63,10 +63,10 @@ class Field:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Parameter:
+class KernelParameter:
     kind: Literal["pointer", "integer", "float", "aggregate"]
     size: int
-    fields: tuple[Field, ...]  # exactly one, unless it is an aggregate
+    fields: tuple[ScalarField, ...]  # exactly one, unless it is an aggregate
     range: IntegerRange | None = None
     nonnull: bool = False
     usage: Usage = Usage()
@@ -81,7 +81,7 @@ class Parameter:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Symbol:
+class DeviceSymbol:
     """A `__constant__` or `__device__` variable that the host can set before a launch."""
 
     name: str
@@ -91,20 +91,20 @@ class Symbol:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signature:
+class KernelSignature:
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[KernelParameter, ...]
     required_block: Dimensions | None = None
     max_threads: int | None = None
     cluster: Dimensions = (1, 1, 1)
     static_shared: bool = False
     dynamic_shared: bool = False
     special_registers: frozenset[str] = frozenset()  # such as "tid.y" and "nctaid.x"
-    symbols: tuple[Symbol, ...] = ()
+    symbols: tuple[DeviceSymbol, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Variable:
+class WritableVariable:
     """A module variable that a kernel may write."""
 
     name: str
@@ -114,12 +114,14 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Interface:
-    kernels: Mapping[str, Signature]
-    variables: tuple[Variable, ...] = ()
+class ModuleInterface:
+    kernels: Mapping[str, KernelSignature]
+    variables: tuple[WritableVariable, ...] = ()
 
 
-def counterparts(name: str, old: Interface, new: Interface) -> tuple[Signature, Signature]:
+def counterparts(
+    name: str, old: ModuleInterface, new: ModuleInterface
+) -> tuple[KernelSignature, KernelSignature]:
     """The kernel in both modules, which one launch must suit."""
     for module, interface in (("OLD", old), ("NEW", new)):
         if name not in interface.kernels:
@@ -135,10 +137,10 @@ def counterparts(name: str, old: Interface, new: Interface) -> tuple[Signature, 
     return _typed_like(before, after), _typed_like(after, before)
 
 
-def _typed_like(kernel: Signature, other: Signature) -> Signature:
+def _typed_like(kernel: KernelSignature, other: KernelSignature) -> KernelSignature:
     """What the other build declares is worth more than what was inferred of this one."""
 
-    def typed(own: Parameter, declared: Parameter) -> Parameter:
+    def typed(own: KernelParameter, declared: KernelParameter) -> KernelParameter:
         if not own.untyped or declared.untyped:
             return own
         usages = {each.offset: each.usage for each in own.fields}

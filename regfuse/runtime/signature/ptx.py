@@ -1,23 +1,23 @@
-"""Reads the `Interface` of a PTX module, with the emulator's parser."""
+"""Reads the `ModuleInterface` of a PTX module, with the emulator's parser."""
 
 import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from regfuse.runtime.element_types import ELEMENT_TYPES
-from regfuse.runtime.emulator.ptx.module import Function, Module
+from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.syntax import Declaration
 from regfuse.runtime.launch.memory_limit import check_memory, check_parameter
 from regfuse.runtime.signature.model import (
+    DeviceSymbol,
     IntegerRange,
-    Interface,
-    Parameter,
-    Signature,
-    Symbol,
+    KernelParameter,
+    KernelSignature,
+    ModuleInterface,
     Usage,
-    Variable,
+    WritableVariable,
 )
-from regfuse.runtime.signature.ptx_usage import UsageTracer
+from regfuse.runtime.signature.ptx_usage import PtxUsageAnalysis
 
 _RANGE = re.compile(r"//[ \t]*regfuse\.range[ \t]+(\S+)[ \t]+(-?\d{1,40})[ \t]+(-?\d{1,40})")
 _OPERAND = re.compile(r"[\[,(={/]\s*+([A-Za-z_$][\w$]*)")  # or more, but no register
@@ -28,21 +28,21 @@ _PRIVATE = re.compile(r"\$|_\$|__unnamed|__const|__nv_static|_Z[LZ]|.*(?:_GLOBAL
 _NAMELESS = re.compile(r"\$|_\$|__unnamed|__const|__cudart|__regfuse|_ZZ")
 
 
-def read_ptx_interface(module: Module) -> Interface:
+def read_ptx_interface(module: ParsedModule) -> ModuleInterface:
     check_memory(sum(each.size for each in module.scope.declarations.values()), "module variables")
     operands = set(_OPERAND.findall(module.text)) if module.writable else set()
-    return Interface(_Kernels(module), tuple(_variable(each, operands) for each in module.writable))
+    return ModuleInterface(_Kernels(module), tuple(_variable(each, operands) for each in module.writable))
 
 
-class _Kernels(Mapping[str, Signature]):
+class _Kernels(Mapping[str, KernelSignature]):
     """Each is read when first asked for, since a module may have hundreds."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: ParsedModule) -> None:
         self._module = module
         self._kernels = module.kernels
-        self._signatures: dict[str, Signature] = {}
+        self._signatures: dict[str, KernelSignature] = {}
 
-    def __getitem__(self, name: str) -> Signature:
+    def __getitem__(self, name: str) -> KernelSignature:
         if name not in self._signatures:
             self._signatures[name] = _signature(self._module, self._kernels[name])
         return self._signatures[name]
@@ -57,13 +57,13 @@ class _Kernels(Mapping[str, Signature]):
         return len(self._kernels)
 
 
-def _signature(module: Module, kernel: Function) -> Signature:
-    tracer, functions = UsageTracer(module, kernel), module.reached([kernel])
+def _signature(module: ParsedModule, kernel: ParsedFunction) -> KernelSignature:
+    tracer, functions = PtxUsageAnalysis(module, kernel), module.reached([kernel])
     code = "\n".join(function.body for function in functions)
     named = (module.scope.declarations.get(word) for function in functions for word in function.words)
     shared = [variable for variable in named if variable and variable.space == "shared"]
     has_own = re.search(r"(?m)(?:^|[;{])\s*\.shared\b", code) is not None
-    return Signature(
+    return KernelSignature(
         name=kernel.name,
         parameters=tuple(_parameter(each, tracer, _range(kernel, each)) for each in kernel.parameters),
         required_block=kernel.shape("reqntid"),
@@ -76,7 +76,9 @@ def _signature(module: Module, kernel: Function) -> Signature:
     )
 
 
-def _symbols(module: Module, functions: list[Function], tracer: UsageTracer) -> Iterator[Symbol]:
+def _symbols(
+    module: ParsedModule, functions: list[ParsedFunction], tracer: PtxUsageAnalysis
+) -> Iterator[DeviceSymbol]:
     for name, declared in module.scope.declarations.items():
         is_defined = declared.size and "extern" not in declared.attributes
         if declared.space in ("global", "const") and is_defined and not _NAMELESS.match(name):
@@ -84,15 +86,17 @@ def _symbols(module: Module, functions: list[Function], tracer: UsageTracer) -> 
             usage = Usage(used=any(name in each.words for each in functions), loaded=loaded, stored=stored)
             is_zeros = not declared.initializer.strip("{}, \n\t0fd")
             initializer = "" if is_zeros else "".join(declared.initializer.split())
-            yield Symbol(name=name, size=declared.size, usage=usage, initializer=initializer)
+            yield DeviceSymbol(name=name, size=declared.size, usage=usage, initializer=initializer)
 
 
-def _parameter(declared: Declaration, tracer: UsageTracer, range_: IntegerRange | None) -> Parameter:
+def _parameter(
+    declared: Declaration, tracer: PtxUsageAnalysis, range_: IntegerRange | None
+) -> KernelParameter:
     size, type_ = declared.size, declared.type or "u64"  # a texture's or a surface's handle
     check_parameter(size)
     if declared.is_array:
         fields = tuple(tracer.fields(declared))
-        return Parameter(kind="aggregate", size=size, fields=fields, untyped=type_)
+        return KernelParameter(kind="aggregate", size=size, fields=fields, untyped=type_)
     field = tracer.field(declared, 0, size or 8)
     if "ptr" in declared.attributes and size == 8:
         field = replace(field, type="ptr")
@@ -100,12 +104,12 @@ def _parameter(declared: Declaration, tracer: UsageTracer, range_: IntegerRange 
         field = replace(field, type=type_)
     elif range_ or (field.kind == "float" and type_[0] in "su"):
         field = replace(field, type=f"i{8 * size}")
-    return Parameter(
+    return KernelParameter(
         kind=field.kind, size=field.size, fields=(field,), range=range_, usage=field.usage, untyped=type_
     )
 
 
-def _range(kernel: Function, parameter: Declaration) -> IntegerRange | None:
+def _range(kernel: ParsedFunction, parameter: Declaration) -> IntegerRange | None:
     stated = [
         (int(low), int(high)) for name, low, high in _RANGE.findall(kernel.body) if name == parameter.name
     ]
@@ -115,10 +119,10 @@ def _range(kernel: Function, parameter: Declaration) -> IntegerRange | None:
     return IntegerRange(parameter.bits, low, max(high - low + 1, 0))
 
 
-def _variable(declared: Declaration, operands: Set[str]) -> Variable:
+def _variable(declared: Declaration, operands: Set[str]) -> WritableVariable:
     element = re.sub(r"^b(?=\d)", "u", declared.type).replace("s", "i")
     is_visible = "visible" in declared.attributes or not _PRIVATE.match(declared.name)
-    return Variable(
+    return WritableVariable(
         name=declared.name,
         element=element if element in ELEMENT_TYPES else "u8",
         visible=is_visible,

@@ -9,19 +9,19 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
+from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
 from regfuse.runtime.emulator.ptx.literals import integer
-from regfuse.runtime.emulator.ptx.module import Function, Module
+from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.syntax import (
     NAME,
     Declaration,
-    Instruction,
+    ParsedInstruction,
     address_parts,
     call_parts,
     elements_of,
 )
 
-Node = Hashable  # a register's or a variable's declaration, a `Cell`, or `SHARED`
+Node = Hashable  # a register's or a variable's declaration, a `FixedAddress`, or `SHARED`
 Edges = defaultdict[Node, list[Node]]
 
 SHARED = "shared memory"  # all of it, as one place through which loaded values travel
@@ -31,14 +31,14 @@ _COPIES = {"mov": 1, "cvta": 1, "shfl": 1, "selp": 2, "prmt": 2}  # how many ope
 _SCALING = frozenset({"mul", "mad", "mul24", "mad24", "shl", "div", "rem", "neg", "min", "max", "cvt"})
 
 
-class Cell(NamedTuple):
+class FixedAddress(NamedTuple):
     """A fixed place in a parameter or a local variable."""
 
     variable: Declaration
     offset: int
 
 
-class Access(NamedTuple):
+class PointerAccess(NamedTuple):
     address: Node
     values: list[Node]
     type: str
@@ -46,25 +46,25 @@ class Access(NamedTuple):
 
 
 class DataFlow:
-    def __init__(self, module: Module, kernel: Function) -> None:
+    def __init__(self, module: ParsedModule, kernel: ParsedFunction) -> None:
         self.sources: Edges = defaultdict(list)  # what is copied to each node
         self.terms: defaultdict[Node, list[list[Node]]] = defaultdict(list)  # each sum that it may be
         # By what they are operands of: a float type, "integer", "scaled", "divisor", "test" or "address".
         self.uses: defaultdict[str, set[Node]] = defaultdict(set)
-        self.accesses: list[Access] = []  # those to no cell and not to shared memory
+        self.accesses: list[PointerAccess] = []  # those to no cell and not to shared memory
         self.cells: defaultdict[Declaration, dict[int, int]] = defaultdict(dict)  # offsets and sizes
         self._module = module
         self._functions = module.reached([kernel])
-        self._places: dict[Node, Cell] = {}  # the registers that hold a cell's address
+        self._places: dict[Node, FixedAddress] = {}  # the registers that hold a cell's address
         self._bindings: list[tuple[Declaration, Declaration]] = []  # of a call: to, from
         for function in self._functions:
             for statement in function.statements:
-                if isinstance(statement, Instruction) and statement.operands:
-                    with contextlib.suppress(UnsupportedError):
+                if isinstance(statement, ParsedInstruction) and statement.operands:
+                    with contextlib.suppress(UntranslatableError):
                         self._follow(statement)
         self._bind_calls()
 
-    def _follow(self, op: Instruction) -> None:
+    def _follow(self, op: ParsedInstruction) -> None:
         name = op.opcode.partition(".")[0]
         types = [kind + bits for kind, bits in _TYPE.findall(op.opcode.replace(".tf32", ".f32"))]
         if name == "call":
@@ -77,7 +77,7 @@ class DataFlow:
         elif types:
             self._compute(op, name, types[0], types[-1])
 
-    def _compute(self, op: Instruction, name: str, result_type: str, type_: str) -> None:
+    def _compute(self, op: ParsedInstruction, name: str, result_type: str, type_: str) -> None:
         targets, *operands = ([*filter(None, map(op.find, re.findall(NAME, each)))] for each in op.operands)
         sources = [node for operand in operands for node in operand]
         resizes = name == "cvt" and type_ not in FLOATS and result_type not in FLOATS
@@ -99,7 +99,7 @@ class DataFlow:
             self._integer(op, name, targets, operands)
 
     def _integer(
-        self, op: Instruction, name: str, targets: list[Declaration], operands: list[list[Declaration]]
+        self, op: ParsedInstruction, name: str, targets: list[Declaration], operands: list[list[Declaration]]
     ) -> None:
         first, second, third, *_ = operands + [list[Declaration]()] * 3
         if name in _SCALING or name in ("add", "sub", "setp"):
@@ -118,11 +118,11 @@ class DataFlow:
         if place := self._place(base, offset):
             self._places[register] = place
 
-    def _place(self, base: Declaration, offset: int) -> Cell | None:
-        known = Cell(base, 0) if base.space in ("param", "local") else self._places.get(base)
-        return known and Cell(known.variable, known.offset + offset)
+    def _place(self, base: Declaration, offset: int) -> FixedAddress | None:
+        known = FixedAddress(base, 0) if base.space in ("param", "local") else self._places.get(base)
+        return known and FixedAddress(known.variable, known.offset + offset)
 
-    def _access(self, op: Instruction, name: str, type_: str) -> None:
+    def _access(self, op: ParsedInstruction, name: str, type_: str) -> None:
         addresses = [parts for operand in op.operands if (parts := address_parts(operand))]
         if not addresses or not (base := op.find(addresses[-1][0])):
             return
@@ -130,10 +130,10 @@ class DataFlow:
         moved = elements_of(op.operands[min(1, len(op.operands) - 1) if name in ("st", "red") else 0])
         values = [op.find(each) for each in moved]
         if name == "cp":
-            self.accesses.append(Access(base, [SHARED], "b32", is_store=False))
+            self.accesses.append(PointerAccess(base, [SHARED], "b32", is_store=False))
         elif place := self._place(base, integer(addresses[-1][1] or "0")):
             for index, value in enumerate(values):
-                cell = Cell(place.variable, place.offset + index * size)
+                cell = FixedAddress(place.variable, place.offset + index * size)
                 sizes = self.cells[cell.variable]
                 sizes[cell.offset] = max(size, sizes.get(cell.offset, 0))
                 self._copy(cell, value, is_store)
@@ -142,13 +142,13 @@ class DataFlow:
             for value in values:
                 self._copy(SHARED, value, is_store)
         else:
-            self.accesses.append(Access(base, [*filter(None, values)], type_, is_store))
+            self.accesses.append(PointerAccess(base, [*filter(None, values)], type_, is_store))
 
     def _copy(self, memory: Node, register: Node | None, is_store: bool) -> None:
         if register:
             self.sources[memory if is_store else register].append(register if is_store else memory)
 
-    def _call(self, op: Instruction) -> None:
+    def _call(self, op: ParsedInstruction) -> None:
         results, target, arguments = call_parts(op.operands)
         named = self._module.functions.get(target)
         possible = [each for each in self._functions if not each.is_kernel and op.find(target)]
@@ -161,6 +161,6 @@ class DataFlow:
         for to, source in self._bindings:
             for offset in {0, *self.cells[to], *self.cells[source]}:
                 target, origin = (
-                    each if each.space == "reg" else Cell(each, offset) for each in (to, source)
+                    each if each.space == "reg" else FixedAddress(each, offset) for each in (to, source)
                 )
                 self.sources[target].append(origin)

@@ -8,10 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
-from regfuse.runtime.emulator.ptx.module import Function, Module
+from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.syntax import Declaration
-from regfuse.runtime.signature.model import Field, Usage
-from regfuse.runtime.signature.ptx_dataflow import FLOATS, SHARED, Access, Cell, DataFlow, Edges, Node
+from regfuse.runtime.signature.model import ScalarField, Usage
+from regfuse.runtime.signature.ptx_dataflow import (
+    FLOATS,
+    SHARED,
+    DataFlow,
+    Edges,
+    FixedAddress,
+    Node,
+    PointerAccess,
+)
 
 
 class _Likelihood(IntEnum):
@@ -24,8 +32,8 @@ class _Likelihood(IntEnum):
     CERTAIN = 4
 
 
-class UsageTracer:
-    def __init__(self, module: Module, kernel: Function) -> None:
+class PtxUsageAnalysis:
+    def __init__(self, module: ParsedModule, kernel: ParsedFunction) -> None:
         self._flow = DataFlow(module, kernel)
         self._parameters = kernel.parameters
         self._feeds = defaultdict(
@@ -33,17 +41,17 @@ class UsageTracer:
         )
         self._loaded, self._stored = self._elements()
 
-    def fields(self, parameter: Declaration) -> list[Field]:
+    def fields(self, parameter: Declaration) -> list[ScalarField]:
         """Those that the kernel reads, without overlaps."""
-        fields: list[Field] = []
+        fields: list[ScalarField] = []
         for offset, size in sorted(self._flow.cells[parameter].items()):
             is_free = not fields or fields[-1].offset + fields[-1].size <= offset
             if is_free and 0 <= offset <= parameter.size - size:
                 fields.append(self.field(parameter, offset, size))
         return fields
 
-    def field(self, parameter: Declaration, offset: int, size: int) -> Field:
-        cell, feeds = Cell(parameter, offset), self._feeds
+    def field(self, parameter: Declaration, offset: int, size: int) -> ScalarField:
+        cell, feeds = FixedAddress(parameter, offset), self._feeds
         loaded, stored = self.elements_behind(cell)
         floats = [name for name in FLOATS if cell in feeds[name] and int(name[-2:]) == 8 * size]
         if size == 8 and (loaded or stored or cell in feeds["address"]):
@@ -54,7 +62,9 @@ class UsageTracer:
             is_flag = size == 1 and cell in feeds["test"] and cell not in feeds["integer"]
             type_ = "i1" if is_flag else f"i{8 * size}"
         used, divides = bool(self._flow.cells[parameter]), cell in feeds["divisor"]
-        return Field(offset, size, type_, Usage(used=used, divisor=divides, loaded=loaded, stored=stored))
+        return ScalarField(
+            offset, size, type_, Usage(used=used, divisor=divides, loaded=loaded, stored=stored)
+        )
 
     def elements_behind(self, pointer: Node) -> tuple[frozenset[str], frozenset[str]]:
         """The types that are loaded through a pointer or from a variable, and those that are stored."""
@@ -74,7 +84,7 @@ class UsageTracer:
         loaded, stored = ({str(key): _closure(nodes, bases) for key, nodes in by.items()} for by in addresses)
         return loaded, stored
 
-    def _element_types(self, access: Access) -> set[str]:
+    def _element_types(self, access: PointerAccess) -> set[str]:
         """Floats often travel as plain bits."""
         if access.type in FLOATS:
             return {access.type}
@@ -95,7 +105,12 @@ class UsageTracer:
             if not isinstance(node, Declaration) or node.bits == 64:
                 for source in itertools.chain(flow.sources[node], *flow.terms[node]):
                     users[source].append(node)
-        cells = {Cell(each, at) for each in self._parameters for at, n in flow.cells[each].items() if n == 8}
+        cells = {
+            FixedAddress(each, at)
+            for each in self._parameters
+            for at, n in flow.cells[each].items()
+            if n == 8
+        }
         declared = {cell for cell in cells if "ptr" in cell.variable.attributes}
         symbols = [node for node in users if isinstance(node, Declaration) and node.space != "reg"]
         accessed = _closure([access.address for access in flow.accesses], flow.sources)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Outputs
-from regfuse.runtime.launch.model import AnyLaunch, Place, Tolerance
+from regfuse.runtime.launch.model import AnyLaunch, BufferLocation, Tolerance
 from regfuse.runtime.verify.verdict import Difference
 
 _CHUNK_BYTES = 1 << 20
@@ -67,14 +67,14 @@ def unmatched_variables(old: Outputs, new: Outputs) -> list[str]:
 
 def _regions(
     old: Outputs, new: Outputs, launch: AnyLaunch[Any], variables: Mapping[str, str]
-) -> Iterator[tuple[Place, ElementType, bytes, bytes]]:
+) -> Iterator[tuple[BufferLocation, ElementType, bytes, bytes]]:
     for position, buffer in launch.buffers.items():
         yield launch.place_of(position), buffer.element, old.buffers[position], new.buffers[position]
     for name in sorted(old.variables.keys() - unmatched_variables(old, new)):
         element = ELEMENT_TYPES[variables.get(name, "u8")]
         if len(old.variables[name]) % element.size:
             element = ELEMENT_TYPES["u8"]
-        yield Place(variable=name), element, old.variables[name], new.variables[name]
+        yield BufferLocation(variable=name), element, old.variables[name], new.variables[name]
 
 
 def _close(old: NDArray[Any], new: NDArray[Any], tolerance: Tolerance) -> NDArray[np.bool_]:

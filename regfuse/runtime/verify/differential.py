@@ -12,7 +12,7 @@ from typing import Generic, Protocol
 from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.invocation import Invoked, KernelFaultError, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.comparison import OutputComparison, compare, unmatched_variables
 from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError, Executable
@@ -53,7 +53,7 @@ class BuildPair(Generic[Invoked]):
     device: DeviceName
     old: Executable[Invoked]
     new: Executable[Invoked]
-    variables: Sequence[Variable] = ()  # OLD's
+    variables: Sequence[WritableVariable] = ()  # OLD's
     initial_variables: Callable[[], Mapping[str, bytes]] = dict
     notes: Sequence[str] = ()
     needs_output: bool = False  # even a launch from a file must write something

@@ -13,11 +13,11 @@ from regfuse.formats.kernel_names import find_kernel
 from regfuse.runtime.launch.file import AnyLaunchFile, LaunchFile, LaunchSource
 from regfuse.runtime.launch.model import Launch
 from regfuse.runtime.launch.writer import launch_text
-from regfuse.runtime.signature.model import Interface, counterparts, list_kernels
+from regfuse.runtime.signature.model import ModuleInterface, counterparts, list_kernels
 from regfuse.runtime.verify.differential import DifferentialTest
-from regfuse.runtime.verify.kernels.builds import KernelBuilds
 from regfuse.runtime.verify.kernels.derived_launches import derive_launches
 from regfuse.runtime.verify.kernels.modules import ModuleUnderTest
+from regfuse.runtime.verify.kernels.preparation import KernelBuilds
 from regfuse.runtime.verify.verdict import Verification
 from regfuse.support import writing
 from regfuse.support.errors import CannotRunError, InputError
@@ -87,7 +87,7 @@ def check_one_to_write(names: list[str], write_launch: Path | None) -> None:
         raise InputError("a launch file is for one kernel", f"Name it with --kernel. {list_kernels(names)}")
 
 
-def _kernel_names(old: Interface) -> list[str]:
+def _kernel_names(old: ModuleInterface) -> list[str]:
     if not old.kernels:
         raise InputError(
             "OLD has no kernel to run",

@@ -8,7 +8,7 @@ from regfuse.runtime.benchmark import Benchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.invocation import KernelFaultError, Outputs
 from regfuse.runtime.launch.file import LaunchSource
-from regfuse.runtime.verify.shaders.builds import chosen_entry_points
+from regfuse.runtime.verify.shaders.preparation import chosen_entry_points
 from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
 from regfuse.runtime.vulkan.device.dispatch import check_runnable
 from regfuse.runtime.vulkan.executable import ShaderExecutable

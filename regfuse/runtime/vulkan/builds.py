@@ -10,9 +10,9 @@ from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind, entry_poi
 from regfuse.formats.spirv.module import Module
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import ImageType, image_types
-from regfuse.runtime.vulkan.instrumentation.editor import entry_instruction, free_binding
-from regfuse.runtime.vulkan.instrumentation.vertex_outputs import Capture
-from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.instrumentation.instrumenter import entry_instruction, free_binding
+from regfuse.runtime.vulkan.instrumentation.vertex_outputs import OutputCapture
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.vulkan.partners import drawing_for
 from regfuse.targets.vulkan.shader import Shader
@@ -92,7 +92,7 @@ class ShaderBuilds:
         return max(free_binding(build.module) for build in self.each)
 
     @cached_property
-    def unmeasured_buffers(self) -> list[Slot]:
+    def unmeasured_buffers(self) -> list[DescriptorSlot]:
         """The storage buffers that end in an unsized array, unless a build asks for any such length."""
         code = (item for build in self.each for body in build.module.bodies for item in body.code)
         if any("ArrayLength" in item.name for item in code):
@@ -101,11 +101,11 @@ class ShaderBuilds:
         return [slot for each in bindings if each.kind == Kind.STORAGE_BUFFER for slot in slots(each)]
 
     @cached_property
-    def capture(self) -> Capture | None:
+    def capture(self) -> OutputCapture | None:
         if self.original.entry(self.fixed).stage != "Vertex":
             return None
         modules = [build.module for build in self.each]
-        return Capture(modules, self.original.name, self.free_binding)
+        return OutputCapture(modules, self.original.name, self.free_binding)
 
     def runnable(self, build: ShaderBuild) -> bytes:
         return self.capture.added_to(build.module) if self.capture and self.capture.words else build.binary

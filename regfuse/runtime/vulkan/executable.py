@@ -10,8 +10,8 @@ from functools import cached_property
 
 from regfuse.runtime.invocation import Buffer, KernelFaultError, Outputs
 from regfuse.runtime.vulkan.instrumentation.checks import CheckedShader, with_checks
-from regfuse.runtime.vulkan.instrumentation.constant_tables import Tables
-from regfuse.runtime.vulkan.invocation import Port, ShaderInvocation, Slot
+from regfuse.runtime.vulkan.instrumentation.constant_tables import ConstantTables
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation
 from regfuse.runtime.vulkan.runner import run_shader
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
@@ -33,7 +33,7 @@ class ShaderExecutable:
     robust: bool = True
     guarded: Collection[Port] = ()  # buffers whose length the shader never asks
     counts_trips: bool = True
-    tables: Tables | None = None  # that were moved out of the binary
+    tables: ConstantTables | None = None  # that were moved out of the binary
 
     def run(self, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outputs]:
         # The checks go first: past a broken promise, the module as it was given may never end.
@@ -58,7 +58,7 @@ class ShaderExecutable:
     def check(self, invocation: ShaderInvocation, timeout: float) -> None:
         if (checked := self._checked) is None:
             return
-        slot = Slot(0, checked.binding)
+        slot = DescriptorSlot(0, checked.binding)
         bound = {port: each for port, each in invocation.bound.items() if port != slot}
         bound[slot] = Buffer(checked.empty_record(self.spare_trips))
         (outcome,) = self._run(checked.binary, [replace(invocation, bound=bound)], timeout)
@@ -73,7 +73,7 @@ class ShaderExecutable:
 
     def _run(self, binary: bytes, invocations: Sequence[ShaderInvocation], timeout: float) -> list[Outputs]:
         if self.tables:  # last, so that the other buffers keep their numbers
-            extra: dict[Port, Buffer] = {Slot(0, self.tables.binding): Buffer(self.tables.data)}
+            extra: dict[Port, Buffer] = {DescriptorSlot(0, self.tables.binding): Buffer(self.tables.data)}
             invocations = [replace(each, bound={**each.bound, **extra}) for each in invocations]
         return run_shader(
             self.workers, binary, invocations, device=self.device, timeout=timeout, robust=self.robust

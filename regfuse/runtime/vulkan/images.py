@@ -13,7 +13,7 @@ CUBE_FACES = 6
 
 
 @dataclass(frozen=True)
-class Format:
+class TexelFormat:
     name: str
     number: int  # its VkFormat
     element: ElementType
@@ -50,10 +50,13 @@ _SINGLES = (
     ("depth32f", 126, "f32", "float"),
 )
 FORMATS = {
-    prefix + suffix: Format(prefix + suffix, number, ELEMENT_TYPES[element], len(prefix), reads_as)
+    prefix + suffix: TexelFormat(prefix + suffix, number, ELEMENT_TYPES[element], len(prefix), reads_as)
     for suffix, element, reads_as, numbers in _FAMILIES
     for prefix, number in zip(("r", "rg", "rgba"), numbers, strict=True)
-} | {name: Format(name, number, ELEMENT_TYPES[element], 1, kind) for name, number, element, kind in _SINGLES}
+} | {
+    name: TexelFormat(name, number, ELEMENT_TYPES[element], 1, kind)
+    for name, number, element, kind in _SINGLES
+}
 DEPTH = FORMATS["depth32f"]
 WIDEST = {"float": FORMATS["rgba32f"], "int": FORMATS["rgba32i"], "uint": FORMATS["rgba32ui"]}
 
@@ -64,7 +67,7 @@ class ImageType:
     arrayed: bool = False
     multisampled: bool = False
     reads_as: str = "float"
-    format: Format | None = None  # where the shader insists on one
+    format: TexelFormat | None = None  # where the shader insists on one
 
     @property
     def axes(self) -> int:
@@ -75,7 +78,7 @@ class ImageType:
 @dataclass(frozen=True)
 class ImageShape:
     type: ImageType
-    format: Format
+    format: TexelFormat
     size: Dimensions  # 1 beyond the type's axes
 
     @property

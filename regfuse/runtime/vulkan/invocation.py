@@ -9,7 +9,7 @@ from regfuse.runtime.vulkan.images import ImageShape
 from regfuse.targets.vulkan.shader import Shader
 
 
-class Slot(NamedTuple):
+class DescriptorSlot(NamedTuple):
     set: int
     binding: int
     element: int = 0  # in an array of descriptors
@@ -20,7 +20,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Attribute:
+class VertexAttribute:
     """A vertex shader's input: four 32-bit numbers for each vertex."""
 
     location: int
@@ -30,7 +30,7 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Target:
+class RenderTarget:
     """An image that a fragment shader draws into."""
 
     location: int | None  # None for depth
@@ -39,7 +39,7 @@ class Target:
         return "depth" if self.location is None else f"output {self.location}"
 
 
-Port = Slot | Attribute | Target
+Port = DescriptorSlot | VertexAttribute | RenderTarget
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from typing import TypeVar
 from regfuse.runtime.faults import reported_fault
 from regfuse.runtime.invocation import KernelFaultError, Outputs
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
-from regfuse.runtime.vulkan.device.descriptors import Resources
-from regfuse.runtime.vulkan.device.dispatch import Bound, entry_point
-from regfuse.runtime.vulkan.device.drawing import Canvas, Drawer
+from regfuse.runtime.vulkan.device.descriptors import DeviceResources
+from regfuse.runtime.vulkan.device.dispatch import BoundPipeline, entry_point
+from regfuse.runtime.vulkan.device.drawing import AttachmentLayout, GraphicsPipeline
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
@@ -95,15 +95,19 @@ class _Built:
         shader = Shader.of(binary, entry, invocation.specialization)
         with ExitStack() as stack:
             draws = entry.stage != "GLCompute"
-            self._drawer = Drawer(stack, device, shader, entry, Canvas.of(invocation)) if draws else None
+            self._drawer = (
+                GraphicsPipeline(stack, device, shader, entry, AttachmentLayout.of(invocation))
+                if draws
+                else None
+            )
             self._pipeline = self._drawer.pipeline if self._drawer else build_compute(stack, device, shader)
             self.stack = stack.pop_all()
 
     def run(self, invocation: ShaderInvocation, timeout: float) -> Outputs:
         with ExitStack() as stack:
             commands = CommandBuffer(stack, self._device)
-            resources = Resources(stack, commands, invocation, [self._entry])
-            bound = Bound(commands, resources, self._entry, self._pipeline, invocation)
+            resources = DeviceResources(stack, commands, invocation, [self._entry])
+            bound = BoundPipeline(commands, resources, self._entry, self._pipeline, invocation)
             if self._drawer:
                 # Lavapipe compiles during the first draw, and ends every loop by itself.
                 with commands.submission(timeout if self._device.info.is_gpu else None):
@@ -132,7 +136,14 @@ def _run(
     outcomes = []
     for invocation in invocations:
         constants = frozenset(invocation.specialization.items())
-        key = info and info.uuid, robust, binary, invocation.kernel, constants, Canvas.of(invocation)
+        key = (
+            info and info.uuid,
+            robust,
+            binary,
+            invocation.kernel,
+            constants,
+            AttachmentLayout.of(invocation),
+        )
         _recent[key] = built = _recent.pop(key, None) or _Built(info, binary, invocation, robust)
         if len(_recent) > _PIPELINES_KEPT:
             _recent.popitem(last=False)[1].stack.close()

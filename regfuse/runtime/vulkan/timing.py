@@ -13,8 +13,8 @@ from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
-from regfuse.runtime.vulkan.device.descriptors import Resources
-from regfuse.runtime.vulkan.device.dispatch import Bound, entry_point
+from regfuse.runtime.vulkan.device.descriptors import DeviceResources
+from regfuse.runtime.vulkan.device.dispatch import BoundPipeline, entry_point
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.devices import DeviceInfo, open_device
@@ -35,7 +35,7 @@ def time_in_process(
     device = open_device(info, {extension for entry in entries for extension in entry.extensions})
     with ExitStack() as stack:
         commands = CommandBuffer(stack, device)
-        resources = Resources(stack, commands, invocation, entries)
+        resources = DeviceResources(stack, commands, invocation, entries)
         stopwatch = _Stopwatch(stack, commands, resources, timeout)
         contenders, outputs = [], []
         for binary, entry in zip(binaries, entries, strict=True):
@@ -43,7 +43,7 @@ def time_in_process(
                 pipeline = compute_pipeline(stack, device, binary, entry, invocation.specialization)
             except CannotRunError as error:
                 raise LaunchRefusedError(error.cause, error.remedy) from None
-            contenders.append(Bound(commands, resources, entry, pipeline, invocation))
+            contenders.append(BoundPipeline(commands, resources, entry, pipeline, invocation))
             contenders[-1].prepare()
             stopwatch.seconds(contenders[-1])
             outputs.append(_output(resources, invocation))
@@ -59,7 +59,7 @@ def time_in_process(
     return [Timing(tuple(each), *output) for each, output in zip(samples, outputs, strict=True)]
 
 
-def _output(resources: Resources, invocation: ShaderInvocation) -> tuple[tuple[int, ...], str]:
+def _output(resources: DeviceResources, invocation: ShaderInvocation) -> tuple[tuple[int, ...], str]:
     """The buffers that the last run changed, and a digest of them."""
     written, changed, digest = resources.written(), [], hashlib.sha256()
     for number, (port, buffer) in enumerate(invocation.bound.items()):
@@ -71,7 +71,7 @@ def _output(resources: Resources, invocation: ShaderInvocation) -> tuple[tuple[i
 
 class _Stopwatch:
     def __init__(
-        self, stack: ExitStack, commands: CommandBuffer, resources: Resources, timeout: float
+        self, stack: ExitStack, commands: CommandBuffer, resources: DeviceResources, timeout: float
     ) -> None:
         self._commands, self._resources, self._timeout = commands, resources, timeout
         self._device = device = commands.device
@@ -80,7 +80,7 @@ class _Stopwatch:
         info = structures.QueryPoolCreateInfo(queryType=_TIMESTAMP_QUERY, queryCount=2)
         self._pool = create(stack, device, "QueryPool", info)
 
-    def seconds(self, contender: Bound) -> float:
+    def seconds(self, contender: BoundPipeline) -> float:
         commands, device = self._commands, self._device
         with commands.submission():  # apart, so that a large copy doesn't count against the timeout
             commands.record("ResetQueryPool", self._pool, 0, 2)

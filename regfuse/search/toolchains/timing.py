@@ -10,7 +10,7 @@ from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.launch.model import Launch
 from regfuse.runtime.signature.llvm import read_interface
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.kernels.executables import Gpu
 from regfuse.search.scope import selected_kernels
 from regfuse.search.toolchains.toolchain import Job, Toolchain
@@ -23,7 +23,7 @@ from regfuse.targets.nvidia.driver import local_arch
 class Devices:
     """Where candidates are timed."""
 
-    cuda: Callable[[Workers, Launch, Sequence[Variable]], CudaBenchmark] = CudaBenchmark
+    cuda: Callable[[Workers, Launch, Sequence[WritableVariable]], CudaBenchmark] = CudaBenchmark
     vulkan: Literal["cpu", "gpu"] = "gpu"
 
 

@@ -14,7 +14,7 @@ from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.runtime.invocation import Buffer
-from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, ShaderInvocation
 from regfuse.runtime.vulkan.runner import run_shader
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import MESA_AMD
@@ -67,7 +67,7 @@ def forced(data):
 def results(workers, data):
     """The buffer of a `glsl` shader, which starts as seeded noise, after one workgroup on lavapipe."""
     invocation = ShaderInvocation(
-        grid=(1, 1, 1), bound={Slot(0, 0): Buffer(random.Random(1).randbytes(4096))}
+        grid=(1, 1, 1), bound={DescriptorSlot(0, 0): Buffer(random.Random(1).randbytes(4096))}
     )
     return run_shader(workers, data, [invocation], timeout=30)[0].buffers[0]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from regfuse.runtime.signature.llvm import read_interface
-from regfuse.runtime.signature.model import Field, Variable, counterparts
+from regfuse.runtime.signature.model import ScalarField, WritableVariable, counterparts
 from regfuse.support.errors import InputError
 from tests.runtime.kernels import kernel
 
@@ -16,8 +16,8 @@ def test_sizes_and_kinds(workers):
         *[("aggregate", 24), ("aggregate", 16), ("aggregate", 16)],
     ]
     assert found[4].fields == (
-        *(Field(0, 1, "i8"), Field(1, 4, "i32")),
-        *(Field(6, 2, "f16"), Field(8, 2, "f16"), Field(16, 8, "ptr")),
+        *(ScalarField(0, 1, "i8"), ScalarField(1, 4, "i32")),
+        *(ScalarField(6, 2, "f16"), ScalarField(8, 2, "f16"), ScalarField(16, 8, "ptr")),
     )
 
 
@@ -68,8 +68,8 @@ def test_only_writable_global_memory_counts_as_variables(workers):
 @llvm.used = appending global [1 x ptr] [ptr @k], section "llvm.metadata"
 """
     assert read_interface(workers, kernel("", before=variables)).variables == (
-        Variable(name="sums", element="f32", visible=True),
-        Variable(name="a constant", element="u8", visible=False),
+        WritableVariable(name="sums", element="f32", visible=True),
+        WritableVariable(name="a constant", element="u8", visible=False),
     )
 
 

@@ -8,7 +8,7 @@ from regfuse.runtime.invocation import PointerField
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.launch.model import TypedBuffer
 from regfuse.runtime.signature.llvm import read_interface
-from regfuse.runtime.signature.model import Variable, counterparts
+from regfuse.runtime.signature.model import WritableVariable, counterparts
 from regfuse.runtime.verify.kernels.derived_launches import derive_launches
 from regfuse.support.errors import InputError
 from tests.runtime.emulator.ptx.modules import from_nvcc, module
@@ -142,8 +142,8 @@ def test_variables(workers):
       .const .u32 fixed; .extern .global .u32 elsewhere; .extern .shared .b8 pool[];"""
     interface = read_interface(workers, module("st.global.f32 [total], 0; mov.u32 %r0, pool;", declarations))
     assert interface.variables == (
-        Variable(name="total", element="f32", visible=True),
-        Variable(name="$str", element="u8", visible=False),
-        Variable(name="pointer", element="u64", visible=True, is_named=False),
+        WritableVariable(name="total", element="f32", visible=True),
+        WritableVariable(name="$str", element="u8", visible=False),
+        WritableVariable(name="pointer", element="u64", visible=True, is_named=False),
     )
     assert (interface.kernels["k"].dynamic_shared, interface.kernels["k"].static_shared) == (True, False)

@@ -10,7 +10,7 @@ from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import KernelFaultError, Outputs
 from regfuse.runtime.launch.model import Launch, Tolerance, TypedBuffer
-from regfuse.runtime.signature.model import Field, Parameter, Signature, Usage
+from regfuse.runtime.signature.model import KernelParameter, KernelSignature, ScalarField, Usage
 from regfuse.runtime.verify import differential
 from regfuse.runtime.verify.differential import BuildPair, DifferentialTest
 from regfuse.runtime.verify.kernels import derived_launches
@@ -19,10 +19,10 @@ from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 from regfuse.support.errors import CannotRunError
 
 F32 = ELEMENT_TYPES["f32"]
-POINTER = Parameter(
-    kind="pointer", size=8, fields=(Field(0, 8, "ptr"),), usage=Usage(stored=frozenset({"f32"}))
+POINTER = KernelParameter(
+    kind="pointer", size=8, fields=(ScalarField(0, 8, "ptr"),), usage=Usage(stored=frozenset({"f32"}))
 )
-SIGNATURE = Signature(name="k", parameters=(POINTER,))
+SIGNATURE = KernelSignature(name="k", parameters=(POINTER,))
 LAUNCH = Launch(
     kernel="k",
     grid=(1, 1, 1),

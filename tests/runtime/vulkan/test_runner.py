@@ -8,7 +8,7 @@ from regfuse.runtime.invocation import KernelFaultError
 from regfuse.runtime.vulkan import runner
 from regfuse.runtime.vulkan.device.memory import choose_memory_type
 from regfuse.runtime.vulkan.images import FORMATS, ImageShape, ImageType
-from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot, Texels
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, ShaderInvocation, Texels
 from regfuse.runtime.vulkan.runner import call_in_worker, pick_device, run_shader
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
@@ -25,11 +25,11 @@ def test_every_kind_of_input_reaches_the_shader(workers, device):
         threads=2,
     )
     bound = {
-        Slot(2, 5, 0): words(9, 9, 9, 9),
-        Slot(2, 5, 1): words(1, 2, 3, 4),
-        Slot(0, 0): words(1, 1, 1, 1, 1),
-        Slot(0, 1): words(500, 0, 0, 0),
-        Slot(1, 1): words(42),
+        DescriptorSlot(2, 5, 0): words(9, 9, 9, 9),
+        DescriptorSlot(2, 5, 1): words(1, 2, 3, 4),
+        DescriptorSlot(0, 0): words(1, 1, 1, 1, 1),
+        DescriptorSlot(0, 1): words(500, 0, 0, 0),
+        DescriptorSlot(1, 1): words(42),
     }
     invocations = [
         ShaderInvocation(
@@ -45,7 +45,7 @@ def test_every_kind_of_input_reaches_the_shader(workers, device):
 
 def test_a_stray_index_is_harmless(workers, device):
     shader = compute("data[i + 50000000] = 7; data[0] = data[60000000] + 1;", threads=1)
-    invocation = ShaderInvocation(bound={Slot(0, 0): words(5, 5, 5, 5)})
+    invocation = ShaderInvocation(bound={DescriptorSlot(0, 0): words(5, 5, 5, 5)})
     (outcome,) = run_shader(workers, shader, [invocation], device=pick_device(workers, device))
     assert read(outcome, 0) == [1, 5, 5, 5]
 
@@ -64,9 +64,9 @@ def test_images_are_read_and_written_row_by_row(workers, device):
         return Texels(data, ImageShape(ImageType(**type), FORMATS[format], size))
 
     bound = {
-        Slot(0, 1): texels([1, 2, 3, 4], "r8ui", (2, 2, 1)),
-        Slot(0, 2): texels([10, 20], "r32ui", (2, 1, 1), dim="Buffer"),
-        Slot(0, 3): texels([0] * 8, "r32ui", (2, 2, 2), arrayed=True),
+        DescriptorSlot(0, 1): texels([1, 2, 3, 4], "r8ui", (2, 2, 1)),
+        DescriptorSlot(0, 2): texels([10, 20], "r32ui", (2, 1, 1), dim="Buffer"),
+        DescriptorSlot(0, 3): texels([0] * 8, "r32ui", (2, 2, 2), arrayed=True),
     }
     (outcome,) = run_shader(
         workers, shader, [ShaderInvocation(bound=bound)], device=pick_device(workers, device)
@@ -76,10 +76,10 @@ def test_images_are_read_and_written_row_by_row(workers, device):
 
 def test_a_shader_that_does_not_end_costs_only_its_own_run(workers):
     shader = compute("for (uint n = 0; n < data[0]; n++) data[1] = data[1] * 3 + n;")
-    bound = {Slot(0, 0): words(60_000, 0)}
+    bound = {DescriptorSlot(0, 0): words(60_000, 0)}
     with pytest.raises(KernelFaultError, match=r"ran for over 0\.05 seconds"):
         run_shader(workers, shader, [ShaderInvocation(grid=(65535, 65535, 1), bound=bound)], timeout=0.05)
-    (outcome,) = run_shader(workers, shader, [ShaderInvocation(bound={Slot(0, 0): words(3, 0)})])
+    (outcome,) = run_shader(workers, shader, [ShaderInvocation(bound={DescriptorSlot(0, 0): words(3, 0)})])
     assert read(outcome, 0) == [3, 5]
 
 
@@ -92,9 +92,12 @@ def test_a_crash_is_a_fault():
     ("invocation", "message"),
     [
         (ShaderInvocation(bound={}), "uses binding 0, and the launch gives it nothing"),
-        (ShaderInvocation(bound={Slot(0, 0): words()}), "is empty"),
+        (ShaderInvocation(bound={DescriptorSlot(0, 0): words()}), "is empty"),
         (ShaderInvocation(kernel="other", bound={}), "no entry point 'other'"),
-        (ShaderInvocation(grid=(1, 1 << 31, 1), bound={Slot(0, 0): words(1)}), "Use a smaller grid"),
+        (
+            ShaderInvocation(grid=(1, 1 << 31, 1), bound={DescriptorSlot(0, 0): words(1)}),
+            "Use a smaller grid",
+        ),
     ],
 )
 def test_what_would_crash_a_driver_is_refused(workers, invocation, message):

@@ -16,7 +16,7 @@ from regfuse.formats import spirv
 from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.module import LlvmModule
 from regfuse.formats.spirv.interface import entry_points
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, UntranslatableError
 from regfuse.runtime.emulator.ptx.inline import translate
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.signature.llvm import read_interface
@@ -135,14 +135,14 @@ def test_ptx(workers):
 
 
 def translate_inline(text):
-    translate(text, "=r,r", Code(("i32", ("i32",))))
+    translate(text, "=r,r", HostBuilder(("i32", ("i32",))))
 
 
 def test_inline_ptx():
     def read(data):
         try:
             translate_inline(data.replace(b" .", b".").decode(errors="replace"))
-        except UnsupportedError as error:
+        except UntranslatableError as error:
             raise InputError(str(error)) from None
 
     # With the spaces, each modifier is a token to damage.
@@ -163,7 +163,7 @@ def test_inline_ptx():
     ids=lambda text: text[:24],
 )
 def test_inline_ptx_that_no_assembler_takes(text):
-    with pytest.raises(UnsupportedError):
+    with pytest.raises(UntranslatableError):
         translate_inline(text)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.runtime.verify.shaders.builds import verify_shaders
+from regfuse.runtime.verify.shaders.preparation import verify_shaders
 from regfuse.runtime.vulkan.runner import pick_device
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.pipelines import check_version

@@ -3,24 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, bits_of, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, bits_of, constant, i32
 
 
-def _reciprocal(code: Code, value: Value) -> Value:
+def _reciprocal(code: HostBuilder, value: HostValue) -> HostValue:
     return code.one_nan(code.binary("fdiv", constant(value.type, 1), value))
 
 
-def _host_function(code: Code, name: str) -> Value:
+def _host_function(code: HostBuilder, name: str) -> HostValue:
     return code.one_nan(code.intrinsic(name, code.parameters[0]))
 
 
-def _multiply_24(code: Code, signed: bool) -> Value:
+def _multiply_24(code: HostBuilder, signed: bool) -> HostValue:
     bits = bits_of(code.result_type)
     left, right = (code.resize(code.resize(factor, 24), bits, signed) for factor in code.parameters)
     return code.binary("mul", left, right)
 
 
-def _bit_field(code: Code, signed: bool) -> Value:
+def _bit_field(code: HostBuilder, signed: bool) -> HostValue:
     value, start, width = code.parameters
     down = "ashr" if signed else "lshr"
     width = code.binary("and", width, 31)
@@ -31,12 +31,12 @@ def _bit_field(code: Code, signed: bool) -> Value:
     )
 
 
-def _align_bytes(code: Code) -> Value:
+def _align_bytes(code: HostBuilder) -> HostValue:
     high, low, count = code.parameters
     return code.intrinsic("fshr", high, low, code.binary("shl", count, 3))
 
 
-def _permute_bytes(code: Code) -> Value:
+def _permute_bytes(code: HostBuilder) -> HostValue:
     """Selectors up to 7 copy a byte, 8 to 11 spread an odd byte's sign, 12 gives zero and the rest ones."""
     high, low, selectors = code.parameters
     both, parts = code.join([low, high]), []
@@ -51,7 +51,7 @@ def _permute_bytes(code: Code) -> Value:
     return code.join(parts)
 
 
-def _dot_4(code: Code, signed: bool) -> Value:
+def _dot_4(code: HostBuilder, signed: bool) -> HostValue:
     left, right, addend, clamps = code.parameters
     total = i32(0)
     for start in range(0, 32, 8):
@@ -61,7 +61,7 @@ def _dot_4(code: Code, signed: bool) -> Value:
     return code.select(clamps, clamped, code.binary("add", total, addend))
 
 
-INTRINSICS: dict[str, Callable[[Code], Value | None]] = {
+INTRINSICS: dict[str, Callable[[HostBuilder], HostValue | None]] = {
     "rcp": lambda code: _reciprocal(code, code.parameters[0]),
     "rsq": lambda code: _reciprocal(code, _host_function(code, "sqrt")),
     "sqrt": partial(_host_function, name="sqrt"),

@@ -7,15 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from regfuse.runtime.emulator.amdgcn import arithmetic, launch, waves
-from regfuse.runtime.emulator.host.ir_builder import Code, Value
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue
 
 _PREFIX = "llvm.amdgcn."
 _DEFAULT_ARCH = "gfx1030"
 _TYPE_SUFFIXES = re.compile(r"(?:\.(?:v\d+)?(?:bf16|f16|f32|f64|i8|i16|i32|i64|p\d))+$")
 
 
-class Body(NamedTuple):
-    build: Callable[[Code], Value | None]
+class IntrinsicBody(NamedTuple):
+    build: Callable[[HostBuilder], HostValue | None]
     is_for_one_call: bool = False  # lanes meet only those at the same call
 
 
@@ -37,7 +37,7 @@ class Amdgcn:
         wave = waves.Wave(lanes, permuted_lanes=32 if arch.startswith(("gfx10", "gfx11")) else lanes)
         return Amdgcn(wave, int(version[1]) if version else launch.FIRST_CODE_OBJECT_WITH_SIZES)
 
-    def body(self, callee: str, arguments: list[str], site: int) -> Body | None:
+    def body(self, callee: str, arguments: list[str], site: int) -> IntrinsicBody | None:
         """The body of a function that stands for this call, if the callee is known."""
         name = callee.removeprefix(_PREFIX)
         if callee.startswith(_PREFIX) and name not in arithmetic.INTRINSICS:
@@ -46,8 +46,10 @@ class Amdgcn:
             return None
         if exchange := waves.EXCHANGES.get(name):
             immediates = [argument.rpartition(" ")[2] for argument in arguments]
-            return Body(lambda code: exchange(waves.Meeting(code, self.wave, site, immediates)), True)
+            return IntrinsicBody(
+                lambda code: exchange(waves.LaneExchange(code, self.wave, site, immediates)), True
+            )
         if own := waves.LANE_WISE.get(name):
-            return Body(partial(own, wave=self.wave))
+            return IntrinsicBody(partial(own, wave=self.wave))
         body = arithmetic.INTRINSICS.get(name) or launch.query(name, self.code_object_version)
-        return Body(body) if body else None
+        return IntrinsicBody(body) if body else None

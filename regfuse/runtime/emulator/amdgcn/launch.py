@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from regfuse.runtime.emulator.host.abi import RECORD_BYTES
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, constant, i32
 from regfuse.runtime.emulator.ptx.special_registers import read_special_register
 from regfuse.runtime.invocation import Invocation
 
@@ -36,7 +36,7 @@ def records(invocation: Invocation) -> bytes:
     return bytes(data)
 
 
-def query(name: str, code_object_version: int) -> Callable[[Code], Value | None] | None:
+def query(name: str, code_object_version: int) -> Callable[[HostBuilder], HostValue | None] | None:
     if found := re.fullmatch(r"(workitem|workgroup)\.id\.([xyz])", name):
         return partial(read_special_register, name=f"{_IDS[found[1]]}.{found[2]}")
     if name == "dispatch.ptr":
@@ -51,16 +51,16 @@ def query(name: str, code_object_version: int) -> Callable[[Code], Value | None]
     return partial(_along_axis, products=products) if products else None
 
 
-def _record(code: Code, offset: int) -> Value:
+def _record(code: HostBuilder, offset: int) -> HostValue:
     start = code.emit("ptr", f"getelementptr i8, {code.call('ptr', 'regfuse.launch_records')}, i32 {offset}")
     return code.cast("addrspacecast", start, code.result_type)
 
 
-def _barrier(code: Code) -> None:
+def _barrier(code: HostBuilder) -> None:
     code.call("i32", "regfuse.barrier", i32(0), i32(0), constant("i1", 0), constant("i1", 1))
 
 
-def _along_axis(code: Code, products: list[list[str]]) -> Value:
+def _along_axis(code: HostBuilder, products: list[list[str]]) -> HostValue:
     result = constant("i64", products[-1][-1].startswith("n"))  # past the third, ids are 0 and sizes 1
     for number, axis in enumerate("xyz"):
         total = constant("i64", 0)

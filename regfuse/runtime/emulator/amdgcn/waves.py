@@ -8,7 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from regfuse.runtime.emulator.execution.memory import junk
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, bits_of, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import (
+    HostBuilder,
+    HostValue,
+    UntranslatableError,
+    bits_of,
+    constant,
+    i32,
+)
 
 _NOWHERE = 64  # a source lane that doesn't exist
 _ROW = 16
@@ -22,12 +29,12 @@ class Wave:
     permuted_lanes: int  # on gfx10 and gfx11, `ds.bpermute` keeps to each half of a wide wave
 
 
-def _lane(code: Code, wave: Wave) -> Value:
+def _lane(code: HostBuilder, wave: Wave) -> HostValue:
     return code.binary("and", code.call("i32", "regfuse.thread"), wave.lanes - 1)
 
 
-class Meeting:
-    def __init__(self, code: Code, wave: Wave, site: int, arguments: list[str]) -> None:
+class LaneExchange:
+    def __init__(self, code: HostBuilder, wave: Wave, site: int, arguments: list[str]) -> None:
         self.code, self.wave = code, wave
         self._site, self._arguments = site, arguments
         self.lane = _lane(code, wave)
@@ -37,13 +44,13 @@ class Meeting:
         text = self._arguments[position]
         return int(text == "true") if text in ("true", "false") else int(text)
 
-    def offer(self, value: Value) -> None:
+    def offer(self, value: HostValue) -> None:
         if value.bits > 64:
-            raise UnsupportedError(value.type)
+            raise UntranslatableError(value.type)
         bits = self.code.resize(self.code.as_integer(value), 64)
         self.members = self.code.call("i64", "regfuse.meet_wave", i32(self._site), i32(self.wave.lanes), bits)
 
-    def offer_of(self, lane: Value, if_absent: Value) -> Value:
+    def offer_of(self, lane: HostValue, if_absent: HostValue) -> HostValue:
         code, type_ = self.code, if_absent.type
         within = code.binary("and", lane, self.wave.lanes - 1)
         offer = code.call("i64", "regfuse.wave_offer", i32(self.wave.lanes), within)
@@ -53,44 +60,44 @@ class Meeting:
             is_present, code.from_integer(code.resize(offer, bits_of(type_)), type_), if_absent
         )
 
-    def look_up(self, entry: Callable[[int], int]) -> Value:
+    def look_up(self, entry: Callable[[int], int]) -> HostValue:
         """This lane's entry in a table of small numbers."""
         table = ", ".join(f"i8 {entry(lane)}" for lane in range(64))
         return self.code.resize(self.code.emit("i8", f"extractelement <64 x i8> <{table}>, {self.lane}"), 32)
 
-    def filled(self, number: int) -> Value:
+    def filled(self, number: int) -> HostValue:
         type_ = self.code.result_type
         return self.code.from_integer(constant(f"i{bits_of(type_)}", number), type_)
 
 
-def _read_first_lane(at: Meeting) -> Value:
+def _read_first_lane(at: LaneExchange) -> HostValue:
     at.offer(value := at.code.parameters[0])
     return at.offer_of(at.code.resize(at.code.intrinsic("cttz", at.members, constant("i1", 0)), 32), value)
 
 
-def _read_lane(at: Meeting) -> Value:
+def _read_lane(at: LaneExchange) -> HostValue:
     value, lane = at.code.parameters
     at.offer(value)
     return at.offer_of(at.code.binary("and", lane, at.wave.lanes - 1), at.filled(junk(64)))
 
 
-def _ballot(at: Meeting) -> Value:
+def _ballot(at: LaneExchange) -> HostValue:
     at.offer(at.code.parameters[0])
     votes = at.code.binary("and", at.code.call("i64", "regfuse.wave_ballot", i32(at.wave.lanes)), at.members)
     return at.code.resize(votes, bits_of(at.code.result_type))
 
 
-def _gather(at: Meeting) -> Value:
+def _gather(at: LaneExchange) -> HostValue:
     code, (address, value), span = at.code, at.code.parameters, at.wave.permuted_lanes
     at.offer(value)
     wanted = code.binary("and", code.binary("lshr", address, 2), span - 1)
     return at.offer_of(code.binary("or", code.binary("and", at.lane, -span), wanted), i32(0))
 
 
-def _swizzle(at: Meeting) -> Value:
+def _swizzle(at: LaneExchange) -> HostValue:
     pattern = at.immediate(1) & 0xFFFF
     if pattern >= 0xC000:  # rotations and FFT patterns
-        raise UnsupportedError(f"the swizzle {pattern:#x}")
+        raise UntranslatableError(f"the swizzle {pattern:#x}")
 
     def source(lane: int) -> int:
         if pattern & 0x8000:
@@ -101,7 +108,7 @@ def _swizzle(at: Meeting) -> Value:
     return at.offer_of(at.look_up(source), i32(0))
 
 
-def _data_parallel(at: Meeting) -> Value:
+def _data_parallel(at: LaneExchange) -> HostValue:
     """`update.dpp`, and `mov.dpp`, which has no old value to keep."""
     code = at.code
     control, rows, banks, zeroes_absent = (at.immediate(position) for position in range(-4, 0))
@@ -139,7 +146,7 @@ def _dpp_source(control: int, lane: int) -> int:
         0x143: (lane & 32) - 1,
     }
     if control not in lanes:
-        raise UnsupportedError(f"the DPP control {control:#x}")
+        raise UntranslatableError(f"the DPP control {control:#x}")
     return lanes[control] if lanes[control] >= 0 else _NOWHERE
 
 
@@ -147,7 +154,7 @@ def _within_quad(lane: int, selectors: int) -> int:
     return lane & -4 | selectors >> 2 * (lane % 4) & 3
 
 
-def _across_rows(at: Meeting, other_row: int) -> Value:
+def _across_rows(at: LaneExchange, other_row: int) -> HostValue:
     code, (old, value, low, high, *_) = at.code, at.code.parameters
     at.offer(value)
     shift = code.resize(code.binary("shl", code.binary("and", at.lane, _ROW - 1), 2), 64)
@@ -158,21 +165,21 @@ def _across_rows(at: Meeting, other_row: int) -> Value:
     return at.offer_of(code.binary("or", row, place), absent)
 
 
-def _count_below(code: Code, wave: Wave, half: int) -> Value:
+def _count_below(code: HostBuilder, wave: Wave, half: int) -> HostValue:
     mask, addend = code.parameters
     below = code.binary("sub", code.binary("shl", constant("i64", 1), code.resize(_lane(code, wave), 64)), 1)
     counted = code.binary("and", code.field(below, 32 * half, 32), mask)
     return code.binary("add", code.intrinsic("ctpop", counted), addend)
 
 
-def _write_lane(code: Code, wave: Wave) -> Value:
+def _write_lane(code: HostBuilder, wave: Wave) -> HostValue:
     value, lane, old = code.parameters
     return code.select(
         code.compare("eq", code.binary("and", lane, wave.lanes - 1), _lane(code, wave)), value, old
     )
 
 
-EXCHANGES: dict[str, Callable[[Meeting], Value | None]] = {
+EXCHANGES: dict[str, Callable[[LaneExchange], HostValue | None]] = {
     "readfirstlane": _read_first_lane,
     "readlane": _read_lane,
     "ballot": _ballot,
@@ -184,7 +191,7 @@ EXCHANGES: dict[str, Callable[[Meeting], Value | None]] = {
     "permlanex16": lambda at: _across_rows(at, _ROW),
     "wave.barrier": lambda at: at.offer(i32(0)),
 }
-LANE_WISE: dict[str, Callable[..., Value]] = {
+LANE_WISE: dict[str, Callable[..., HostValue]] = {
     "mbcnt.lo": lambda code, wave: _count_below(code, wave, 0),
     "mbcnt.hi": lambda code, wave: _count_below(code, wave, 1),
     "writelane": _write_lane,

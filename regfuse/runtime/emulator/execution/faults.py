@@ -4,68 +4,68 @@ import ctypes
 import signal
 from collections.abc import Sequence
 
-from regfuse.runtime.emulator.execution.memory import GLOBAL_STEP, Region
+from regfuse.runtime.emulator.execution.memory import GLOBAL_STEP, GuardedRegion
 from regfuse.runtime.emulator.execution.runtime import Stop
-from regfuse.runtime.emulator.host.abi import BARRIERS, Fault
+from regfuse.runtime.emulator.host.abi import BARRIERS, FaultCode
 from regfuse.runtime.pack_tags import Tag
 
 _NULL_PAGES = 1 << 16
 
 
-def describe_stray_write(regions: Sequence[Region]) -> str | None:
+def describe_stray_write(regions: Sequence[GuardedRegion]) -> str | None:
     for region in regions:
         if address := region.first_stray_write():
             return f"it wrote out of bounds, at {region.locate(address)}"
     return None
 
 
-def describe_stop(stop: Stop, regions: Sequence[Region], stacks: range, tags: Sequence[Tag]) -> str:
+def describe_stop(stop: Stop, regions: Sequence[GuardedRegion], stacks: range, tags: Sequence[Tag]) -> str:
     return f"thread {stop.thread} of block {stop.block} {_deed(stop, regions, stacks, tags)}"
 
 
-def _deed(stop: Stop, regions: Sequence[Region], stacks: range, tags: Sequence[Tag]) -> str:
+def _deed(stop: Stop, regions: Sequence[GuardedRegion], stacks: range, tags: Sequence[Tag]) -> str:
     first, second = stop.details[:2]
     match stop.fault:
-        case Fault.SIGNAL if first in (signal.SIGSEGV, signal.SIGBUS):
+        case FaultCode.SIGNAL if first in (signal.SIGSEGV, signal.SIGBUS):
             return _bad_access(second, regions, stacks)
-        case Fault.SIGNAL:
+        case FaultCode.SIGNAL:
             return f"crashed ({signal.strsignal(first)})"
-        case Fault.TRAP:
+        case FaultCode.TRAP:
             return "trapped"
-        case Fault.ASSERTION:
+        case FaultCode.ASSERTION:
             return f"failed the assertion `{_text_at(first)}` at {_text_at(second)}:{stop.details[2]}"
-        case Fault.UNREACHABLE:
+        case FaultCode.UNREACHABLE:
             return "reached code that is marked unreachable"
-        case Fault.DEADLOCK if first < BARRIERS:
+        case FaultCode.DEADLOCK if first < BARRIERS:
             return f"is in a deadlock at barrier {first}, which other threads never reach"
-        case Fault.DEADLOCK:
+        case FaultCode.DEADLOCK:
             return (
                 f"is in a deadlock at a warp operation, which some lanes of mask {second:#010x} never reach"
             )
-        case Fault.DIVERGENT_WAVE:
+        case FaultCode.DIVERGENT_WAVE:
             return "ran a cross-lane operation in only a part of its wave, which the CPU can't follow"
-        case Fault.NOT_A_MEMBER:
+        case FaultCode.NOT_A_MEMBER:
             return f"ran a warp operation with mask {first:#010x}, which leaves out its own lane"
-        case Fault.NO_SUCH_BARRIER:
+        case FaultCode.NO_SUCH_BARRIER:
             return f"used barrier {first}, but a block has only {BARRIERS}"
-        case Fault.BROKEN_PROMISE:
+        case FaultCode.BROKEN_PROMISE:
             return tags[first].broken_by(second)
-        case Fault.MISALIGNED:
+        case FaultCode.MISALIGNED:
             return f"used a misaligned address for an access of {first} bytes"
-        case Fault.WRONG_SPACE if first < _NULL_PAGES:
+        case FaultCode.WRONG_SPACE if first < _NULL_PAGES:
             return "used a null pointer"
-        case Fault.WRONG_SPACE:
+        case FaultCode.WRONG_SPACE:
             return f"went out of bounds, at address {first:#x}, which is not in the access's state space"
-        case Fault.OUTSIDE_LOCAL:
+        case FaultCode.OUTSIDE_LOCAL:
             offset = ctypes.c_int64(first).value
             return f"went out of bounds, at offset {offset} of a local variable, which has {second} bytes"
-        case Fault.STACK_OVERFLOW:
+        case FaultCode.STACK_OVERFLOW:
             return "overflowed its stack"
-        case Fault.NO_SUCH_TARGET:
+        case FaultCode.NO_SUCH_TARGET:
             return "branched or called to an address that is not among the targets"
 
 
-def _bad_access(address: int, regions: Sequence[Region], stacks: range) -> str:
+def _bad_access(address: int, regions: Sequence[GuardedRegion], stacks: range) -> str:
     if address < _NULL_PAGES:  # x86 reports the other two with no address
         return "used a null, misaligned or wild pointer"
     if address in stacks:

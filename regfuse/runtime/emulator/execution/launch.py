@@ -13,12 +13,12 @@ import llvmlite.binding as llvm
 from regfuse.runtime.emulator.execution import memory
 from regfuse.runtime.emulator.execution.faults import describe_stop, describe_stray_write
 from regfuse.runtime.emulator.execution.isolation import run_in_fork
-from regfuse.runtime.emulator.execution.memory import Region
+from regfuse.runtime.emulator.execution.memory import GuardedRegion
 from regfuse.runtime.emulator.execution.runtime import this_workers_runtime
 from regfuse.runtime.emulator.host import jit
 from regfuse.runtime.emulator.host.abi import MAX_THREADS
-from regfuse.runtime.emulator.host.module import Storage, Variable
-from regfuse.runtime.emulator.llvm.translation import retarget
+from regfuse.runtime.emulator.host.module import HostVariable, VariableKind
+from regfuse.runtime.emulator.llvm.translation import translate_ir
 from regfuse.runtime.emulator.ptx.module import is_ptx
 from regfuse.runtime.emulator.ptx.translation import translate_module
 from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError, Outputs
@@ -57,7 +57,7 @@ class _Program:
         if is_ptx(ir):
             self._source = translate_module(ir, kernels, check_promises)
         else:
-            self._source = retarget(_reprint(ir, context), kernels, check_promises, arch)
+            self._source = translate_ir(_reprint(ir, context), kernels, check_promises, arch)
         try:
             self._module = llvm.parse_assembly(self._source.text + self._runtime.declarations, context)
             self._engine = resources.enter_context(jit.create_engine(self._module, optimize=False))
@@ -65,8 +65,8 @@ class _Program:
         except RuntimeError as error:
             complaint = " ".join(str(error).split())
             raise CannotRunError(f"the kernel could not be translated for the CPU: {complaint}") from None
-        self._variables: dict[Variable, Region] = {}
-        self._mappings: dict[Variable, int] = {}  # not those first asked for, if addresses are short
+        self._variables: dict[HostVariable, GuardedRegion] = {}
+        self._mappings: dict[HostVariable, int] = {}  # not those first asked for, if addresses are short
         with ExitStack() as memory_in_use:
             self._addresses = self._place_variables(memory_in_use)
         for variable, address in self._addresses.items():
@@ -103,9 +103,11 @@ class _Program:
             if self._place_variables(resources) != self._addresses:
                 raise CannotRunError("the addresses of the module's variables are no longer free on the CPU")
             given = dict(invocation.variables)
-            for variable in self._stored_as(Storage.WRITABLE, Storage.READ_ONLY, Storage.CONSTANT):
+            for variable in self._stored_as(
+                VariableKind.WRITABLE, VariableKind.READ_ONLY, VariableKind.CONSTANT
+            ):
                 self._initialize(variable, given.get(variable.name, b""))
-            writable = self._stored_as(Storage.WRITABLE)
+            writable = self._stored_as(VariableKind.WRITABLE)
             buffers = {
                 number: _place_buffer(number, invocation.name_of(number), buffer, resources)
                 for number, buffer in invocation.buffers.items()
@@ -123,11 +125,13 @@ class _Program:
                 {variable.name: self._variables[variable].read() for variable in writable},
             )
 
-    def _execute(self, invocation: Invocation, buffers: dict[int, Region], dynamic: Region) -> None:
+    def _execute(
+        self, invocation: Invocation, buffers: dict[int, GuardedRegion], dynamic: GuardedRegion
+    ) -> None:
         values = invocation.values({number: region.address for number, region in buffers.items()})
         storage, pointers = _lay_out(values)
         entry = self._engine.get_function_address(self._source.kernels[invocation.kernel].entry)
-        shared = [dynamic, *(self._variables[variable] for variable in self._stored_as(Storage.SHARED))]
+        shared = [dynamic, *(self._variables[variable] for variable in self._stored_as(VariableKind.SHARED))]
         stop = self._runtime.run_grid(invocation, entry, ctypes.addressof(pointers), shared)
         del storage  # the kernel has read its arguments from there until now
 
@@ -137,39 +141,39 @@ class _Program:
         if stray_write := describe_stray_write(regions):
             raise KernelFaultError(stray_write)
 
-    def _place_variables(self, resources: ExitStack) -> dict[Variable, int]:
+    def _place_variables(self, resources: ExitStack) -> dict[HostVariable, int]:
         """In an order that two builds of one program share, so that their addresses agree."""
         self._variables = {}
         ordered = sorted(self._source.variables, key=lambda each: each.name)
         return {variable: self._place(variable, resources) for variable in ordered}
 
-    def _place(self, variable: Variable, resources: ExitStack) -> int:
-        if variable.storage is Storage.DYNAMIC_SHARED:
+    def _place(self, variable: HostVariable, resources: ExitStack) -> int:
+        if variable.storage is VariableKind.DYNAMIC_SHARED:
             return memory.window_address(memory.SHARED_WINDOW, _DYNAMIC_SHARED_SLOT)
         name, size = f"the {variable.storage.value} {variable.name}", self._size_of(variable.symbol)
         slot = len(self._stored_as(variable.storage))
-        if variable.storage is Storage.SHARED:
+        if variable.storage is VariableKind.SHARED:
             region = memory.window_region(name, size, memory.SHARED_WINDOW, _DYNAMIC_SHARED_SLOT + 1 + slot)
-        elif variable.storage is Storage.CONSTANT:
+        elif variable.storage is VariableKind.CONSTANT:
             region = memory.window_region(name, size, memory.CONSTANT_WINDOW, slot)
         else:
-            base = memory.VARIABLES_BASE if variable.storage is Storage.WRITABLE else memory.TABLES_BASE
+            base = memory.VARIABLES_BASE if variable.storage is VariableKind.WRITABLE else memory.TABLES_BASE
             near = self._mappings.get(variable, base + slot * memory.GLOBAL_STEP)
-            region = Region(name, size, memory.GLOBAL_ALIGNMENT, near)
+            region = GuardedRegion(name, size, memory.GLOBAL_ALIGNMENT, near)
             self._mappings[variable] = region.mapping
         resources.callback(region.close)
         self._variables[variable] = region
         return region.address
 
-    def _initialize(self, variable: Variable, given: bytes) -> None:
+    def _initialize(self, variable: HostVariable, given: bytes) -> None:
         region = self._variables[variable]
         if variable.initializer:
             region.write(self._engine.get_global_value_address(variable.initializer))
         ctypes.memmove(region.address, given, min(len(given), region.size))
-        if variable.storage is not Storage.WRITABLE:
+        if variable.storage is not VariableKind.WRITABLE:
             region.make_read_only()
 
-    def _stored_as(self, *storages: Storage) -> list[Variable]:
+    def _stored_as(self, *storages: VariableKind) -> list[HostVariable]:
         return [variable for variable in self._variables if variable.storage in storages]
 
     def _size_of(self, symbol: str) -> int:
@@ -187,9 +191,9 @@ def _reprint(ir: str, context: llvm.ContextRef) -> str:
         raise InputError(f"the IR is not valid: {' '.join(str(error).split())}") from None
 
 
-def _place_buffer(number: int, name: str, buffer: Buffer, resources: ExitStack) -> Region:
+def _place_buffer(number: int, name: str, buffer: Buffer, resources: ExitStack) -> GuardedRegion:
     near = memory.BUFFERS_BASE + number * memory.GLOBAL_STEP
-    region = Region(f"the buffer in {name}", len(buffer.data), memory.GLOBAL_ALIGNMENT, near)
+    region = GuardedRegion(f"the buffer in {name}", len(buffer.data), memory.GLOBAL_ALIGNMENT, near)
     resources.callback(region.close)
     region.write(buffer.data)
     return region

@@ -64,7 +64,7 @@ def allow(address: int, size: int, protection: int = mmap.PROT_READ | mmap.PROT_
         raise CannotRunError(f"could not allocate {size:,} bytes to run the kernel on the CPU")
 
 
-class Region:
+class GuardedRegion:
     """`size` zeroed bytes at `address`, ending as close to a guard page as their alignment allows."""
 
     def __init__(self, name: str, size: int, alignment: int, near: int) -> None:
@@ -119,12 +119,12 @@ def window_address(window: range, slot: int) -> int:
     return window.start + slot * WINDOW_STEP + GUARD_BYTES
 
 
-def window_region(name: str, size: int, window: range, slot: int) -> Region:
+def window_region(name: str, size: int, window: range, slot: int) -> GuardedRegion:
     """A region with a 32-bit address, which doesn't depend on its size."""
     if size > WINDOW_STEP - 2 * GUARD_BYTES:
         raise CannotRunError(f"{name} has {size:,} bytes, which is more than any GPU offers")
     address = window_address(window, slot)
-    region = Region(name, size, mmap.PAGESIZE, address - GUARD_BYTES)
+    region = GuardedRegion(name, size, mmap.PAGESIZE, address - GUARD_BYTES)
     if region.address != address or address not in window:
         region.close()
         raise CannotRunError(f"no 32-bit address is free for {name} on the CPU")

@@ -19,21 +19,21 @@ import llvmlite.binding as llvm
 
 from regfuse.runtime.emulator.amdgcn.launch import records
 from regfuse.runtime.emulator.execution import memory
-from regfuse.runtime.emulator.execution.memory import JUNK_BYTE, Region, allow, libc, reserve
+from regfuse.runtime.emulator.execution.memory import JUNK_BYTE, GuardedRegion, allow, libc, reserve
 from regfuse.runtime.emulator.host import jit
 from regfuse.runtime.emulator.host.abi import (
     MAX_THREADS,
     RECORD_BYTES,
     STACK_BYTES,
     STACK_STEP,
-    Fault,
+    FaultCode,
     Geometry,
 )
 from regfuse.runtime.invocation import Dimensions, Invocation
 
 _SOURCES = ("scheduler.ll", "synchronization.ll", "waves.ll", "rounding.ll", "addresses.ll")
 _CONSTANTS = {
-    **{fault.name: fault.value for fault in Fault},
+    **{fault.name: fault.value for fault in FaultCode},
     "STACK_STEP": STACK_STEP,
     "RECORD_BYTES": RECORD_BYTES,
     "WINDOW_STEP": memory.WINDOW_STEP,
@@ -52,7 +52,7 @@ _SIGNAL_STACK_BYTES = 1 << 18
 class Stop:
     """Why a grid didn't finish, and where."""
 
-    fault: Fault
+    fault: FaultCode
     details: tuple[int, ...]  # for a deadlock: the operation and mask that `thread` waits with
     block: Dimensions
     thread: Dimensions
@@ -95,7 +95,7 @@ class Runtime:
         self._words("stacks", 1)[0] = start
 
     def run_grid(
-        self, invocation: Invocation, entry: int, arguments: int, shared: Sequence[Region]
+        self, invocation: Invocation, entry: int, arguments: int, shared: Sequence[GuardedRegion]
     ) -> Stop | None:
         """Call `entry(arguments)` in every thread. Both integers are addresses."""
         threads = math.prod(invocation.block)
@@ -115,15 +115,15 @@ class Runtime:
                     region.fill(JUNK_BYTE)
                 self._run_block(threads)
                 if fault[0]:
-                    return self._stop(Fault(fault[0]), tuple(fault[1:]), block, invocation.block)
+                    return self._stop(FaultCode(fault[0]), tuple(fault[1:]), block, invocation.block)
         return None
 
-    def _stop(self, fault: Fault, details: tuple[int, ...], block: Dimensions, size: Dimensions) -> Stop:
+    def _stop(self, fault: FaultCode, details: tuple[int, ...], block: Dimensions, size: Dimensions) -> Stop:
         thread = self._integers("thread", 1)[0]
         in_waves = [index for index, site in enumerate(self._integers("wave_sites", MAX_THREADS)) if site]
-        if fault is Fault.DEADLOCK and in_waves:
-            fault, thread = Fault.DIVERGENT_WAVE, in_waves[0]
-        elif fault is Fault.DEADLOCK:
+        if fault is FaultCode.DEADLOCK and in_waves:
+            fault, thread = FaultCode.DIVERGENT_WAVE, in_waves[0]
+        elif fault is FaultCode.DEADLOCK:
             live = self._integers("live", 32)
             thread = next(index for index in range(MAX_THREADS) if live[index // 32] >> index % 32 & 1)
             details = divmod(self._words("awaited", MAX_THREADS)[thread], 1 << 32)

@@ -10,7 +10,7 @@ LOCAL_RECORD_BYTES = 32  # what the runtime keeps for each local variable of PTX
 BARRIERS = 16  # a meeting's operation below this is the barrier of that number
 
 
-class Fault(IntEnum):
+class FaultCode(IntEnum):
     SIGNAL = 1  # details: its number, the address
     TRAP = 2
     ASSERTION = 3  # details: the addresses of the condition's text and the file's name, the line

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from regfuse.runtime.emulator.host.abi import Fault
+from regfuse.runtime.emulator.host.abi import FaultCode
 
 Signature = tuple[str, tuple[str, ...]]  # the result's type and the parameters'
 
@@ -24,11 +24,11 @@ _NANS = {
 }
 
 
-class UnsupportedError(Exception):
+class UntranslatableError(Exception):
     """Names a construct that has no exact translation."""
 
 
-class Value(NamedTuple):
+class HostValue(NamedTuple):
     type: str
     text: str
 
@@ -55,10 +55,10 @@ def bits_of(type_: str) -> int:
         return (lanes or 1) * int(element[1:])
     if type_.startswith("ptr"):
         return 64
-    raise UnsupportedError(f"an operand of type {type_}")
+    raise UntranslatableError(f"an operand of type {type_}")
 
 
-def constant(type_: str, number: float | str) -> Value:
+def constant(type_: str, number: float | str) -> HostValue:
     """In every lane, if the type is a vector."""
     lanes, element = _shape(type_)
     if isinstance(number, str):
@@ -67,57 +67,57 @@ def constant(type_: str, number: float | str) -> Value:
         text = "0x" + struct.pack(">d", number).hex()
     else:
         text = str(int(number) % (1 << bits_of(element)))
-    return Value(type_, f"splat ({element} {text})" if lanes else text)
+    return HostValue(type_, f"splat ({element} {text})" if lanes else text)
 
 
-def i32(number: int) -> Value:
+def i32(number: int) -> HostValue:
     return constant("i32", number)
 
 
-class Code:
+class HostBuilder:
     """Where a method takes a number in place of a value, it has the type of the value beside it."""
 
     def __init__(self, signature: Signature) -> None:
         self.result_type = signature[0]
-        self.parameters = [Value(type_, f"%p{index}") for index, type_ in enumerate(signature[1])]
+        self.parameters = [HostValue(type_, f"%p{index}") for index, type_ in enumerate(signature[1])]
         self._slots: list[str] = []
         self._entry: list[str] = []
         self._lines: list[str] = []
         self._names = itertools.count()
 
-    def finish(self, name: str, result: Value | None, linkage: str = "internal") -> str:
+    def finish(self, name: str, result: HostValue | None, linkage: str = "internal") -> str:
         header = f"define {linkage} {self.result_type} {name}({', '.join(map(str, self.parameters))}) {{"
         return "\n".join([header, *self._slots, *self._entry, *self._lines, f"ret {result or 'void'}", "}\n"])
 
-    def emit(self, type_: str, instruction: str) -> Value:
-        value = Value(type_, f"%v{next(self._names)}")
+    def emit(self, type_: str, instruction: str) -> HostValue:
+        value = HostValue(type_, f"%v{next(self._names)}")
         self._lines.append(instruction if type_ == "void" else f"{value.text} = {instruction}")
         return value
 
-    def slot(self, initial: Value) -> Value:
+    def slot(self, initial: HostValue) -> HostValue:
         """A local variable's address."""
-        address = Value("ptr", f"%s{len(self._slots)}")
+        address = HostValue("ptr", f"%s{len(self._slots)}")
         self._slots.append(f"{address.text} = alloca {initial.type}")
         self.store(initial, address)
         return address
 
-    def reserve(self, size: int) -> Value:
+    def reserve(self, size: int) -> HostValue:
         """The address of that many bytes on the stack."""
-        address = Value("ptr", f"%s{len(self._slots)}")
+        address = HostValue("ptr", f"%s{len(self._slots)}")
         self._slots.append(f"{address.text} = alloca [{size} x i8], align 16")
         return address
 
-    def offset(self, address: Value, size: int) -> Value:
+    def offset(self, address: HostValue, size: int) -> HostValue:
         return self.emit("ptr", f"getelementptr i8, {address}, i64 {size}") if size else address
 
-    def load(self, type_: str, address: Value) -> Value:
+    def load(self, type_: str, address: HostValue) -> HostValue:
         return self.emit(type_, f"load volatile {type_}, {address}, align 1")
 
-    def store(self, value: Value, address: Value) -> None:
+    def store(self, value: HostValue, address: HostValue) -> None:
         self.emit("void", f"store volatile {value}, {address}, align 1")
 
     @contextlib.contextmanager
-    def only_if(self, condition: Value) -> Iterator[None]:
+    def only_if(self, condition: HostValue) -> Iterator[None]:
         label = f"b{next(self._names)}"
         self._lines += [f"br {condition}, label %{label}, label %{label}.end", f"{label}:"]
         yield
@@ -136,48 +136,48 @@ class Code:
     def jump(self, block: str) -> None:
         self._lines += [f"br label %{block}", f"b{next(self._names)}:"]
 
-    def switch(self, index: Value, blocks: list[str]) -> None:
+    def switch(self, index: HostValue, blocks: list[str]) -> None:
         """Goes on here if there is no block with that index."""
         cases = " ".join(f"{index.type} {number}, label %{block}" for number, block in enumerate(blocks))
         otherwise = f"b{next(self._names)}"
         self._lines += [f"switch {index}, label %{otherwise} [{cases}]", f"{otherwise}:"]
 
-    def call(self, type_: str, function: str, *arguments: Value) -> Value:
+    def call(self, type_: str, function: str, *arguments: HostValue) -> HostValue:
         return self.emit(type_, f"call {type_} @{function}({', '.join(map(str, arguments))})")
 
-    def intrinsic(self, name: str, first: Value, *others: Value | float) -> Value:
+    def intrinsic(self, name: str, first: HostValue, *others: HostValue | float) -> HostValue:
         """One whose result has the type of its first operand."""
         return self.call(first.type, f"llvm.{name}", first, *(_like(first, other) for other in others))
 
-    def fault(self, kind: Fault, *details: Value) -> None:
+    def fault(self, kind: FaultCode, *details: HostValue) -> None:
         zero = constant("i64", 0)
         self.call("void", "regfuse.fault", constant("i64", kind), *(*details, zero, zero, zero)[:3])
 
-    def binary(self, opcode: str, left: Value, right: Value | float) -> Value:
+    def binary(self, opcode: str, left: HostValue, right: HostValue | float) -> HostValue:
         return self.emit(left.type, f"{opcode} {left}, {_like(left, right).text}")
 
-    def invert(self, value: Value) -> Value:
+    def invert(self, value: HostValue) -> HostValue:
         return self.binary("xor", value, -1)
 
-    def compare(self, predicate: str, left: Value, right: Value | float) -> Value:
+    def compare(self, predicate: str, left: HostValue, right: HostValue | float) -> HostValue:
         lanes, element = _shape(left.type)
         opcode = "fcmp" if element in _FLOAT_BITS else "icmp"
         truth = f"<{lanes} x i1>" if lanes else "i1"
         return self.emit(truth, f"{opcode} {predicate} {left}, {_like(left, right).text}")
 
-    def select(self, condition: Value, chosen: Value | float, otherwise: Value) -> Value:
+    def select(self, condition: HostValue, chosen: HostValue | float, otherwise: HostValue) -> HostValue:
         return self.emit(otherwise.type, f"select {condition}, {_like(otherwise, chosen)}, {otherwise}")
 
-    def cast(self, opcode: str, value: Value, type_: str) -> Value:
+    def cast(self, opcode: str, value: HostValue, type_: str) -> HostValue:
         return value if value.type == type_ else self.emit(type_, f"{opcode} {value} to {type_}")
 
-    def resize(self, value: Value, bits: int, signed: bool = False) -> Value:
+    def resize(self, value: HostValue, bits: int, signed: bool = False) -> HostValue:
         return self.cast("trunc" if bits < value.bits else "sext" if signed else "zext", value, f"i{bits}")
 
-    def field(self, value: Value, start: Value | int, bits: int) -> Value:
+    def field(self, value: HostValue, start: HostValue | int, bits: int) -> HostValue:
         return self.resize(self.binary("lshr", value, start) if start else value, bits)
 
-    def join(self, parts: list[Value]) -> Value:
+    def join(self, parts: list[HostValue]) -> HostValue:
         """The parts side by side in one integer, the first of them lowest."""
         total = sum(part.bits for part in parts)
         whole = self.resize(parts[0], total)
@@ -185,19 +185,19 @@ class Code:
             whole = self.binary("or", whole, self.binary("shl", self.resize(part, total), index * part.bits))
         return whole
 
-    def as_integer(self, value: Value) -> Value:
+    def as_integer(self, value: HostValue) -> HostValue:
         return self.cast("ptrtoint" if value.type.startswith("ptr") else "bitcast", value, f"i{value.bits}")
 
-    def from_integer(self, value: Value, type_: str) -> Value:
+    def from_integer(self, value: HostValue, type_: str) -> HostValue:
         return self.cast("inttoptr" if type_.startswith("ptr") else "bitcast", value, type_)
 
-    def one_nan(self, value: Value) -> Value:
+    def one_nan(self, value: HostValue) -> HostValue:
         element = _shape(value.type)[1]
         if element not in _NANS:
-            raise UnsupportedError(f"arithmetic on {element}")
+            raise UntranslatableError(f"arithmetic on {element}")
         return self.select(self.compare("uno", value, value), constant(value.type, _NANS[element]), value)
 
-    def divide(self, opcode: str, dividend: Value, divisor: Value) -> Value:
+    def divide(self, opcode: str, dividend: HostValue, divisor: HostValue) -> HostValue:
         """Never traps, as on a GPU: a zero divisor gives all ones, and an overflow wraps."""
         by_zero = unsafe = self.compare("eq", divisor, 0)
         if opcode.startswith("s"):
@@ -206,5 +206,5 @@ class Code:
         return self.select(by_zero, -1, self.binary(opcode, dividend, self.select(unsafe, 1, divisor)))
 
 
-def _like(model: Value, value: Value | float) -> Value:
-    return value if isinstance(value, Value) else constant(model.type, value)
+def _like(model: HostValue, value: HostValue | float) -> HostValue:
+    return value if isinstance(value, HostValue) else constant(model.type, value)

@@ -12,7 +12,7 @@ from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import CannotRunError, InputError
 
 
-class Storage(Enum):
+class VariableKind(Enum):
     WRITABLE = "variable"
     READ_ONLY = "read-only variable"
     CONSTANT = "constant variable"
@@ -21,15 +21,15 @@ class Storage(Enum):
 
 
 @dataclass(frozen=True)
-class Variable:
+class HostVariable:
     name: str
     symbol: str
-    storage: Storage
+    storage: VariableKind
     initializer: str | None  # the symbol that holds its first contents, unless those are zeros
 
 
 @dataclass(frozen=True)
-class Kernel:
+class HostKernel:
     entry: str
     parameters: tuple[str, ...]  # for each, a symbol that is declared with its type
     required_block: tuple[int, ...] | None
@@ -39,8 +39,8 @@ class Kernel:
 @dataclass(frozen=True)
 class HostModule:
     text: str
-    kernels: dict[str, Kernel]
-    variables: list[Variable]
+    kernels: dict[str, HostKernel]
+    variables: list[HostVariable]
     tags: list[Tag]
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from regfuse.runtime.emulator.amdgcn.intrinsics import Amdgcn
-from regfuse.runtime.emulator.host.abi import Fault
-from regfuse.runtime.emulator.host.ir_builder import Code, Signature, UnsupportedError, Value
+from regfuse.runtime.emulator.host.abi import FaultCode
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, Signature, UntranslatableError
 from regfuse.runtime.emulator.llvm.intrinsics import as_ptx
 from regfuse.runtime.emulator.ptx.inline import translate
 
@@ -34,13 +34,13 @@ class Helpers:
         site = len(self._names) + 1
         found = self._amdgcn.body(name, arguments, site) if self._amdgcn else None
         if not found and not name.startswith("llvm."):
-            raise UnsupportedError(f"the external function {name}")
+            raise UntranslatableError(f"the external function {name}")
         try:
             if found:
                 return self._define(site if found.is_for_one_call else name, signature, found.build)
             return self.assembly(*as_ptx(name, signature), signature)
-        except UnsupportedError:
-            raise UnsupportedError(f"the intrinsic {name}") from None
+        except UntranslatableError:
+            raise UntranslatableError(f"the intrinsic {name}") from None
 
     def one_nan(self, type_: str) -> str:
         return self._define("one NaN", (type_, (type_,)), lambda code: code.one_nan(code.parameters[0]))
@@ -50,15 +50,17 @@ class Helpers:
             opcode, (type_, (type_, type_)), lambda code: code.divide(opcode, *code.parameters)
         )
 
-    def _define(self, purpose: Hashable, signature: Signature, build: Callable[[Code], Value | None]) -> str:
+    def _define(
+        self, purpose: Hashable, signature: Signature, build: Callable[[HostBuilder], HostValue | None]
+    ) -> str:
         if (purpose, signature) not in self._names:
             name = f"@regfuse.helper.{len(self._names)}"
-            code = Code(signature)
+            code = HostBuilder(signature)
             self._definitions.append(code.finish(name, build(code)))
             self._names[purpose, signature] = name
         return self._names[purpose, signature]
 
 
-def _fail_assertion(code: Code) -> None:
+def _fail_assertion(code: HostBuilder) -> None:
     condition, file, line = (code.resize(code.as_integer(value), 64) for value in code.parameters[:3])
-    code.fault(Fault.ASSERTION, condition, file, line)
+    code.fault(FaultCode.ASSERTION, condition, file, line)

@@ -8,8 +8,8 @@ import re
 
 from regfuse.runtime.emulator.amdgcn.intrinsics import Amdgcn
 from regfuse.runtime.emulator.execution.memory import JUNK_BYTE, junk
-from regfuse.runtime.emulator.host.abi import Fault
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
+from regfuse.runtime.emulator.host.abi import FaultCode
+from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
 from regfuse.runtime.emulator.llvm.helpers import Helpers
 from regfuse.runtime.emulator.llvm.intrinsics import IGNORED, NAN_PRODUCING, host_intrinsic
 from regfuse.runtime.emulator.llvm.module_text import ModuleText, leading_type, split_list
@@ -43,7 +43,7 @@ class InstructionRewriter:
         self._function = function
         try:
             return "\n".join(map(self._line, _LICENCES.sub("", function).split("\n")))
-        except UnsupportedError as construct:
+        except UntranslatableError as construct:
             remedy = "Compare the two builds on an AMD GPU yourself." if self._is_amdgcn else "Use a GPU."
             raise CannotRunError(f"{name} uses {construct}, which can't run on the CPU", remedy) from None
 
@@ -58,7 +58,7 @@ class InstructionRewriter:
             return self._call(line, result, rest)
         self._check_addresses(line)
         if re.search(r"addrspace\([789]\)", line) and self._is_amdgcn:
-            raise UnsupportedError("a buffer pointer")
+            raise UntranslatableError("a buffer pointer")
         if opcode in _FLOAT_RESULTS:
             return self._with_one_nan(result, leading_type(rest), f"{opcode} {rest}")
         if opcode in _DIVISIONS:
@@ -71,9 +71,9 @@ class InstructionRewriter:
         if opcode == "getelementptr" and self._narrow_spaces:
             return self._wrapping_offset(result, rest) or line
         if opcode == "unreachable":
-            return f"  call void @regfuse.fault(i64 {Fault.UNREACHABLE}, i64 0, i64 0, i64 0)\n{line}"
+            return f"  call void @regfuse.fault(i64 {FaultCode.UNREACHABLE}, i64 0, i64 0, i64 0)\n{line}"
         if opcode == "inttoptr" and rest.endswith("addrspace(5)") and "5" in self._narrow_spaces:
-            raise UnsupportedError("a private pointer made from an integer")
+            raise UntranslatableError("a private pointer made from an integer")
         if opcode in ("load", "store"):
             self._check_pointer_width(rest)
         if opcode in ("atomicrmw", "cmpxchg") or rest.startswith(("volatile ", "atomic ")):
@@ -95,7 +95,7 @@ class InstructionRewriter:
             assembly, constraints = map(self._module.literal, call.group("assembly", "constraints"))
             try:
                 target = self.helpers.assembly(assembly, constraints, signature)
-            except UnsupportedError:
+            except UntranslatableError:
                 # CUDA's headers read registers such as `envreg` for objects that then go unused.
                 if " sideeffect " in line or "~{memory}" in constraints or self._matters(result):
                     raise
@@ -140,14 +140,14 @@ class InstructionRewriter:
 
     def _check_addresses(self, text: str) -> None:
         if name := self._module.external_function_in(text):
-            raise UnsupportedError(f"the address of the external function {name}")
+            raise UntranslatableError(f"the address of the external function {name}")
 
     def _check_pointer_width(self, access: str) -> None:
         """Every pointer has 64 bits here, which shows only when a shorter one is kept in memory."""
         if self._narrow_spaces:
             type_ = leading_type(re.sub(r"^(atomic )?(volatile )?", "", access))
             if any(f"addrspace({space})" in type_ for space in self._narrow_spaces):
-                raise UnsupportedError("a 32-bit pointer held in memory")
+                raise UntranslatableError("a 32-bit pointer held in memory")
 
     def _matters(self, value: str | None) -> bool:
         """Whether the result is used. A call without one is there for its effect."""

@@ -5,7 +5,7 @@ The PTX translator then gives that instruction its meaning, so each operation is
 
 import re
 
-from regfuse.runtime.emulator.host.ir_builder import Signature, UnsupportedError, bits_of
+from regfuse.runtime.emulator.host.ir_builder import Signature, UntranslatableError, bits_of
 from regfuse.runtime.emulator.llvm.module_text import split_list
 
 # Hints, and the ordering of memory, which a single host thread keeps anyway.
@@ -141,4 +141,4 @@ def _instruction(name: str, results: list[str]) -> str:
             spellings = {"type": _TYPES, "source": _TYPES, "integral": _TO_INTEGER}
             spelled = {key: spellings.get(key, {}).get(text, text) for key, text in fields.items()}
             return template.format(bits=bits_of(results[0]) if results else 0, **spelled)
-    raise UnsupportedError(name)
+    raise UntranslatableError(name)

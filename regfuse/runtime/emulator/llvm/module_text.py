@@ -19,7 +19,7 @@ _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
 
 
 @dataclass(frozen=True)
-class Symbol:
+class GlobalDefinition:
     name: str  # as the user knows it
     label: str  # as `text` refers to it, such as "@device.3"
     text: str
@@ -48,7 +48,7 @@ class ModuleText:
         by_name = {_SYMBOL.findall(each)[0]: each for each in entities if each.startswith(("de", "@"))}
         labels = {name: f"@device.{number}" for number, name in enumerate(by_name)}
         self.symbols = {
-            labels[name]: Symbol(
+            labels[name]: GlobalDefinition(
                 self.literal(name[1:]), labels[name], _SYMBOL.sub(lambda m: labels.get(m[0], m[0]), entity)
             )
             for name, entity in by_name.items()
@@ -63,7 +63,7 @@ class ModuleText:
         plain = re.sub(rb"\\(\\|\w\w)", lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), escaped)
         return plain.decode(errors="replace")
 
-    def attribute(self, function: Symbol, key: str) -> str | None:
+    def attribute(self, function: GlobalDefinition, key: str) -> str | None:
         group = re.search(r"#\d+", function.text.partition("\n")[0])
         attributes = self.unmask(self._attribute_groups[group[0]]) if group else ""
         found = re.search(f'"{re.escape(key)}"="([^"]*)"', attributes)
@@ -74,7 +74,9 @@ class ModuleText:
         symbols = (self.symbols[label] for label in _RENAMED.findall(text))
         return next((symbol.name for symbol in symbols if symbol.text.startswith("declare")), None)
 
-    def reachable(self, roots: Iterable[Symbol], through_functions: bool = True) -> list[Symbol]:
+    def reachable(
+        self, roots: Iterable[GlobalDefinition], through_functions: bool = True
+    ) -> list[GlobalDefinition]:
         """The roots and all that they refer to, in the module's order."""
         pending = list(roots)
         seen = {root.label for root in pending}

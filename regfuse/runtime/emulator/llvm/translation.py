@@ -6,15 +6,15 @@ from collections.abc import Collection
 
 from regfuse.runtime.emulator.amdgcn.intrinsics import Amdgcn
 from regfuse.runtime.emulator.host.module import (
+    HostKernel,
     HostModule,
-    Kernel,
-    Storage,
-    Variable,
+    HostVariable,
+    VariableKind,
     check_has_kernel,
     check_no_clusters,
 )
 from regfuse.runtime.emulator.llvm.instructions import InstructionRewriter
-from regfuse.runtime.emulator.llvm.module_text import ModuleText, Symbol, leading_type, split_list
+from regfuse.runtime.emulator.llvm.module_text import GlobalDefinition, ModuleText, leading_type, split_list
 from regfuse.runtime.pack_tags import Tag, replace_tags
 from regfuse.support.errors import CannotRunError
 
@@ -28,7 +28,7 @@ _VARIABLE = re.compile(
 )
 
 
-def retarget(
+def translate_ir(
     printed: str, kernel_names: Collection[str], check_promises: bool, arch: str | None
 ) -> HostModule:
     checked, tags = replace_tags(printed, _check_promise if check_promises else lambda _: "")
@@ -65,7 +65,7 @@ def _check_promise(tag: Tag) -> str:
     )
 
 
-def _find_kernel(module: ModuleText, name: str) -> Symbol:
+def _find_kernel(module: ModuleText, name: str) -> GlobalDefinition:
     kernels = {
         each.name: each
         for each in module.symbols.values()
@@ -76,14 +76,14 @@ def _find_kernel(module: ModuleText, name: str) -> Symbol:
     return kernels[name]
 
 
-def _is_writable(symbol: Symbol) -> bool:
+def _is_writable(symbol: GlobalDefinition) -> bool:
     parts = _VARIABLE.match(symbol.text)
     if not parts or symbol.name.startswith("llvm.") or re.search(r"= extern(al|_weak) ", symbol.text):
         return False
     return parts["kind"] == "global" and parts["space"] in (None, "1")
 
 
-def _declare_variable(symbol: Symbol, lines: list[str]) -> list[Variable]:
+def _declare_variable(symbol: GlobalDefinition, lines: list[str]) -> list[HostVariable]:
     alias = re.match(rf"\S+ = {_LINKAGE}(alias .*)", symbol.text)
     if alias:
         lines.append(f"{symbol.label} = internal {alias[1]}")
@@ -94,33 +94,33 @@ def _declare_variable(symbol: Symbol, lines: list[str]) -> list[Variable]:
     type_ = leading_type(parts["rest"])
     value = split_list(parts["rest"])[0][0].removeprefix(type_).strip()
     if parts["space"] == "3":
-        storage, value = Storage.SHARED if value else Storage.DYNAMIC_SHARED, "undef"
+        storage, value = VariableKind.SHARED if value else VariableKind.DYNAMIC_SHARED, "undef"
     elif not value:
         raise CannotRunError(f"the variable {symbol.name} is defined in another module", "Link that in.")
     elif parts["space"] == "4":
-        storage = Storage.CONSTANT
+        storage = VariableKind.CONSTANT
     else:
-        storage = Storage.WRITABLE if parts["kind"] == "global" else Storage.READ_ONLY
+        storage = VariableKind.WRITABLE if parts["kind"] == "global" else VariableKind.READ_ONLY
     lines.append(f"{symbol.label} = external addrspace({parts['space'] or 0}) global {type_}")
     initializer = None
     if value not in ("undef", "poison", "zeroinitializer"):
         initializer = f"{symbol.label[1:]}.initial"
         lines.append(f"@{initializer} = constant {type_} {value}")
-    return [Variable(symbol.name, symbol.label[1:], storage, initializer)]
+    return [HostVariable(symbol.name, symbol.label[1:], storage, initializer)]
 
 
-def _define_function(function: Symbol, rewriter: InstructionRewriter) -> str:
+def _define_function(function: GlobalDefinition, rewriter: InstructionRewriter) -> str:
     header, _, body = function.text.partition("\n")
     result = re.sub(rf"^define {_LINKAGE}", "", header.partition(function.label)[0])
     header = f"define internal {result}{function.label}({', '.join(_parameters(function))}) {{"
     return rewriter.rewrite(function.name, f"{header}\n{body}")
 
 
-def _parameters(function: Symbol) -> list[str]:
+def _parameters(function: GlobalDefinition) -> list[str]:
     return split_list(function.text.partition("\n")[0].partition(f"{function.label}(")[2])[0]
 
 
-def _define_entry(module: ModuleText, kernel: Symbol, lines: list[str]) -> Kernel:
+def _define_entry(module: ModuleText, kernel: GlobalDefinition, lines: list[str]) -> HostKernel:
     entry = f"{kernel.label[1:]}.entry"
     body, arguments, symbols = [], [], []
     for index, parameter in enumerate(_parameters(kernel)):
@@ -146,7 +146,7 @@ def _define_entry(module: ModuleText, kernel: Symbol, lines: list[str]) -> Kerne
     required = required or _dimensions(module.required_sizes.get(kernel.name))
     if flat_sizes := module.attribute(kernel, "amdgpu-flat-work-group-size"):
         most = _dimensions(flat_sizes.partition(",")[2])
-    return Kernel(entry, tuple(symbols), required, math.prod(most) if most else None)
+    return HostKernel(entry, tuple(symbols), required, math.prod(most) if most else None)
 
 
 def _dimensions(attribute: str | None) -> tuple[int, ...] | None:

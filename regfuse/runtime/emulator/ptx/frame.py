@@ -7,48 +7,48 @@ from dataclasses import dataclass
 
 from regfuse.runtime.emulator.execution.memory import CONSTANT_WINDOW, SHARED_WINDOW, junk
 from regfuse.runtime.emulator.host.abi import MAX_THREADS, STACK_STEP
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, constant
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, UntranslatableError, constant
 from regfuse.runtime.emulator.ptx.syntax import Declaration
 
 CARRY = Declaration("carry flag", "reg", "pred", 1, 1, False, frozenset(), "", 0)
 
 
 @dataclass(frozen=True)
-class Register:
+class HostRegister:
     bits: int
-    slot: Value
+    slot: HostValue
 
-    def read(self, code: Code) -> Value:
+    def read(self, code: HostBuilder) -> HostValue:
         return code.load(f"i{self.bits}", self.slot)
 
-    def write(self, code: Code, value: Value, signed: bool = False) -> None:
+    def write(self, code: HostBuilder, value: HostValue, signed: bool = False) -> None:
         code.store(code.resize(value, self.bits, signed), self.slot)
 
 
-class Frame:
-    def __init__(self, code: Code) -> None:
+class RegisterFrame:
+    def __init__(self, code: HostBuilder) -> None:
         self.code = code
-        self.registers: dict[Declaration, Register] = {}
+        self.registers: dict[Declaration, HostRegister] = {}
 
-    def register(self, declared: Declaration) -> Register:
+    def register(self, declared: Declaration) -> HostRegister:
         """It holds junk until it is written."""
         if not (register := self.registers.get(declared)):
             if declared.is_array or not declared.type:
-                raise UnsupportedError(declared.name)
+                raise UntranslatableError(declared.name)
             with self.code.at_entry():
                 slot = self.code.slot(constant(f"i{declared.bits}", junk(declared.bits)))
-            register = self.registers[declared] = Register(declared.bits, slot)
+            register = self.registers[declared] = HostRegister(declared.bits, slot)
         return register
 
-    def address_of(self, name: str, declared: Declaration | None) -> Value:
+    def address_of(self, name: str, declared: Declaration | None) -> HostValue:
         """Of a variable in its own state space, or of a function."""
-        raise UnsupportedError(name)
+        raise UntranslatableError(name)
 
-    def place_in(self, variable: Declaration, offset: int, size: int) -> Value | None:
+    def place_in(self, variable: Declaration, offset: int, size: int) -> HostValue | None:
         """The host's pointer for an access that needs no check at run time."""
         return None
 
-    def locate(self, space: str, address: Value, size: int) -> Value:
+    def locate(self, space: str, address: HostValue, size: int) -> HostValue:
         """The host's pointer for an access to `size` bytes."""
         return self.code.from_integer(self.code.resize(address, 64), "ptr")
 
@@ -56,7 +56,7 @@ class Frame:
         """What `cvta` adds to an address in this state space."""
         return 0
 
-    def window(self, space: str) -> tuple[Value | int, int]:
+    def window(self, space: str) -> tuple[HostValue | int, int]:
         """The first generic address of shared, constant or local memory, and how many there are."""
         if space == "local":
             return self.code.call("i64", "regfuse.stacks"), MAX_THREADS * STACK_STEP
@@ -64,14 +64,14 @@ class Frame:
         return window.start + self.generic_offset(space), len(window)
 
     def leave(self) -> None:
-        raise UnsupportedError("ret")
+        raise UntranslatableError("ret")
 
     def call(
-        self, callee: str | Value, results: list[Declaration], arguments: list[Declaration | int]
+        self, callee: str | HostValue, results: list[Declaration], arguments: list[Declaration | int]
     ) -> None:
         """Of a function by its name, or through its address."""
-        raise UnsupportedError("call")
+        raise UntranslatableError("call")
 
-    def allocate(self, size: Value) -> Value:
+    def allocate(self, size: HostValue) -> HostValue:
         """The local address of that many new bytes, which last until the function returns."""
-        raise UnsupportedError("alloca")
+        raise UntranslatableError("alloca")

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable
 from functools import lru_cache
 
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
+from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
 
 _INTEGER = re.compile(r"(?:(0[0-7]{0,40})|(0[xX][\da-fA-F]{1,32}|0[bB][01]{1,128}|[1-9]\d{0,39}))U?")
 _EXACT_FLOAT = re.compile(r"(-?)(?:0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16}))")
@@ -41,15 +41,15 @@ def literal(text: str, bits: int, is_float: bool) -> int:
     elif _DECIMAL_FLOAT.fullmatch(text):
         number = float(text)
     elif (whole := integer(text)) and is_float:
-        raise UnsupportedError(text)
+        raise UntranslatableError(text)
     else:
         return whole
     if not is_float or bits not in _FORMATS:
-        raise UnsupportedError(text)
+        raise UntranslatableError(text)
     try:
         return int.from_bytes(struct.pack(_FORMATS[bits], number))
     except OverflowError:
-        raise UnsupportedError(text) from None
+        raise UntranslatableError(text) from None
 
 
 def integer(text: str) -> int:
@@ -58,12 +58,12 @@ def integer(text: str) -> int:
     if text == "WARP_SZ":
         return 32
     if not _EXPRESSION.fullmatch(text):
-        raise UnsupportedError(text)
+        raise UntranslatableError(text)
     decimal = re.sub(r"\w+", lambda word: str(integer(word[0])), " ".join(text.split()))
     try:
         return _evaluate(ast.parse(decimal, mode="eval").body)
     except SyntaxError:
-        raise UnsupportedError(text) from None
+        raise UntranslatableError(text) from None
 
 
 def _evaluate(node: ast.expr) -> int:

@@ -11,11 +11,11 @@ from regfuse.runtime.emulator.ptx.syntax import (
     NAME,
     STRING,
     TO_SEMICOLON,
+    BlockScope,
     Declaration,
-    Instruction,
-    Label,
-    Promise,
-    Scope,
+    ParsedInstruction,
+    ParsedLabel,
+    TagComment,
     invalid,
     parse_statements,
     split_operands,
@@ -58,13 +58,13 @@ def declared_arch(text: str) -> str | None:
 
 
 @dataclass(eq=False)
-class Function:
+class ParsedFunction:
     name: str
     is_kernel: bool
     results: list[Declaration]
     parameters: list[Declaration]
     directives: str
-    scope: Scope
+    scope: BlockScope
     text: str  # of the whole module
     span: tuple[int, int]  # of the body, inside its braces
 
@@ -73,8 +73,8 @@ class Function:
         return self.text[self.span[0] : self.span[1]]
 
     @cached_property
-    def statements(self) -> list[Instruction | Label | Promise]:
-        return parse_statements(self.text, *self.span, Scope(self.scope))
+    def statements(self) -> list[ParsedInstruction | ParsedLabel | TagComment]:
+        return parse_statements(self.text, *self.span, BlockScope(self.scope))
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -96,13 +96,13 @@ class Function:
         return self.shape("reqnctapercluster") or (1, 1, 1)
 
 
-class Module:
+class ParsedModule:
     """Raises InputError, with the line, if the text is not a whole module."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.scope = Scope()
-        self.functions: dict[str, Function] = {}  # those with a body, also by their aliases
+        self.scope = BlockScope()
+        self.functions: dict[str, ParsedFunction] = {}  # those with a body, also by their aliases
         self.externals: set[str] = set()  # the other functions
         self.settings: dict[str, str] = {}
         self.header_end = 0  # where a declaration may first stand
@@ -127,7 +127,7 @@ class Module:
         return declared_arch(self.text)
 
     @property
-    def kernels(self) -> dict[str, Function]:
+    def kernels(self) -> dict[str, ParsedFunction]:
         return {name: function for name, function in self.functions.items() if function.is_kernel}
 
     @property
@@ -136,7 +136,7 @@ class Module:
         in_memory = (each for each in self.scope.declarations.values() if each.type)
         return [each for each in in_memory if each.space == "global" and "extern" not in each.attributes]
 
-    def reached(self, roots: Iterable[Function]) -> list[Function]:
+    def reached(self, roots: Iterable[ParsedFunction]) -> list[ParsedFunction]:
         """These, and the device functions that they name, also by way of a variable's initializer."""
         functions = dict.fromkeys(roots)
         pending, seen = [word for root in functions for word in root.words], set[str]()
@@ -177,13 +177,13 @@ class Module:
         if item["opening"] == ";":
             self.externals.add(name)
             return item.end()
-        scope, end = Scope(self.scope), self._closing(item.end())
+        scope, end = BlockScope(self.scope), self._closing(item.end())
         results, parameters = (
             [each for part in split_operands(header[group] or "") for each in scope.declare(part, 0)]
             for group in ("results", "parameters")
         )
         is_kernel, span = item["kind"] == "entry", (item.end(), end - 1)
-        self.functions[name] = Function(
+        self.functions[name] = ParsedFunction(
             name, is_kernel, results, parameters, header["directives"], scope, self.text, span
         )
         return end

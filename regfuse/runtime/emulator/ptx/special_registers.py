@@ -4,13 +4,13 @@ Clocks, and where the hardware placed a thread (`smid`, `warpid`), have no right
 """
 
 from regfuse.runtime.emulator.host.abi import Geometry
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, i32
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, UntranslatableError, i32
 
 # Each lane mask is a pattern shifted up to the thread's lane, or the complement of that.
 _LANE_MASKS = {"eq": (1, False), "ge": (-1, False), "gt": (-2, False), "lt": (-1, True), "le": (-2, True)}
 
 
-def read_special_register(code: Code, name: str) -> Value:
+def read_special_register(code: HostBuilder, name: str) -> HostValue:
     match name.replace("lanemask_", "lanemask.").split("."):
         case ["tid", "x" | "y" | "z" as axis]:
             index = code.call("i32", "regfuse.thread")
@@ -36,12 +36,12 @@ def read_special_register(code: Code, name: str) -> Value:
             return code.invert(mask) if inverted else mask
         case ["dynamic_smem_size"]:
             return _geometry(code, Geometry.DYNAMIC_SHARED_BYTES)
-    raise UnsupportedError(name)
+    raise UntranslatableError(name)
 
 
-def lane(code: Code) -> Value:
+def lane(code: HostBuilder) -> HostValue:
     return code.binary("and", code.call("i32", "regfuse.thread"), 31)
 
 
-def _geometry(code: Code, index: int) -> Value:
+def _geometry(code: HostBuilder, index: int) -> HostValue:
     return code.call("i32", "regfuse.geometry", i32(index))

@@ -8,17 +8,17 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError, Value, constant
-from regfuse.runtime.emulator.ptx.frame import Frame, Register
+from regfuse.runtime.emulator.host.ir_builder import HostValue, UntranslatableError, constant
+from regfuse.runtime.emulator.ptx.frame import HostRegister, RegisterFrame
 from regfuse.runtime.emulator.ptx.literals import literal
 from regfuse.runtime.emulator.ptx.special_registers import read_special_register
-from regfuse.runtime.emulator.ptx.syntax import NAME, Instruction, elements_of
+from regfuse.runtime.emulator.ptx.syntax import NAME, ParsedInstruction, elements_of
 
 _NAME_AND_OFFSET = re.compile(rf"(?!WARP_SZ)({NAME})\s*([-+].*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Type:
+class OperandType:
     kind: str  # "b", "u", "s", "f" or "pred"
     bits: int
     element: str = ""  # for floats, LLVM's name for one lane
@@ -30,18 +30,18 @@ class Type:
 
 
 TYPES = {
-    "pred": Type("pred", 1),
-    **{f"{kind}{bits}": Type(kind, bits) for kind in "bus" for bits in (8, 16, 32, 64)},
-    "u16x2": Type("u", 32, lanes=2),
-    "s16x2": Type("s", 32, lanes=2),
-    "b128": Type("b", 128),
-    "f16": Type("f", 16, "half"),
-    "bf16": Type("f", 16, "bfloat"),
-    "f32": Type("f", 32, "float"),
-    "f64": Type("f", 64, "double"),
-    "f16x2": Type("f", 32, "half", 2),
-    "bf16x2": Type("f", 32, "bfloat", 2),
-    "f32x2": Type("f", 64, "float", 2),
+    "pred": OperandType("pred", 1),
+    **{f"{kind}{bits}": OperandType(kind, bits) for kind in "bus" for bits in (8, 16, 32, 64)},
+    "u16x2": OperandType("u", 32, lanes=2),
+    "s16x2": OperandType("s", 32, lanes=2),
+    "b128": OperandType("b", 128),
+    "f16": OperandType("f", 16, "half"),
+    "bf16": OperandType("f", 16, "bfloat"),
+    "f32": OperandType("f", 32, "float"),
+    "f64": OperandType("f", 64, "double"),
+    "f16x2": OperandType("f", 32, "half", 2),
+    "bf16x2": OperandType("f", 32, "bfloat", 2),
+    "f32x2": OperandType("f", 64, "float", 2),
 }
 PRED, U32, U64 = TYPES["pred"], TYPES["u32"], TYPES["u64"]
 _ANY_TYPE = "|".join(TYPES)
@@ -49,7 +49,7 @@ _FLOAT_TYPES = frozenset(name for name, type_ in TYPES.items() if type_.kind == 
 
 
 class Statement:
-    def __init__(self, frame: Frame, instruction: Instruction) -> None:
+    def __init__(self, frame: RegisterFrame, instruction: ParsedInstruction) -> None:
         self.frame = frame
         self.code = frame.code
         self.instruction = instruction
@@ -72,70 +72,70 @@ class Statement:
     def choice(self, pattern: str) -> str:
         found = self.option(pattern)
         if not found:
-            raise UnsupportedError(self.opcode)
+            raise UntranslatableError(self.opcode)
         return found
 
     def ignore(self, pattern: str) -> None:
         while self.option(pattern):
             pass
 
-    def type(self, kinds: str = "b|u|s|f|pred", packed: bool = False) -> Type:
+    def type(self, kinds: str = "b|u|s|f|pred", packed: bool = False) -> OperandType:
         """`packed` admits a pair of integers."""
         type_ = TYPES[self.choice(_ANY_TYPE)]
         if type_.kind not in kinds.split("|") or (type_.lanes > 1 and type_.kind != "f" and not packed):
-            raise UnsupportedError(self.opcode)
+            raise UntranslatableError(self.opcode)
         return type_
 
     def check_all_understood(self) -> None:
         if self._modifiers or self._unused:
-            raise UnsupportedError(self.opcode)
+            raise UntranslatableError(self.opcode)
 
     def operand(self, index: int) -> str:
         if not 0 <= index < self.operand_count:
-            raise UnsupportedError(self.opcode)
+            raise UntranslatableError(self.opcode)
         self._unused.discard(index)
         return self.instruction.operands[index]
 
     def elements(self, index: int) -> list[str]:
         """The parts of an operand in braces, or else the operand alone."""
         if not (parts := elements_of(self.operand(index))):
-            raise UnsupportedError(self.opcode)
+            raise UntranslatableError(self.opcode)
         return parts
 
-    def read(self, index: int, type_: Type) -> Value:
+    def read(self, index: int, type_: OperandType) -> HostValue:
         return self.evaluate(self.operand(index), type_)
 
-    def sources(self, type_: Type, count: int) -> list[Value]:
+    def sources(self, type_: OperandType, count: int) -> list[HostValue]:
         return [self.read(index, type_) for index in range(1, count + 1)]
 
-    def lanes(self, type_: Type, count: int) -> list[list[Value]]:
+    def lanes(self, type_: OperandType, count: int) -> list[list[HostValue]]:
         """For each lane, the bits of its sources."""
         sources, width = self.sources(type_, count), type_.bits // type_.lanes
         return [
             [self.code.field(each, lane * width, width) for each in sources] for lane in range(type_.lanes)
         ]
 
-    def write(self, value: Value, predicate: Value | None = None, signed: bool = False) -> None:
+    def write(self, value: HostValue, predicate: HostValue | None = None, signed: bool = False) -> None:
         """Set the first operand, which may name a predicate too, as in `d|p`."""
         first, _, second = self.operand(0).partition("|")
         self.assign(first, value, signed)
         if second:
             if predicate is None:
-                raise UnsupportedError(self.opcode)
+                raise UntranslatableError(self.opcode)
             self.assign(second, predicate)
 
-    def register(self, name: str) -> Register | None:
+    def register(self, name: str) -> HostRegister | None:
         declared = self.instruction.find(name)
         return self.frame.register(declared) if declared and declared.space == "reg" else None
 
-    def assign(self, name: str, value: Value, signed: bool = False) -> None:
+    def assign(self, name: str, value: HostValue, signed: bool = False) -> None:
         name = name.strip()
         if register := self.register(name):
             register.write(self.code, value, signed)
         elif name != "_":
-            raise UnsupportedError(name)
+            raise UntranslatableError(name)
 
-    def evaluate(self, text: str, type_: Type) -> Value:
+    def evaluate(self, text: str, type_: OperandType) -> HostValue:
         code, text = self.code, text.strip()
         if text.startswith("!") and type_ is PRED:
             return code.invert(self.evaluate(text[1:], PRED))

@@ -56,11 +56,11 @@ class Declaration:
 
 
 @dataclass(eq=False)
-class Scope:
-    outer: "Scope | None" = None
+class BlockScope:
+    outer: "BlockScope | None" = None
     declarations: dict[str, Declaration] = field(default_factory=dict)
     numbered: dict[str, tuple[int, Declaration]] = field(default_factory=dict)  # `%r<8>`, by its prefix
-    labels: dict[str, "Label"] = field(default_factory=dict)
+    labels: dict[str, "ParsedLabel"] = field(default_factory=dict)
 
     def declare(self, text: str, position: int) -> list[Declaration]:
         """Adds those of a directive such as `.reg .b32 a, r<4>`. Raises ValueError if it declares none."""
@@ -88,7 +88,7 @@ class Scope:
         return added
 
     def find(self, name: str, position: int) -> Declaration | None:
-        scope: Scope | None = self
+        scope: BlockScope | None = self
         while scope:
             found = scope.declarations.get(name) or (scope._member(name) if scope.numbered else None)
             if found and (found.position <= position or not scope.outer):
@@ -96,7 +96,7 @@ class Scope:
             scope = scope.outer
         return None
 
-    def label(self, name: str, position: int) -> "Label | None":
+    def label(self, name: str, position: int) -> "ParsedLabel | None":
         """As ptxas finds it: its own, or else the nearest that comes before, or else the nearest."""
         scope, outer = self.outer, []
         while scope:
@@ -112,11 +112,11 @@ class Scope:
         return None
 
 
-class Instruction(NamedTuple):
+class ParsedInstruction(NamedTuple):
     guard: str | None  # "%p1" or "!%p1"
     opcode: str  # with its modifiers
     operands: list[str]
-    scope: Scope
+    scope: BlockScope
     position: int
 
     def find(self, name: str) -> Declaration | None:
@@ -127,18 +127,18 @@ class Instruction(NamedTuple):
         return " ".join(text.split())
 
 
-class Label(NamedTuple):
+class ParsedLabel(NamedTuple):
     position: int
     targets: list[str]  # where it names a `.branchtargets` list
 
 
-class Promise(NamedTuple):
+class TagComment(NamedTuple):
     """A `// regfuse.pack` or `// regfuse.check` comment."""
 
     bits: int
     group: str
     operand: str
-    scope: Scope
+    scope: BlockScope
     position: int
 
     def tag(self, index: int) -> Tag:
@@ -153,30 +153,38 @@ class Promise(NamedTuple):
         return f"// regfuse.pack {self.bits} {self.group} {self.operand}"
 
 
-def parse_statements(text: str, start: int, end: int, scope: Scope) -> list[Instruction | Label | Promise]:
+def parse_statements(
+    text: str, start: int, end: int, scope: BlockScope
+) -> list[ParsedInstruction | ParsedLabel | TagComment]:
     """Declarations go into `scope` and those inside it. Raises InputError, with the line, at broken text."""
-    statements: list[Instruction | Label | Promise] = []
+    statements: list[ParsedInstruction | ParsedLabel | TagComment] = []
     outermost, position = scope, start
     while found := _STATEMENT.match(text, position, end):
         position, kind = found.end(), found.lastgroup
         if kind == "operands":
             opcode = "".join(found["opcode"].split())
             operands = split_operands(without_comments(found["operands"]))
-            statements.append(Instruction(found["guard"], opcode, operands, scope, found.start("opcode")))
+            statements.append(
+                ParsedInstruction(found["guard"], opcode, operands, scope, found.start("opcode"))
+            )
         elif kind == "label":
             if found["label"] in scope.labels:
                 raise invalid(f"the label {found['label']} is defined twice", text, position)
-            statements.append(scope.labels.setdefault(found["label"], Label(position, [])))
+            statements.append(scope.labels.setdefault(found["label"], ParsedLabel(position, [])))
         elif kind == "tag":
             bits, at = int(found["bits"]), found.start("tag")
-            statements.append(Promise(bits, found["group"], found["tagged"], scope, at))
+            statements.append(TagComment(bits, found["group"], found["tagged"], scope, at))
         elif kind == "brace" and found["brace"] == "{":
-            scope = Scope(scope)
+            scope = BlockScope(scope)
         elif kind == "brace" and scope is not outermost:
             scope = scope.outer or scope
         elif kind == "directive":
             directive = without_comments(found["directive"])
-            if directive.startswith(".branchtargets") and statements and isinstance(statements[-1], Label):
+            if (
+                directive.startswith(".branchtargets")
+                and statements
+                and isinstance(statements[-1], ParsedLabel)
+            ):
                 statements[-1].targets.extend(_label_list(directive.removeprefix(".branchtargets")))
             elif not directive.startswith((".pragma", ".callprototype", ".calltargets")):
                 try:

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Collection
 
-from regfuse.runtime.emulator.host.module import HostModule, Kernel, check_has_kernel, check_no_clusters
+from regfuse.runtime.emulator.host.module import HostKernel, HostModule, check_has_kernel, check_no_clusters
 from regfuse.runtime.emulator.ptx.function import translate_function
-from regfuse.runtime.emulator.ptx.module import Function, Module
+from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.symbols import Symbols, function_symbol
 from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import CannotRunError
 
 
 def translate_module(ptx: str, kernel_names: Collection[str], check_promises: bool) -> HostModule:
-    module = Module(ptx)
+    module = ParsedModule(ptx)
     if module.settings.get("address_size") != "64":
         raise CannotRunError("only PTX with `.address_size 64` can run on the CPU")
     for name in kernel_names:
@@ -28,8 +28,8 @@ def translate_module(ptx: str, kernel_names: Collection[str], check_promises: bo
     return HostModule("\n".join([*lines, ""]), kernels, variables, tags)
 
 
-def _kernel(kernel: Function, lines: list[str]) -> Kernel:
+def _kernel(kernel: ParsedFunction, lines: list[str]) -> HostKernel:
     entry = function_symbol(kernel)
     sizes = {f"{entry}.{index}": parameter.size for index, parameter in enumerate(kernel.parameters)}
     lines += (f"@{symbol} = external global [{size} x i8]" for symbol, size in sizes.items())
-    return Kernel(entry, tuple(sizes), kernel.shape("reqntid"), kernel.max_threads)
+    return HostKernel(entry, tuple(sizes), kernel.shape("reqntid"), kernel.max_threads)

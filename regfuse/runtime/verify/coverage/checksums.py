@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Sequence, Set
 
 from regfuse.runtime.verify.coverage.diff import Pair
-from regfuse.runtime.verify.coverage.listing import Listing, Step
+from regfuse.runtime.verify.coverage.listing import ListedInstruction, Listing
 
 MULTIPLIER = 0x1E37_79B1  # of each value, plus twice the thread's x index: odd, so that no bit is lost
 _MOST_CHECKSUMS = 16
 
 
 def summed_steps(
-    listings: Sequence[Listing], differing: Sequence[Set[Step]], same: Sequence[Pair]
+    listings: Sequence[Listing], differing: Sequence[Set[ListedInstruction]], same: Sequence[Pair]
 ) -> list[Pair]:
     copies = Counter(step for pair in set(same) for step in pair)
     pairs = [pair for pair in dict.fromkeys(same) if all(copies[s] == 1 and s.can_be_summed for s in pair)]

@@ -8,9 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from regfuse.runtime.verify.coverage.listing import CONTROL, EFFECTS, Global, Listing, Name, Operand, Step
+from regfuse.runtime.verify.coverage.listing import (
+    CONTROL,
+    EFFECTS,
+    GlobalAddress,
+    ListedInstruction,
+    Listing,
+    LocalName,
+    Operand,
+)
 
-Pair = tuple[Step, Step]  # OLD's, then NEW's
+Pair = tuple[ListedInstruction, ListedInstruction]  # OLD's, then NEW's
 
 _DEFINITION_VOTES = 1 << 20  # so that no number of wrong uses outvotes it
 _MOST_COMPARISONS = 1 << 22  # in one stretch. Past that its steps stay unpaired, and so must run.
@@ -25,18 +33,20 @@ def same_steps(old: Listing, new: Listing) -> list[Pair]:
     ]
 
 
-def differing_steps(old: Listing, new: Listing, same: Sequence[Pair]) -> tuple[set[Step], set[Step]]:
+def differing_steps(
+    old: Listing, new: Listing, same: Sequence[Pair]
+) -> tuple[set[ListedInstruction], set[ListedInstruction]]:
     was, now = ({step for step in listing.steps if step.kind != "label"} for listing in (old, new))
     return was - {a for a, _ in same}, now - {b for _, b in same}
 
 
-def _key(step: Step) -> Hashable:
+def _key(step: ListedInstruction) -> Hashable:
     """A table goes by its contents, since compilers number their own as they please."""
 
     def constant(operand: Operand) -> Hashable:
-        if isinstance(operand, Global):
+        if isinstance(operand, GlobalAddress):
             return operand.initializer if len(operand.initializer) > 64 else operand
-        return None if isinstance(operand, Name) else operand
+        return None if isinstance(operand, LocalName) else operand
 
     return step.spelling, len(step.results), *map(constant, step.inputs)
 
@@ -47,7 +57,7 @@ def _aligned(old: Listing, new: Listing) -> Iterator[Pair]:
     keys: dict[Hashable, int] = {}
     numbers = {step: keys.setdefault(_key(step), len(keys)) for step in [*old.steps, *new.steps]}
     shapes = [[tuple(map(numbers.get, block)) for block in blocks] for blocks in (before, after)]
-    paired: set[Step] = set()
+    paired: set[ListedInstruction] = set()
     i = j = 0
     for next_i, next_j in [*matches(*shapes), (len(before), len(after))]:
         a, b = (
@@ -80,9 +90,9 @@ def matches(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int
     ]
 
 
-def _names_side_by_side(a: Step, b: Step) -> Iterator[tuple[Operand, Operand]]:
+def _names_side_by_side(a: ListedInstruction, b: ListedInstruction) -> Iterator[tuple[Operand, Operand]]:
     both = zip([*a.results, *a.inputs], [*b.results, *b.inputs], strict=True)
-    return ((was, now) for was, now in both if isinstance(now, Name))
+    return ((was, now) for was, now in both if isinstance(now, LocalName))
 
 
 def _elected(pairs: Sequence[Pair]) -> dict[Operand, Operand]:
@@ -96,7 +106,7 @@ def _elected(pairs: Sequence[Pair]) -> dict[Operand, Operand]:
 def _recomputed(old: Listing, new: Listing, meanings: dict[Operand, Operand]) -> Iterator[Pair]:
     """Arithmetic on values that never change gives the same result wherever it stands."""
 
-    def is_movable(listing: Listing, step: Step) -> bool:
+    def is_movable(listing: Listing, step: ListedInstruction) -> bool:
         is_pure = step.kind not in EFFECTS | CONTROL | {"load", "shfl", "vote", "intrinsic", "alloca"}
         names = [*step.results, *step.inputs]
         is_fixed = all(len(listing.definitions[name]) <= 1 for name in names)

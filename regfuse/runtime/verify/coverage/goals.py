@@ -12,22 +12,35 @@ nothing that two outputs agree if both are NaN, or if a zero multiplied the step
 from collections.abc import Iterator, Set
 from functools import cached_property
 
-from regfuse.runtime.verify.coverage.listing import EFFECTS, Listing, Name, Operand, Probe, Step, probe_of
-from regfuse.runtime.verify.coverage.ranges import Conditions, Ranges
+from regfuse.runtime.verify.coverage.listing import (
+    EFFECTS,
+    ListedInstruction,
+    Listing,
+    LocalName,
+    Operand,
+    Probe,
+    probe_of,
+)
+from regfuse.runtime.verify.coverage.ranges import RangeConditions, Ranges
 
 SMALL_EDIT_STEPS = 4
 _MOST_BLOCKERS = 8
 
 
-class Goals:
+class CoverageGoals:
     """Those of one build."""
 
     def __init__(
-        self, listing: Listing, differing: Set[Step], is_small_edit: bool, ranges: Ranges, other: Listing
+        self,
+        listing: Listing,
+        differing: Set[ListedInstruction],
+        is_small_edit: bool,
+        ranges: Ranges,
+        other: Listing,
     ) -> None:
         self.listing = listing
         self._others_constants = {value for step in other.steps for value in _arms(step).values()}
-        conditions = Conditions(listing, ranges)
+        conditions = RangeConditions(listing, ranges)
         self._excluded = listing.trapping | conditions.ruled_out()
         self._impossible = {
             Probe(step, "false" if outcome else "true")
@@ -45,14 +58,14 @@ class Goals:
         self.edited = [step for step in listing.steps if step in differing]  # the tests before traps too
         self._traps = [step for step in listing.steps if step.kind == "trap" and step in differing]
 
-    def _possible_inputs(self, step: Step) -> list[Operand]:
+    def _possible_inputs(self, step: ListedInstruction) -> list[Operand]:
         inputs = [*step.inputs]
         for arm, value in _arms(step).items():
             if arm in self._impossible:
                 inputs.remove(value)
         return inputs
 
-    def _is_effect(self, step: Step) -> bool:
+    def _is_effect(self, step: ListedInstruction) -> bool:
         trapping, following = self._excluded, self.listing.successors[step.block]
         guards_a_trap = step.kind == "branch" and len(following - trapping) == 1 < len(following)
         return step.kind in EFFECTS and step.block not in trapping and not guards_a_trap
@@ -67,27 +80,27 @@ class Goals:
             )
         )
 
-    def unchecked(self, seen: Set[Probe]) -> dict[Step, list[Probe]]:
+    def unchecked(self, seen: Set[Probe]) -> dict[ListedInstruction, list[Probe]]:
         """The steps that keep the builds from being called equal, each with what it still waits for."""
         found = {step: [probe_of(step)] for step in self._required if probe_of(step) not in seen}
         for probe in self._outcomes:
-            if probe not in seen and isinstance(probe.subject, Step):
+            if probe not in seen and isinstance(probe.subject, ListedInstruction):
                 found.setdefault(probe.subject, [probe])
 
-        def ran(step: Step) -> bool:
+        def ran(step: ListedInstruction) -> bool:
             return probe_of(step) in seen
 
-        def untaken(step: Step) -> dict[Probe, Operand]:
+        def untaken(step: ListedInstruction) -> dict[Probe, Operand]:
             return {arm: value for arm, value in _arms(step).items() if arm in self._arms and arm not in seen}
 
-        def passed_on(step: Step) -> list[Operand]:
+        def passed_on(step: ListedInstruction) -> list[Operand]:
             inputs = [*step.inputs]
             for value in untaken(step).values():
                 inputs.remove(value)
             return inputs
 
         observed = self.listing.feeding(filter(ran, self._effects), ran, passed_on)
-        waiting: dict[Step, list[Probe]] = {}
+        waiting: dict[ListedInstruction, list[Probe]] = {}
         for step in reversed(self.listing.steps):
             if step not in observed and ran(step):
                 users = [user for name in step.results for user in self.listing.users[name]]
@@ -100,7 +113,7 @@ class Goals:
             novel = {
                 arm: value for arm, value in untaken(step).items() if value not in self._others_constants
             }
-            constants = [arm for arm, value in novel.items() if not isinstance(value, Name)]
+            constants = [arm for arm, value in novel.items() if not isinstance(value, LocalName)]
             if constants := [arm for arm in constants if arm not in self._impossible]:
                 found.setdefault(step, constants)
             if step in waiting:
@@ -118,7 +131,7 @@ class Goals:
         return [probe for probe in [*map(probe_of, self._traps), *self._ties] if probe not in seen]
 
     @cached_property
-    def _required(self) -> set[Step]:
+    def _required(self) -> set[ListedInstruction]:
         listing, differing = self.listing, set(self.differing)
         required = differing | self._affected
         for step in (each for each in self._effects if each.kind == "branch"):
@@ -136,14 +149,14 @@ class Goals:
         ways = [probe for probe in ways if probe not in self._impossible]
         return ways + [Probe(step, "mattered") for step in spoiled[:SMALL_EDIT_STEPS]]
 
-    def _ways(self, step: Step) -> Iterator[Probe]:
+    def _ways(self, step: ListedInstruction) -> Iterator[Probe]:
         if step.kind in ("branch", "select"):
             if step in self.differing or not self._affected.isdisjoint(self._sources(step)):
                 yield from (Probe(step, "true"), Probe(step, "false"))
         elif step.is_ordering and step in self.differing:
             yield Probe(step, "equal")
 
-    def _sources(self, step: Step) -> list[Step]:
+    def _sources(self, step: ListedInstruction) -> list[ListedInstruction]:
         return [source for name in step.operands[:1] for source in self.listing.definitions[name]]
 
     @cached_property
@@ -152,8 +165,8 @@ class Goals:
         return [Probe(step, "equal") for step in compares]
 
 
-def _arms(step: Step) -> dict[Probe, Operand]:
+def _arms(step: ListedInstruction) -> dict[Probe, Operand]:
     """Each outcome of a select, and the value that it passes on."""
-    if step.kind != "select" or len(step.operands) != 3 or not isinstance(step.operands[0], Name):
+    if step.kind != "select" or len(step.operands) != 3 or not isinstance(step.operands[0], LocalName):
         return {}
     return {Probe(step, "true"): step.operands[1], Probe(step, "false"): step.operands[2]}

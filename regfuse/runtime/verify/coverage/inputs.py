@@ -9,9 +9,9 @@ from typing import Any
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType, Number
 from regfuse.runtime.invocation import PointerField
 from regfuse.runtime.launch.model import AnyLaunch, Choices, Random, TypedBuffer
-from regfuse.runtime.signature.model import Field
+from regfuse.runtime.signature.model import ScalarField
 
-Scalar = tuple[int, Field]  # an argument's position, and a field of it
+Scalar = tuple[int, ScalarField]  # an argument's position, and a field of it
 Memory = int | PointerField | str  # a buffer by what points to it, or a variable by its name
 
 SIZES = (*range(6), 8, 9, 16, 17, 31, 32, 33, 64, 65, 100, 128, 256, 257, 512, 1000, 1024, 4096, 20_000)

@@ -11,28 +11,30 @@ RECORD = "__regfuse_coverage"  # the variable in which each probe sets one byte
 FAULT = "__regfuse_fault"  # two words: the number of the "mattered" probe that spoils its value, and a mask
 
 
-class Name(NamedTuple):
+class LocalName(NamedTuple):
     """A register, a label or a private variable. Two builds may spell it differently."""
 
     identity: Hashable
 
 
-class Argument(NamedTuple):
+class ArgumentField(NamedTuple):
     position: int
     offset: int = 0
     type: str = ""  # as which it is read
 
 
-class Global(NamedTuple):
+class GlobalAddress(NamedTuple):
     """A module variable's address."""
 
     name: str
     initializer: str
 
 
-Operand = Name | Argument | Global | int | float | str  # a string is any other constant, such as "%tid.x"
+Operand = (
+    LocalName | ArgumentField | GlobalAddress | int | float | str
+)  # a string is any other constant, such as "%tid.x"
 
-# What `Step.kind` may be beside the name of an arithmetic operation, such as "add", "shr" or "and".
+# What `ListedInstruction.kind` may be beside the name of an arithmetic operation, such as "add", "shr" or "and".
 CONTROL = frozenset({"label", "jump", "branch", "return", "trap"})
 EFFECTS = frozenset({"jump", "branch", "return", "store", "atomic", "call"})
 
@@ -41,12 +43,12 @@ _ORDERING = re.compile(r"(?:setp\.|cmp \w?)(?:[lg][te]|lo|ls|hi|hs)(?!.*x2)|(?:L
 
 
 @dataclass(eq=False, kw_only=True)
-class Step:
+class ListedInstruction:
     """An instruction or a label. A branch's or a select's first operand is its condition."""
 
     kind: str
     spelling: str  # all that it means beside its operands
-    results: list[Name] = field(default_factory=list)
+    results: list[LocalName] = field(default_factory=list)
     operands: list[Operand] = field(default_factory=list)
     guard: Operand | None = None
     element: str = "u32"  # the type that a load reads
@@ -74,13 +76,13 @@ class Probe(NamedTuple):
     A "summed" probe is no event: it adds the step's values to a checksum.
     """
 
-    subject: Step | int
+    subject: ListedInstruction | int
     event: Literal["ran", "true", "false", "equal", "mattered", "summed"] = "ran"
 
 
 @dataclass(eq=False)
 class Listing:
-    written: list[Step]  # as the module has them
+    written: list[ListedInstruction]  # as the module has them
     predecessors: dict[int, set[int]]  # of each block; those of a function's first are its callers
     instrument: Callable[
         [Sequence[Probe]], str | bytes
@@ -88,14 +90,14 @@ class Listing:
     tag_widths: Collection[int]
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ListedInstruction]:
         """Without plain copies, whose users name the source instead, and without what nothing uses."""
         definitions = _by_name(self.written, lambda step: step.results)
         sources: dict[Operand | None, Operand] = {}
         for step in self.written:
             if step.kind == "copy" and step.guard is None and len(step.operands) == len(step.results) == 1:
                 source = sources.get(step.operands[0], step.operands[0])
-                is_fixed = not isinstance(source, Name) or len(definitions[source]) == 1
+                is_fixed = not isinstance(source, LocalName) or len(definitions[source]) == 1
                 if is_fixed and len(definitions[step.results[0]]) == 1:
                     sources[step.results[0]] = source
         kept = [step for step in self.written if not (step.results and step.results[0] in sources)]
@@ -106,15 +108,15 @@ class Listing:
         return [step for step in kept if step in used]
 
     @cached_property
-    def definitions(self) -> defaultdict[Operand, list[Step]]:
+    def definitions(self) -> defaultdict[Operand, list[ListedInstruction]]:
         return _by_name(self.steps, lambda step: step.results)
 
     @cached_property
-    def users(self) -> defaultdict[Operand, list[Step]]:
+    def users(self) -> defaultdict[Operand, list[ListedInstruction]]:
         return _by_name(self.steps, lambda step: step.inputs)
 
     @cached_property
-    def blocks(self) -> defaultdict[int, list[Step]]:
+    def blocks(self) -> defaultdict[int, list[ListedInstruction]]:
         blocks = defaultdict(list)
         for step in self.steps:
             blocks[step.block].append(step)
@@ -140,14 +142,18 @@ class Listing:
 
     def feeding(
         self,
-        roots: Iterable[Step],
-        among: Callable[[Step], bool] = lambda _: True,
-        inputs: Callable[[Step], list[Operand]] = lambda step: step.inputs,
-    ) -> set[Step]:
+        roots: Iterable[ListedInstruction],
+        among: Callable[[ListedInstruction], bool] = lambda _: True,
+        inputs: Callable[[ListedInstruction], list[Operand]] = lambda step: step.inputs,
+    ) -> set[ListedInstruction]:
         """The roots, and the steps whose results reach them."""
         return _feeding(roots, self.definitions, among, inputs)
 
-    def fed_by(self, roots: Iterable[Step], through: Callable[[Step], bool] = lambda _: True) -> set[Step]:
+    def fed_by(
+        self,
+        roots: Iterable[ListedInstruction],
+        through: Callable[[ListedInstruction], bool] = lambda _: True,
+    ) -> set[ListedInstruction]:
         """The roots, and the steps that their results reach."""
         return _closure(
             roots, lambda step: (user for name in step.results if through(step) for user in self.users[name])
@@ -163,31 +169,31 @@ def contents_of(name: str, initializers: Mapping[str, str], names: str) -> str:
     return " ".join(initializers[each] for each in reached)
 
 
-def probe_of(step: Step) -> Probe:
+def probe_of(step: ListedInstruction) -> Probe:
     """The one that shows whether the step ran."""
     return Probe(step.block) if step.guard is None else Probe(step)
 
 
 def _by_name(
-    steps: Iterable[Step], names: Callable[[Step], Sequence[Operand]]
-) -> defaultdict[Operand, list[Step]]:
-    found: defaultdict[Operand, list[Step]] = defaultdict(list)
+    steps: Iterable[ListedInstruction], names: Callable[[ListedInstruction], Sequence[Operand]]
+) -> defaultdict[Operand, list[ListedInstruction]]:
+    found: defaultdict[Operand, list[ListedInstruction]] = defaultdict(list)
     for step in steps:
         for name in names(step):
-            if isinstance(name, Name):
+            if isinstance(name, LocalName):
                 found[name].append(step)
     return found
 
 
 def _feeding(
-    roots: Iterable[Step],
-    definitions: defaultdict[Operand, list[Step]],
-    among: Callable[[Step], bool] = lambda _: True,
-    inputs: Callable[[Step], list[Operand]] = lambda step: step.inputs,
-) -> set[Step]:
+    roots: Iterable[ListedInstruction],
+    definitions: defaultdict[Operand, list[ListedInstruction]],
+    among: Callable[[ListedInstruction], bool] = lambda _: True,
+    inputs: Callable[[ListedInstruction], list[Operand]] = lambda step: step.inputs,
+) -> set[ListedInstruction]:
     seen: set[Operand] = set()
 
-    def sources(step: Step) -> Iterator[Step]:
+    def sources(step: ListedInstruction) -> Iterator[ListedInstruction]:
         for name in set(inputs(step)) - seen:
             seen.add(name)
             yield from filter(among, definitions[name])
@@ -195,7 +201,9 @@ def _feeding(
     return _closure(roots, sources)
 
 
-def _closure(roots: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> set[Step]:
+def _closure(
+    roots: Iterable[ListedInstruction], neighbours: Callable[[ListedInstruction], Iterable[ListedInstruction]]
+) -> set[ListedInstruction]:
     reached = set(roots)
     pending = list(reached)
     while pending:

@@ -13,13 +13,13 @@ from regfuse.runtime.verify.coverage.diff import matches
 from regfuse.runtime.verify.coverage.listing import (
     FAULT,
     RECORD,
-    Argument,
-    Global,
+    ArgumentField,
+    GlobalAddress,
+    ListedInstruction,
     Listing,
-    Name,
+    LocalName,
     Operand,
     Probe,
-    Step,
     contents_of,
 )
 
@@ -87,10 +87,12 @@ class _Reader:
         declared = re.findall(rf"(?m)^(@{_IDENTIFIER}) = .*?\b(?:global|constant) (.*)", ir)
         self._variables = {name: re.sub(r", (align|!).*", "", rest) for name, rest in declared}
         self._global = cache(
-            lambda name: Global(_unquoted(name), contents_of(name, self._variables, f"@{_IDENTIFIER}"))
+            lambda name: GlobalAddress(_unquoted(name), contents_of(name, self._variables, f"@{_IDENTIFIER}"))
         )
-        self._steps: list[Step] = []
-        self._statements: dict[Step | int, re.Match[str]] = {}  # of each step, and the last of each block
+        self._steps: list[ListedInstruction] = []
+        self._statements: dict[
+            ListedInstruction | int, re.Match[str]
+        ] = {}  # of each step, and the last of each block
         self._block = 0
 
     def listing(self) -> Listing:
@@ -114,7 +116,9 @@ class _Reader:
     def _read(self, function: str) -> None:
         definition = self._functions[function]
         parameters = [each.rpartition(" ")[2] for each in split_list(definition[2])[0]]
-        arguments = {name: Argument(at) for at, name in enumerate(parameters) if function == self._kernel}
+        arguments = {
+            name: ArgumentField(at) for at, name in enumerate(parameters) if function == self._kernel
+        }
         line, counted = 1, 0
         for found in _STATEMENT.finditer(self._ir, *definition.span(3)):
             line, counted = line + self._ir.count("\n", counted, found.start()), found.start()
@@ -124,10 +128,10 @@ class _Reader:
             result = f"%{found['label']}" if found["label"] else found["result"]
             tokens = [token for token in _TOKEN.findall(rest) if token not in self._types]
             shape = _TOKEN.sub(lambda token: token[0] if token[0] in self._types else "_", rest)
-            step = Step(
+            step = ListedInstruction(
                 kind="label" if found["label"] else self._kind(found["opcode"], rest, result),
                 spelling=f"{found['opcode']}{shape}",
-                results=[Name((function, result))] if result else [],
+                results=[LocalName((function, result))] if result else [],
                 operands=[arguments.get(token) or self._operand(function, token) for token in tokens],
                 line=line,
                 text=" ".join(f"{f'{result} = ' if result else ''}{found['opcode']}{rest}".split()),
@@ -153,7 +157,7 @@ class _Reader:
 
     def _operand(self, function: str, token: str) -> Operand:
         if token[0] == "%":
-            return Name((function, token))
+            return LocalName((function, token))
         if token in self._variables:
             return self._global(token)
         if re.fullmatch(r"-?\d+|null", token):

@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from regfuse.runtime.emulator.ptx.module import Module
-from regfuse.runtime.emulator.ptx.syntax import Declaration, Instruction, elements_of
+from regfuse.runtime.emulator.ptx.module import ParsedModule
+from regfuse.runtime.emulator.ptx.syntax import Declaration, ParsedInstruction, elements_of
 from regfuse.runtime.verify.coverage.checksums import MULTIPLIER, checksum_offset
-from regfuse.runtime.verify.coverage.listing import FAULT, RECORD, Probe, Step
+from regfuse.runtime.verify.coverage.listing import FAULT, RECORD, ListedInstruction, Probe
 
 WITHOUT_RESULT = frozenset({"st", "bra", "brx", "call", "bar", "barrier", "nanosleep", "stackrestore"})
 _ARITHMETIC = re.compile(r"(?:add|sub|mul|mad|fma|min|max|and|x?or|sh[lr]|neg|abs)\.")
 
 
 def instrument(
-    module: Module, instructions: Mapping[Step | int, Instruction], probes: Sequence[Probe]
+    module: ParsedModule,
+    instructions: Mapping[ListedInstruction | int, ParsedInstruction],
+    probes: Sequence[Probe],
 ) -> str:
     """`instructions` has that of each step, and the first of each block."""
     text, inserted = module.text, defaultdict[int, str](str)
@@ -29,7 +31,7 @@ def instrument(
             if event not in ("mattered", "summed"):
                 inserted[start] += store if isinstance(subject, int) else _conditional(op, event, store)
             elif value := value_of(op):
-                is_ordering = isinstance(subject, Step) and subject.is_ordering
+                is_ordering = isinstance(subject, ListedInstruction) and subject.is_ordering
                 place = start if op.opcode.startswith("st.") else text.index(";", op.position) + 1
                 if event == "summed":
                     code = _summing(op, value, checksum_offset(len(probes), summed.index(subject)))
@@ -41,7 +43,7 @@ def instrument(
     return "".join(inserted.get(a, "") + text[a:b] for a, b in zip(starts, ends, strict=True))
 
 
-def _conditional(op: Instruction, event: str, store: str) -> str:
+def _conditional(op: ParsedInstruction, event: str, store: str) -> str:
     """Predicated, since a branch could upset code that needs its warp converged."""
     if event == "equal":
         test = f"setp.eq.{op.opcode.rpartition('.')[2]} %regfuse_equal, {op.operands[1]}, {op.operands[2]}"
@@ -52,7 +54,7 @@ def _conditional(op: Instruction, event: str, store: str) -> str:
     return f"@{f'!{condition}'.replace('!!', '') if event == 'false' else condition} {store}"
 
 
-def value_of(op: Instruction) -> Declaration | None:
+def value_of(op: ParsedInstruction) -> Declaration | None:
     """The register that it writes, or that it stores."""
     name = op.opcode.partition(".")[0]
     has_value = name == "st" or (name not in WITHOUT_RESULT and len(op.operands) > 1)
@@ -62,12 +64,12 @@ def value_of(op: Instruction) -> Declaration | None:
     return found if found and found.space == "reg" and found.bits in (1, 16, 32, 64) else None
 
 
-def can_be_summed(op: Instruction) -> bool:
+def can_be_summed(op: ParsedInstruction) -> bool:
     value = value_of(op)
     return bool(value and not op.opcode.startswith("st.") and (value.bits < 64 or op.opcode.endswith(".f64")))
 
 
-def _summing(op: Instruction, value: Declaration, offset: int) -> str:
+def _summing(op: ParsedInstruction, value: Declaration, offset: int) -> str:
     word, other, both = "%regfuse_word", "%regfuse_other", "%regfuse_both"
     bits = {
         1: f"selp.b32 {word}, 1, 0, {value.name}",
@@ -84,7 +86,7 @@ def _summing(op: Instruction, value: Declaration, offset: int) -> str:
     )
 
 
-def _spoiling(op: Instruction, value: Declaration, number: int, is_ordering: bool) -> str:
+def _spoiling(op: ParsedInstruction, value: Declaration, number: int, is_ordering: bool) -> str:
     """A float is scaled instead of masked, so that an infinity or a NaN stays what it is.
 
     Arithmetic is spoiled only where no operand is zero, since there a sum and a difference are alike.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from regfuse.runtime.signature.model import IntegerRange
-from regfuse.runtime.verify.coverage.listing import Argument, Listing, Operand, Step
+from regfuse.runtime.verify.coverage.listing import ArgumentField, ListedInstruction, Listing, Operand
 
 Ranges = Sequence[tuple[int, IntegerRange]]  # by the argument's position
 
@@ -34,14 +34,14 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
 _MOST_DEPTH = 16
 
 
-class Conditions:
+class RangeConditions:
     def __init__(self, listing: Listing, ranges: Ranges) -> None:
         self._listing = listing
         self._ranges = ranges
         self._interval = cache(self._find_interval)
         self._truth = cache(self._find_truth)
 
-    def outcome(self, step: Step) -> bool | None:
+    def outcome(self, step: ListedInstruction) -> bool | None:
         """Of a branch or a select, if every launch gives the same."""
         if not self._ranges or step.kind not in ("branch", "select") or not step.operands:
             return None
@@ -71,7 +71,7 @@ class Conditions:
         sides = [*targets, block + 1][:2]  # PTX falls through
         return {sides[is_taken]} - {sides[not is_taken]} if targets else set()
 
-    def _definition(self, operand: Operand, depth: int) -> Step | None:
+    def _definition(self, operand: Operand, depth: int) -> ListedInstruction | None:
         steps = self._listing.definitions[operand]
         return steps[0] if depth and len(steps) == 1 and steps[0].guard is None else None
 
@@ -101,7 +101,7 @@ class Conditions:
 
     def _declared(self, operand: Operand) -> list[IntegerRange]:
         """Of an argument that is read whole."""
-        if not isinstance(operand, Argument) or operand.offset:
+        if not isinstance(operand, ArgumentField) or operand.offset:
             return []
         ranges = (each for at, each in self._ranges if at == operand.position)
         return [each for each in ranges if not operand.type or _width(operand.type) == each.bits]

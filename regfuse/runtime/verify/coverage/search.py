@@ -13,15 +13,15 @@ from dataclasses import replace
 
 from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
 from regfuse.runtime.verify.coverage.checksums import changed_values, summed_steps
 from regfuse.runtime.verify.coverage.diff import differing_steps, same_steps
-from regfuse.runtime.verify.coverage.goals import SMALL_EDIT_STEPS, Goals
+from regfuse.runtime.verify.coverage.goals import SMALL_EDIT_STEPS, CoverageGoals
 from regfuse.runtime.verify.coverage.inputs import SIZES, LaunchInputs
-from regfuse.runtime.verify.coverage.listing import Global, Listing, Probe, Step
-from regfuse.runtime.verify.coverage.plans import Launch, Plans
-from regfuse.runtime.verify.coverage.probing import Loader, ProbedBuild
+from regfuse.runtime.verify.coverage.listing import GlobalAddress, ListedInstruction, Listing, Probe
+from regfuse.runtime.verify.coverage.probed_build import Loader, ProbedBuild
 from regfuse.runtime.verify.coverage.ranges import Ranges
-from regfuse.runtime.verify.coverage.solving import BranchSolver
+from regfuse.runtime.verify.coverage.seeds import Launch, SeedLaunches
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 from regfuse.runtime.verify.verdict import Unchecked
 from regfuse.support.errors import CannotRunError
@@ -53,14 +53,16 @@ class CoverageSearch:
         summed = [[pair[side] for pair in self._summed] for side in (0, 1)]
         sides = zip(("OLD", "NEW"), listings, reversed(listings), differing, loaders, summed, strict=True)
         self._builds = [
-            ProbedBuild(name, Goals(listing, steps, self._is_small_edit, ranges, other), load, values)
+            ProbedBuild(name, CoverageGoals(listing, steps, self._is_small_edit, ranges, other), load, values)
             for name, listing, other, steps, load, values in sides
         ]
         self.differs = any(differing)
         self._launches: list[Launch] = []
         self._unmeasured: list[Launch] = []
-        self._last: tuple[Launch, list[list[Probe]], list[Step]] | None = None
-        self._hidden: dict[Step, list[Launch]] = {}  # NEW's steps whose values changed where no output did
+        self._last: tuple[Launch, list[list[Probe]], list[ListedInstruction]] | None = None
+        self._hidden: dict[
+            ListedInstruction, list[Launch]
+        ] = {}  # NEW's steps whose values changed where no output did
         self._chance = random.Random(0)
 
     def add(self, launch: Launch) -> None:
@@ -91,7 +93,7 @@ class CoverageSearch:
                 each: step
                 for step in build.goals.listing.steps
                 for each in step.operands
-                if isinstance(each, Global)
+                if isinstance(each, GlobalAddress)
             }
             for build in self._builds
         )
@@ -108,7 +110,7 @@ class CoverageSearch:
         parents = self._launches or list(seeds)
         if self.differs:
             self._measure()
-        plans = Plans(self._builds, self._inputs, self._chance, self.differs, self._is_small_edit)
+        plans = SeedLaunches(self._builds, self._inputs, self._chance, self.differs, self._is_small_edit)
         for launch in itertools.takewhile(lambda _: self._work < _MOST_WORK, plans.launches(parents)):
             if self._is_telling(launch):
                 yield launch
@@ -186,14 +188,14 @@ class CoverageSearch:
             inputs.shake()
         return inputs.launch()
 
-    def _cases(self, step: Step) -> list[int]:
+    def _cases(self, step: ListedInstruction) -> list[int]:
         return [each for each in step.operands if isinstance(each, int)] or [*range(len(step.inputs))]
 
-    def _frontier(self, build: ProbedBuild, goal: Probe) -> tuple[Step | None, list[Launch]]:
+    def _frontier(self, build: ProbedBuild, goal: Probe) -> tuple[ListedInstruction | None, list[Launch]]:
         """The step that decides whether a run gets nearer to the goal, and the launches that got there."""
         listing = build.goals.listing
         block = goal.subject if isinstance(goal.subject, int) else goal.subject.block
-        if isinstance(goal.subject, Step) and Probe(block) in build.reached:
+        if isinstance(goal.subject, ListedInstruction) and Probe(block) in build.reached:
             return goal.subject, build.reached[Probe(block)]
         pending, seen = [block], {block}
         while pending:
@@ -243,11 +245,11 @@ class CoverageSearch:
             except CannotRunError as error:
                 raise CannotRunError(f"with probes added, {error.cause}", error.remedy) from None
 
-    def _changed_values(self) -> list[Step]:
+    def _changed_values(self) -> list[ListedInstruction]:
         """NEW's steps that gave other values than OLD's, in the launch that both have just run."""
         return [new for _, new in changed_values(self._summed, *(each.checksums for each in self._builds))]
 
-    def _record(self, launch: Launch, reached: list[list[Probe]], hidden: list[Step]) -> None:
+    def _record(self, launch: Launch, reached: list[list[Probe]], hidden: list[ListedInstruction]) -> None:
         for step in hidden:
             self._hidden.setdefault(step, []).append(launch)
         for build, probes in zip(self._builds, reached, strict=True):

@@ -10,9 +10,17 @@ from collections.abc import Sequence
 from regfuse.formats.spirv.binary import Instruction, decode_number, instruction
 from regfuse.formats.spirv.blocks import decorations_of, scalar_of
 from regfuse.formats.spirv.module import Module, decoration_name
-from regfuse.runtime.verify.coverage.listing import Argument, Global, Listing, Name, Operand, Probe, Step
+from regfuse.runtime.verify.coverage.listing import (
+    ArgumentField,
+    GlobalAddress,
+    ListedInstruction,
+    Listing,
+    LocalName,
+    Operand,
+    Probe,
+)
 from regfuse.runtime.vulkan.instrumentation.checks import tag_widths
-from regfuse.runtime.vulkan.instrumentation.editor import Editor, entry_instruction
+from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction
 from regfuse.runtime.vulkan.launch.model import element_of
 
 PUSH_CONSTANTS, SWITCHES = -1, -2  # as arguments. A binding's block has the position that `place` gives it.
@@ -56,7 +64,7 @@ class _Reader:
         self._module = module
         self._entry = entry_instruction(module, kernel)
         self._binding = binding
-        self._items: dict[Step, Instruction] = {}
+        self._items: dict[ListedInstruction, Instruction] = {}
         self._last: dict[int, Instruction] = {}  # with a result, in each block: probes follow it
         self._offsets = {
             item.words[:2]: item.words[3]
@@ -80,9 +88,9 @@ class _Reader:
         steps, predecessors = list(self._items), defaultdict(set)
         starts: dict[Operand, int] = {step.results[0]: step.block for step in steps if step.kind == "label"}
         starts |= {
-            Name(body.id): starts[Name(body.code[0].result)]
+            LocalName(body.id): starts[LocalName(body.code[0].result)]
             for body in module.bodies
-            if body.code and Name(body.code[0].result) in starts
+            if body.code and LocalName(body.code[0].result) in starts
         }
         for step in (each for each in steps if each.kind in ("jump", "branch", "call")):
             for target in starts.keys() & step.operands:
@@ -95,16 +103,16 @@ class _Reader:
         meanings = [said.get(name) for name in _MEANINGS] if said.keys() & _MEANINGS else ""
         return f"{item.name.replace('OpPhi', 'phi')} {self._digests.get(item.type)} {literals} {meanings}"
 
-    def _step(self, item: Instruction, line: int, block: int) -> Step:
+    def _step(self, item: Instruction, line: int, block: int) -> ListedInstruction:
         is_comparison = any(word in item.name for word in ("Equal", "LessThan", "GreaterThan"))
         has_effect = not item.result or item.family in ("Atomic", "Barrier") or item.name in ("Modf", "Frexp")
         text = " ".join([item.name, *(f"%{id}" for id in item.ids)])
-        step = Step(
+        step = ListedInstruction(
             kind=_KINDS.get(
                 item.name, "compare" if is_comparison else "atomic" if has_effect else "intrinsic"
             ),
             spelling=self._spelling(item),
-            results=[Name(item.result)] if item.result else [],
+            results=[LocalName(item.result)] if item.result else [],
             operands=[*map(self._operand, item.ids)],
             line=line,
             text=f"%{item.result} = {text}" if item.result else text,
@@ -125,10 +133,10 @@ class _Reader:
             value: int | float = element.decode(bits)[0].item()
             return value if value == value and (value or not any(bits)) else self._digests[id]
         if item.name in ("OpSpecConstantTrue", "OpSpecConstantFalse"):
-            return Argument(SWITCHES, decorations_of(self._module, id).get("SpecId", [-1])[0], item.name)
-        return self._digests.get(id, Name(id))
+            return ArgumentField(SWITCHES, decorations_of(self._module, id).get("SpecId", [-1])[0], item.name)
+        return self._digests.get(id, LocalName(id))
 
-    def _through_memory(self, step: Step, item: Instruction) -> None:
+    def _through_memory(self, step: ListedInstruction, item: Instruction) -> None:
         """Each variable is one value. A load from a block's member says which input it reads."""
         module, indices = self._module, list[int]()
         root = module.definitions[item.words[0]]
@@ -138,7 +146,7 @@ class _Reader:
         scalar = scalar_of(module.definitions[item.type]) if item.type else None
         step.element = element_of(scalar).name if scalar else "u32"
         if not pointer or pointer.storage in ("Function", "Private", "Workgroup"):
-            (step.operands if item.result else step.results).append(Name(("contents", root.result)))
+            (step.operands if item.result else step.results).append(LocalName(("contents", root.result)))
         elif module.built_in(root.result) in ("WorkgroupId", "GlobalInvocationId", "NumWorkgroups"):
             step.reads = f"%ctaid.{'xyz'[module.types.constant(indices[0]) or 0 if indices else 0]}"
         elif "Binding" in said or pointer.storage == "PushConstant":
@@ -147,9 +155,9 @@ class _Reader:
             numbers = [module.types.constant(index) for index in indices]
             offset = self._offsets.get((module.definitions[root.type].words[1], *numbers[:1]))  # type: ignore[arg-type]
             if offset is None or None in numbers or len(numbers) > 2 or self._is_array(root, numbers):
-                step.reads = Global(str(position), "")
+                step.reads = GlobalAddress(str(position), "")
             else:
-                step.reads = Argument(
+                step.reads = ArgumentField(
                     position, offset + 4 * (numbers[-1] or 0) * (len(numbers) - 1), "member"
                 )
 
@@ -159,18 +167,20 @@ class _Reader:
         return definitions[block.words[indices[0] or 0]].name == "OpTypeRuntimeArray"
 
     def _instrument(self, probes: Sequence[Probe]) -> bytes:
-        editor = Editor(self._module, self._entry, self._binding)
+        editor = Instrumenter(self._module, self._entry, self._binding)
         added = {item.result: [item] for item in self._last.values()}
         for number, (subject, event) in enumerate(probes):
             editor.code = added[self._last[subject if isinstance(subject, int) else subject.block].result]
             index = editor.constant(number)
-            if isinstance(subject, Step) and (condition := self._condition(editor, subject, event)):
+            if isinstance(subject, ListedInstruction) and (
+                condition := self._condition(editor, subject, event)
+            ):
                 sides = [index, editor.constant(len(probes))][:: -1 if event == "false" else 1]
                 index = editor.emit("OpSelect", editor.word, condition, *sides)
             editor.code.append(instruction("OpStore", editor.cell(index), editor.constant(1)))
         return editor.finish(added)
 
-    def _condition(self, editor: Editor, step: Step, event: str) -> int | None:
+    def _condition(self, editor: Instrumenter, step: ListedInstruction, event: str) -> int | None:
         item, truth = self._items[step], editor.declare("OpTypeBool")
         if event != "equal":
             return item.words[0] if self._module.type_of(item.words[0]) == truth else None

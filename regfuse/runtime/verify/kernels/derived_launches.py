@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import Dimensions, PointerField
 from regfuse.runtime.launch.model import MAX_BLOCK_THREADS, Launch, Random, TypedBuffer, describe_shape
-from regfuse.runtime.signature.model import Field, IntegerRange, Parameter, Signature, Usage
+from regfuse.runtime.signature.model import IntegerRange, KernelParameter, KernelSignature, ScalarField, Usage
 from regfuse.support.errors import CannotRunError
 
 TIMEOUT_SECONDS = 10.0
@@ -44,7 +44,7 @@ _RECIPES = (
 )
 
 
-def derive_launches(*builds: Signature) -> list[list[Launch]]:
+def derive_launches(*builds: KernelSignature) -> list[list[Launch]]:
     """A few launches that suit all the builds, each as a list of attempts, boldest first."""
     return [
         list(dict.fromkeys(_launch(attempt, builds, seed) for attempt in _attempts(recipe, builds[0])))
@@ -52,7 +52,7 @@ def derive_launches(*builds: Signature) -> list[list[Launch]]:
     ]
 
 
-def _attempts(recipe: _Recipe, kernel: Signature) -> list[_Recipe]:
+def _attempts(recipe: _Recipe, kernel: KernelSignature) -> list[_Recipe]:
     if kernel.static_shared or kernel.dynamic_shared:
         # Such a kernel is written for one block size. A smaller one reads cells that no thread wrote.
         recipe = replace(recipe, threads=kernel.max_threads or _USUAL_THREADS)
@@ -71,7 +71,7 @@ def _roomy(recipe: _Recipe) -> _Recipe:
     return replace(recipe, buffer_bytes=32 << 20, shared_bytes=96 << 10)
 
 
-def _launch(recipe: _Recipe, builds: Sequence[Signature], seed: int) -> Launch:
+def _launch(recipe: _Recipe, builds: Sequence[KernelSignature], seed: int) -> Launch:
     kernel = builds[0]
     grid, block = _grid(recipe, builds), _block(recipe, builds)
     shared_bytes = recipe.shared_bytes if kernel.dynamic_shared else 0
@@ -102,10 +102,10 @@ def _launch(recipe: _Recipe, builds: Sequence[Signature], seed: int) -> Launch:
     return described(launch, kernel)
 
 
-def described(launch: Launch, kernel: Signature) -> Launch:
+def described(launch: Launch, kernel: KernelSignature) -> Launch:
     """With its summary."""
 
-    def shown(argument: bytes | TypedBuffer, parameter: Parameter) -> str:
+    def shown(argument: bytes | TypedBuffer, parameter: KernelParameter) -> str:
         if isinstance(argument, TypedBuffer):
             return f"{argument.element.name}[{argument.count}]"
         if parameter.kind in ("aggregate", "pointer"):
@@ -124,7 +124,7 @@ def buffer_for(usage: Usage, seed: int) -> TypedBuffer:
     return _buffer(replace(usage, used=True), _RECIPES[0].buffer_bytes, _RECIPES[0], seed)
 
 
-def _inner_pointers(kernel: Signature) -> dict[PointerField, Usage]:
+def _inner_pointers(kernel: KernelSignature) -> dict[PointerField, Usage]:
     """The pointers inside structs that the kernel is known to follow."""
     return {
         PointerField(position, field.offset): field.usage
@@ -136,11 +136,11 @@ def _inner_pointers(kernel: Signature) -> dict[PointerField, Usage]:
     }
 
 
-def _reads(builds: Sequence[Signature], register: str) -> bool:
+def _reads(builds: Sequence[KernelSignature], register: str) -> bool:
     return any(register in build.special_registers for build in builds)
 
 
-def _grid(recipe: _Recipe, builds: Sequence[Signature]) -> Dimensions:
+def _grid(recipe: _Recipe, builds: Sequence[KernelSignature]) -> Dimensions:
     """Blocks along an axis that the kernel never asks about would only race with each other."""
 
     def along(axis: int, blocks: int) -> int:
@@ -150,7 +150,7 @@ def _grid(recipe: _Recipe, builds: Sequence[Signature]) -> Dimensions:
     return along(0, recipe.blocks), along(1, min(recipe.blocks, 2)), along(2, min(recipe.blocks, 2))
 
 
-def _block(recipe: _Recipe, builds: Sequence[Signature]) -> Dimensions:
+def _block(recipe: _Recipe, builds: Sequence[KernelSignature]) -> Dimensions:
     most = min(build.max_threads or MAX_BLOCK_THREADS for build in builds)
     if required := {build.required_block for build in builds if build.required_block}:
         block = required.pop()
@@ -188,7 +188,7 @@ class _Scalars:
         self._integers = recipe.integers
         self._dealt = 0
 
-    def fill(self, parameter: Parameter, ranges: Sequence[IntegerRange]) -> bytes:
+    def fill(self, parameter: KernelParameter, ranges: Sequence[IntegerRange]) -> bytes:
         data = bytearray(parameter.size)
         for field in parameter.fields:
             if field.kind == "pointer":
@@ -204,7 +204,7 @@ class _Scalars:
         return bytes(data)
 
 
-def _integer(wanted: int, field: Field, ranges: Sequence[IntegerRange]) -> int:
+def _integer(wanted: int, field: ScalarField, ranges: Sequence[IntegerRange]) -> int:
     """`wanted` if it is allowed. Otherwise a value that far into a range, or that range's last."""
     candidates = [wanted % (1 << field.bits)]
     candidates += [each.first + min(wanted, each.count - 1) for each in ranges]

@@ -14,7 +14,7 @@ from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.emulator.ptx.module import declared_arch
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import AnyInvocation, Invocation, KernelFaultError, Outputs
-from regfuse.runtime.signature.model import Variable
+from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.kernels.modules import ModuleUnderTest
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
@@ -78,7 +78,7 @@ class GpuExecutable:
     """Compiles when it first runs, and only once."""
 
     def __init__(
-        self, gpu: Gpu, side: ModuleUnderTest, variables: Sequence[Variable], check_promises: bool
+        self, gpu: Gpu, side: ModuleUnderTest, variables: Sequence[WritableVariable], check_promises: bool
     ) -> None:
         self._gpu = gpu
         self._ir = side.text

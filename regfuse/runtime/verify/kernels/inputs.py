@@ -9,7 +9,7 @@ from typing import Any
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.invocation import PointerField
 from regfuse.runtime.launch.model import MAX_BLOCK, MAX_BLOCK_THREADS, AnyLaunch, Launch, Random, TypedBuffer
-from regfuse.runtime.signature.model import Signature, Symbol
+from regfuse.runtime.signature.model import DeviceSymbol, KernelSignature
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar, whole_part
 from regfuse.runtime.verify.kernels.derived_launches import buffer_for, described
 
@@ -19,7 +19,9 @@ _SMALL_VARIABLE_BYTES = 8
 
 
 class KernelInputs(LaunchInputs):
-    def __init__(self, builds: Sequence[Signature], launch: AnyLaunch[Any], chance: random.Random) -> None:
+    def __init__(
+        self, builds: Sequence[KernelSignature], launch: AnyLaunch[Any], chance: random.Random
+    ) -> None:
         self._builds = builds
         self._kernel = builds[0]
         assert isinstance(launch, Launch)
@@ -96,7 +98,7 @@ class KernelInputs(LaunchInputs):
         names = [name for name, each in self._settable().items() if initialized or not each.initializer]
         return [*filter(None, map(self.variable, names))]
 
-    def _settable(self) -> dict[str, Symbol]:
+    def _settable(self) -> dict[str, DeviceSymbol]:
         """An initialized array may be a `const` one, which a compiler is free to fold into its code."""
         settable = {}
         others = {each.name: each for each in self._builds[-1].symbols}

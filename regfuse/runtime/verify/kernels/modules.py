@@ -11,11 +11,11 @@ from regfuse.formats.llvm.amdgcn import is_amdgcn
 from regfuse.formats.llvm.reflection import answer_reflection
 from regfuse.formats.ptx.outline import Outline
 from regfuse.runtime.cuda import tag_checks
-from regfuse.runtime.emulator.ptx.module import Module
+from regfuse.runtime.emulator.ptx.module import ParsedModule
 from regfuse.runtime.invocation import Invocation
 from regfuse.runtime.pack_tags import Tag
 from regfuse.runtime.signature.llvm import read_interface
-from regfuse.runtime.signature.model import Interface
+from regfuse.runtime.signature.model import ModuleInterface
 from regfuse.runtime.signature.ptx import read_ptx_interface
 from regfuse.runtime.verify.coverage.listing import Listing
 from regfuse.runtime.verify.coverage.llvm import list_llvm
@@ -36,7 +36,7 @@ _MAY_FUSE = re.compile(
 )
 
 
-class Emulated(NamedTuple):
+class EmulatorInput(NamedTuple):
     """What the CPU runs for a side."""
 
     text: str
@@ -54,7 +54,7 @@ class LlvmUnderTest:
     def is_for_amd(self) -> bool:
         return is_amdgcn(self.text)
 
-    def interface(self, workers: Workers) -> Interface:
+    def interface(self, workers: Workers) -> ModuleInterface:
         return read_interface(workers, self.text)
 
     def backend_for(self, workers: Workers, arch: str) -> Backend:
@@ -74,8 +74,8 @@ class LlvmUnderTest:
     def listing(self, kernel: str) -> Listing:
         return list_llvm(self.text, kernel, self.source)
 
-    def emulated(self, workers: Workers, arch: str | None) -> Emulated:
-        return Emulated(answer_reflection(self.text, self.text), {})  # which llc does for a GPU
+    def emulated(self, workers: Workers, arch: str | None) -> EmulatorInput:
+        return EmulatorInput(answer_reflection(self.text, self.text), {})  # which llc does for a GPU
 
     def beside(self, other: "ModuleUnderTest", workers: Workers, arch: str | None) -> "ModuleUnderTest":
         """In the form whose roundings compare with the other's. IR leaves open what PTX has decided."""
@@ -103,10 +103,10 @@ class PtxUnderTest:
     is_for_amd = False
 
     @cached_property
-    def module(self) -> Module:
-        return Module(self.text)
+    def module(self) -> ParsedModule:
+        return ParsedModule(self.text)
 
-    def interface(self, workers: Workers) -> Interface:
+    def interface(self, workers: Workers) -> ModuleInterface:
         with self._blamed():
             return read_ptx_interface(self.module)
 
@@ -132,14 +132,14 @@ class PtxUnderTest:
     def listing(self, kernel: str) -> Listing:
         return list_ptx(self.module, kernel)
 
-    def emulated(self, workers: Workers, arch: str | None) -> Emulated:
+    def emulated(self, workers: Workers, arch: str | None) -> EmulatorInput:
         """The emulator fuses nothing, so it is told what the assembler would fuse."""
         arch, _ = starting_arch(workers, arch, self.module.arch)
         assembler = self.backend_for(workers, arch)
         with self._blamed():
             assembler.compile(self.text, arch)  # the emulator checks no types, and would run what no GPU can
             pinned = pin_roundings(self.text, arch, assembler)
-        return Emulated(pinned.text, pinned.refused)
+        return EmulatorInput(pinned.text, pinned.refused)
 
     def beside(self, other: "ModuleUnderTest", workers: Workers, arch: str | None) -> "ModuleUnderTest":
         return self

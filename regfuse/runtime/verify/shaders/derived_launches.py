@@ -19,8 +19,8 @@ from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import CUBE_FACES, WIDEST, ImageShape, ImageType
-from regfuse.runtime.vulkan.invocation import Slot
-from regfuse.runtime.vulkan.launch.model import Given, Patches, ShaderLaunch, element_of, label, patched
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
+from regfuse.runtime.vulkan.launch.model import BoundBuffer, Patches, ShaderLaunch, element_of, label, patched
 from regfuse.runtime.vulkan.launch.stages import stage_buffers
 
 _ALL_BUFFERS_BYTES = 16 << 20
@@ -123,8 +123,8 @@ def _deal(fields: Sequence[Field], dealt: Iterator[int]) -> Patches:
 
 
 def _buffer(
-    slot: Slot, binding: Binding, size: int, recipe: _Recipe, salt: int, dealt: Iterator[int]
-) -> Given:
+    slot: DescriptorSlot, binding: Binding, size: int, recipe: _Recipe, salt: int, dealt: Iterator[int]
+) -> BoundBuffer:
     """Outputs start out random too, so that a store that goes missing shows."""
     block = min(binding.blocks, key=_narrowest_float)  # narrow finite floats make finite wide ones
     size = -(-(binding.min_size + size * any(each.array for each in binding.blocks)) // 16) * 16
@@ -144,7 +144,7 @@ def _buffer(
         field for field in block.fields if field.scalar.kind != "float" and _count(field) <= _LONGEST_VECTOR
     ]
     buffer = _Records(element, size // element.size, recipe.random(element, salt), drawn)
-    return Given(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
+    return BoundBuffer(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
 
 
 def _narrowest_float(block: Block) -> float:
@@ -175,7 +175,9 @@ class _Records(TypedBuffer):
         return Buffer(bytes(data))
 
 
-def _image(slot: Slot, binding: Binding, type: ImageType, recipe: _Recipe, salt: int) -> Given:
+def _image(
+    slot: DescriptorSlot, binding: Binding, type: ImageType, recipe: _Recipe, salt: int
+) -> BoundBuffer:
     sizes = [_TEXELS_IN_A_ROW] if type.dim in ("1D", "Buffer") else [_IMAGE_SIDE, _IMAGE_SIDE]
     sizes += [CUBE_FACES if type.dim == "Cube" else _IMAGE_DEPTH] * (type.axes - len(sizes))
     x, y, z = [*sizes, 1, 1][:3]
@@ -183,7 +185,7 @@ def _image(slot: Slot, binding: Binding, type: ImageType, recipe: _Recipe, salt:
     element = shape.format.element
     if type.reads_as == "float":  # no count or index; and a depth lies between 0 and 1
         recipe = replace(recipe, largest_integer=None, floats=(0.0, 1.0))
-    return Given(
+    return BoundBuffer(
         slot,
         label(slot, binding.names),
         TypedBuffer(element, shape.count, recipe.random(element, salt)),

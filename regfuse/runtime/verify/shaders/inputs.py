@@ -7,11 +7,11 @@ from typing import Any
 
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.launch.model import AnyLaunch, TypedBuffer, describe_shape
-from regfuse.runtime.signature.model import Field
+from regfuse.runtime.signature.model import ScalarField
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar, whole_part
 from regfuse.runtime.verify.coverage.spirv import PUSH_CONSTANTS, SWITCHES, place
 from regfuse.runtime.vulkan.builds import ShaderBuilds
-from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.launch.model import ShaderLaunch, element_of, patched
 
 _MOST_GROUPS = 16
@@ -28,7 +28,7 @@ class ShaderInputs(LaunchInputs):
         self._numbers = {  # among those given
             place(port.set, port.binding): number
             for number, (port, *_, shape) in enumerate(launch.given)
-            if isinstance(port, Slot) and not shape and port.binding < builds.free_binding
+            if isinstance(port, DescriptorSlot) and not shape and port.binding < builds.free_binding
         }
         blocks = {place(each.set, each.binding): each.blocks[0] for each in entry.bindings if each.blocks}
         blocks = {at: block for at, block in blocks.items() if at in self._numbers}
@@ -36,7 +36,9 @@ class ShaderInputs(LaunchInputs):
         fields = [
             (
                 position,
-                Field(offset, element.size, element.name if element.is_float else f"i{8 * element.size}"),
+                ScalarField(
+                    offset, element.size, element.name if element.is_float else f"i{8 * element.size}"
+                ),
             )
             for position, block in blocks.items()
             for member in block.fields
@@ -46,7 +48,7 @@ class ShaderInputs(LaunchInputs):
         ]
         switches = (each for each in entry.spec_constants if each.scalar.kind == "bool")
         self._switches = {each.id: each.default for each in switches if each.id not in builds.fixed}
-        fields += [(SWITCHES, Field(id, 1, "i1")) for id in self._switches]
+        fields += [(SWITCHES, ScalarField(id, 1, "i1")) for id in self._switches]
         memory: dict[Memory, TypedBuffer] = {
             str(position): self._given[number].buffer for position, number in self._numbers.items()
         }

@@ -10,22 +10,24 @@ from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.memory import DeviceImage, Resource, resource, sampler
-from regfuse.runtime.vulkan.invocation import Port, ShaderInvocation, Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.native import Handle, array
 from regfuse.targets.vulkan.pipelines import Layout, create
 from regfuse.targets.vulkan.shader import UNSIZED_ARRAY_LENGTH
 
 
-def slots(binding: Binding) -> list[Slot]:
-    return [Slot(binding.set, binding.binding, n) for n in range(binding.count or UNSIZED_ARRAY_LENGTH)]
+def slots(binding: Binding) -> list[DescriptorSlot]:
+    return [
+        DescriptorSlot(binding.set, binding.binding, n) for n in range(binding.count or UNSIZED_ARRAY_LENGTH)
+    ]
 
 
-def used_slots(entry: EntryPoint) -> Iterator[tuple[Slot, Binding]]:
+def used_slots(entry: EntryPoint) -> Iterator[tuple[DescriptorSlot, Binding]]:
     return ((slot, binding) for binding in entry.bindings if binding.used for slot in slots(binding))
 
 
-class Resources:
+class DeviceResources:
     """What any of these entry points uses, uploaded once and restored before each run."""
 
     def __init__(
@@ -40,7 +42,7 @@ class Resources:
         kinds: dict[Port, Kind | None] = {slot: binding.kind for slot, binding in used}
         if missing := [port for port in kinds if port not in invocation.bound]:
             raise CannotRunError(f"the shader uses {missing[0]}, and the launch gives it nothing")
-        kinds |= {port: None for port in invocation.bound if not isinstance(port, Slot)}
+        kinds |= {port: None for port in invocation.bound if not isinstance(port, DescriptorSlot)}
         self.held = {
             port: resource(stack, commands, port, kind, invocation.bound[port])
             for port, kind in kinds.items()
@@ -98,7 +100,7 @@ class Resources:
             device.vk.call("vkUpdateDescriptorSets", device.handle, 1, write, 0, None)
         return sets
 
-    def _sampler(self, used: list[tuple[Slot, Binding]]) -> dict[str, Any]:
+    def _sampler(self, used: list[tuple[DescriptorSlot, Binding]]) -> dict[str, Any]:
         images = [self.held[slot] for slot, binding in used if binding.kind == Kind.SAMPLED_IMAGE]
         formats = [image.shape.format for image in images if isinstance(image, DeviceImage)]
         handle = sampler(self._stack, self._device, formats)

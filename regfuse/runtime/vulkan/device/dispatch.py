@@ -5,7 +5,7 @@ import ctypes
 from regfuse.formats.spirv.interface import EntryPoint, entry_points
 from regfuse.runtime.launch.model import describe_shape
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
-from regfuse.runtime.vulkan.device.descriptors import Resources
+from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.pipelines import STAGES, VulkanPipeline
@@ -34,11 +34,11 @@ def check_runnable(entry: EntryPoint) -> None:
             raise CannotRunError(f"binding {binding.binding} is an {kind}, which a launch can't give")
 
 
-class Bound:
+class BoundPipeline:
     def __init__(
         self,
         commands: CommandBuffer,
-        resources: Resources,
+        resources: DeviceResources,
         entry: EntryPoint,
         pipeline: VulkanPipeline,
         invocation: ShaderInvocation,

@@ -11,10 +11,16 @@ from typing import Self
 
 from regfuse.formats.spirv.interface import EntryPoint
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
-from regfuse.runtime.vulkan.device.descriptors import Resources
+from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.device.memory import GENERAL_LAYOUT, DeviceBuffer, DeviceImage
-from regfuse.runtime.vulkan.images import Format
-from regfuse.runtime.vulkan.invocation import Attribute, ShaderInvocation, Slot, Target, Texels
+from regfuse.runtime.vulkan.images import TexelFormat
+from regfuse.runtime.vulkan.invocation import (
+    DescriptorSlot,
+    RenderTarget,
+    ShaderInvocation,
+    Texels,
+    VertexAttribute,
+)
 from regfuse.targets.vulkan import graphics
 from regfuse.targets.vulkan.devices import Device
 from regfuse.targets.vulkan.native import U64, Handle, Structure, array, structure
@@ -46,10 +52,10 @@ _RenderPassBeginInfo = structure(
 
 
 @dataclass(frozen=True)
-class Canvas:
+class AttachmentLayout:
     """All that an invocation decides of a graphics pipeline."""
 
-    formats: tuple[tuple[Attribute | Target, Format], ...]
+    formats: tuple[tuple[VertexAttribute | RenderTarget, TexelFormat], ...]
     partner: Shader | None
     size: tuple[int, int]
 
@@ -58,22 +64,22 @@ class Canvas:
         formats = tuple(
             (port, held.shape.format)
             for port, held in invocation.bound.items()
-            if not isinstance(port, Slot) and isinstance(held, Texels)
+            if not isinstance(port, DescriptorSlot) and isinstance(held, Texels)
         )
         return cls(formats, invocation.partner, invocation.grid[:2] if invocation.partner else (1, 1))
 
     @property
-    def attributes(self) -> dict[Attribute, Format]:
-        return {port: format for port, format in self.formats if isinstance(port, Attribute)}
+    def attributes(self) -> dict[VertexAttribute, TexelFormat]:
+        return {port: format for port, format in self.formats if isinstance(port, VertexAttribute)}
 
     @property
-    def targets(self) -> dict[Target, Format]:
-        return {port: format for port, format in self.formats if isinstance(port, Target)}
+    def targets(self) -> dict[RenderTarget, TexelFormat]:
+        return {port: format for port, format in self.formats if isinstance(port, RenderTarget)}
 
 
-class Drawer:
+class GraphicsPipeline:
     def __init__(
-        self, stack: ExitStack, device: Device, shader: Shader, entry: EntryPoint, canvas: Canvas
+        self, stack: ExitStack, device: Device, shader: Shader, entry: EntryPoint, canvas: AttachmentLayout
     ) -> None:
         self._device, self._canvas = device, canvas
         masks = [0] * max(
@@ -117,7 +123,9 @@ class Drawer:
             create_pipeline(stack, device, "vkCreateGraphicsPipelines", info), layout
         )
 
-    def draw(self, stack: ExitStack, commands: CommandBuffer, resources: Resources, vertices: int) -> None:
+    def draw(
+        self, stack: ExitStack, commands: CommandBuffer, resources: DeviceResources, vertices: int
+    ) -> None:
         """Records the draw, once the pipeline is bound. A fragment shader's partner has three vertices."""
         canvas, (width, height) = self._canvas, self._canvas.size
         for index, port in enumerate(canvas.attributes):
@@ -137,7 +145,7 @@ class Drawer:
         commands.record("EndRenderPass")
 
 
-def _vertex_input(device: Device, attributes: Mapping[Attribute, Format]) -> Structure:
+def _vertex_input(device: Device, attributes: Mapping[VertexAttribute, TexelFormat]) -> Structure:
     count = max((port.location + 1 for port in attributes), default=0)
     check_limit(device, "vertex attributes", count, device.info.limits["maxVertexInputAttributes"])
     return graphics.VertexInput(
@@ -153,7 +161,9 @@ def _vertex_input(device: Device, attributes: Mapping[Attribute, Format]) -> Str
     )
 
 
-def _render_pass(stack: ExitStack, device: Device, targets: Mapping[Target, Format], colours: int) -> Handle:
+def _render_pass(
+    stack: ExitStack, device: Device, targets: Mapping[RenderTarget, TexelFormat], colours: int
+) -> Handle:
     """Each target keeps what it held, wherever nothing is drawn."""
     positions = {port.location: position for position, port in enumerate(targets)}
 

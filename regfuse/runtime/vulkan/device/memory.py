@@ -12,8 +12,8 @@ from regfuse.formats.spirv.interface import Kind
 from regfuse.runtime.invocation import Buffer
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import MEMORY_READ, MEMORY_WRITE, CommandBuffer
-from regfuse.runtime.vulkan.images import DEPTH, Format, ImageShape
-from regfuse.runtime.vulkan.invocation import Attribute, Port, Target, Texels
+from regfuse.runtime.vulkan.images import DEPTH, ImageShape, TexelFormat
+from regfuse.runtime.vulkan.invocation import Port, RenderTarget, Texels, VertexAttribute
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.devices import Device
 from regfuse.targets.vulkan.native import U64, Handle, Structure
@@ -188,17 +188,17 @@ def resource(
     """`kind` is that of the port's descriptor, if it has one."""
     if not held.data:
         raise CannotRunError(f"{port} is empty, which Vulkan doesn't allow")
-    if isinstance(port, Attribute) or kind in _RANGE_LIMITS:
+    if isinstance(port, VertexAttribute) or kind in _RANGE_LIMITS:
         return DeviceBuffer(stack, commands, held, kind)
     if not isinstance(held, Texels) or len(held.data) != held.shape.count * held.shape.format.element.size:
         raise CannotRunError(f"{port} takes texels that fill its shape")
     if kind in _TEXEL_FEATURES:
         return DeviceBuffer(stack, commands, held, kind)
-    drawn_as = _DEPTH_TARGET if port == Target(None) else _COLOR_TARGET
+    drawn_as = _DEPTH_TARGET if port == RenderTarget(None) else _COLOR_TARGET
     return DeviceImage(stack, commands, held, drawn_as if kind is None else _USAGES[kind])
 
 
-def sampler(stack: ExitStack, device: Device, formats: list[Format]) -> Handle:
+def sampler(stack: ExitStack, device: Device, formats: list[TexelFormat]) -> Handle:
     """One that suits images of these formats. It filters where it can, so that coordinates count in full."""
     linear = all(_features(device, format).optimalTilingFeatures & _LINEAR_FILTER for format in formats)
     compares = set(formats) == {DEPTH}
@@ -227,7 +227,7 @@ def _memory_type(device: Device, allowed: int, needed: int, preferred: int) -> i
     return choose_memory_type(properties, allowed, needed, preferred)
 
 
-def _features(device: Device, format: Format) -> Structure:
+def _features(device: Device, format: TexelFormat) -> Structure:
     features = structures.FormatProperties()
     device.instance_vk.call("vkGetPhysicalDeviceFormatProperties", device.physical, format.number, features)
     return features

@@ -11,7 +11,7 @@ from regfuse.formats.spirv.binary import Instruction, instruction
 from regfuse.formats.spirv.grammar import enumerant
 from regfuse.formats.spirv.module import Module
 from regfuse.runtime.pack_tags import broken_promise
-from regfuse.runtime.vulkan.instrumentation.editor import Editor, entry_instruction, free_binding
+from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction, free_binding
 
 _TAG_NAME = re.compile(r"regfuse\.check (\d+) (.+)")
 # The record's words. After the first three comes the largest value of each tag.
@@ -55,7 +55,7 @@ def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> C
     if not tags and not loops:
         return None
     binding = free_binding(module)
-    editor = Editor(module, entry_instruction(module, kernel), binding)
+    editor = Instrumenter(module, entry_instruction(module, kernel), binding)
     notes = {id: _note_value(editor, id, cell) for cell, id in enumerate(tags, _FIRST_TAG)}
     if loops:
         with editor.around_entry() as start:
@@ -78,7 +78,7 @@ def _can_be_broken(module: Module, value: int, promised_bits: int) -> bool:
     return marker.name == "OpCopyObject" and type.is_integer and promised_bits < min(type.bits, 32)
 
 
-def _note_value(editor: Editor, value: int, cell: int) -> list[Instruction]:
+def _note_value(editor: Instrumenter, value: int, cell: int) -> list[Instruction]:
     editor.code = [editor.module.definitions[value]]
     type, word = editor.module.type_of(value), editor.word
     if (bits := editor.module.types[type].bits) > 32:
@@ -94,7 +94,7 @@ def _note_value(editor: Editor, value: int, cell: int) -> list[Instruction]:
     return editor.code
 
 
-def _count_spare_trips(editor: Editor, start: int) -> None:
+def _count_spare_trips(editor: Instrumenter, start: int) -> None:
     """Lavapipe gives all of a thread's loops one allowance. With that spent, this loop ends early too."""
     word = editor.word
     wanted = editor.emit("OpLoad", word, editor.cell(editor.constant(_SPARE_TRIPS)))
@@ -114,7 +114,7 @@ def _count_spare_trips(editor: Editor, start: int) -> None:
     _update_cell(editor, "OpAtomicUMax", _MISSING_TRIPS, editor.emit("OpISub", word, wanted, made))
 
 
-def _update_cell(editor: Editor, atomic: str, cell: int, value: int) -> None:
+def _update_cell(editor: Instrumenter, atomic: str, cell: int, value: int) -> None:
     has_vulkan_model = "VulkanMemoryModel" in editor.module.capabilities
     scope = editor.constant(enumerant("Scope", "QueueFamily" if has_vulkan_model else "Device"))
     relaxed = editor.constant(0)

@@ -10,22 +10,22 @@ from dataclasses import dataclass
 from regfuse.formats.spirv.binary import Instruction, instruction
 from regfuse.formats.spirv.blocks import scalar_of
 from regfuse.formats.spirv.module import Module
-from regfuse.runtime.vulkan.instrumentation.editor import Editor, entry_instruction
+from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction
 
 _FEWEST_WORDS = 64
 
 
 @dataclass(frozen=True)
-class Tables:
+class ConstantTables:
     binding: int  # in set 0
     data: bytes  # a word for each number
 
 
-def with_tables_in_buffer(binary: bytes, kernel: str, binding: int) -> tuple[bytes, Tables | None]:
+def with_tables_in_buffer(binary: bytes, kernel: str, binding: int) -> tuple[bytes, ConstantTables | None]:
     module = Module(binary)
     starts: dict[int, int | None] = {}
     words: list[int] = []
-    editor, replaced = Editor(module, entry_instruction(module, kernel), binding), {}
+    editor, replaced = Instrumenter(module, entry_instruction(module, kernel), binding), {}
     for load, chain, constant in _constant_loads(module):
         if constant not in starts:
             numbers = _flattened(module, constant)
@@ -35,7 +35,7 @@ def with_tables_in_buffer(binary: bytes, kernel: str, binding: int) -> tuple[byt
             replaced[load.result] = _load(editor, load, chain, module.type_of(constant), start)
     if not words:
         return binary, None
-    return editor.finish(replaced), Tables(binding, struct.pack(f"<{len(words)}I", *words))
+    return editor.finish(replaced), ConstantTables(binding, struct.pack(f"<{len(words)}I", *words))
 
 
 def _constant_loads(module: Module) -> list[tuple[Instruction, Instruction, int]]:
@@ -85,7 +85,9 @@ def _flattened(module: Module, constant: int) -> list[int]:
     return numbers
 
 
-def _load(editor: Editor, load: Instruction, chain: Instruction, type: int, start: int) -> list[Instruction]:
+def _load(
+    editor: Instrumenter, load: Instruction, chain: Instruction, type: int, start: int
+) -> list[Instruction]:
     editor.code, word, layouts = [], editor.word, editor.module.types.layouts
     lanes = layouts[load.type].length
     scalar = layouts[load.type].element if lanes else load.type

@@ -11,13 +11,13 @@ from regfuse.formats.spirv.blocks import Decorations, decorations_of, scalar_of
 from regfuse.formats.spirv.grammar import enumerant, enumerant_name
 from regfuse.formats.spirv.module import Module
 from regfuse.formats.spirv.types import Path
-from regfuse.runtime.vulkan.instrumentation.editor import Editor, entry_instruction
+from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction
 from regfuse.support.errors import CannotRunError
 
 _NEED_A_CAPABILITY = ("ClipDistance", "CullDistance")  # glslang declares them even where they go unused
 
 
-class Key(NamedTuple):
+class OutputKey(NamedTuple):
     """The same in any build of the shader. Locations sort first, and then built-ins by name."""
 
     built_in: str
@@ -28,20 +28,20 @@ class Key(NamedTuple):
 class _Output(NamedTuple):
     """A scalar or a vector."""
 
-    key: Key
+    key: OutputKey
     variable: Instruction
     path: Path
     type: int
     words: int
 
 
-class Capture:
+class OutputCapture:
     """One layout of the buffer for all of these modules. What one of them lacks stays zero."""
 
     def __init__(self, modules: Sequence[Module], kernel: str, binding: int) -> None:
         self.binding = binding
         self._kernel = kernel
-        self._offsets: dict[Key, int] = {}
+        self._offsets: dict[OutputKey, int] = {}
         self.words = 0  # for each vertex
         for key, words in sorted(
             {(each.key, each.words) for one in modules for each in _outputs(one, kernel)}
@@ -51,7 +51,7 @@ class Capture:
 
     def added_to(self, module: Module) -> bytes:
         entry = entry_instruction(module, self._kernel)
-        editor, outputs = Editor(module, entry, self.binding), list(_outputs(module, self._kernel))
+        editor, outputs = Instrumenter(module, entry, self.binding), list(_outputs(module, self._kernel))
         with editor.around_entry():
             pointers = [_pointer(editor, output) for output in outputs]
             for output, pointer in zip(outputs, pointers, strict=True):
@@ -86,7 +86,7 @@ def _outputs(module: Module, kernel: str) -> Iterator[_Output]:
             name = enumerant_name("BuiltIn", said["BuiltIn"][0]) if "BuiltIn" in said else ""
             if name not in _NEED_A_CAPABILITY or name in module.capabilities:
                 place = said.get("Location", ()) + said.get("Component", (0,))
-                key = Key(name, place, path[1:] if "BuiltIn" in member else path)
+                key = OutputKey(name, place, path[1:] if "BuiltIn" in member else path)
                 scalar, lanes = _parts(module, type)
                 yield _Output(key, variable, path, type, lanes * -(-module.types[scalar].bits // 32))
 
@@ -96,14 +96,14 @@ def _parts(module: Module, type: int) -> tuple[int, int]:
     return (layout.element, layout.length) if layout.length else (type, 1)
 
 
-def _pointer(editor: Editor, output: _Output) -> int:
+def _pointer(editor: Instrumenter, output: _Output) -> int:
     if not output.path:
         return output.variable.result
     type = editor.declare("OpTypePointer", enumerant("StorageClass", "Output"), output.type)
     return editor.emit("OpAccessChain", type, output.variable.result, *map(editor.constant, output.path))
 
 
-def _vertex_index(editor: Editor, entry: Instruction) -> int:
+def _vertex_index(editor: Instrumenter, entry: Instruction) -> int:
     module = editor.module
     for id in entry.ids[1:]:
         if module.built_in(id) == "VertexIndex":
@@ -114,7 +114,7 @@ def _vertex_index(editor: Editor, entry: Instruction) -> int:
     return editor.emit("OpLoad", editor.word, variable)
 
 
-def _words(editor: Editor, value: int, type: int) -> list[int]:
+def _words(editor: Instrumenter, value: int, type: int) -> list[int]:
     part, lanes = _parts(editor.module, type)
     scalar, word = scalar_of(editor.module.definitions[part]), editor.word
     assert scalar

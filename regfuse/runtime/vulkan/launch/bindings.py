@@ -13,9 +13,9 @@ from regfuse.runtime.launch.values import check_keys, encode_numbers, show, whol
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import CUBE_FACES, FORMATS, ImageShape, ImageType
-from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.launch.members import read_members
-from regfuse.runtime.vulkan.launch.model import Given, Patches, describe, element_of, label
+from regfuse.runtime.vulkan.launch.model import BoundBuffer, Patches, describe, element_of, label
 from regfuse.support.errors import InputError
 from regfuse.support.wording import counted, listed
 
@@ -25,7 +25,7 @@ _IMAGE_KEYS = ("image", "size", "fill", "random", "seed", "values", "file")
 
 def read_binding(
     entry: object, position: int, bindings: Sequence[Binding], builds: ShaderBuilds, folder: Path
-) -> Given:
+) -> BoundBuffer:
     if not isinstance(entry, dict):
         remedy = 'Write one such as { binding = 0, buffer = "f32", count = 1024 }.'
         raise InputError(f"{show(entry)} is not a table", remedy)
@@ -36,11 +36,11 @@ def read_binding(
     if binding.kind == Kind.SAMPLER:
         raise InputError(f"{slot} is a sampler, which regfuse supplies", "Remove this entry.")
     if binding.blocks:
-        return Given(slot, label(slot, binding.names), *_buffer(rest, binding, position, folder))
+        return BoundBuffer(slot, label(slot, binding.names), *_buffer(rest, binding, position, folder))
     shape = _shape(rest, builds.image_type(binding))
     contents = {key: value for key, value in rest.items() if key not in ("image", "size")}
     contents |= {"buffer": shape.format.element.name, "count": shape.count}
-    return Given(slot, label(slot, binding.names), read_buffer(contents, position, folder), shape=shape)
+    return BoundBuffer(slot, label(slot, binding.names), read_buffer(contents, position, folder), shape=shape)
 
 
 def _binding(entry: Mapping[str, Any], bindings: Sequence[Binding]) -> Binding:
@@ -52,7 +52,7 @@ def _binding(entry: Mapping[str, Any], bindings: Sequence[Binding]) -> Binding:
         found = [binding for binding in bindings if entry["name"] in binding.names]
     else:
         place = [whole_number(entry.get(key, 0), key, 0, math.inf) for key in ("set", "binding")]
-        wanted = str(Slot(*place))
+        wanted = str(DescriptorSlot(*place))
         found = [binding for binding in bindings if [binding.set, binding.binding] == place]
     if len(found) != 1:
         raise InputError(f"there is {'more than one' if found else 'no'} {wanted}", known)

@@ -13,7 +13,7 @@ from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.invocation import Port
 from regfuse.runtime.vulkan.launch.bindings import read_binding
 from regfuse.runtime.vulkan.launch.members import read_push_constants, read_specialization
-from regfuse.runtime.vulkan.launch.model import Given, ShaderLaunch
+from regfuse.runtime.vulkan.launch.model import BoundBuffer, ShaderLaunch
 from regfuse.runtime.vulkan.launch.stages import MAX_GRIDS, stage_buffers
 from regfuse.support.errors import InputError
 
@@ -50,11 +50,11 @@ class ShaderLaunchFile(AnyLaunchFile):
         self._check_size("bindings", launch.size)
         return launch
 
-    def _bindings(self, builds: ShaderBuilds, specialization: Mapping[int, int]) -> list[Given]:
+    def _bindings(self, builds: ShaderBuilds, specialization: Mapping[int, int]) -> list[BoundBuffer]:
         entries, bindings = self._table.get("bindings", []), builds.bindings(specialization)
         if not isinstance(entries, list):
             raise self.error("bindings", "bindings must be a list", "Write `bindings = [ ... ]`.")
-        found: dict[Port, Given] = {}
+        found: dict[Port, BoundBuffer] = {}
         for position, entry in enumerate(entries):
             with self._at("bindings", position, "entry"):
                 given = read_binding(entry, position, bindings, builds, self._path.parent)

@@ -8,15 +8,15 @@ from regfuse.formats.spirv.blocks import Scalar
 from regfuse.formats.spirv.interface import Binding
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
-from regfuse.runtime.launch.model import AnyLaunch, Place, TypedBuffer
+from regfuse.runtime.launch.model import AnyLaunch, BufferLocation, TypedBuffer
 from regfuse.runtime.vulkan.images import ImageShape
-from regfuse.runtime.vulkan.invocation import Port, ShaderInvocation, Slot, Texels
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation, Texels
 from regfuse.targets.vulkan.shader import Shader
 
 Patches = tuple[tuple[int, bytes], ...]  # bytes to put at these offsets
 
 
-class Given(NamedTuple):
+class BoundBuffer(NamedTuple):
     port: Port
     label: str
     buffer: TypedBuffer
@@ -31,7 +31,7 @@ class Given(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class ShaderLaunch(AnyLaunch[ShaderInvocation]):
     grid: Dimensions
-    given: tuple[Given, ...]
+    given: tuple[BoundBuffer, ...]
     push_constants: bytes
     specialization: Mapping[int, int]
     partner: Shader | None
@@ -40,8 +40,8 @@ class ShaderLaunch(AnyLaunch[ShaderInvocation]):
     def buffers(self) -> dict[int, TypedBuffer]:
         return {number: each.buffer for number, each in enumerate(self.given)}
 
-    def place_of(self, number: int) -> Place:
-        return Place(variable=self.given[number].label)
+    def place_of(self, number: int) -> BufferLocation:
+        return BufferLocation(variable=self.given[number].label)
 
     def _filled(self) -> ShaderInvocation:
         return ShaderInvocation(
@@ -75,4 +75,6 @@ def label(port: Port, names: Sequence[str]) -> str:
 
 
 def describe(binding: Binding) -> str:
-    return " ".join(filter(None, (str(Slot(binding.set, binding.binding)), "/".join(binding.names))))
+    return " ".join(
+        filter(None, (str(DescriptorSlot(binding.set, binding.binding)), "/".join(binding.names)))
+    )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from regfuse.runtime.launch.model import describe_shape
 from regfuse.runtime.launch.writer import contents_text, heading, quoted
 from regfuse.runtime.vulkan.builds import ShaderBuilds
-from regfuse.runtime.vulkan.invocation import Slot
-from regfuse.runtime.vulkan.launch.model import Given, ShaderLaunch, element_of
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
+from regfuse.runtime.vulkan.launch.model import BoundBuffer, ShaderLaunch, element_of
 
 
 def shader_launch_text(launch: ShaderLaunch, builds: ShaderBuilds) -> str:
@@ -17,7 +17,7 @@ def shader_launch_text(launch: ShaderLaunch, builds: ShaderBuilds) -> str:
     ]
     lines += ["bindings = ["]
     for given in launch.given:
-        if isinstance(port := given.port, Slot) and port.binding < builds.free_binding:
+        if isinstance(port := given.port, DescriptorSlot) and port.binding < builds.free_binding:
             where = f"set = {port.set}, binding = {port.binding}, index = {port.element}"
             lines.append(f"  {{ {', '.join([where, *_contents(given)])} }},  # {given.label}")
     lines += ["]", "", "[specialization]  # by constant_id"] if entry.spec_constants else ["]"]
@@ -35,7 +35,7 @@ def shader_launch_text(launch: ShaderLaunch, builds: ShaderBuilds) -> str:
     return "\n".join([*lines, ""])
 
 
-def _contents(given: Given) -> Iterator[str]:
+def _contents(given: BoundBuffer) -> Iterator[str]:
     """A file has one element type for a buffer, so the fields of records that mix types are drawn anew."""
     element = given.buffer.element
     if shape := given.shape:

@@ -3,7 +3,7 @@
 import pytest
 
 from regfuse.runtime.verify.coverage.diff import differing_steps, same_steps
-from regfuse.runtime.verify.coverage.goals import Goals
+from regfuse.runtime.verify.coverage.goals import CoverageGoals
 from regfuse.runtime.verify.coverage.listing import Probe
 from regfuse.runtime.verify.kernels.modules import PtxUnderTest
 from regfuse.targets.nvidia.ptxas import Ptxas
@@ -66,7 +66,7 @@ def test_one_change_is_one_step(was, now, old, new):
 def test_every_kind_of_probe_assembles():
     listing = PtxUnderTest(module(OLD)).listing("k")
     steps = [step for step in listing.steps if step.can_be_spoiled]
-    probes = [probe for step in steps for probe in Goals(listing, {step}, True, (), listing).probes]
+    probes = [probe for step in steps for probe in CoverageGoals(listing, {step}, True, (), listing).probes]
     assert {probe.event for probe in probes} == {"ran", "true", "false", "equal", "mattered"}
     probes += [Probe(step, "summed") for step in steps if step.can_be_summed]
     assert probes[-1].event == "summed"

@@ -3,7 +3,7 @@
 import pytest
 
 from regfuse.runtime.signature.model import IntegerRange
-from regfuse.runtime.verify.coverage.ranges import Conditions
+from regfuse.runtime.verify.coverage.ranges import RangeConditions
 from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, PtxUnderTest
 from tests.runtime.emulator.ptx.modules import module
 from tests.runtime.kernels import COPY, kernel
@@ -12,7 +12,7 @@ from tests.runtime.kernels import COPY, kernel
 def outcome(side, position):
     listing = side.listing("k")
     (select,) = (step for step in listing.steps if step.kind == "select")
-    return Conditions(listing, [(position, IntegerRange(32, 1, 99))]).outcome(select)
+    return RangeConditions(listing, [(position, IntegerRange(32, 1, 99))]).outcome(select)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from regfuse.runtime.vulkan import runner
 from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
 from regfuse.runtime.vulkan.device import drawing, structures
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
-from regfuse.runtime.vulkan.device.descriptors import Resources
+from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.images import FORMATS
-from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.timing import time_in_process
 from regfuse.support.workers import Workers
 from regfuse.targets.vulkan.devices import open_device
@@ -34,8 +34,8 @@ def prepared(module):
 def copy_twice_without_a_barrier(info, module, invocation):
     with ExitStack() as stack:
         commands = CommandBuffer(stack, open_device(info))
-        buffer = Resources(stack, commands, invocation, [ShaderBuild(module, "main").entry()]).held[
-            Slot(0, 0)
+        buffer = DeviceResources(stack, commands, invocation, [ShaderBuild(module, "main").entry()]).held[
+            DescriptorSlot(0, 0)
         ]
         with commands.submission():
             buffer.restore()

@@ -3,8 +3,8 @@ import pytest
 from regfuse.formats import spirv
 from regfuse.runtime.invocation import Buffer
 from regfuse.runtime.vulkan.instrumentation.constant_tables import with_tables_in_buffer
-from regfuse.runtime.vulkan.instrumentation.editor import without_unroll_hints
-from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.vulkan.instrumentation.instrumenter import without_unroll_hints
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, ShaderInvocation
 from regfuse.runtime.vulkan.runner import run_shader
 from tests.formats.spirv.modules import disassemble, run_tool
 from tests.runtime.vulkan.shaders import compute, read, words
@@ -34,7 +34,9 @@ def test_a_moved_table_gives_the_same_values(workers, optimized):
     moved, tables = with_tables_in_buffer(module, "main", 5)
     spirv.validate(moved, "vulkan1.1")
     assert len(tables.data) == 3 * 64 * 4
-    invocation = ShaderInvocation(bound={Slot(0, 0): words(6, 10, 31), Slot(0, 5): Buffer(tables.data)})
+    invocation = ShaderInvocation(
+        bound={DescriptorSlot(0, 0): words(6, 10, 31), DescriptorSlot(0, 5): Buffer(tables.data)}
+    )
     (outcome,) = run_shader(workers, moved, [invocation])
     assert read(outcome, 0) == [4 * n + n * n + n - 32 for n in (6, 10, 31)]
 

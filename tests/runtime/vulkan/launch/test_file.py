@@ -4,7 +4,7 @@ import struct
 import pytest
 
 from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
-from regfuse.runtime.vulkan.invocation import Slot
+from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile
 from regfuse.support.errors import InputError
 from tests.runtime.vulkan.shaders import compute
@@ -39,9 +39,9 @@ def test_each_value_takes_its_declared_type_and_place(launch):
     assert (invocation.grid, invocation.specialization) == ((4, 2, 1), {2: 0x40000000, 3: 1})
     assert invocation.push_constants == struct.pack("<If", 6, 0.5)
     assert {port: buffer.data for port, buffer in invocation.bound.items()} == {
-        Slot(0, 0): struct.pack("<3I", 7, 9, 7),
-        Slot(1, 0): struct.pack("<i12x2f8x", -1, 1, 2),
-        Slot(0, 1): bytes([1, 2, 3, 4]),
+        DescriptorSlot(0, 0): struct.pack("<3I", 7, 9, 7),
+        DescriptorSlot(1, 0): struct.pack("<i12x2f8x", -1, 1, 2),
+        DescriptorSlot(0, 1): bytes([1, 2, 3, 4]),
     }
 
 

@@ -5,7 +5,7 @@ PTX defines a shift by any amount and LLVM doesn't, so amounts are clamped.
 
 from collections.abc import Callable
 
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, constant, i32
 from regfuse.runtime.emulator.ptx.statement import U32, Statement
 
 _DEFINED_AT_ZERO = constant("i1", 0)
@@ -20,7 +20,7 @@ _PERMUTATIONS = {
 }
 
 
-def _shifted(code: Code, opcode: str, value: Value, amount: Value) -> Value:
+def _shifted(code: HostBuilder, opcode: str, value: HostValue, amount: HostValue) -> HostValue:
     if amount.text.isdigit() and int(amount.text) < value.bits:
         return code.binary(opcode, value, int(amount.text))
     is_too_far = code.compare("uge", amount, value.bits)
@@ -30,11 +30,11 @@ def _shifted(code: Code, opcode: str, value: Value, amount: Value) -> Value:
     return moved if opcode == "ashr" else code.select(is_too_far, 0, moved)
 
 
-def _low_mask(code: Code, type_: str, length: Value) -> Value:
+def _low_mask(code: HostBuilder, type_: str, length: HostValue) -> HostValue:
     return code.invert(_shifted(code, "shl", constant(type_, -1), length))
 
 
-def _merge(code: Code, mask: Value, inside: Value, outside: Value) -> Value:
+def _merge(code: HostBuilder, mask: HostValue, inside: HostValue, outside: HostValue) -> HostValue:
     return code.binary("xor", outside, code.binary("and", mask, code.binary("xor", inside, outside)))
 
 
@@ -107,7 +107,7 @@ def _insert_field(op: Statement) -> None:
     op.write(_merge(code, mask, _shifted(code, "shl", field, start), base))
 
 
-def _width(op: Statement, clamps: bool, index: int) -> Value:
+def _width(op: Statement, clamps: bool, index: int) -> HostValue:
     amount = op.read(index, U32)
     return amount if clamps else op.code.binary("and", amount, 31)
 
@@ -136,7 +136,7 @@ def _find_bit(op: Statement) -> None:
     op.write(code.select(code.compare("eq", value, 0), -1, found))
 
 
-def _unary(intrinsic: str, *flags: Value) -> Callable[[Statement], None]:
+def _unary(intrinsic: str, *flags: HostValue) -> Callable[[Statement], None]:
     return lambda op: op.write(op.code.intrinsic(intrinsic, op.read(1, op.type("b")), *flags))
 
 

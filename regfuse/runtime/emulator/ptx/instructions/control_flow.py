@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
-from regfuse.runtime.emulator.host.abi import Fault
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
+from regfuse.runtime.emulator.host.abi import FaultCode
+from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
 from regfuse.runtime.emulator.ptx.literals import literal
 from regfuse.runtime.emulator.ptx.statement import TYPES, U32, U64, Statement
-from regfuse.runtime.emulator.ptx.syntax import Label, call_parts
+from regfuse.runtime.emulator.ptx.syntax import ParsedLabel, call_parts
 
 
-def block_of(label: Label) -> str:
+def block_of(label: ParsedLabel) -> str:
     return f"at{label.position}"
 
 
-def _label(op: Statement, name: str) -> Label:
+def _label(op: Statement, name: str) -> ParsedLabel:
     if not (label := op.instruction.scope.label(name, op.instruction.position)):
-        raise UnsupportedError(name)
+        raise UntranslatableError(name)
     return label
 
 
@@ -29,7 +29,7 @@ def _branch_by_index(op: Statement) -> None:
     op.option("uni")
     targets = _label(op, op.operand(1)).targets
     op.code.switch(op.read(0, U32), [block_of(_label(op, name)) for name in targets])
-    op.code.fault(Fault.NO_SUCH_TARGET)
+    op.code.fault(FaultCode.NO_SUCH_TARGET)
 
 
 def _return(op: Statement) -> None:
@@ -43,7 +43,7 @@ def _call(op: Statement) -> None:
     results, callee, arguments = call_parts([op.operand(index) for index in range(op.operand_count)])
     taken = [declared for name in results if (declared := find(name))]
     if len(taken) != len(results):
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     given = [find(text) or literal(text, 32 if text[:2] in ("0f", "0F") else 64, False) for text in arguments]
     op.frame.call(op.evaluate(callee, U64) if find(callee) else callee, taken, given)
 
@@ -57,7 +57,7 @@ def _allocate(op: Statement) -> None:
 
 def _save_or_restore_stack(op: Statement) -> None:
     if op.type("u") is not TYPES["u64"]:
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     if op.opcode == "stacksave":
         op.write(op.code.call("i64", "regfuse.locals"))
     else:

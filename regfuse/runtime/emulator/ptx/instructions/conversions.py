@@ -6,11 +6,11 @@ Unlike LLVM's conversions, each is defined for every input: a float out of range
 from collections.abc import Callable
 from dataclasses import replace
 
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, UntranslatableError
 from regfuse.runtime.emulator.ptx.instructions import fp8
 from regfuse.runtime.emulator.ptx.instructions.integers import clamp
 from regfuse.runtime.emulator.ptx.instructions.rounding import Modes, decode, encode, rounded, rounded_to_odd
-from regfuse.runtime.emulator.ptx.statement import Statement, Type
+from regfuse.runtime.emulator.ptx.statement import OperandType, Statement
 
 _TO_INTEGRAL = {"rni": "roundeven", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 
@@ -39,7 +39,7 @@ def _convert_number(op: Statement) -> None:
     code, target, source = op.code, op.type("u|s|f"), op.type("u|s|f")
     integral, modes = op.option("|".join(_TO_INTEGRAL)), Modes.take(op)
     if source.lanes > 1:
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     results = []
     for bits in reversed(op.sources(source, target.lanes)):  # the first source fills the upper lane
         if source.kind != "f":
@@ -56,12 +56,14 @@ def _convert_number(op: Statement) -> None:
     op.write(code.join(results), signed=target.signed)
 
 
-def _from_integer(code: Code, value: Value, source: Type, target: Type, modes: Modes) -> Value:
+def _from_integer(
+    code: HostBuilder, value: HostValue, source: OperandType, target: OperandType, modes: Modes
+) -> HostValue:
     if target.kind != "f":
         exact = code.resize(value, 128 if modes.saturates else target.bits, source.signed)
         return clamp(code, exact, target) if modes.saturates else exact
 
-    def to_double(integer: Value) -> Value:
+    def to_double(integer: HostValue) -> HostValue:
         if source.signed:
             return code.cast("sitofp", integer, "double")
         return code.intrinsic("fabs", code.cast("uitofp", integer, "double"))  # x86 rounds 0 down to -0
@@ -75,7 +77,7 @@ def _from_integer(code: Code, value: Value, source: Type, target: Type, modes: M
     return encode(code, double, target.element, modes)
 
 
-def _to_integer(code: Code, value: Value, source: Type, target: Type) -> Value:
+def _to_integer(code: HostBuilder, value: HostValue, source: OperandType, target: OperandType) -> HostValue:
     result = code.call(f"i{target.bits}", f"llvm.fpto{target.kind}i.sat", value)
     if 64 in (source.bits, target.bits):  # only then does a NaN give something other than zero
         return code.select(code.compare("uno", value, value), 1 << target.bits - 1, result)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from regfuse.runtime.emulator.host.ir_builder import UnsupportedError
-from regfuse.runtime.emulator.ptx.frame import Frame
+from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
+from regfuse.runtime.emulator.ptx.frame import RegisterFrame
 from regfuse.runtime.emulator.ptx.instructions import (
     bitwise,
     control_flow,
@@ -14,7 +14,7 @@ from regfuse.runtime.emulator.ptx.instructions import (
     synchronization,
 )
 from regfuse.runtime.emulator.ptx.statement import PRED, Statement
-from regfuse.runtime.emulator.ptx.syntax import Instruction, Label
+from regfuse.runtime.emulator.ptx.syntax import ParsedInstruction, ParsedLabel
 
 _INSTRUCTIONS: dict[str, Callable[[Statement], None]] = {
     **memory.INSTRUCTIONS,
@@ -26,14 +26,14 @@ _INSTRUCTIONS: dict[str, Callable[[Statement], None]] = {
 }
 
 
-def translate_statement(frame: Frame, statement: Instruction | Label) -> None:
-    if isinstance(statement, Label):
+def translate_statement(frame: RegisterFrame, statement: ParsedInstruction | ParsedLabel) -> None:
+    if isinstance(statement, ParsedLabel):
         frame.code.begin(control_flow.block_of(statement))
         return
     op = Statement(frame, statement)
     handler = floats.INSTRUCTIONS.get(op.opcode) if op.is_on_floats else None
     if not (handler := handler or _INSTRUCTIONS.get(op.opcode)):
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     if statement.guard:
         with frame.code.only_if(op.evaluate(statement.guard, PRED)):
             handler(op)

@@ -6,7 +6,13 @@ An approximate instruction gives the host's value, which lies well within the er
 from collections.abc import Callable
 from functools import partial, reduce
 
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, constant, i32
+from regfuse.runtime.emulator.host.ir_builder import (
+    HostBuilder,
+    HostValue,
+    UntranslatableError,
+    constant,
+    i32,
+)
 from regfuse.runtime.emulator.ptx.instructions.integers import combined
 from regfuse.runtime.emulator.ptx.instructions.rounding import (
     Modes,
@@ -30,7 +36,7 @@ _RELATIONS = {
 _CLASSES = {"finite": 504, "infinite": 516, "number": 1020, "notanumber": 3, "normal": 360, "subnormal": 144}
 
 
-def _arithmetic(count: int, operation: Callable[..., Value], op: Statement) -> None:
+def _arithmetic(count: int, operation: Callable[..., HostValue], op: Statement) -> None:
     code, type_, modes = op.code, op.type("f"), Modes.take(op)
     op.option("approx|full")
     results = []
@@ -56,11 +62,11 @@ def _approximation(name: str) -> Callable[[Statement], None]:
     return partial(_arithmetic, 1, lambda code, value: code.intrinsic(name, widen(code, value)))
 
 
-def _reciprocal(code: Code, value: Value) -> Value:
+def _reciprocal(code: HostBuilder, value: HostValue) -> HostValue:
     return code.binary("fdiv", constant(value.type, 1.0), value)
 
 
-def _reciprocal_root(code: Code, value: Value) -> Value:
+def _reciprocal_root(code: HostBuilder, value: HostValue) -> HostValue:
     return _reciprocal(code, code.intrinsic("sqrt", widen(code, value)))
 
 
@@ -94,7 +100,7 @@ def _copy_sign(op: Statement) -> None:
     op.write(code.binary("or", code.binary("and", sign, 1 << sign.bits - 1), magnitude(code, size)))
 
 
-def _compare_lanes(op: Statement) -> list[Value]:
+def _compare_lanes(op: Statement) -> list[HostValue]:
     code, type_, flushes = op.code, op.type("f"), bool(op.option("ftz"))
     relation = _RELATIONS[op.choice("|".join(_RELATIONS))]
     return [
@@ -114,7 +120,7 @@ def _set_value(op: Statement) -> None:
     truths = combined(op, _compare_lanes(op))
     width = result.bits // len(truths)
     if result.kind == "f" and result.lanes != len(truths):
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     true = code.as_integer(constant(result.element, 1.0)) if result.kind == "f" else constant(f"i{width}", -1)
     op.write(code.join([code.select(truth, true, constant(true.type, 0)) for truth in truths]))
 

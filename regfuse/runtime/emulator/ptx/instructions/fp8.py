@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, constant
 from regfuse.runtime.emulator.ptx.instructions.rounding import decode, magnitude, widen
 from regfuse.runtime.emulator.ptx.statement import TYPES, Statement
 
@@ -36,7 +36,7 @@ def convert(op: Statement) -> None:
         op.write(code.join([code.as_integer(code.one_nan(code.cast("fptrunc", v, "half"))) for v in values]))
 
 
-def _widened(code: Code, byte: Value, small: _Format) -> Value:
+def _widened(code: HostBuilder, byte: HostValue, small: _Format) -> HostValue:
     """Its fields are put in a half's places, and the difference of the biases is multiplied in."""
     fields = code.binary("shl", code.resize(magnitude(code, byte), 16), 10 - small.fraction_bits)
     sign = code.binary("shl", code.resize(code.field(byte, 7, 1), 16), 15)
@@ -47,7 +47,7 @@ def _widened(code: Code, byte: Value, small: _Format) -> Value:
     return code.binary("fmul", value, 2.0 ** (_HALF_BIAS - small.bias))
 
 
-def _narrowed(code: Code, value: Value, small: _Format) -> Value:
+def _narrowed(code: HostBuilder, value: HostValue, small: _Format) -> HostValue:
     """A double is scaled until the last place that is kept is its units, and rounded there."""
     size = code.intrinsic("minimumnum", code.intrinsic("fabs", value), small.largest)
     least = _DOUBLE_BIAS + 1 - small.bias

@@ -5,22 +5,22 @@ Sums and products are formed in a type wide enough to be exact, and cut down aft
 
 from collections.abc import Callable
 
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, constant
 from regfuse.runtime.emulator.ptx.frame import CARRY
 from regfuse.runtime.emulator.ptx.instructions.rounding import decode
-from regfuse.runtime.emulator.ptx.statement import PRED, TYPES, U32, Statement, Type
+from regfuse.runtime.emulator.ptx.statement import PRED, TYPES, U32, OperandType, Statement
 
 _UNSIGNED_COMPARISONS = {"lo": "ult", "ls": "ule", "hi": "ugt", "hs": "uge"}
 
 
-def clamp(code: Code, exact: Value, type_: Type) -> Value:
+def clamp(code: HostBuilder, exact: HostValue, type_: OperandType) -> HostValue:
     """The nearest value of the type to a wider, signed one."""
     least = -(1 << type_.bits - 1) if type_.signed else 0
     limited = code.intrinsic("smin", code.intrinsic("smax", exact, least), least + (1 << type_.bits) - 1)
     return code.resize(limited, type_.bits)
 
 
-def _accumulate(op: Statement, opcode: str, left: Value, right: Value, type_: Type) -> None:
+def _accumulate(op: Statement, opcode: str, left: HostValue, right: HostValue, type_: OperandType) -> None:
     """Add or subtract, with the carry flag or saturation if the statement asks for them."""
     code, bits, saturates = op.code, left.bits, bool(op.option("sat"))
     carries = op.option("cc")
@@ -54,7 +54,7 @@ def _multiply(op: Statement) -> None:
     exact = code.binary("mul", *(code.resize(factor, bits, type_.signed) for factor in factors))
     product = exact if part == "wide" else code.field(exact, high if part == "hi" else 0, type_.bits)
     if op.opcode.startswith("mad"):
-        _accumulate(op, "add", product, op.read(3, Type(type_.kind, product.bits)), type_)
+        _accumulate(op, "add", product, op.read(3, OperandType(type_.kind, product.bits)), type_)
     else:
         op.write(product)
 
@@ -99,7 +99,7 @@ def _video(op: Statement) -> None:
     """Arithmetic on each byte or half of a word, in the forms that select and merge nothing."""
     code, name, count = op.code, op.opcode[1:-1], int(op.opcode[-1])
     relation = op.choice("eq|ne|lt|le|gt|ge") if name == "set" else None
-    result_type = Type("u" if relation else op.type("u|s").kind, 32 // count)
+    result_type = OperandType("u" if relation else op.type("u|s").kind, 32 // count)
     types, width = [op.type("u|s"), op.type("u|s")], result_type.bits
     saturates, accumulates = op.option("sat"), op.option("add")
     *words, total = op.sources(U32, 3)
@@ -128,7 +128,7 @@ def _predicate(relation: str, signed: bool) -> str:
     return _UNSIGNED_COMPARISONS.get(relation) or ("s" if signed else "u") + relation
 
 
-def combined(op: Statement, truths: list[Value]) -> list[Value]:
+def combined(op: Statement, truths: list[HostValue]) -> list[HostValue]:
     """The results of a `set` or `setp`, which may combine each with another predicate."""
     if combination := op.option("and|or|xor"):
         return [op.code.binary(combination, truth, op.read(3, PRED)) for truth in truths]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from regfuse.runtime.emulator.host.ir_builder import Code, UnsupportedError, Value, constant
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, UntranslatableError, constant
 from regfuse.runtime.emulator.ptx.instructions.rounding import flush
 from regfuse.runtime.emulator.ptx.literals import integer
-from regfuse.runtime.emulator.ptx.statement import U32, U64, Statement, Type
+from regfuse.runtime.emulator.ptx.statement import U32, U64, OperandType, Statement
 from regfuse.runtime.emulator.ptx.syntax import address_parts
 
 _SPACES = "global|local|const|shared(::cta)?|param(::entry|::func)?"
@@ -18,7 +18,7 @@ def _space(op: Statement) -> str:
     return (op.option(_SPACES) or "generic").partition("::")[0]
 
 
-def _pointer(op: Statement, index: int, space: str, size: int) -> Value:
+def _pointer(op: Statement, index: int, space: str, size: int) -> HostValue:
     """The host's pointer to the `size` bytes at an operand such as `[%rd1+8]` or `[table+8]`."""
     name, offset = address_parts(op.operand(index)) or ("", "")
     code, declared = op.code, op.instruction.find(name)
@@ -31,7 +31,7 @@ def _pointer(op: Statement, index: int, space: str, size: int) -> Value:
     elif offset and not name:
         address = constant("i64", 0)
     else:
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     if offset not in ("", "0"):
         address = code.binary("add", address, code.resize(op.evaluate(offset, U64), address.bits))
     return op.frame.locate(space, address, size)
@@ -43,14 +43,14 @@ def _take_hints(op: Statement) -> None:
         op.operand(op.operand_count - 1)
 
 
-def _begin_access(op: Statement, address: int, data: int) -> tuple[Type, list[tuple[str, Value]]]:
+def _begin_access(op: Statement, address: int, data: int) -> tuple[OperandType, list[tuple[str, HostValue]]]:
     """The type, and each element of the data with the host's pointer to its place."""
     space, type_, elements = _space(op), op.type("b|u|s|f"), op.elements(data)
     _take_hints(op)
     if op.option(_ORDERING) or op.opcode in ("atom", "red"):
         op.code.call("void", "regfuse.pause")
     if len(elements) != int((op.option("v[248]") or "v1")[1]):
-        raise UnsupportedError(op.opcode)
+        raise UntranslatableError(op.opcode)
     size = type_.bits // 8
     first = _pointer(op, address, space, size * len(elements))
     return type_, [(element, op.code.offset(first, index * size)) for index, element in enumerate(elements)]
@@ -71,7 +71,7 @@ def _store(op: Statement) -> None:
 
 def _move(op: Statement) -> None:
     type_, targets, sources = op.type(), op.elements(0), op.elements(1)
-    part = type_ if len(sources) == 1 else Type("b", type_.bits // len(sources))
+    part = type_ if len(sources) == 1 else OperandType("b", type_.bits // len(sources))
     whole = op.code.join([op.evaluate(source, part) for source in sources])
     bits = type_.bits // len(targets)
     for index, target in enumerate(targets):
@@ -99,18 +99,20 @@ def _atomic(op: Statement) -> None:
         elif mode == "add":
             code.store(_atomic_sum(code, old, operand, type_, place), place)
         else:
-            raise UnsupportedError(op.opcode)
+            raise UntranslatableError(op.opcode)
     if first:
         if len(targets := op.elements(0)) != len(olds):
-            raise UnsupportedError(op.opcode)
+            raise UntranslatableError(op.opcode)
         for target, old in zip(targets, olds, strict=True):
             op.assign(target, old)
 
 
-def _atomic_sum(code: Code, old: Value, operand: Value, type_: Type, place: Value) -> Value:
+def _atomic_sum(
+    code: HostBuilder, old: HostValue, operand: HostValue, type_: OperandType, place: HostValue
+) -> HostValue:
     shape = f"<2 x {type_.element}>" if type_.lanes == 2 else type_.element
 
-    def add(*terms: Value) -> Value:
+    def add(*terms: HostValue) -> HostValue:
         left, right = (code.from_integer(term, shape) for term in terms)
         return code.as_integer(code.one_nan(code.binary("fadd", left, right)))
 

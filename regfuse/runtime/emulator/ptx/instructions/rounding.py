@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, bits_of, i32
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, bits_of, i32
 from regfuse.runtime.emulator.ptx.statement import Statement
 
 _HOST_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}  # as llvm.set.rounding numbers them
@@ -26,26 +26,26 @@ class Modes:
         return cls(op.option("r[nzmp]") or "rn", *(bool(op.option(name)) for name in ("ftz", "sat", "relu")))
 
 
-def magnitude(code: Code, bits: Value) -> Value:
+def magnitude(code: HostBuilder, bits: HostValue) -> HostValue:
     return code.binary("and", bits, (1 << bits.bits - 1) - 1)
 
 
-def flush(code: Code, bits: Value, element: str) -> Value:
+def flush(code: HostBuilder, bits: HostValue, element: str) -> HostValue:
     """A subnormal becomes the zero of its sign."""
     is_tiny = code.compare("eq", code.binary("and", bits, _INFINITIES[element]), 0)
     return code.select(is_tiny, code.binary("and", bits, 1 << bits.bits - 1), bits)
 
 
-def decode(code: Code, bits: Value, element: str, flushes: bool) -> Value:
+def decode(code: HostBuilder, bits: HostValue, element: str, flushes: bool) -> HostValue:
     value = code.from_integer(flush(code, bits, element) if flushes else bits, element)
     return widen(code, value) if bits.bits == 16 else value
 
 
-def widen(code: Code, value: Value) -> Value:
+def widen(code: HostBuilder, value: HostValue) -> HostValue:
     return code.cast("fpext", code.cast("fpext", value, "float") if value.bits == 16 else value, "double")
 
 
-def encode(code: Code, value: Value, element: str, modes: Modes) -> Value:
+def encode(code: HostBuilder, value: HostValue, element: str, modes: Modes) -> HostValue:
     if modes.saturates:
         value = code.intrinsic("minimumnum", code.intrinsic("maximumnum", value, 0.0), 1.0)
     if modes.rectifies:
@@ -56,7 +56,9 @@ def encode(code: Code, value: Value, element: str, modes: Modes) -> Value:
     return flush(code, bits, element) if modes.flushes else bits
 
 
-def rounded(code: Code, rounding: str, operation: Callable[..., Value], *operands: Value) -> Value:
+def rounded(
+    code: HostBuilder, rounding: str, operation: Callable[..., HostValue], *operands: HostValue
+) -> HostValue:
     """`operation(*operands)`, rounded that way. Volatile accesses keep it between the two mode changes."""
     if rounding == "rn":
         return operation(*operands)
@@ -67,13 +69,13 @@ def rounded(code: Code, rounding: str, operation: Callable[..., Value], *operand
     return code.load(result.type, slot)
 
 
-def rounded_to_odd(code: Code, operation: Callable[..., Value], *operands: Value) -> Value:
+def rounded_to_odd(code: HostBuilder, operation: Callable[..., HostValue], *operands: HostValue) -> HostValue:
     """A double that rounds to any narrower type as the exact result would."""
     below, above = (rounded(code, direction, operation, *operands) for direction in ("rm", "rp"))
     return code.select(code.resize(code.as_integer(below), 1), below, above)
 
 
-def _narrow(code: Code, exact: Value, element: str, rounding: str) -> Value:
+def _narrow(code: HostBuilder, exact: HostValue, element: str, rounding: str) -> HostValue:
     """Round a double to the nearest value, then step to its neighbour if that went the wrong way."""
     is_small = bits_of(element) == 16
     nearest = code.cast(

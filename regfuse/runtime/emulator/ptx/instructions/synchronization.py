@@ -7,13 +7,13 @@ import zlib
 from collections.abc import Callable
 
 from regfuse.runtime.emulator.execution.memory import junk
-from regfuse.runtime.emulator.host.abi import BARRIERS, Fault
-from regfuse.runtime.emulator.host.ir_builder import Code, Value, constant, i32
+from regfuse.runtime.emulator.host.abi import BARRIERS, FaultCode
+from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, constant, i32
 from regfuse.runtime.emulator.ptx.special_registers import lane
 from regfuse.runtime.emulator.ptx.statement import PRED, U32, Statement
 
 
-def _meet(op: Statement, variant: str, offer: Value) -> Value:
+def _meet(op: Statement, variant: str, offer: HostValue) -> HostValue:
     """Wait for the lanes in the last operand's mask, and return those that haven't exited."""
     op.choice("sync")
     operation = i32(zlib.crc32(f"{op.opcode}.{variant}".encode()) | BARRIERS)  # only like meets like
@@ -22,7 +22,7 @@ def _meet(op: Statement, variant: str, offer: Value) -> Value:
     return op.code.call("i32", "regfuse.members")
 
 
-def _members_offering(code: Code, offer: Value) -> Value:
+def _members_offering(code: HostBuilder, offer: HostValue) -> HostValue:
     return code.call("i32", "regfuse.members_offering", code.resize(offer, 64))
 
 
@@ -129,6 +129,6 @@ INSTRUCTIONS: dict[str, Callable[[Statement], None]] = {
     "elect": _elect,
     "nanosleep": _sleep,
     "exit": _exit,
-    "trap": lambda op: op.code.fault(Fault.TRAP),
-    "brkpt": lambda op: op.code.fault(Fault.TRAP),
+    "trap": lambda op: op.code.fault(FaultCode.TRAP),
+    "brkpt": lambda op: op.code.fault(FaultCode.TRAP),
 }

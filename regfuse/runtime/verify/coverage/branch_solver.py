@@ -10,7 +10,14 @@ import random
 
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.verify.coverage.inputs import SIZES, LaunchInputs, Memory, Scalar, whole_part
-from regfuse.runtime.verify.coverage.listing import Argument, Global, Listing, Name, Operand, Step
+from regfuse.runtime.verify.coverage.listing import (
+    ArgumentField,
+    GlobalAddress,
+    ListedInstruction,
+    Listing,
+    LocalName,
+    Operand,
+)
 
 _MOST_STEPS = 150  # that one guess follows
 
@@ -25,7 +32,7 @@ class BranchSolver:
     def want(self, operand: Operand, value: Number) -> None:
         """Of a condition, any value asks for a change."""
         self._steps_left -= 1
-        if isinstance(operand, Argument):
+        if isinstance(operand, ArgumentField):
             for scalar in self._fields(operand)[:1]:
                 self._inputs.set(scalar, value)
         elif isinstance(operand, str) and operand[-2:] in (".x", ".y", ".z") and "id." in operand:
@@ -34,7 +41,7 @@ class BranchSolver:
             with contextlib.suppress(ArithmeticError, ValueError):  # no value undoes that step
                 self._undo(self._chance.choice(definitions), value)
 
-    def compare(self, step: Step, is_tie: bool = False) -> None:
+    def compare(self, step: ListedInstruction, is_tie: bool = False) -> None:
         """Brings one side to the other, or just past it."""
         chance, sides = self._chance, step.operands[:2]
         constants = [_signed(each) for each in sides if isinstance(each, int | float)]
@@ -50,11 +57,11 @@ class BranchSolver:
         for side in variable[1 : chance.randint(1, 2)]:
             self.want(side, bound if is_tie else chance.choice([bound, 0, 1]))
 
-    def _undo(self, step: Step, value: Number) -> None:
+    def _undo(self, step: ListedInstruction, value: Number) -> None:
         chance, operands = self._chance, step.operands
         variable = [each for each in operands if self._may_vary(each)]
         constants = [_signed(each) for each in operands if isinstance(each, int | float)]
-        if step.reads is not None and not isinstance(step.reads, Global):
+        if step.reads is not None and not isinstance(step.reads, GlobalAddress):
             self.want(step.reads, value)
         elif step.kind == "compare":
             self.compare(step)
@@ -77,11 +84,11 @@ class BranchSolver:
                     self.want(other, value if neutral is None else neutral)
 
     def _may_vary(self, operand: Operand) -> bool:
-        if isinstance(operand, Name):
+        if isinstance(operand, LocalName):
             return any(step.kind != "label" for step in self._listing.definitions[operand])
-        return isinstance(operand, Argument) or (isinstance(operand, str) and operand.startswith("%"))
+        return isinstance(operand, ArgumentField) or (isinstance(operand, str) and operand.startswith("%"))
 
-    def _inverse(self, step: Step, value: Number, constant: Number, is_first: bool) -> Number:
+    def _inverse(self, step: ListedInstruction, value: Number, constant: Number, is_first: bool) -> Number:
         whole, bits = whole_part(value), whole_part(constant)
         match step.kind:
             case "add":
@@ -109,9 +116,9 @@ class BranchSolver:
                 return whole + bits * self._chance.randrange(3)
         return value
 
-    def _load(self, step: Step, value: Number) -> None:
+    def _load(self, step: ListedInstruction, value: Number) -> None:
         chance, element = self._chance, ELEMENT_TYPES[step.element]
-        staged = [each for each in step.operands[1:] if isinstance(each, Name) and step.kind == "load"]
+        staged = [each for each in step.operands[1:] if isinstance(each, LocalName) and step.kind == "load"]
         if staged and any(each.kind == "store" for each in self._listing.definitions[staged[-1]]):
             self.want(staged[-1], value)
             return
@@ -124,9 +131,9 @@ class BranchSolver:
                 others = ((), (value + 1, value - 1), (0, 1, 2, 3))[style - 1]
                 self._inputs.fill(key, [value, *others], as_loaded)
 
-    def _memory_behind(self, load: Step, value: Number) -> Memory | None:
+    def _memory_behind(self, load: ListedInstruction, value: Number) -> Memory | None:
         """One of the buffers that it may read. If it reads a struct that was passed, a field is set."""
-        if isinstance(load.reads, Global):
+        if isinstance(load.reads, GlobalAddress):
             return self._inputs.variable(load.reads.name)
         steps = self._listing.feeding([load], lambda step: step.kind != "load" or ".param" in step.spelling)
         ordered = sorted(steps, key=lambda step: step.line)
@@ -134,9 +141,9 @@ class BranchSolver:
         self._chance.shuffle(origins)
         offset = next((each for each in load.operands if isinstance(each, int)), 0)
         for origin in origins:
-            if isinstance(origin, Global) and (key := self._inputs.variable(origin.name)):
+            if isinstance(origin, GlobalAddress) and (key := self._inputs.variable(origin.name)):
                 return key
-            for scalar in self._fields(origin, offset) if isinstance(origin, Argument) else []:
+            for scalar in self._fields(origin, offset) if isinstance(origin, ArgumentField) else []:
                 if ".param" in load.spelling:
                     self._inputs.set(scalar, value)
                     return None
@@ -144,7 +151,7 @@ class BranchSolver:
                     return self._inputs.buffer(scalar)
         return None
 
-    def _fields(self, argument: Argument, offset: int = 0) -> list[Scalar]:
+    def _fields(self, argument: ArgumentField, offset: int = 0) -> list[Scalar]:
         """The one at its offset. Where only a struct's address is known, `offset` is a hint."""
         fields = [each for each in self._inputs.fields if each[0] == argument.position]
         at = argument.offset if argument.type else offset

@@ -12,8 +12,8 @@ import numpy as np
 from regfuse.runtime.invocation import AnyInvocation, KernelFaultError, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.verify.coverage.checksums import checksum_offset
-from regfuse.runtime.verify.coverage.goals import Goals
-from regfuse.runtime.verify.coverage.listing import Probe, Step, probe_of
+from regfuse.runtime.verify.coverage.goals import CoverageGoals
+from regfuse.runtime.verify.coverage.listing import ListedInstruction, Probe, probe_of
 
 # Takes an invocation, its seconds and the contents of `FAULT`. Gives the outcome, and `RECORD` apart from it.
 ProbedRun = Callable[[Any, float, bytes], tuple[Outputs, bytes]]
@@ -28,9 +28,9 @@ _HANG = re.compile("still running|ran for over")  # as the emulator and the GPUs
 @dataclass(eq=False)
 class ProbedBuild:
     name: str
-    goals: Goals
+    goals: CoverageGoals
     load: Loader
-    summed: Sequence[Step]
+    summed: Sequence[ListedInstruction]
     reached: dict[Probe, list[AnyLaunch[Any]]] = field(default_factory=dict)
     checksums: bytes = b""  # of the last launch
     work: int = 0  # so far, in runs of a small launch
@@ -66,7 +66,7 @@ class ProbedBuild:
         for number, probe in enumerate(self.goals.probes):
             step = probe.subject
             is_open = probe.event == "mattered" and probe not in self.reached
-            if is_open and isinstance(step, Step) and probe_of(step) in seen:
+            if is_open and isinstance(step, ListedInstruction) and probe_of(step) in seen:
                 masks = _MASKS[:1] if step.kind == "compare" or step.element[0] == "f" else _MASKS
                 seen += [probe] * any(spoils(number, mask) for mask in masks)
         return outcome, [] if _wrote_only_nans(launch, invocation, outcome) else seen

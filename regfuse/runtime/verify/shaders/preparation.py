@@ -13,7 +13,7 @@ from regfuse.formats.spirv.interface import entry_points
 from regfuse.runtime.invocation import Buffer, Outputs
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.runtime.signature.model import list_kernels
-from regfuse.runtime.verify.coverage.probing import ProbedRun
+from regfuse.runtime.verify.coverage.probed_build import ProbedRun
 from regfuse.runtime.verify.coverage.search import CoverageSearch
 from regfuse.runtime.verify.coverage.spirv import list_shader
 from regfuse.runtime.verify.differential import BuildPair, DifferentialTest
@@ -25,8 +25,8 @@ from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
 from regfuse.runtime.vulkan.device.dispatch import check_runnable
 from regfuse.runtime.vulkan.executable import LOOP_TRIPS, ShaderExecutable
 from regfuse.runtime.vulkan.instrumentation.constant_tables import with_tables_in_buffer
-from regfuse.runtime.vulkan.instrumentation.editor import without_unroll_hints
-from regfuse.runtime.vulkan.invocation import ShaderInvocation, Slot
+from regfuse.runtime.vulkan.instrumentation.instrumenter import without_unroll_hints
+from regfuse.runtime.vulkan.invocation import DescriptorSlot, ShaderInvocation
 from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile
 from regfuse.runtime.vulkan.launch.model import ShaderLaunch
 from regfuse.runtime.vulkan.launch.writer import shader_launch_text
@@ -129,7 +129,7 @@ def _judge(
         strays_unnoticed=not info.is_gpu,
         listed_as={side: f"{side}'s disassembly" for side in ("OLD", "NEW")},
     )
-    record = Slot(0, builds.free_binding + 2)
+    record = DescriptorSlot(0, builds.free_binding + 2)
 
     def load_probed(is_original: bool, binary: bytes, probes: int) -> ProbedRun:
         probed = replace(load(builds.runnable(ShaderBuild(binary, name)), is_original), counts_trips=False)
@@ -151,7 +151,7 @@ def _judge(
 
 def _run_probed(
     probed: ShaderExecutable,
-    record: Slot,
+    record: DescriptorSlot,
     probes: int,
     invocation: ShaderInvocation,
     seconds: float,

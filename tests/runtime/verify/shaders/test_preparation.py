@@ -2,7 +2,7 @@ import pytest
 
 from regfuse.formats import spirv
 from regfuse.runtime.verify.coverage import search
-from regfuse.runtime.verify.shaders.builds import verify_shaders
+from regfuse.runtime.verify.shaders.preparation import verify_shaders
 from regfuse.runtime.vulkan.instrumentation.checks import with_checks
 from regfuse.support.errors import InputError
 from tests.formats.spirv.modules import example, shader

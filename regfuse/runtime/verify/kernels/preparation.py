@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from regfuse.runtime.invocation import Invocation, KernelFaultError, Outputs
-from regfuse.runtime.signature.model import Interface, Signature, Variable
+from regfuse.runtime.signature.model import KernelSignature, ModuleInterface, WritableVariable
 from regfuse.runtime.verify.coverage.listing import FAULT, RECORD
-from regfuse.runtime.verify.coverage.probing import ProbedRun
+from regfuse.runtime.verify.coverage.probed_build import ProbedRun
 from regfuse.runtime.verify.coverage.search import CoverageSearch
 from regfuse.runtime.verify.differential import BuildPair
 from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
@@ -19,7 +19,7 @@ from regfuse.runtime.verify.kernels.executables import (
     runnable_arch,
 )
 from regfuse.runtime.verify.kernels.inputs import KernelInputs
-from regfuse.runtime.verify.kernels.modules import IDLE, Emulated, LlvmUnderTest, ModuleUnderTest
+from regfuse.runtime.verify.kernels.modules import IDLE, EmulatorInput, LlvmUnderTest, ModuleUnderTest
 from regfuse.support.errors import RegfuseError
 from regfuse.support.workers import Workers
 
@@ -31,8 +31,8 @@ class KernelBuilds:
     workers: Workers
     old: ModuleUnderTest
     new: ModuleUnderTest
-    before: Interface
-    after: Interface
+    before: ModuleInterface
+    after: ModuleInterface
     arch: str | None  # as the user gave it
 
     def on_gpu(self, local: str) -> BuildPair[Invocation]:
@@ -73,10 +73,10 @@ class KernelBuilds:
             if kernel in emulated.unpinned
         ]
 
-    def search(self, signatures: Sequence[Signature], local: str | None) -> CoverageSearch:
-        record = Variable(name=RECORD, element="u8", visible=True)
+    def search(self, signatures: Sequence[KernelSignature], local: str | None) -> CoverageSearch:
+        record = WritableVariable(name=RECORD, element="u8", visible=True)
 
-        def load(side: ModuleUnderTest, interface: Interface, text: str, _: int) -> ProbedRun:
+        def load(side: ModuleUnderTest, interface: ModuleInterface, text: str, _: int) -> ProbedRun:
             variables = [*interface.variables, record]
             build = self._load(replace(side, text=text), variables, local, interface is self.after)
             return partial(_run_probed, build)
@@ -92,7 +92,7 @@ class KernelBuilds:
     def _load(
         self,
         side: ModuleUnderTest,
-        variables: Sequence[Variable],
+        variables: Sequence[WritableVariable],
         local: str | None,
         check_promises: bool = False,
     ) -> Executable[Invocation]:
@@ -103,7 +103,7 @@ class KernelBuilds:
         return GpuExecutable(gpu, side, variables, check_promises)
 
     @cached_property
-    def _emulated(self) -> list[tuple[ModuleUnderTest, Emulated]]:
+    def _emulated(self) -> list[tuple[ModuleUnderTest, EmulatorInput]]:
         pairs = (self.old, self.new), (self.new, self.old)
         sides = [side.beside(other, self.workers, self.arch) for side, other in pairs]
         return [(side, side.emulated(self.workers, self.arch)) for side in sides]

@@ -33,7 +33,7 @@ def without_unroll_hints(binary: bytes) -> bytes:
     return struct.pack(f"{header.byte_order}{len(changed)}I", *changed)
 
 
-class Editor:
+class Instrumenter:
     """The new buffer is an array of words at `binding` of set 0."""
 
     def __init__(self, module: Module, entry: Instruction, binding: int) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.invocation import KernelFaultError
 from regfuse.runtime.launch.model import AnyLaunch
+from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs
 from regfuse.runtime.verify.coverage.listing import Probe
-from regfuse.runtime.verify.coverage.probing import ProbedBuild
-from regfuse.runtime.verify.coverage.solving import BranchSolver
+from regfuse.runtime.verify.coverage.probed_build import ProbedBuild
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 
 Launch = AnyLaunch[Any]
@@ -28,7 +28,7 @@ _VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of el
 
 
 @dataclass(frozen=True)
-class Plans:
+class SeedLaunches:
     _builds: Sequence[ProbedBuild]
     _inputs: Callable[[Launch], LaunchInputs]
     _chance: random.Random
