@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import regfuse
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.toolkit import find_program
 
 ARCH = "sm_90"  # every target is stated for it

@@ -11,7 +11,7 @@ from bench import command
 from bench.builds import ARCH
 from bench.timing import Speed, read_launch, speeds
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 _BENCH = Path(__file__).resolve().parent
 _LEAST_SPEED = 1 / 1.03

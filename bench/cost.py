@@ -16,7 +16,7 @@ import regfuse
 from bench import command
 from bench.builds import ARCH, plain_build
 from regfuse.formats.ptx.outline import Outline
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 MOST_TIMES_A_COMPILE = 3
 MOST_MEGABYTES = 500

@@ -19,8 +19,8 @@ from bench.sass import count_instructions
 from bench.timing import HOW_TIMED, Speed, read_launch, speeds
 from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.support.workers import Workers
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
 
 FOLDER = Path(__file__).resolve().parent.parent / "ir"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from bench import command
 from bench.builds import ARCH
-from regfuse.formats.ptx.module import PtxModule
-from regfuse.targets.nvidia.cubin import machine_code
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.formats.ptx.program import PtxProgram
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 
 LEAST_SHARE_THE_SAME = 0.9
 MOST_REGISTERS_APART = 2
@@ -35,7 +35,7 @@ def measure(case: tuple[str, Path]) -> Row:
     kernel, source = case
     try:
         text = source.read_text(encoding="utf-8")
-        module = PtxModule(text)
+        module = PtxProgram(text)
         written = module.write(dict(module.functions)).decode()
         if module.unreadable or written == text:
             return Row(kernel=kernel, problem=f"its text was passed through: {dict(module.unreadable)}")

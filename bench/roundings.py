@@ -21,9 +21,9 @@ from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.cubin import machine_code
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
 
 _KERNELS_PER_MODULE = 25

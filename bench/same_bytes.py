@@ -16,9 +16,9 @@ from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.cubin import machine_code
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ from regfuse.search.report import FIGURE_NAMES
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 
 MODES = ("plain", "force")
 TIME = "time"  # a mode too, but one that must have the machine to itself
@@ -50,8 +50,8 @@ class Row:
     seconds: float = 0.0
 
 
-def _backend(workers: Workers, suffix: str) -> Ptxas | LlvmBackend:
-    return LlvmBackend(workers) if suffix == ".ll" else Ptxas()
+def _backend(workers: Workers, suffix: str) -> Ptxas | NvptxBackend:
+    return NvptxBackend(workers) if suffix == ".ll" else Ptxas()
 
 
 def sweep(kernel: str, source: Path, mode: str) -> Row:

@@ -14,7 +14,7 @@ from typing import Literal
 import regfuse
 from bench.builds import ARCH, plain_build
 from regfuse.support.cores import collect_garbage_rarely, usable_cores
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 # By effort, as the corpus's median on 2 cores.
 MOST_TIMES_A_COMPILE: dict[Literal["normal", "low"], int] = {"normal": 12, "low": 4}

@@ -24,7 +24,7 @@ from regfuse.support import writing
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
-from regfuse.targets.nvidia.assembler import Assembler
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
 
 
 def optimize_source(

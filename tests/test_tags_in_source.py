@@ -10,7 +10,7 @@ import pytest
 import regfuse
 from bench.sass import count_instructions
 from ir import build as examples
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.toolkit import find_program
 
 INCLUDE = Path(regfuse.__file__).parent / "include"
@@ -126,7 +126,7 @@ def nvcc(tmp_path):
 
 @pytest.fixture(scope="module")
 def backend(workers):
-    return LlvmBackend(workers)
+    return NvptxBackend(workers)
 
 
 @pytest.mark.parametrize("flags", [("-O0", "-std=c++11"), ("-O3", "-std=c++20")], ids=" ".join)

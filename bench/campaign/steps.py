@@ -6,7 +6,7 @@ from random import Random
 
 from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.formats.program import Program
-from regfuse.formats.ptx.payloads import Spelling
+from regfuse.formats.ptx.payloads import PtxSpelling
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.split_vectors import SplitVectors
@@ -51,7 +51,7 @@ class Reselect:
 
     def run(self, function: Function, machine: Machine) -> PassResult:
         modelled = [
-            op for op in function.operations() if isinstance(op.payload, Spelling) and op.payload.pattern
+            op for op in function.operations() if isinstance(op.payload, PtxSpelling) and op.payload.pattern
         ]
         for operation in modelled:
             operation.payload = None

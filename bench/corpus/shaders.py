@@ -12,8 +12,8 @@ from bench.corpus.packages import Store
 from bench.corpus.sources import ggml
 from bench.corpus.tools import Tool, require
 from regfuse.formats import spirv
-from regfuse.formats.spirv.interface import entry_points
-from regfuse.formats.spirv.tools import find_tool
+from regfuse.formats.spirv.reflection.entry_points import entry_points
+from regfuse.formats.spirv.tools.khronos import find_tool
 from regfuse.support.errors import CannotRunError
 
 PACKAGE = ggml.PACKAGE

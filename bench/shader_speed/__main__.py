@@ -18,7 +18,7 @@ from regfuse.runtime.vulkan.runner import pick_device
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.backends import backend_for
+from regfuse.targets.vulkan.driver_selection import backend_for
 
 _THREADS = {"gpu": 1 << 20, "cpu": 1 << 10}
 _TUNE_SECONDS = {"gpu": 45.0, "cpu": 600.0}

@@ -18,7 +18,7 @@ from bench.shader_examples import ARCH, EXAMPLES
 from bench.shaders.rows import MODES, RIVAL, Row, measure
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.backends import backend_for
+from regfuse.targets.vulkan.driver_selection import backend_for
 
 MOST_MEDIAN_SECONDS = 2.0
 

@@ -15,7 +15,7 @@ from bench.shader_examples import ARCH
 from regfuse.formats import spirv
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
-from regfuse.targets.vulkan.backends import backend_for
+from regfuse.targets.vulkan.driver_selection import backend_for
 
 MODES = ("plain", "force")
 RIVAL = "spirv-opt -O"

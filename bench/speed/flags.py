@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.targets.backend import Build
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 _EARLIER_BUDGET = re.compile(r"\.(?:maxnreg|minnctapersm)\s+\d+")
 

@@ -39,7 +39,7 @@ from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.cores import collect_garbage_rarely, usable_cores
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 FINAL_ROUNDS = 21
 _CANDIDATE_ROUNDS = 5  # as `tune` gives its own

@@ -21,8 +21,8 @@ from bench.speed.records import Record, Setup, read_records, write_record
 from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import WorkerLostError, Workers
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
 
 _MOST_SECONDS_A_KERNEL = 3600.0
 

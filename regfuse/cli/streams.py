@@ -7,8 +7,8 @@ from pathlib import Path
 import typer
 
 from regfuse.formats.llvm.format import LLVM
-from regfuse.formats.lookalikes import is_cuda_source
 from regfuse.formats.registry import format_of
+from regfuse.formats.unsupported_inputs import is_cuda_source
 from regfuse.jobs import in_form
 from regfuse.search.inputs import Input, path_of, read_plain
 from regfuse.search.results import Optimized

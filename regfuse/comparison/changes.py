@@ -7,7 +7,7 @@ from dataclasses import replace
 from regfuse.comparison.judging import judge, judge_added
 from regfuse.comparison.model import FileChange, KernelChange, Module, Thresholds
 from regfuse.comparison.pairing import Placed, pair_kernels
-from regfuse.formats.demangling import Signature, short_name
+from regfuse.formats.demangling import DemangledName, short_name
 from regfuse.targets.nvidia.architectures import base_arch
 
 Pair = tuple[Module | None, Module | None]
@@ -24,7 +24,7 @@ def changes_of(
 
     `is_whole_build` is false where the new side is one file that the user picked.
     """
-    signatures = {symbol: Signature.of(name) for symbol, name in names.items()}
+    signatures = {symbol: DemangledName.of(name) for symbol, name in names.items()}
     sound = [number for number, pair in enumerate(pairs) if not any(m and m.error for m in pair)]
     old, new = (
         [Placed(k, signatures[k.name], n) for n in sound if (m := pairs[n][side]) for k in m.kernels]
@@ -51,7 +51,7 @@ def changes_of(
     # A kernel is known to be gone if a file that held it is there without it, or if it has another name.
     gone = {each.build for each in old if pairs[each.file][1] or not is_whole_build}
     renamed = {each.kernel.identity for each in added}
-    archs = defaultdict[Signature, set[str]](set)
+    archs = defaultdict[DemangledName, set[str]](set)
     for each in new:
         archs[each.signature].add(base_arch(each.kernel.arch))
     all_archs = set[str]().union(*archs.values())

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import TypeVar
 
 from regfuse.comparison.model import Measured
-from regfuse.formats.demangling import Signature
+from regfuse.formats.demangling import DemangledName
 from regfuse.search.batch.finding import SOURCE_SUFFIXES
 from regfuse.targets.nvidia.architectures import base_arch
 
@@ -25,7 +25,7 @@ class Placed:
     """Known by identity: two files may hold equal kernels."""
 
     kernel: Measured
-    signature: Signature
+    signature: DemangledName
     file: int  # the same for two files that go together
 
     @cached_property

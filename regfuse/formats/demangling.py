@@ -21,7 +21,7 @@ _PRIVATE_SCOPE = re.compile(rf"\(anonymous namespace\)::|{_FILE_SCOPE.pattern}")
 
 
 @dataclass(frozen=True)
-class Signature:
+class DemangledName:
     """A function as its source declares it: the same from any compiler, folder and linkage."""
 
     name: str  # with its namespaces
@@ -29,7 +29,7 @@ class Signature:
     parameters: str
 
     @staticmethod
-    def of(name: str) -> "Signature":
+    def of(name: str) -> "DemangledName":
         """From a demangled name."""
         name, parameters = _without_parameters(_PRIVATE_SCOPE.sub("", name))
         arguments, depth, end = list[str](), 0, len(name) - 1
@@ -41,8 +41,8 @@ class Signature:
                 arguments.insert(0, name[position + 1 : end].strip())
                 end = position
             if depth == 0:
-                return Signature(name[:position], tuple(filter(None, arguments)), parameters)
-        return Signature(name, (), parameters)
+                return DemangledName(name[:position], tuple(filter(None, arguments)), parameters)
+        return DemangledName(name, (), parameters)
 
 
 def demangled(workers: Workers, symbols: Collection[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.support.workers import Workers
 
 # A module as a back end takes it: text for LLVM IR and PTX, a binary for SPIR-V.

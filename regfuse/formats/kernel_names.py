@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from regfuse.formats.demangling import Signature, demangled, short_name
+from regfuse.formats.demangling import DemangledName, demangled, short_name
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed
 from regfuse.support.workers import Workers
@@ -50,7 +50,7 @@ def printed_names(kernels: Collection[str], names: Mapping[str, str] | None = No
     """By symbol: a short name, or all of the signature where another kernel has the same short name."""
     names = names or source_names(frozenset(kernels))
     short = {symbol: symbol if names[symbol] == symbol else short_name(names[symbol]) for symbol in kernels}
-    signatures = {symbol: Signature.of(names[symbol]) for symbol in kernels}
+    signatures = {symbol: DemangledName.of(names[symbol]) for symbol in kernels}
     counts = Counter(name for name, _ in {(short[symbol], signatures[symbol]) for symbol in kernels})
     return {k: short[k] if counts[short[k]] == 1 else names[k].removeprefix("void ") for k in kernels}
 
@@ -64,7 +64,7 @@ def source_names(kernels: frozenset[str]) -> Mapping[str, str]:
 
 def _spellings(name: str) -> list[str]:
     """Without spaces. The last leaves out a template's arguments."""
-    signature = Signature.of(name)
+    signature = DemangledName.of(name)
     instance = f"{signature.name}<{','.join(signature.arguments)}>" if signature.arguments else signature.name
     forms = name, name.removeprefix("void "), short_name(name), instance, instance + signature.parameters
     return ["".join(each.split()) for each in (*forms, signature.name)]

@@ -30,7 +30,7 @@ class Program(Protocol):
         """Only what `write` would put in, which tells two rewrites apart at the cost of their own size."""
 
 
-class Module(Program, Protocol):
+class ParsedProgram(Program, Protocol):
     """A program as a format reads it."""
 
     @property

@@ -16,8 +16,8 @@ from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.architectures import architecture
-from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.targets.nvidia.cubin import constant_banks, machine_code
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.binaries.cubin import constant_banks, machine_code
 
 if TYPE_CHECKING:
     from regfuse.search.session import Session

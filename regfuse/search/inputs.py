@@ -8,20 +8,20 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 
-from regfuse.formats.llvm.toolchain import is_bitcode
-from regfuse.formats.lookalikes import lookalike
+from regfuse.formats.llvm.tools.llvm_tools import is_bitcode
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.spirv import is_spirv
-from regfuse.formats.spirv.binary import is_binary
+from regfuse.formats.spirv.binary.encoding import is_binary
+from regfuse.formats.unsupported_inputs import unsupported_input
 from regfuse.support import limits
 from regfuse.support.errors import InputError, RegfuseError
 from regfuse.support.reading import as_utf8, read_file, too_large
 from regfuse.support.workers import Workers
 from regfuse.targets.amd.architectures import is_amd
+from regfuse.targets.nvidia.arch_selection import candidate_archs, starting_arch
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.binaries import containers
-from regfuse.targets.nvidia.default_arch import candidate_archs, starting_arch
 from regfuse.targets.nvidia.nvcc.compilation import Compilation, compile_source, names_arch, steps_for
 from regfuse.targets.nvidia.nvcc.source import TEXT_NAME, CudaSource
 
@@ -137,7 +137,7 @@ def _normalized(data: bytes, suffix: str) -> bytes:
             "Write it again with the compiler's -o, not through PowerShell's > or an editor.",
         )
     if suffix in (".spv", ".spvasm") and not (is_spirv(text) or b"define " in text):
-        raise lookalike(text) or InputError(
+        raise unsupported_input(text) or InputError(
             "this is not SPIR-V", "Check the file and the tool that wrote it."
         )
     return text

@@ -8,15 +8,15 @@ A comment beside a value or a label is checked. One on a line of its own is only
 import re
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 
 _DEFINITION = re.compile(r"^ *define .*?@(\w+)\(.*?^ *\}", re.MULTILINE | re.DOTALL)
 _ANNOTATION = re.compile(r"^ *(?:%([\w.]+) = [^;\n]*|([\w.]+): *); (.*)$", re.MULTILINE)
 
 
 def read_functions(workers, text):
-    return LlvmModule(toolchain.load(workers, text.encode())).functions
+    return LlvmProgram(llvm_tools.load(workers, text.encode())).functions
 
 
 def read_function(workers, text):

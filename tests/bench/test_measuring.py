@@ -95,7 +95,7 @@ def test_same_bytes_passes_only_what_is_equal_and_of_some_use():
 
 def test_a_round_trip_sees_a_writer_that_changes_the_code_or_writes_nothing(cache, histogram, monkeypatch):
     def after_writing(text):
-        monkeypatch.setattr(round_trip.PtxModule, "write", lambda *_: text.encode())
+        monkeypatch.setattr(round_trip.PtxProgram, "write", lambda *_: text.encode())
         return round_trip.measure(case)
 
     case = "k", cache / "ptx/ours/histogram.ptx"

@@ -15,7 +15,7 @@ from bench.shader_speed.measuring import enlarged_launch
 from bench.shaders.__main__ import corpus_misses
 from bench.shaders.__main__ import main as count_shaders
 from bench.shaders.rows import RIVAL, Row, problems
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.report import FileReport
 from regfuse.search.results import Figures, KernelReport

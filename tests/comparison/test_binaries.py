@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.cli import app
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.binaries.cubin_kernels import read_cubin
-from regfuse.targets.nvidia.ptxas import Ptxas
 from regfuse.targets.nvidia.toolkit import find_program
 
 # 48 sums stay live across the loop, so 32 registers force spills.

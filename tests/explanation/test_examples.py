@@ -3,7 +3,7 @@ import json
 import pytest
 
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.explanation.sources import cuda, printed, registers_by_kind, shader
 from tests.helpers.examples import IR, from_clang
 
@@ -14,7 +14,7 @@ BUILDS = ["-O3 -g", "-O3 -gline-tables-only", "-O0 -g"]
 def rolled_by_hand(workers, tmp_path_factory):
     text = (IR / "dense_layer.cu").read_text().replace("unroll 5", "unroll 1")
     ir = cuda(tmp_path_factory.mktemp("rolled"), text, "-O3").read_text()
-    return LlvmBackend(workers).compile(ir, "sm_90").kernels["dense_layer"].registers
+    return NvptxBackend(workers).compile(ir, "sm_90").kernels["dense_layer"].registers
 
 
 @pytest.mark.parametrize("flags", BUILDS)
@@ -70,7 +70,7 @@ def test_without_a_back_end_there_is_an_estimate_and_no_advice(explain, monkeypa
     def missing(*_):
         raise CannotRunError("ptxas was not found")
 
-    monkeypatch.setattr("regfuse.search.toolchains.llvm.LlvmBackend", missing)
+    monkeypatch.setattr("regfuse.search.toolchains.llvm.NvptxBackend", missing)
     explanation = explain(IR / "lane_state.ll")
     (kernel,) = explanation.kernels
     assert (kernel.figures, kernel.suggestions, kernel.next_step) == (None, (), None)

@@ -16,15 +16,15 @@ esac
 """
 
 IN_A_WORKER = {
-    "parser": ("regfuse.formats.llvm.native", "canonical"),
-    "-O3": ("regfuse.formats.llvm.native", "optimized"),
+    "parser": ("regfuse.formats.llvm.tools.worker", "canonical"),
+    "-O3": ("regfuse.formats.llvm.tools.worker", "optimized"),
     "llc": ("regfuse.targets.llc", "emit_assembly"),
-    "driver": ("regfuse.targets.vulkan.statistics", "compile_shader"),
+    "driver": ("regfuse.targets.vulkan.api.statistics", "compile_shader"),
 }
 FINDERS = {
-    "ptxas": ("regfuse.targets.nvidia.ptxas", "programs"),
+    "ptxas": ("regfuse.targets.nvidia.assemblers.ptxas", "programs"),
     "nvcc": ("regfuse.targets.nvidia.nvcc.compilation", "find_program"),
-    "spirv-val": ("regfuse.formats.spirv.tools", "find_tool"),
+    "spirv-val": ("regfuse.formats.spirv.tools.khronos", "find_tool"),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from regfuse.formats.spirv.tools import find_tool
+from regfuse.formats.spirv.tools.khronos import find_tool
 from regfuse.targets.nvidia.toolkit import find_program
 from tests.faults import sabotage
 from tests.helpers.examples import IR, ROOT, deck_kernel, module

@@ -15,10 +15,10 @@ from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.llc import verified_module
 from regfuse.targets.nvidia.architectures import architecture
-from regfuse.targets.nvidia.codegen import TRIPLE
-from regfuse.targets.nvidia.failures import llvm_failure
-from regfuse.targets.nvidia.ptxas import Ptxas
-from regfuse.targets.nvidia.resources import read_resources
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.resources import read_resources
+from regfuse.targets.nvidia.diagnostics import llvm_failure
+from regfuse.targets.nvidia.llvm_codegen import TRIPLE
 
 _FIRST_CAPABILITY = 100
 _DATA_LAYOUT = (

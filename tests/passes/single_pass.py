@@ -3,13 +3,13 @@
 import random
 from typing import NamedTuple
 
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.result import PassResult
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import NVIDIA
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import TRIPLE
 
 NOISE = random.Random(1).randbytes(1 << 14)
@@ -34,11 +34,13 @@ entry:
 
 
 def rewrite(workers, source, *steps, machine=NVIDIA):
-    before = toolchain.load(workers, source.encode())
-    module = LlvmModule(before)
+    before = llvm_tools.load(workers, source.encode())
+    module = LlvmProgram(before)
     function = module.functions["k"].copy()
     outcomes = [step.run(function, machine) for step in steps]
-    return Rewritten(before, toolchain.verified(workers, module.write({"k": function}).decode()), outcomes[0])
+    return Rewritten(
+        before, llvm_tools.verified(workers, module.write({"k": function}).decode()), outcomes[0]
+    )
 
 
 def assert_same_bytes(workers, rewritten, *argument_lists, block=(4, 1, 1), data=NOISE):
@@ -56,4 +58,4 @@ def assert_same_bytes(workers, rewritten, *argument_lists, block=(4, 1, 1), data
 
 
 def resources(workers, ir):
-    return LlvmBackend(workers).compile(ir, "sm_90").kernels["k"]
+    return NvptxBackend(workers).compile(ir, "sm_90").kernels["k"]

@@ -4,14 +4,14 @@ import struct
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes import rematerialization
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.machine import NVIDIA
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import TRIPLE
 from tests.passes import single_pass
 from tests.passes.single_pass import assert_same_bytes, rewrite
@@ -42,10 +42,10 @@ def kernel(definition, count=6):
 
 
 def loop_after(workers, text, **options):
-    module = LlvmModule(toolchain.load(workers, text.encode()))
+    module = LlvmProgram(llvm_tools.load(workers, text.encode()))
     function = module.functions["k"].copy()
     Rematerialize(**options).run(function, NVIDIA)
-    after = toolchain.verified(workers, module.write({"k": function}).decode())
+    after = llvm_tools.verified(workers, module.write({"k": function}).decode())
     launch = [Invocation("k", (1, 1, 1), (32, 1, 1), 0, (Buffer(bytes(range(128))), struct.pack("<i", 3)))]
     assert run_on_cpu(workers, after, launch) == run_on_cpu(workers, module.text, launch)
     return after.partition("\nloop:")[2]
@@ -120,7 +120,7 @@ def test_a_loop_whose_unrolling_decides_a_rounding_is_left_alone(workers, monkey
     text = kernel(held, 12).replace("store i32 %mixed, ptr %slot", floats).replace("%i = phi", carried)
 
     def fused(ir):
-        return count_instructions(LlvmBackend(workers).compile(ir, "sm_90").cubin, "FFMA")
+        return count_instructions(NvptxBackend(workers).compile(ir, "sm_90").cubin, "FFMA")
 
     before, careful, _ = rewrite(workers, text, Rematerialize())
     monkeypatch.setattr(rematerialization, "blocks_deciding_rounding", lambda _: set())

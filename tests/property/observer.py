@@ -11,7 +11,7 @@ import numpy as np
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
-from regfuse.formats.llvm.instructions import Spelling
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
@@ -140,7 +140,9 @@ class Observer:
             wide = self._builder.freeze(self._builder.resize(value, _WIDE, signed=True))
             call = f"call void @observe(i64 {len(self._expectations)}, i64 {{0}}, i1 {{1}}, i64 {{2}})"
             operands = [wide, ignored, moment or Constant(_WIDE, 0)]
-            self._builder.operations.append(Operation(Opcode.OPAQUE, VOID, operands, payload=Spelling(call)))
+            self._builder.operations.append(
+                Operation(Opcode.OPAQUE, VOID, operands, payload=LlvmSpelling(call))
+            )
             self._expectations.append(Expectation(kind, f"{what} in {self._facts.function.name}", values))
 
     def _shadow(self, value):

@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.cli import app
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
-from regfuse.targets.amd.llvm import AmdgpuBackend
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.amd.llvm_backend import AmdgpuBackend
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.formats.spirv.modules import glsl
 from tests.helpers.examples import ROOT
 from tests.helpers.loops import optimize
@@ -62,7 +62,7 @@ def in_form(workers, ir, form):
     if form == "amdgcn":
         ir = ir.replace("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa").replace("ptx_kernel", "amdgpu_kernel")
         return ir.replace('"r"(', '"v"(').replace("nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id")
-    return LlvmBackend(workers, Ptxas()).compile(ir, "sm_90").ptx if form == "ptx" else ir
+    return NvptxBackend(workers, Ptxas()).compile(ir, "sm_90").ptx if form == "ptx" else ir
 
 
 def run(workers, module, n, threads=1):

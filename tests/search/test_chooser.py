@@ -171,7 +171,7 @@ def test_without_a_back_end_only_force_works(workers, monkeypatch):
     def missing(*_):
         raise CannotRunError("ptxas was not found")
 
-    monkeypatch.setattr("regfuse.search.toolchains.llvm.LlvmBackend", missing)
+    monkeypatch.setattr("regfuse.search.toolchains.llvm.NvptxBackend", missing)
     optimized = optimize(workers, module(deck_kernel()), force=True)
     assert (optimized.kernels[0].applied[0], optimized.kernels[0].after, optimized.cubin) == (
         "arrays",

@@ -3,7 +3,7 @@
 import pytest
 
 from regfuse import Resources
-from regfuse.formats.llvm.module import constraints_of
+from regfuse.formats.llvm.program import constraints_of
 from regfuse.search.cost_model.amd import AmdCostModel
 from regfuse.search.cost_model.nvidia import CudaCostModel
 from regfuse.search.cost_model.speedup import is_gain

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 import regfuse
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.toolkit import find_program
 from tests.helpers.examples import IR, from_clang
 
@@ -46,7 +46,7 @@ def test_uniform_counters_stay_apart_and_the_report_says_why(workers):
     assert (report.applied, report.after) == ((), report.before)
     assert report.after.registers <= 27
     assert any("5 counters stay apart" in remark and "uniform" in remark for remark in report.remarks)
-    assert optimized.ir == toolchain.load(workers, (IR / "table_walk.ll").read_bytes())
+    assert optimized.ir == llvm_tools.load(workers, (IR / "table_walk.ll").read_bytes())
 
 
 @pytest.mark.parametrize(("name", "force"), [("table_walk.tagged", False), ("table_walk", True)])
@@ -62,7 +62,7 @@ def test_tagged_or_forced_counters_share_one_word(workers, name, force):
 
 def test_with_no_rewrite_the_ptx_is_the_inputs(workers):
     optimized, _ = optimize(workers, "lane_state", passes=[])
-    assert optimized.ptx == LlvmBackend(workers).to_ptx((IR / "lane_state.ll").read_text(), "sm_90")
+    assert optimized.ptx == NvptxBackend(workers).to_ptx((IR / "lane_state.ll").read_text(), "sm_90")
 
 
 def test_plain_ptxas_reproduces_the_figures(workers, tmp_path):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.support.errors import InputError
 from tests.helpers.examples import IR
 from tests.helpers.loops import LINES, assert_same_bytes, bodies, cuda, in_kernel, optimize, pragmas, remarks
@@ -118,15 +118,15 @@ def test_no_loop_stays_withheld(workers, options):
 def test_no_mark_is_left_on_a_cycle_that_is_no_longer_a_loop(workers, monkeypatch):
     def with_second_entry(workers, text, arch):
         if "side:" in text or "regfuse.withheld" not in text:
-            return toolchain.verified(workers, text)
+            return llvm_tools.verified(workers, text)
         two_ways = "%early = icmp eq i32 %n, 9\n  br i1 %early, label %side, label %B20\n"
         sideways = text.replace("br label %B20\n", two_ways, 1).replace(
             "br label %B20, !llvm.loop", "br label %side\nside:\n  br label %B20, !llvm.loop"
         )
         assert "side:" in sideways
-        return toolchain.verified(workers, sideways)
+        return llvm_tools.verified(workers, sideways)
 
-    monkeypatch.setattr(toolchain, "run_o3", with_second_entry)
+    monkeypatch.setattr(llvm_tools, "run_o3", with_second_entry)
     optimized, _ = optimize(workers, IN_MEMORY, loops={"B20": 3})
     assert "llvm.loop.unroll.disable" in optimized.ir
 

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import regfuse
 from regfuse.cli import app
 from regfuse.formats import spirv
-from regfuse.formats.spirv.interface import entry_points
-from regfuse.formats.spirv.tools import find_tool
+from regfuse.formats.spirv.reflection.entry_points import entry_points
+from regfuse.formats.spirv.tools.khronos import find_tool
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune

@@ -28,7 +28,7 @@ from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
 from regfuse.search.toolchains.toolchain import Job
 from regfuse.search.tuning_file import read_tuning
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import TRIPLE, deck_kernel, module
 
 DECK = module(deck_kernel())
@@ -285,7 +285,7 @@ def test_on_a_gpu_a_fault_a_hang_and_one_wrong_bit_cost_only_themselves(workers,
     def cubin(body):
         body = f"%q = getelementptr i8, ptr %p, i64 %at\n{body}"
         text = f"{TRIPLE}define ptx_kernel void @k(ptr %p, i64 %at) {{\n{body}\n}}"
-        return LlvmBackend(workers).compile(text, gpu_arch).cubin
+        return NvptxBackend(workers).compile(text, gpu_arch).cubin
 
     good = cubin("store i8 1, ptr %q\nret void")
     others = [

@@ -173,7 +173,7 @@ def test_llvm_gets_a_deep_stack_whatever_its_caller_has(tmp_path):
     shape.write(writer := LlvmWriter(), 160)
     (tmp_path / "loops.ll").write_bytes(writer.module())
     script = (
-        "from regfuse.targets.nvidia.backend import LlvmBackend\n"
+        "from regfuse.targets.nvidia.llvm_backend import LlvmBackend\n"
         "from regfuse.support.workers import Workers\n"
         "with Workers() as pool: LlvmBackend(pool).to_ptx(open('loops.ll').read(), 'sm_90')"
     )

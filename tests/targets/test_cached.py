@@ -14,14 +14,14 @@ from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.support.cache import Cache
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.amd.llvm import AmdgpuBackend
+from regfuse.targets.amd.llvm_backend import AmdgpuBackend
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.cached import cached
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.toolkit import find_program
 from regfuse.targets.vulkan.backend import DriverBackend
-from regfuse.targets.vulkan.backends import backend_for
+from regfuse.targets.vulkan.driver_selection import backend_for
 from tests.helpers.examples import IR, ROOT, deck_kernel, module
 
 DECK = module(deck_kernel()).encode()
@@ -38,7 +38,7 @@ def records(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("source", "arch", "compiler"),
     [
-        (DECK, "sm_90", (LlvmBackend, "compile")),
+        (DECK, "sm_90", (NvptxBackend, "compile")),
         (IR / "amd/shuffle_deck.ll", None, (AmdgpuBackend, "compile")),
         (SHADER, "gfx1030", (DriverBackend, "_measure")),
     ],
@@ -52,13 +52,13 @@ def test_a_second_run_compiles_nothing_and_gives_the_same(workers, monkeypatch, 
 
 
 def test_a_build_comes_back_as_it_was_made(workers):
-    backend = LlvmBackend(workers)
+    backend = NvptxBackend(workers)
     assert cached(backend).compile(DECK.decode(), "sm_90") == backend.compile(DECK.decode(), "sm_90")
 
 
 def test_a_hosts_back_end_and_what_compare_times_are_never_kept(workers, records):
     options = checked_options(arch="sm_90", effort="low")
-    optimize_source(workers, DECK, None, options, LlvmBackend(workers))
+    optimize_source(workers, DECK, None, options, NvptxBackend(workers))
     measure(options, Counterpart(), workers, Input(DECK, "k.ll"))
     measure(checked_options(arch="gfx1030"), Counterpart(), workers, Input(SHADER, "k.spv"))
     assert records() == 0
@@ -102,7 +102,7 @@ def test_another_ptxas_or_other_flags_are_other_tools(workers, tmp_path):
         wrapped("same", "s/Build/Build/"),
         wrapped("rebuilt", "s/Build/Later/"),
     )
-    assert len({LlvmBackend(workers, ptxas).identity for ptxas in (*each, Ptxas())}) == 4
+    assert len({NvptxBackend(workers, ptxas).identity for ptxas in (*each, Ptxas())}) == 4
 
 
 def test_another_driver_or_its_settings_are_other_tools(workers, monkeypatch, records):

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.kernels.snippets import kernel, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, loop
 
@@ -94,6 +94,6 @@ done:
   %bits = bitcast float %total to i32
   %r = xor i32 %bits, %t""")
     output = rewrite(workers, ir, PACK, run=False).ir
-    builds = (LlvmBackend(workers).compile(text, "sm_90") for text in (ir, output))
+    builds = (NvptxBackend(workers).compile(text, "sm_90") for text in (ir, output))
     assert [count_instructions(build.cubin, "FFMA") for build in builds] == [1, 1]
     assert "%others = alloca" in rewrite(workers, ir, ARRAYS, run=False).ir

@@ -7,7 +7,7 @@ import pytest
 from bench.campaign.forms import FORMS
 from bench.campaign.steps import Reselect, rewritten
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.ptx.module import PtxModule
+from regfuse.formats.ptx.program import PtxProgram
 from regfuse.jobs import optimize_source
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.narrowing import Narrow
@@ -15,7 +15,7 @@ from regfuse.search.options import checked_options
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
 from regfuse.ssa.types import integer
-from regfuse.targets.nvidia.cubin import machine_code
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.rounding import has_contractible
 
 FORM = FORMS["ptx-direct"]
@@ -74,7 +74,7 @@ def test_a_label_that_ptxas_finds_in_its_own_way_is_not_rewritten(workers):
     outer = kernel("mov.b32 %r, 1;")
     assert machine_code(FORM.assembled(ptx, FORM.arch)) == machine_code(FORM.assembled(outer, FORM.arch))
     assert FORM.run(workers, ptx) == FORM.run(workers, outer)
-    assert "hides another" in PtxModule(ptx.decode()).unreadable["kernel"]
+    assert "hides another" in PtxProgram(ptx.decode()).unreadable["kernel"]
 
 
 def test_no_pass_may_move_the_instructions_of_a_carry_chain():

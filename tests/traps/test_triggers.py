@@ -6,7 +6,7 @@ import pytest
 
 from bench.campaign.poison import trapping_on_poison
 from bench.planted.catalogue import all_bugs
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from tests.helpers.kernels.snippets import rewrite
@@ -25,6 +25,6 @@ def test_the_bytes_are_the_same_and_no_poison_decides_them(workers, bug):
         run_on_cpu(
             workers, trapping_on_poison(ir), [Invocation("kernel", (1, 1, 1), (THREADS, 1, 1), 0, ARGUMENTS)]
         )
-        for ir in (toolchain.verified(workers, bug.trigger()), packed.ir)
+        for ir in (llvm_tools.verified(workers, bug.trigger()), packed.ir)
     )
     assert after == before

@@ -17,16 +17,16 @@ from bench.campaign.kernels.cuda import PRELUDE, to_cuda
 from bench.campaign.kernels.inputs import invocations
 from bench.campaign.kernels.ptx import to_ptx
 from regfuse.formats.program import Program
-from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.ptx.program import PtxProgram
 from regfuse.runtime.cuda.driver import Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import NVIDIA
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.rounding import Pinned, pin_roundings
 from regfuse.targets.nvidia.toolkit import find_program
 
@@ -85,7 +85,7 @@ class LlcPtx(Ptx):
 
     def make(self, workers: Workers, kernel: tree.Function) -> bytes:
         ir = Llvm(self.arch, NVIDIA, self.share, self.is_optimized).make(workers, kernel)
-        return LlvmBackend(workers).to_ptx(ir.decode(), self.arch).encode()
+        return NvptxBackend(workers).to_ptx(ir.decode(), self.arch).encode()
 
 
 @dataclass(frozen=True)
@@ -122,8 +122,8 @@ def _pinned(module: bytes, arch: str) -> Pinned:
 
 
 @lru_cache(1)
-def _read(module: bytes, arch: str) -> PtxModule:
-    return PtxModule(module.decode(), _pinned(module, arch).text)
+def _read(module: bytes, arch: str) -> PtxProgram:
+    return PtxProgram(module.decode(), _pinned(module, arch).text)
 
 
 @lru_cache(4)

@@ -8,7 +8,7 @@ from bench.campaign.kernels.inputs import dispatch
 from bench.campaign.kernels.tree import THREADS
 from bench.campaign.translation.function import Function
 from bench.campaign.translation.module import Module, UntranslatedError
-from regfuse.formats.spirv.tools import run_tool
+from regfuse.formats.spirv.tools.khronos import run_tool
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Invocation
 from regfuse.support.workers import Workers

@@ -14,7 +14,7 @@ from regfuse.analysis.trips import counter_test, exit_tests, split_constant
 from regfuse.explanation.model import SourceLoop
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
-from regfuse.formats.debug import Frame
+from regfuse.formats.debug_info import SourceFrame
 from regfuse.formats.llvm.loops import is_remainder
 from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.opcodes import Opcode, Trait
@@ -46,7 +46,7 @@ class MatchedLoop:
     """One loop of the source, with all that is left of it: it may have been inlined or copied."""
 
     name: str
-    start: tuple[Frame, ...]
+    start: tuple[SourceFrame, ...]
     in_ir: list[Loop] = field(default_factory=list)
     operations: set[Operation] = field(default_factory=set)
     own: list[Operation] = field(default_factory=list)  # those in no loop inside it
@@ -94,7 +94,7 @@ class LoopMatcher:
             copies = source_text.unroll_factor(lines, found.start[0].line) or 1
         return max((gcd(copies, step) for step in counted), default=gcd(copies, *counts.values()))
 
-    def _entry(self, name: str, start: tuple[Frame, ...]) -> MatchedLoop:
+    def _entry(self, name: str, start: tuple[SourceFrame, ...]) -> MatchedLoop:
         return self.found.setdefault(name, MatchedLoop(name, start))
 
     def _described(self, found: MatchedLoop) -> SourceLoop:

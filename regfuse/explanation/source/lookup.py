@@ -9,7 +9,7 @@ import stat
 from pathlib import Path
 
 from regfuse.explanation.model import base_name
-from regfuse.formats.debug import SourceClaim
+from regfuse.formats.debug_info import DebugFile
 from regfuse.support.reading import as_text
 
 _SHADER_SUFFIXES = {".comp", ".frag", ".vert", ".glsl", ".hlsl", ".hlsli", ".slang", ".wgsl"}
@@ -20,7 +20,7 @@ _LINES_TO_A_NAME = 12  # templates, attributes and decorators come between a fun
 _KERNEL_DECORATOR = re.compile(r"^\s*@.*\b(?:jit|kernel|prim_func)\b", re.MULTILINE)
 
 
-def read_source(name: str, claim: SourceClaim, beside: Path | None) -> tuple[str, ...] | None:
+def read_source(name: str, claim: DebugFile, beside: Path | None) -> tuple[str, ...] | None:
     """The file's lines. `beside` is the folder of the module, where its source may have travelled with it."""
     if claim.text is not None:
         return _lines(claim.text)
@@ -46,7 +46,7 @@ def _plain_source(path: Path) -> tuple[str, str] | None:
     return (path.suffix, text) if text and "\0" not in text else None
 
 
-def _is_meant(suffix: str, text: str, claim: SourceClaim) -> bool:
+def _is_meant(suffix: str, text: str, claim: DebugFile) -> bool:
     """Whether the file defines a function where the module says. SPIR-V says nothing of the kind."""
     if suffix in _SHADER_SUFFIXES:
         return True

@@ -12,7 +12,7 @@ from pathlib import Path
 from regfuse.explanation.model import SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.lookup import read_source
-from regfuse.formats.debug import DebugInfo, Frame, SourceClaim, own_frame
+from regfuse.formats.debug_info import DebugFile, DebugInfo, SourceFrame, own_frame
 from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.values import Location
@@ -40,7 +40,7 @@ class SourceMap:
         for location in {op.location for function in functions for op in function.operations()}:
             _frames(debug, location)
         for name, claim in debug.files.items():
-            self.debug.files.get(name, SourceClaim()).functions.update(claim.functions)
+            self.debug.files.get(name, DebugFile()).functions.update(claim.functions)
         for loop in (loop for function in functions for loop in ControlFlow(function).loops):
             if not (frames := _frames(debug, loop.header.marks.location)):
                 continue
@@ -52,7 +52,7 @@ class SourceMap:
             ]
             self._last_lines[first.file].setdefault(first.line, max([first.line, *lines]))
 
-    def frames(self, location: Location | None) -> tuple[Frame, ...]:
+    def frames(self, location: Location | None) -> tuple[SourceFrame, ...]:
         """Innermost first, without those of the compiler's own headers."""
         frames = _frames(self.debug, location)
         return tuple(f for f in frames if f.file == frames[-1].file or not _TOOLCHAIN.search(f.file))
@@ -61,7 +61,7 @@ class SourceMap:
         frames = self.frames(location)
         return self.place_of(frames[self._recognized(frames) :])
 
-    def place_of(self, frames: tuple[Frame, ...]) -> SourceLine | None:
+    def place_of(self, frames: tuple[SourceFrame, ...]) -> SourceLine | None:
         if not frames:
             return None
         file, line, _, function = frames[0]
@@ -69,18 +69,18 @@ class SourceMap:
         inlined_at = SourceLine(caller.file, caller.line, caller.function) if caller.file != file else None
         return SourceLine(file, line, function, inlined_at)
 
-    def frame(self, location: Location | None) -> Frame | None:
+    def frame(self, location: Location | None) -> SourceFrame | None:
         frames = self.frames(location)
         return frames[self._recognized(frames)] if frames else None
 
-    def text(self, frame: Frame | SourceLine | None) -> str:
+    def text(self, frame: SourceFrame | SourceLine | None) -> str:
         lines = self.source(frame.file) if frame else None
         return lines[frame.line - 1] if frame and lines and frame.line <= len(lines) else ""
 
     def source(self, file: str) -> tuple[str, ...] | None:
         if file not in self.sources:
             lines = self.sources[file] = read_source(
-                file, self.debug.files.get(file, SourceClaim()), self._beside
+                file, self.debug.files.get(file, DebugFile()), self._beside
             )
             # The text knows better where a loop ends: an optimizer moves other lines into it.
             known = self._last_lines[file]
@@ -89,7 +89,7 @@ class SourceMap:
                     known[first] = source_text.last_line_of_loop(lines, first)
         return self.sources[file]
 
-    def loops_around(self, location: Location | None) -> list[tuple[Frame, ...]]:
+    def loops_around(self, location: Location | None) -> list[tuple[SourceFrame, ...]]:
         """The source's loops, innermost first, each as its first line and the calls that lead there."""
         frames = self.frames(location)
         return [
@@ -98,7 +98,7 @@ class SourceMap:
             for first in self._first_lines(frame)
         ]
 
-    def start_of(self, loop: Loop) -> tuple[Frame, ...]:
+    def start_of(self, loop: Loop) -> tuple[SourceFrame, ...]:
         """The same for a loop of the IR. Without a mark, its branches may lie in an iterator's code."""
         frames = self.frames(loop.location)
         starts = (n for n, frame in enumerate(frames) if frame.line in self._first_lines(frame))
@@ -110,10 +110,10 @@ class SourceMap:
         number = self._recognized(frames) if number is None else number
         return (frames[number]._replace(column=0), *frames[number + 1 :]) if frames else ()
 
-    def _recognized(self, frames: tuple[Frame, ...]) -> int:
+    def _recognized(self, frames: tuple[SourceFrame, ...]) -> int:
         return next((n for n, f in enumerate(frames) if f.file == frames[-1].file or self._first_lines(f)), 0)
 
-    def _first_lines(self, frame: Frame) -> list[int]:
+    def _first_lines(self, frame: SourceFrame) -> list[int]:
         if (key := (frame.file, frame.line)) not in self._around:
             self.source(frame.file)
             loops = self._last_lines[frame.file].items()
@@ -123,5 +123,5 @@ class SourceMap:
         return self._around[key]
 
 
-def _frames(debug: DebugInfo, location: Location | None) -> tuple[Frame, ...]:
+def _frames(debug: DebugInfo, location: Location | None) -> tuple[SourceFrame, ...]:
     return tuple(frame for frame in debug.frames(location) if frame.line) if location else ()

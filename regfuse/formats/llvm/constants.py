@@ -3,7 +3,7 @@
 import re
 
 from regfuse.formats.llvm.syntax import NAME, split, split_at_type, split_typed, unescape
-from regfuse.formats.llvm.types import Types
+from regfuse.formats.llvm.types import LlvmTypes
 from regfuse.ssa.opcodes import Scaling
 from regfuse.ssa.types import TypeKind
 from regfuse.ssa.values import Constant, Symbol, Undefined, Value
@@ -15,7 +15,7 @@ _LARGEST_TABLE_BYTES = 1 << 16
 
 
 class Constants:
-    def __init__(self, module: str, types: Types) -> None:
+    def __init__(self, module: str, types: LlvmTypes) -> None:
         self._types = types
         self._initializers = {
             name: definition

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.metadata import Metadata
-from regfuse.formats.llvm.types import Types
+from regfuse.formats.llvm.types import LlvmTypes
 
 
 class UnsupportedInstructionError(Exception):
@@ -16,7 +16,7 @@ class UnsupportedInstructionError(Exception):
 
 @dataclass(frozen=True)
 class ModuleContext:
-    types: Types
+    types: LlvmTypes
     constants: Constants
     metadata: Metadata
     attribute_groups: Mapping[str, str]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from regfuse.formats.debug import Frame, SourceClaim
-from regfuse.formats.llvm.instructions import Spelling
+from regfuse.formats.debug_info import DebugFile, SourceFrame
 from regfuse.formats.llvm.metadata import Metadata
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.formats.llvm.syntax import unescape
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
@@ -17,11 +17,11 @@ _FRAGMENT = re.compile(r"#dbg_\w+\([^!]*?\{0\}, (!\d+), !DIExpression\(DW_OP_LLV
 class LlvmDebugInfo:
     def __init__(self, text: str) -> None:
         self._metadata = Metadata(text)
-        self._frames: dict[str, tuple[Frame, ...]] = {"": ()}
+        self._frames: dict[str, tuple[SourceFrame, ...]] = {"": ()}
         self._scopes: dict[str, tuple[str, str]] = {}
-        self.files: dict[str, SourceClaim] = {}
+        self.files: dict[str, DebugFile] = {}
 
-    def frames(self, location: Location) -> tuple[Frame, ...]:
+    def frames(self, location: Location) -> tuple[SourceFrame, ...]:
         field, node, unread = self._metadata.field, str(location.payload), dict[str, None]()
         while node not in self._frames and node not in unread:
             unread[node] = None
@@ -29,7 +29,9 @@ class LlvmDebugInfo:
         callers = self._frames.get(node, ())
         for node in reversed(unread):
             file, function = self._scope(field(node, "scope"))
-            frame = Frame(file, int(field(node, "line") or 0), int(field(node, "column") or 0), function)
+            frame = SourceFrame(
+                file, int(field(node, "line") or 0), int(field(node, "column") or 0), function
+            )
             callers = self._frames[node] = (frame, *callers)
         return callers
 
@@ -37,7 +39,9 @@ class LlvmDebugInfo:
         names = dict(function.source_names)
         for record in function.operations():
             is_record = record.opcode is Opcode.DEBUG and record.operands
-            template = record.payload.template if is_record and isinstance(record.payload, Spelling) else None
+            template = (
+                record.payload.template if is_record and isinstance(record.payload, LlvmSpelling) else None
+            )
             if found := _FRAGMENT.match(template or ""):
                 names.setdefault(record.operands[0], self._metadata.variable_name(found[1]))
         return names
@@ -57,7 +61,7 @@ class LlvmDebugInfo:
     def _file(self, scope: str) -> str:
         node = self._metadata.field(scope, "file")
         if (name := self._string(node, "filename")) not in self.files:
-            self.files[name] = SourceClaim(
+            self.files[name] = DebugFile(
                 self._string(node, "directory"), self._string(node, "source") or None
             )
         return name

@@ -1,9 +1,9 @@
 """LLVM IR, as text or bitcode, for NVIDIA's GPUs and AMD's."""
 
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format, TargetName
-from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.amdgcn import is_amdgcn
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.support.workers import Workers
 
 
@@ -21,13 +21,13 @@ class LlvmFormat(Format[str]):
         return True
 
     def load(self, workers: Workers, data: bytes) -> str:
-        return toolchain.load(workers, data)
+        return llvm_tools.load(workers, data)
 
     def verified(self, workers: Workers, written: bytes) -> str:
-        return toolchain.verified(workers, written.decode())
+        return llvm_tools.verified(workers, written.decode())
 
     def encoded(self, workers: Workers, code: str, suffix: str) -> bytes:
-        return toolchain.to_bitcode(workers, code) if suffix == ".bc" else code.encode()
+        return llvm_tools.to_bitcode(workers, code) if suffix == ".bc" else code.encode()
 
     def default_target(self, code: str) -> TargetName:
         return "amdgcn" if is_amdgcn(code) else "nvptx"

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from regfuse.analysis.trips import counter_test, exit_tests
-from regfuse.formats.llvm.instructions import Spelling
 from regfuse.formats.llvm.metadata import says_only_rolled
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.ssa.cfg import ControlFlow, Loop
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Opcode, Trait
@@ -15,7 +15,9 @@ def keep_clobbers(function: Function) -> None:
     """A pragma that clobbers memory is also a fence for the compiler, and that must outlive its lifting."""
     for block in function.blocks:
         for pragma in [op for op in block.operations if op.opcode is Opcode.KEEP_ROLLED]:
-            if isinstance(spelling := pragma.payload, Spelling) and "memory}" in (spelling.template or ""):
+            if isinstance(spelling := pragma.payload, LlvmSpelling) and "memory}" in (
+                spelling.template or ""
+            ):
                 fence = replace(pragma.clone(), opcode=Opcode.OPAQUE, traits=Trait.READS | Trait.WRITES)
                 fence.payload = replace(spelling, template='call void asm sideeffect "", "~{{memory}}"()')
                 block.operations.insert(block.operations.index(pragma), fence)

@@ -18,7 +18,7 @@ _TENSOR_MEMORY = 6  # NVPTX gives its pointers 32 bits, whatever the module says
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class LlvmLayout:
     type: Type
     size: int | None  # in bytes, padding included; None for a type that isn't plain data
     alignment: int = 1
@@ -28,7 +28,7 @@ class Layout:
     fields: tuple[tuple[int, str], ...] = ()  # of a struct: each one's offset and type
 
 
-class Types:
+class LlvmTypes:
     def __init__(self, module: str) -> None:
         self._named = dict(re.findall(rf"^(%{NAME}) = type (.*)$", module, re.MULTILINE))
         data_layout = re.search(r'^target datalayout = "(.*)"', module, re.MULTILINE)
@@ -37,7 +37,7 @@ class Types:
         non_integral = re.search(r"\bni((?::\d+)+)", data_layout[1] if data_layout else "")
         self._non_integral = set(map(int, non_integral[1].split(":")[1:])) if non_integral else set()
         self._widest_integer_alignment = 8 if is_amdgcn(module) else 16
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, LlvmLayout] = {}
 
     @property
     def names(self) -> frozenset[str]:
@@ -46,7 +46,7 @@ class Types:
     def __getitem__(self, spelling: str) -> Type:
         return self.layout(spelling).type
 
-    def layout(self, spelling: str) -> Layout:
+    def layout(self, spelling: str) -> LlvmLayout:
         pending = [spelling]  # parts are laid out first, so that nothing recurses
         while spelling not in self._layouts:
             if missing := [part for part in self._parts(pending[-1]) if part not in self._layouts]:
@@ -69,10 +69,10 @@ class Types:
             return [sequence[3]]
         return split(struct[2]) if (struct := _STRUCT.fullmatch(body)) else []
 
-    def _lay_out(self, spelling: str) -> Layout:
+    def _lay_out(self, spelling: str) -> LlvmLayout:
         body = self._named.get(spelling, spelling)
         if body == "void":
-            return Layout(VOID, None)
+            return LlvmLayout(VOID, None)
         if re.fullmatch(r"i\d+", body):
             return _scalar(integer(int(body[1:])), self._widest_integer_alignment)
         if body in FLOAT_BITS:
@@ -85,20 +85,20 @@ class Types:
             return self._sequence(spelling, sequence[3], int(sequence[2]), is_vector=sequence[1] == "<")
         if struct := _STRUCT.fullmatch(body):
             return self._struct(spelling, split(struct[2]), packed=bool(struct[1]))
-        return Layout(Type(TypeKind.OTHER, 0, spelling), None)
+        return LlvmLayout(Type(TypeKind.OTHER, 0, spelling), None)
 
-    def _sequence(self, spelling: str, element: str, count: int, is_vector: bool) -> Layout:
+    def _sequence(self, spelling: str, element: str, count: int, is_vector: bool) -> LlvmLayout:
         inner = self.layout(element)
         lanes = count if is_vector and inner.type.is_integer else 0
         type = Type(TypeKind.OTHER, inner.type.bits * count, spelling, lanes)
         if is_vector:
             size = _power_of_two_bytes(type.bits)
-            return Layout(type, size, size, element, count, is_vector=True)
-        return Layout(
+            return LlvmLayout(type, size, size, element, count, is_vector=True)
+        return LlvmLayout(
             type, None if inner.size is None else inner.size * count, inner.alignment, element, count
         )
 
-    def _struct(self, spelling: str, members: list[str], packed: bool) -> Layout:
+    def _struct(self, spelling: str, members: list[str], packed: bool) -> LlvmLayout:
         layouts = [self.layout(member) for member in members]
         offset, alignment, fields = 0, 1, []
         for member, layout in zip(members, layouts, strict=True):
@@ -109,7 +109,9 @@ class Types:
             offset += layout.size or 0
         type = Type(TypeKind.OTHER, sum(layout.type.bits for layout in layouts), spelling)
         sized = all(layout.size is not None for layout in layouts)
-        return Layout(type, offset + -offset % alignment if sized else None, alignment, fields=tuple(fields))
+        return LlvmLayout(
+            type, offset + -offset % alignment if sized else None, alignment, fields=tuple(fields)
+        )
 
 
 def spell_type(type: Type) -> str:
@@ -118,10 +120,10 @@ def spell_type(type: Type) -> str:
     return "void" if type.kind is TypeKind.VOID else str(type.native)
 
 
-def _scalar(type: Type, widest_alignment: int = 16) -> Layout:
+def _scalar(type: Type, widest_alignment: int = 16) -> LlvmLayout:
     size = _power_of_two_bytes(type.bits)
     # Beyond 128 bits, alignment depends on entries of the data layout that are not read here.
-    return Layout(type, size if type.bits <= 128 else None, min(size, widest_alignment))
+    return LlvmLayout(type, size if type.bits <= 128 else None, min(size, widest_alignment))
 
 
 def _power_of_two_bytes(bits: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from regfuse.formats.debug import Frame, SourceClaim
+from regfuse.formats.debug_info import DebugFile, SourceFrame
 from regfuse.formats.kernel_names import source_name
 from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.formats.ptx.payloads import Loc
@@ -24,12 +24,12 @@ _LINE_TABLE = re.compile(
 class PtxDebugInfo:
     def __init__(self, text: str) -> None:
         self.outline = Outline(text)
-        self.files = {name: SourceClaim() for name in self.outline.files.values()}
-        self._frames: dict[Loc, tuple[Frame, ...]] = {}
+        self.files = {name: DebugFile() for name in self.outline.files.values()}
+        self._frames: dict[Loc, tuple[SourceFrame, ...]] = {}
 
-    def frames(self, location: Location) -> tuple[Frame, ...]:
+    def frames(self, location: Location) -> tuple[SourceFrame, ...]:
         if not isinstance(place := location.payload, Loc):
-            return (Frame(location.file, location.line),)
+            return (SourceFrame(location.file, location.line),)
         if place not in self._frames:
             chain = [place]
             while caller := chain[-1].inlined_at:
@@ -41,13 +41,13 @@ class PtxDebugInfo:
         return function.source_names
 
     @cached_property
-    def definitions(self) -> dict[str, Frame]:
+    def definitions(self) -> dict[str, SourceFrame]:
         """Where the source defines each function, which its first `.loc` says."""
         outline, found = self.outline, {}
         for symbol, body in outline.definitions.items() if outline.files else ():
             first = _PLACE.search(outline.text, body.body_start, body.end)
             if first and (file := outline.files.get(int(first[1]))):
-                found[symbol] = Frame(file, int(first[2]), 0, _plain_name(symbol))
+                found[symbol] = SourceFrame(file, int(first[2]), 0, _plain_name(symbol))
                 self.files[file].functions.add((_plain_name(symbol), int(first[2])))
         return found
 
@@ -57,17 +57,17 @@ class PtxDebugInfo:
             lines.get(int(number), set()).add(int(line))
         return {Path(file): lines[number] for number, file in self.outline.files.items()}
 
-    def _frame(self, text: str) -> Frame:
+    def _frame(self, text: str) -> SourceFrame:
         number, line, column = map(int, text.replace(",", " ").split()[:3])
         if not (file := self.outline.files.get(number)):
-            return Frame("", 0)
+            return SourceFrame("", 0)
         if inlined := re.search(r"function_name ([^, ]+)", text):
             name = _plain_name(self._strings.get(inlined[1], ""))
             # Nothing says where an inlined function starts, but it is not far above some of its code.
             self.files[file].functions.add((name, max(1, line - _LINES_OF_A_HEADER)))
-            return Frame(file, line, column, name)
+            return SourceFrame(file, line, column, name)
         above = (each for each in self.definitions.values() if each.file == file and each.line <= line)
-        return Frame(file, line, column, max(above, default=Frame(file, 0)).function)
+        return SourceFrame(file, line, column, max(above, default=SourceFrame(file, 0)).function)
 
     @cached_property
     def _strings(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ class Effects(NamedTuple):
     traits: Trait
 
 
-class Access(NamedTuple):
+class AccessType(NamedTuple):
     """The type of an `ld` or an `st`."""
 
     elements: int
@@ -123,10 +123,10 @@ def is_asynchronous(opcode: str) -> bool:
 
 
 @cache
-def access_of(opcode: str) -> Access | None:
+def access_of(opcode: str) -> AccessType | None:
     found = re.fullmatch(r"(?:ld|st)(?:\.[\w:]+)*\.([busf])(8|16|32|64)", opcode)
     vector = re.search(r"\.v([248])\.", opcode)
-    return Access(int(vector[1]) if vector else 1, found[1], int(found[2])) if found else None
+    return AccessType(int(vector[1]) if vector else 1, found[1], int(found[2])) if found else None
 
 
 @cache

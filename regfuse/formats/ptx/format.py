@@ -2,7 +2,7 @@
 
 import re
 
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format, TargetName
 from regfuse.formats.ptx.syntax import COMMENT, invalid
 from regfuse.support.workers import Workers

@@ -16,7 +16,7 @@ from regfuse.formats.ptx.syntax import (
     COMMENT,
     NAME,
     STRING,
-    Instruction,
+    PtxInstruction,
     Statement,
     integer_literal,
     without_comments,
@@ -46,7 +46,7 @@ _SCALAR_TYPE = re.compile(r"\.((?:[bsuf]|bf)(\d+)(x2)?|pred)\b")
 _WORD = re.compile(r"[\w$%]+")
 
 
-class Variable(NamedTuple):
+class Declaration(NamedTuple):
     """A declaration of a parameter, or of a variable in any state space."""
 
     name: str
@@ -63,8 +63,8 @@ class Definition:
 
     name: str
     is_kernel: bool
-    results: tuple[Variable, ...]
-    parameters: tuple[Variable, ...]
+    results: tuple[Declaration, ...]
+    parameters: tuple[Declaration, ...]
     directives: Mapping[str, tuple[int, ...]]  # those between its parameters and its body, such as "maxntid"
     start: int
     directives_start: int
@@ -88,7 +88,7 @@ class Outline:
     address_size: int = field(init=False, default=32)
     files: dict[int, str] = field(init=False, default_factory=dict)
     definitions: dict[str, Definition] = field(init=False, default_factory=dict)
-    variables: dict[str, Variable] = field(init=False, default_factory=dict)
+    variables: dict[str, Declaration] = field(init=False, default_factory=dict)
     prototypes: list[tuple[str, int, int]] = field(init=False, default_factory=list)  # name, start, end
     sections: list[tuple[int, int]] = field(init=False, default_factory=list)  # of debug information
 
@@ -145,7 +145,7 @@ class Outline:
         if name not in self._callees:
             body = self.statements(name) if "call" in self.words(name) else []
             calls = (
-                each for each in body if isinstance(each, Instruction) and each.opcode.startswith("call")
+                each for each in body if isinstance(each, PtxInstruction) and each.opcode.startswith("call")
             )
             self._callees[name] = [
                 word for call in calls for word in call.operands if word in self.definitions
@@ -271,7 +271,7 @@ def _unescaped(path: str) -> str:
     return os.fsdecode(re.sub(rb'\\(?:([0-3][0-7]{2})|([\\"]))', byte, os.fsencode(path)))
 
 
-def declared(text: str) -> list[Variable]:
+def declared(text: str) -> list[Declaration]:
     """The variables of a declaration such as `.shared .align 4 .b8 tile[64], other[32]`."""
     if not (first := _VARIABLE.match(text)):
         return []
@@ -281,7 +281,7 @@ def declared(text: str) -> list[Variable]:
     element = bits // 8 * (int(vector[1]) if vector else 1)
     names = re.findall(rf"({NAME})\s*((?:\[[^\]]*\]\s*)*)", text[first.start("name") :])
     return [
-        Variable(
+        Declaration(
             name=name,
             attributes=tuple(re.findall(r"\.(\w+)", attributes)),
             type=scalar[1] if scalar else "",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.formats.ptx.outline import Definition, Variable
+from regfuse.formats.ptx.outline import Declaration, Definition
 from regfuse.ssa.opcodes import Detail, Opcode
 from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant
@@ -33,7 +33,7 @@ class Pattern(NamedTuple):
     operands: tuple["Pattern | Constant | Leaf", ...]
 
 
-class Spelling(NamedTuple):
+class PtxSpelling(NamedTuple):
     """An instruction as it was written. Its template numbers the results first, and then the operands."""
 
     opcode: str
@@ -79,10 +79,10 @@ class Element(NamedTuple):
     source: str = ""  # of what is stored
 
 
-class Slot(NamedTuple):
+class DepotSlot(NamedTuple):
     """Where an array lay in a `.local` variable."""
 
-    variable: Variable
+    variable: Declaration
     offset: int
     alignment: int
 
@@ -92,10 +92,10 @@ class Loc(NamedTuple):
     inlined_at: "Loc | None" = None
 
 
-class Frame(NamedTuple):
+class FunctionPreamble(NamedTuple):
     """What a function holds besides its instructions."""
 
     definition: Definition
     declarations: tuple[str, ...]
-    slots: frozenset[Slot]
+    slots: frozenset[DepotSlot]
     debug_labels: tuple[str, ...]

@@ -30,7 +30,7 @@ _OPERAND = re.compile(r"(?:[^,(\[{]++|\{[^}]*+\}|\[[^\]]*+\]|\((?:[^()]|\([^()]*
 _INTEGER = re.compile(r"([-+]?)\s*(?:(0[0-7]*)|(0[xX][\da-fA-F]{1,32}|0[bB][01]{1,128}|[1-9]\d{0,39}))U?")
 
 
-class Instruction(NamedTuple):
+class PtxInstruction(NamedTuple):
     guard: str | None  # "%p1" or "!%p1"
     opcode: str  # with its modifiers, as in "ld.global.u32"
     operands: tuple[str, ...]  # one in braces, brackets or parentheses is whole
@@ -38,7 +38,7 @@ class Instruction(NamedTuple):
     end: int
 
 
-class Label(NamedTuple):
+class PtxLabel(NamedTuple):
     name: str
     start: int
     end: int
@@ -68,7 +68,7 @@ class Annotation(NamedTuple):
     end: int
 
 
-Statement = Instruction | Label | Directive | Brace | Annotation
+Statement = PtxInstruction | PtxLabel | Directive | Brace | Annotation
 
 
 def statements(text: str, start: int = 0, end: int | None = None) -> list[Statement]:
@@ -117,11 +117,13 @@ def _parsed(code: str, text: str, offset: int) -> Iterator[Statement]:
         start, end = offset + found.start("statement"), offset + position
         if opcode := found["opcode"]:
             guard = found["guard"] and "".join(found["guard"].split())
-            yield Instruction(guard, "".join(opcode.split()), split_operands(found["operands"]), start, end)
+            yield PtxInstruction(
+                guard, "".join(opcode.split()), split_operands(found["operands"]), start, end
+            )
         elif found["place"]:
             yield Directive(".loc", " ".join(found["place"].split()), start, end)
         elif found["label"]:
-            yield Label(found["label"], start, end)
+            yield PtxLabel(found["label"], start, end)
         elif found["brace"]:
             yield Brace(found["brace"] == "{", start, end)
         elif found["directive"]:

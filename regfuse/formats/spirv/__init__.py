@@ -3,10 +3,10 @@
 Khronos's grammar is loaded when the first module is read, and its tools run only when asked.
 """
 
-from regfuse.formats.spirv.assembly import disassemble, is_spirv, load
 from regfuse.formats.spirv.program import SpirvProgram
-from regfuse.formats.spirv.specialization import fix_constants, with_defaults
-from regfuse.formats.spirv.validator import validate
+from regfuse.formats.spirv.tools.assembly import disassemble, is_spirv, load
+from regfuse.formats.spirv.tools.validator import validate
+from regfuse.formats.spirv.transforms.specialization import fix_constants, with_defaults
 
 __all__ = [
     "SpirvProgram",

@@ -1,42 +1,42 @@
-"""The source's names and lines, from the debug instruction sets that `glslang -gV` and shaderc emit.
+"""The source text that a module carries, in OpSource or in DebugSource records."""
 
-The records themselves are kept as they were read.
-"""
+from collections.abc import Mapping
 
-from regfuse.formats.spirv.binary import Instruction, decode_string
-from regfuse.formats.spirv.module import Module
-from regfuse.ssa.values import Location
-
-_DEBUG_SETS = frozenset({"DebugInfo", "OpenCL.DebugInfo.100", "NonSemantic.Shader.DebugInfo.100"})
-_FIRST = 2  # an extended instruction's operands follow its set and its number
+from regfuse.formats.debug_info import DebugFile, SourceFrame
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_string
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.ssa.function import Function
+from regfuse.ssa.values import Location, Value
 
 
-def is_debug_record(instruction: Instruction) -> bool:
-    return instruction.family in _DEBUG_SETS
+class SpirvDebugInfo:
+    def __init__(self, binary: bytes) -> None:
+        module = SpirvModule(binary)
+        strings = {item.result: decode_string(item.words) for item in module.all("OpString")}
+        self.files = {name: DebugFile() for name in strings.values()}
+        texts: dict[str, str] = {}
+        name = ""
+        for item in module.globals:
+            if item.name in ("OpSource", "DebugSource") and len(item.words) > 3:
+                name = strings.get(item.words[2], "")
+                texts[name] = _text(item, 3, strings)
+            elif item.name in ("OpSourceContinued", "DebugSourceContinued") and name in texts:
+                texts[name] += _text(item, 0 if item.name.startswith("Op") else 2, strings)
+        self.files |= {name: DebugFile(text=_from_line_one(text)) for name, text in texts.items() if text}
+
+    def frames(self, location: Location) -> tuple[SourceFrame, ...]:
+        """Columns are left out: compilers give none, or the end of an expression."""
+        return (SourceFrame(location.file, location.line),)
+
+    def variable_names(self, function: Function) -> Mapping[Value, str]:
+        return function.source_names
 
 
-def variable_named(module: Module, record: Instruction) -> tuple[int, str] | None:
-    """The id that the record says is a whole source variable or its storage, and that variable's name."""
-    if record.name not in ("DebugDeclare", "DebugValue") or len(record.words) != _FIRST + 3:
-        return None
-    name = _first_string(module, record.words[_FIRST], "DebugLocalVariable")
-    return (record.words[_FIRST + 1], name) if name else None
+def _text(item: SpirvInstruction, position: int, strings: Mapping[int, str]) -> str:
+    words = item.words[position:]
+    return decode_string(words) if item.name.startswith("Op") else strings.get(words[0], "") if words else ""
 
 
-def line_of(module: Module, record: Instruction) -> Location | None:
-    """Of a DebugLine."""
-    if len(record.words) < _FIRST + 2:
-        return None
-    file = _first_string(module, record.words[_FIRST], "DebugSource")
-    line = module.types.constant(record.words[_FIRST + 1])
-    return Location(file, line) if file is not None and line else None
-
-
-def _first_string(module: Module, described: int, kind: str) -> str | None:
-    record = module.definitions[described]
-    string = (
-        module.definitions.get(record.words[_FIRST])
-        if record.name == kind and record.words[_FIRST:]
-        else None
-    )
-    return decode_string(string.words) if string and string.name == "OpString" else None
+def _from_line_one(text: str) -> str:
+    """For SPIR-V 1.0, glslang puts its own options above the source."""
+    return text.partition("#line 1\n")[2] if text.startswith("// OpModuleProcessed") else text

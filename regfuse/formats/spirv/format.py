@@ -1,7 +1,7 @@
 """SPIR-V, as a binary or as assembly text."""
 
 from regfuse.formats import spirv
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format, TargetName
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
@@ -34,7 +34,7 @@ class SpirvFormat(Format[bytes]):
         return "vulkan"
 
     def debug_info(self, code: bytes) -> DebugInfo:
-        from regfuse.formats.spirv.sources import SpirvDebugInfo
+        from regfuse.formats.spirv.debug_info import SpirvDebugInfo
 
         return SpirvDebugInfo(code)
 

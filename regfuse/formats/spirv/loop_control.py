@@ -5,7 +5,7 @@ Controls that don't speak of unrolling are kept as they were.
 
 from enum import IntFlag
 
-from regfuse.formats.spirv.binary import Words
+from regfuse.formats.spirv.binary.encoding import Words
 from regfuse.ssa.values import LoopPolicy, Unroll
 
 

@@ -1,6 +1,6 @@
 """The logical layout of a module: its functions, and an index of what is said about each id.
 
-A `Module` never changes once it is built, so readers and writers on several threads can share it.
+A `SpirvModule` never changes once it is built, so readers and writers on several threads can share it.
 """
 
 from collections import defaultdict
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from regfuse.formats.spirv.binary import Instruction, decode_string, malformed
-from regfuse.formats.spirv.decoder import decode
-from regfuse.formats.spirv.grammar import GLSL, core_grammar, enumerant_name
-from regfuse.formats.spirv.types import Types
+from regfuse.formats.spirv.binary.decoder import decode
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_string, malformed
+from regfuse.formats.spirv.binary.grammar import GLSL, core_grammar, enumerant_name
+from regfuse.formats.spirv.types import SpirvTypes
 from regfuse.ssa.types import VOID
 
 DECORATE = frozenset({"OpDecorate", "OpDecorateId", "OpDecorateString"})
@@ -24,19 +24,19 @@ _THROUGH_NAMES = frozenset(
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Body:
+class FunctionBody:
     """A function, from its OpFunction to its OpFunctionEnd."""
 
-    opening: list[Instruction]  # up to the first label
-    code: list[Instruction]
-    end: Instruction
+    opening: list[SpirvInstruction]  # up to the first label
+    code: list[SpirvInstruction]
+    end: SpirvInstruction
 
     @property
     def id(self) -> int:
         return self.opening[0].result
 
     @property
-    def instructions(self) -> list[Instruction]:
+    def instructions(self) -> list[SpirvInstruction]:
         return [*self.opening, *self.code, self.end]
 
     @property
@@ -45,14 +45,14 @@ class Body:
         return {item.result for item in self.code if item.result}
 
 
-class Module:
+class SpirvModule:
     def __init__(self, data: bytes) -> None:
         self.header, self.instructions, self.definitions = decode(data)
         self.items = _gather_bodies(self.instructions, len(data) // 4)
-        self.bodies = [item for item in self.items if isinstance(item, Body)]
+        self.bodies = [item for item in self.items if isinstance(item, FunctionBody)]
         self._code = {body.id: body.code for body in self.bodies}
-        self.globals = [item for item in self.items if isinstance(item, Instruction)]
-        self._by_names: dict[tuple[str, ...], list[Instruction]] = {}
+        self.globals = [item for item in self.items if isinstance(item, SpirvInstruction)]
+        self._by_names: dict[tuple[str, ...], list[SpirvInstruction]] = {}
         self.global_ids = {item.result for item in self.globals} | {body.id for body in self.bodies}
         self.names = {item.words[0]: decode_string(item.words[1:]) for item in self.all("OpName")}
         self.member_names = {
@@ -68,7 +68,7 @@ class Module:
         relaxed = {
             struct for struct, names in self._member_decorations.items() if "RelaxedPrecision" in names
         }
-        self.types = Types(self.globals, self.definitions, relaxed)
+        self.types = SpirvTypes(self.globals, self.definitions, relaxed)
         self.has_barrier = any(item.name.startswith("OpControlBarrier") for item in self.instructions)
         known = core_grammar().instructions.entries
         self._unknown_words = {
@@ -77,29 +77,29 @@ class Module:
         if not self.all("OpMemoryModel"):
             raise malformed(len(data) // 4, "the module ends without an OpMemoryModel")
 
-    def all(self, *names: str) -> list[Instruction]:
+    def all(self, *names: str) -> list[SpirvInstruction]:
         if names not in self._by_names:
             self._by_names[names] = [item for item in self.globals if item.name in names]
         return self._by_names[names].copy()
 
     @cached_property
-    def entries(self) -> dict[int, Instruction]:
+    def entries(self) -> dict[int, SpirvInstruction]:
         """Each function's first OpEntryPoint."""
         return {entry.words[1]: entry for entry in reversed(self.all("OpEntryPoint"))}
 
     @cached_property
-    def execution_modes(self) -> defaultdict[int, list[Instruction]]:
-        modes: defaultdict[int, list[Instruction]] = defaultdict(list)
+    def execution_modes(self) -> defaultdict[int, list[SpirvInstruction]]:
+        modes: defaultdict[int, list[SpirvInstruction]] = defaultdict(list)
         for mode in self.all("OpExecutionMode", "OpExecutionModeId"):
             modes[mode.words[0]].append(mode)
         return modes
 
     @cached_property
-    def workgroup_size_constants(self) -> list[Instruction]:
+    def workgroup_size_constants(self) -> list[SpirvInstruction]:
         constants = (item for item in self.globals if item.family == "Constant-Creation")
         return [item for item in constants if self.built_in(item.result) == "WorkgroupSize"]
 
-    def decorations(self, target: int) -> list[Instruction]:
+    def decorations(self, target: int) -> list[SpirvInstruction]:
         """Those that come through a group still name the group as their target."""
         return self._decorations.get(target, [])
 
@@ -118,13 +118,13 @@ class Module:
     def type_of(self, value_id: int) -> int:
         return self.definitions[value_id].type
 
-    def value_positions(self, instruction: Instruction) -> list[int]:
+    def value_positions(self, instruction: SpirvInstruction) -> list[int]:
         """Which words name values, rather than types, labels, functions, strings or debug records."""
         return [
             position for position in instruction.id_positions if self._is_value(instruction.words[position])
         ]
 
-    def code_reached_from(self, function: int) -> Iterator[Instruction]:
+    def code_reached_from(self, function: int) -> Iterator[SpirvInstruction]:
         """Its own, and that of every function that it mentions, directly or not."""
         seen, pending = {function}, [function]
         while pending:
@@ -134,7 +134,7 @@ class Module:
                 seen |= fresh
                 pending += fresh
 
-    def is_editable(self, body: Body) -> bool:
+    def is_editable(self, body: FunctionBody) -> bool:
         """Whether every mention of the function's ids, and every id that it mentions, is known."""
         return self._unknown_words.isdisjoint(body.local_ids) and all(
             item.understood and all(used in self.definitions for used in (item.type, *item.ids) if used)
@@ -147,8 +147,8 @@ class Module:
             return False
         return used not in self.global_ids or self.types[definition.type] != VOID
 
-    def _index_decorations(self) -> dict[int, list[Instruction]]:
-        index: dict[int, list[Instruction]] = {}
+    def _index_decorations(self) -> dict[int, list[SpirvInstruction]]:
+        index: dict[int, list[SpirvInstruction]] = {}
         for item in self.all(*DECORATE):
             index.setdefault(item.words[0], []).append(item)
         for item in self.all("OpGroupDecorate"):
@@ -166,10 +166,10 @@ class SectionEnds(NamedTuple):
     declarations: int
 
 
-def section_ends(module: Module) -> SectionEnds:
+def section_ends(module: SpirvModule) -> SectionEnds:
     names = decorations = declarations = 0
     for count, item in enumerate(module.items, start=1):
-        if isinstance(item, Body):
+        if isinstance(item, FunctionBody):
             break
         if item.family == "Mode-Setting" or item.name in _THROUGH_NAMES:
             names = decorations = count
@@ -180,14 +180,16 @@ def section_ends(module: Module) -> SectionEnds:
     return SectionEnds(names, decorations, declarations)
 
 
-def decoration_name(decoration: Instruction) -> str:
+def decoration_name(decoration: SpirvInstruction) -> str:
     return enumerant_name("Decoration", decoration.words[1])
 
 
-def _gather_bodies(instructions: list[Instruction], end_offset: int) -> list[Instruction | Body]:
-    items: list[Instruction | Body] = []
-    opening: list[Instruction] = []
-    code: list[Instruction] = []
+def _gather_bodies(
+    instructions: list[SpirvInstruction], end_offset: int
+) -> list[SpirvInstruction | FunctionBody]:
+    items: list[SpirvInstruction | FunctionBody] = []
+    opening: list[SpirvInstruction] = []
+    code: list[SpirvInstruction] = []
     for item in instructions:
         if item.name == "OpFunction":
             if opening:
@@ -198,7 +200,7 @@ def _gather_bodies(instructions: list[Instruction], end_offset: int) -> list[Ins
                 raise malformed(item.offset, f"{item.name} stands outside any function")
             items.append(item)
         elif item.name == "OpFunctionEnd":
-            items.append(Body(opening, code, item))
+            items.append(FunctionBody(opening, code, item))
             opening, code = [], []
         else:
             (code if code or item.name == "OpLabel" else opening).append(item)

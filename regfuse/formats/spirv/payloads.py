@@ -5,7 +5,7 @@ Most payloads are just the instruction that was read. These are for where that i
 
 from dataclasses import dataclass
 
-from regfuse.formats.spirv.binary import Instruction
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction
 from regfuse.ssa.values import Operation, Value
 
 
@@ -15,7 +15,7 @@ class Chain:
 
     indices: tuple[int | None, ...]
     pointee: int
-    instruction: Instruction | None = None
+    instruction: SpirvInstruction | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +32,11 @@ class SignedField:
 
     offset: int
     count: int
-    instruction: Instruction | None = None
+    instruction: SpirvInstruction | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Cells:
+class SplitVariable:
     """On a LOCAL that was split off another: nested arrays of these lengths, or the element alone."""
 
     element: int
@@ -80,9 +80,9 @@ class Selection:
     is_switch: bool = False
 
 
-def origin(operation: Operation) -> Instruction | None:
+def origin(operation: Operation) -> SpirvInstruction | None:
     """The instruction that the operation, or the one that it is a clone of, was read from."""
     payload = operation.payload
     if isinstance(payload, Chain | SignedField):
         return payload.instruction
-    return payload if isinstance(payload, Instruction) else None
+    return payload if isinstance(payload, SpirvInstruction) else None

@@ -7,14 +7,14 @@ reading stay inlined, and the functions given change, with their names and decor
 from collections.abc import Mapping
 from functools import cached_property
 
-from regfuse.formats.spirv.additions import Additions
-from regfuse.formats.spirv.binary import encode
-from regfuse.formats.spirv.entry_points import signatures
-from regfuse.formats.spirv.flattening import can_gain, flatten
-from regfuse.formats.spirv.module import Module
-from regfuse.formats.spirv.reader import read_as_written, read_function
-from regfuse.formats.spirv.rebuilding import rebuild
-from regfuse.formats.spirv.writer import write_function
+from regfuse.formats.spirv.binary.encoding import encode
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.reader.function import read_as_written, read_function
+from regfuse.formats.spirv.signatures import signatures
+from regfuse.formats.spirv.transforms.flattening import can_gain, flatten
+from regfuse.formats.spirv.writer.additions import SpirvAdditions
+from regfuse.formats.spirv.writer.function import write_function
+from regfuse.formats.spirv.writer.module import rebuild
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 
@@ -22,7 +22,7 @@ from regfuse.ssa.function import Function
 class SpirvProgram:
     def __init__(self, data: bytes) -> None:
         self._given = data
-        self._module = module = _flattened(Module(data))
+        self._module = module = _flattened(SpirvModule(data))
         known = signatures(module)
         self.kernels = {each.name: each.launch for each in known.values() if each.is_kernel}
         self._bodies = {known[body.id].name: body for body in module.bodies if body.code}
@@ -55,14 +55,14 @@ class SpirvProgram:
         return encode(module.header, (item for part in parts for item in part))
 
     @cached_property
-    def _no_additions(self) -> Additions:
-        return Additions(self._module)
+    def _no_additions(self) -> SpirvAdditions:
+        return SpirvAdditions(self._module)
 
 
-def _flattened(module: Module) -> Module:
+def _flattened(module: SpirvModule) -> SpirvModule:
     if not can_gain(module):
         return module
     known = signatures(module)
     read = {body: read_as_written(module, body, known) for body in module.bodies}
     flat = flatten(module, {body: ControlFlow(function) for body, function in read.items() if function})
-    return Module(flat) if flat else module
+    return SpirvModule(flat) if flat else module

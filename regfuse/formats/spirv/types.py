@@ -6,8 +6,8 @@ SPIR-V gives such variables no layout. This one is C's, with a byte for a bool, 
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
-from regfuse.formats.spirv.binary import Instruction, decode_number, malformed
-from regfuse.formats.spirv.grammar import enumerant_name
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_number, malformed
+from regfuse.formats.spirv.binary.grammar import enumerant_name
 from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 
 IMPLIED_VALUES = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}
@@ -19,7 +19,7 @@ Path = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class SpirvLayout:
     size: int
     alignment: int
     element: int = 0  # of a vector, a matrix or an array, which has `length` of them
@@ -41,14 +41,17 @@ class Pointer:
     pointee: int
 
 
-class Types:
+class SpirvTypes:
     def __init__(
-        self, declarations: list[Instruction], definitions: Mapping[int, Instruction], relaxed: Set[int]
+        self,
+        declarations: list[SpirvInstruction],
+        definitions: Mapping[int, SpirvInstruction],
+        relaxed: Set[int],
     ) -> None:
         """`relaxed` has the structs whose members may lose precision. They get no layout, so stay whole."""
         self._definitions = definitions
         self._types: dict[int, Type] = {0: VOID}
-        self.layouts: dict[int, Layout] = {}  # none where the size is unknown, or may be specialized
+        self.layouts: dict[int, SpirvLayout] = {}  # none where the size is unknown, or may be specialized
         self.pointers: dict[int, Pointer] = {}
         for declaration in declarations:  # parts are declared before the whole
             if declaration.name.startswith("OpType") and declaration.result:
@@ -90,7 +93,7 @@ class Types:
                 offset, part = layout.part(index)
                 pending.append(((*path, index), start + offset, part))
 
-    def _translate(self, declaration: Instruction) -> Type:
+    def _translate(self, declaration: SpirvInstruction) -> Type:
         match declaration.name:
             case "OpTypeVoid":
                 return VOID
@@ -107,16 +110,16 @@ class Types:
             return Type(TypeKind.OTHER, 8 * layout.size, declaration.result)
         return Type(TypeKind.OTHER, _HANDLE_BITS, declaration.result, is_handle=True)
 
-    def _lay_out(self, declaration: Instruction) -> Layout | None:
+    def _lay_out(self, declaration: SpirvInstruction) -> SpirvLayout | None:
         words = declaration.words
         match declaration.name:
             case "OpTypeBool":
-                return Layout(1, 1, has_integers=True)
+                return SpirvLayout(1, 1, has_integers=True)
             case "OpTypeInt" | "OpTypeFloat":
                 if not 1 < words[0] <= _WIDEST_NUMBER:
                     raise malformed(declaration.offset, f"a number can't have a width of {words[0]}")
                 size = -(-words[0] // 8)
-                return Layout(size, size, has_integers=declaration.name == "OpTypeInt")
+                return SpirvLayout(size, size, has_integers=declaration.name == "OpTypeInt")
             case "OpTypeVector":
                 return self._repeat(words[0], words[1], is_aggregate=False)
             case "OpTypeMatrix":
@@ -127,15 +130,15 @@ class Types:
                 return self._concatenate(words)
         return None
 
-    def _repeat(self, element: int, length: int | None, is_aggregate: bool) -> Layout | None:
+    def _repeat(self, element: int, length: int | None, is_aggregate: bool) -> SpirvLayout | None:
         if not length or (each := self.layouts.get(element)) is None:
             return None
         cell_count = length * each.cell_count if is_aggregate else 1
         has_integers = each.has_integers and (is_aggregate or self[element].bits not in (8, 16))
         counts = cell_count, has_integers, length * each.leaf_count if has_integers else 1
-        return Layout(length * each.size, each.alignment, element, length, (), is_aggregate, *counts)
+        return SpirvLayout(length * each.size, each.alignment, element, length, (), is_aggregate, *counts)
 
-    def _concatenate(self, member_types: tuple[int, ...]) -> Layout:
+    def _concatenate(self, member_types: tuple[int, ...]) -> SpirvLayout:
         layouts = [self.layouts[member] for member in member_types]
         end, members = 0, []
         for member, layout in zip(member_types, layouts, strict=True):
@@ -146,4 +149,4 @@ class Types:
         cell_count = sum(layout.cell_count for layout in layouts)
         has_integers = any(layout.has_integers for layout in layouts)
         counts = cell_count, has_integers, sum(each.leaf_count for each in layouts) if has_integers else 1
-        return Layout(end + -end % alignment, alignment, 0, 0, tuple(members), True, *counts)
+        return SpirvLayout(end + -end % alignment, alignment, 0, 0, tuple(members), True, *counts)

@@ -11,9 +11,9 @@ from numba.cuda.descriptor import cuda_target
 from regfuse.formats.ptx.outline import Outline
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia import libraries
-from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.targets.nvidia.cubin import instruction_counts
+from regfuse.targets.nvidia.assemblers import libraries
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.binaries.cubin import instruction_counts
 
 
 class CompiledKernel:

@@ -18,10 +18,10 @@ from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import Enclosure
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia import libraries
-from regfuse.targets.nvidia.assembler import Assembler
+from regfuse.targets.nvidia.assemblers import libraries
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas, register_limit_in
 from regfuse.targets.nvidia.nvcc.dry_run import device_steps
-from regfuse.targets.nvidia.ptxas import Ptxas, register_limit_in
 
 _LOG = logging.getLogger("regfuse")
 

@@ -15,7 +15,7 @@ from regfuse.support.processes import how_it_ended
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.llc import complaint
-from regfuse.targets.nvidia.resources import read_resources
+from regfuse.targets.nvidia.assemblers.resources import read_resources
 
 
 class TritonBackend:

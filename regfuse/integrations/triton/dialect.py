@@ -6,7 +6,7 @@ Triton gets back its own intrinsics and attributes, whichever those are.
 
 import re
 
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.integrations.triton.blueprint import Blueprint
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
@@ -26,7 +26,7 @@ class Dialect:
         ir = _FUSABLE.sub(r"\1 contract", blueprint.ir) if self._fuses else blueprint.ir
         declared = set(_DECLARATION.findall(ir))
         try:
-            self.text = toolchain.load(workers, ir.encode())
+            self.text = llvm_tools.load(workers, ir.encode())
             foreign = declared.difference(_DECLARATION.findall(self.text))
         except InputError:  # perhaps an intrinsic has kept its name, and changed its parameters
             foreign = {name for name in declared if re.match(r"@llvm\.nvvm\.(?!read\.ptx\.sreg\.)", name)}
@@ -34,7 +34,7 @@ class Dialect:
                 raise
         if foreign:
             ir = _INTRINSIC.sub(lambda name: _disguised(name[0]) if name[0] in foreign else name[0], ir)
-            self.text = toolchain.load(workers, ir.encode())
+            self.text = llvm_tools.load(workers, ir.encode())
 
     def for_triton(self, text: str) -> str:
         text = _FUSING.sub(r"\1", text) if self._fuses else text

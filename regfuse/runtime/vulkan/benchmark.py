@@ -18,7 +18,7 @@ from regfuse.runtime.vulkan.runner import call_in_worker, pick_device
 from regfuse.runtime.vulkan.timing import time_in_process
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.devices import DeviceInfo
+from regfuse.targets.vulkan.api.devices import DeviceInfo
 
 
 class ShaderBenchmark(Benchmark):

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from regfuse.formats.spirv.binary import decode_number
-from regfuse.formats.spirv.blocks import decorations_of
-from regfuse.formats.spirv.grammar import enumerant
-from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind, entry_points
-from regfuse.formats.spirv.module import Module
+from regfuse.formats.spirv.binary.encoding import decode_number
+from regfuse.formats.spirv.binary.grammar import enumerant
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.reflection.buffer_layout import decorations_of
+from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKind, EntryPoint, entry_points
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import ImageType, image_types
 from regfuse.runtime.vulkan.instrumentation.instrumenter import entry_instruction, free_binding
 from regfuse.runtime.vulkan.instrumentation.vertex_outputs import OutputCapture
 from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.support.errors import CannotRunError, InputError
-from regfuse.targets.vulkan.partners import drawing_for
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.targets.vulkan.api.shader import Shader
+from regfuse.targets.vulkan.partner_stage import graphics_state_for
 
 _GROUP_IDS = ("WorkgroupId", "GlobalInvocationId")
 
@@ -24,7 +24,7 @@ class ShaderBuild:
     def __init__(self, binary: bytes, name: str) -> None:
         self.binary = binary
         self.name = name
-        self.module = Module(binary)
+        self.module = SpirvModule(binary)
         self._entries: dict[frozenset[tuple[int, int]], EntryPoint] = {}
 
     def entry(self, specialization: Mapping[int, int] | None = None) -> EntryPoint:
@@ -98,7 +98,9 @@ class ShaderBuilds:
         if any("ArrayLength" in item.name for item in code):
             return []
         bindings = (each for each in self.bindings(self.fixed) if any(block.array for block in each.blocks))
-        return [slot for each in bindings if each.kind == Kind.STORAGE_BUFFER for slot in slots(each)]
+        return [
+            slot for each in bindings if each.kind == DescriptorKind.STORAGE_BUFFER for slot in slots(each)
+        ]
 
     @cached_property
     def capture(self) -> OutputCapture | None:
@@ -113,7 +115,7 @@ class ShaderBuilds:
     def partner(self, specialization: Mapping[int, int]) -> Shader | None:
         """One for all the builds, so that each is given the same inputs."""
         entry = self.original.entry(specialization)
-        return drawing_for(entry).partner if entry.stage == "Fragment" else None
+        return graphics_state_for(entry).partner if entry.stage == "Fragment" else None
 
     def image_type(self, binding: Binding) -> ImageType:
         type = self._images[binding.set, binding.binding]

@@ -15,7 +15,7 @@ from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvoca
 from regfuse.runtime.vulkan.runner import run_shader
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.devices import DeviceInfo
+from regfuse.targets.vulkan.api.devices import DeviceInfo
 
 LOOP_TRIPS = 65_535
 _GUARD_BYTES = 1 << 16

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from regfuse.formats.spirv.blocks import decorations_of, scalar_of
-from regfuse.formats.spirv.grammar import enumerant_name
-from regfuse.formats.spirv.module import Module
+from regfuse.formats.spirv.binary.grammar import enumerant_name
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.reflection.buffer_layout import decorations_of, scalar_of
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Dimensions
 
@@ -96,7 +96,7 @@ class ImageShape:
         return x, 1 if self.type.dim == "1D" else y, z if self.type.dim == "3D" else 1
 
 
-def image_types(module: Module) -> dict[tuple[int, int], ImageType]:
+def image_types(module: SpirvModule) -> dict[tuple[int, int], ImageType]:
     """By set and binding."""
     found: dict[tuple[int, int], ImageType] = {}
     for variable in module.all("OpVariable"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from regfuse.runtime.invocation import Buffer, Dimensions
 from regfuse.runtime.vulkan.images import ImageShape
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.targets.vulkan.api.shader import Shader
 
 
 class DescriptorSlot(NamedTuple):

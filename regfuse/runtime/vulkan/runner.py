@@ -20,15 +20,15 @@ from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
 from regfuse.support.workers import WorkerLostError, Workers
-from regfuse.targets.vulkan.devices import (
+from regfuse.targets.vulkan.api.devices import (
     NO_DISK_CACHE,
     DeviceInfo,
     choose_device,
     list_devices,
     open_device,
 )
-from regfuse.targets.vulkan.pipelines import build_compute
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.targets.vulkan.api.pipelines import build_compute
+from regfuse.targets.vulkan.api.shader import Shader
 
 Returned = TypeVar("Returned")
 

@@ -17,9 +17,9 @@ from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.device.dispatch import BoundPipeline, entry_point
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.vulkan.devices import DeviceInfo, open_device
-from regfuse.targets.vulkan.native import U64
-from regfuse.targets.vulkan.pipelines import compute_pipeline, create
+from regfuse.targets.vulkan.api.devices import DeviceInfo, open_device
+from regfuse.targets.vulkan.api.native import U64
+from regfuse.targets.vulkan.api.pipelines import compute_pipeline, create
 
 _WARM_UP_SECONDS = 0.1  # a GPU's clocks fall while it waits for the compiler
 _TIMESTAMP_QUERY = 2

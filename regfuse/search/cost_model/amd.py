@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from regfuse.search.cost_model.model import CostModel
-from regfuse.targets.amd.architectures import Architecture
+from regfuse.targets.amd.architectures import AmdArchitecture
 from regfuse.targets.backend import Resources
 from regfuse.targets.occupancy import Occupancy
 
@@ -12,7 +12,7 @@ _SIMDS_PER_SHARED_MEMORY = 4
 
 @dataclass(frozen=True, kw_only=True)
 class AmdCostModel(CostModel):
-    arch: Architecture
+    arch: AmdArchitecture
     # Not fitted to timings. It is the power of the work too, so waves must grow by more than the work does.
     worth_of_warps = 0.6
 

@@ -6,7 +6,7 @@ from regfuse.search.cost_model.amd import AmdCostModel
 from regfuse.search.options import Options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.support.errors import InputError
-from regfuse.targets.amd.architectures import Architecture
+from regfuse.targets.amd.architectures import AmdArchitecture
 from regfuse.targets.backend import Resources
 from regfuse.targets.occupancy import Occupancy
 
@@ -19,7 +19,7 @@ class AmdgcnCostModel(AmdCostModel):
     shared_bytes: int | None  # dynamic, if the user has said
 
     @staticmethod
-    def for_kernel(arch: Architecture, launch: LaunchBounds, options: Options) -> "AmdgcnCostModel":
+    def for_kernel(arch: AmdArchitecture, launch: LaunchBounds, options: Options) -> "AmdgcnCostModel":
         if (options.shared_bytes or 0) > (most := _block_shared_bytes(arch)):
             cause = f"no block on {arch.name} can have {options.shared_bytes} bytes of shared memory"
             raise InputError(cause, f"Give at most {most}.")
@@ -58,6 +58,6 @@ class AmdgcnCostModel(AmdCostModel):
         return replace(used, waves=min(used.waves, int(self._waves_for_shared(used))))
 
 
-def _block_shared_bytes(arch: Architecture) -> int:
+def _block_shared_bytes(arch: AmdArchitecture) -> int:
     """From gfx10 on, a block gets at most one compute unit's half of what a pair has."""
     return _MOST_BLOCK_SHARED_BYTES if arch.is_rdna else arch.shared_bytes

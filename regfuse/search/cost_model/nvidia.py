@@ -8,7 +8,7 @@ from regfuse.search.options import Options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.support.errors import InputError
 from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia.architectures import Architecture
+from regfuse.targets.nvidia.architectures import NvidiaArchitecture
 from regfuse.targets.nvidia.occupancy import (
     largest_block,
     occupancy,
@@ -26,7 +26,7 @@ _MOST_STATIC_SHARED_BYTES = 48 * 1024
 class NvidiaCostModel(CostModel):
     """What holds for any compiler."""
 
-    arch: Architecture
+    arch: NvidiaArchitecture
     shared_bytes: int | None = None  # dynamic, if the user has said
     worth_of_warps = 0.3
 
@@ -54,7 +54,11 @@ class CudaCostModel(NvidiaCostModel):
 
     @staticmethod
     def for_kernel(
-        arch: Architecture, launch: LaunchBounds, options: Options, constraints: Constraints, has_calls: bool
+        arch: NvidiaArchitecture,
+        launch: LaunchBounds,
+        options: Options,
+        constraints: Constraints,
+        has_calls: bool,
     ) -> "CudaCostModel":
         if (options.shared_bytes or 0) > (most := arch.shared_bytes - arch.reserved_shared_bytes):
             cause = f"no block on {arch.name} can have {options.shared_bytes} bytes of shared memory"

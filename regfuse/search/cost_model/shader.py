@@ -1,6 +1,6 @@
 """Judges builds of SPIR-V. The driver that compiles a shader sees to it that it launches."""
 
-from regfuse.formats.spirv.interface import EntryPoint
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.search.cost_model.amd import AmdCostModel
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.nvidia import NvidiaCostModel

@@ -76,7 +76,7 @@ class Assumptions:
         return assuming
 
 
-def read_statements(kernels: list[Function], options: Options) -> Assumptions:
+def read_assumptions(kernels: list[Function], options: Options) -> Assumptions:
     assumptions = Assumptions(options.block)
     if options.block:
         for kernel in kernels:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.debug import Frame, own_frame
+from regfuse.formats.debug_info import SourceFrame, own_frame
 from regfuse.formats.ptx.debug_info import PtxDebugInfo, without_lines
-from regfuse.formats.ptx.module import PtxModule
 from regfuse.formats.ptx.outline import Outline, edited
-from regfuse.formats.ptx.syntax import Directive, Instruction
+from regfuse.formats.ptx.program import PtxProgram
+from regfuse.formats.ptx.syntax import Directive, PtxInstruction
 from regfuse.passes.loops.policy import trip_count
 from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function
@@ -111,7 +111,7 @@ class SourceBuild:
 
     @cached_property
     def _functions(self) -> list[Function]:
-        return list(PtxModule(self._text).functions.values())
+        return list(PtxProgram(self._text).functions.values())
 
     @cached_property
     def _holders(self) -> defaultdict[LoopStatement, set[str]]:
@@ -123,7 +123,7 @@ class SourceBuild:
                     found[statement].add(function.name)
         return found
 
-    def _around(self, frame: Frame | None) -> list[LoopStatement]:
+    def _around(self, frame: SourceFrame | None) -> list[LoopStatement]:
         return self._on_line.get((self._resolved(frame.file), frame.line), []) if frame else []
 
 
@@ -134,7 +134,7 @@ def float_arithmetic(outline: Outline, function: str) -> list[tuple[str, int, st
         if isinstance(statement, Directive) and statement.name == ".loc":
             file, line, *_ = statement.rest.split()
             place = outline.files.get(int(file), ""), int(line)
-        elif isinstance(statement, Instruction) and _FLOAT_ARITHMETIC.fullmatch(statement.opcode):
+        elif isinstance(statement, PtxInstruction) and _FLOAT_ARITHMETIC.fullmatch(statement.opcode):
             found.append((*place, statement.opcode))
     return found
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regfuse.formats import spirv
-from regfuse.formats.spirv.interface import EntryPoint
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.search.options import Options
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed

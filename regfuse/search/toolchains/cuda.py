@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format
-from regfuse.formats.program import Module
-from regfuse.formats.ptx.module import PtxModule
+from regfuse.formats.program import ParsedProgram
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.payloads import pointer
+from regfuse.formats.ptx.program import PtxProgram
 from regfuse.passes.result import PassResult
 from regfuse.search.candidates.rewrite import PassRun, Rewrite
 from regfuse.search.directives.apply import PreparedModule
@@ -28,10 +28,10 @@ from regfuse.search.toolchains.toolchain import Job
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.support.errors import InputError
 from regfuse.targets.backend import Backend, Build
-from regfuse.targets.nvidia.failures import blames_architecture
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas, register_limit_in
+from regfuse.targets.nvidia.diagnostics import blames_architecture
 from regfuse.targets.nvidia.nvcc.names import SourceNames
 from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
-from regfuse.targets.nvidia.ptxas import Ptxas, register_limit_in
 from regfuse.targets.nvidia.rounding import pin_roundings
 
 _MAY_ROUND = (
@@ -53,9 +53,9 @@ class CudaToolchain(PtxToolchain):
         return True
 
     @cached_property
-    def with_lines(self) -> tuple[Module, DebugInfo]:
+    def with_lines(self) -> tuple[ParsedProgram, DebugInfo]:
         debug = SourceNames(self._cuda, self.kernels).with_columns()
-        return PtxModule(debug.outline.text), debug
+        return PtxProgram(debug.outline.text), debug
 
     def assumptions(self, kernels: list[Function]) -> Assumptions:
         if all(name.isdigit() for name in self.options.assumptions):
@@ -93,7 +93,7 @@ class CudaToolchain(PtxToolchain):
     def _ptxas_flags(self) -> tuple[str, ...]:
         return self._cuda.steps.ptxas_flags
 
-    def _read(self, whole: Outline) -> PtxModule:
+    def _read(self, whole: Outline) -> PtxProgram:
         """Launch bounds override -maxrregcount, so a kernel that may get some states the limit itself."""
         module = super()._read(whole)
         limit = register_limit_in(" ".join(self._ptxas_flags))

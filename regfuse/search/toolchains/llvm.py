@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from regfuse.formats.format import Format
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule, constraints_of
+from regfuse.formats.llvm.program import LlvmProgram, constraints_of
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.launch.file import LaunchFile, LaunchSource
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
@@ -25,33 +25,33 @@ from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.wording import listed
 from regfuse.targets import cached as builds
 from regfuse.targets.amd import architectures as amd
-from regfuse.targets.amd.llvm import AmdgpuBackend
-from regfuse.targets.amd.llvm_arch import chosen_arch, waves_by_registers
+from regfuse.targets.amd.arch_selection import chosen_arch, waves_by_registers
+from regfuse.targets.amd.llvm_backend import AmdgpuBackend
 from regfuse.targets.backend import Backend, Build
 from regfuse.targets.nvidia import architectures as nvidia
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.default_arch import build_for_default_arch, starting_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.arch_selection import build_for_default_arch, starting_arch
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.toolkit import find_libdevice
 
 _BOTH_OPTIMIZED = "the input is unoptimized, so both builds went through LLVM's -O3"
 
 
 class LlvmToolchain(Toolchain[str]):
-    _given: LlvmModule  # linked with whichever device library there is
+    _given: LlvmProgram  # linked with whichever device library there is
 
     @abstractmethod
-    def _read(self, text: str) -> LlvmModule: ...
+    def _read(self, text: str) -> LlvmProgram: ...
 
     @abstractmethod
     def _backend(self) -> builds.KnownBackend: ...
 
     @property
-    def given(self) -> LlvmModule:
+    def given(self) -> LlvmProgram:
         return self._given
 
     @cached_property
-    def module(self) -> LlvmModule:
+    def module(self) -> LlvmProgram:
         return self._read(self.code) if self.optimizer else self.given
 
     @cached_property
@@ -59,7 +59,7 @@ class LlvmToolchain(Toolchain[str]):
         return self._run_o3(self.given.text) if self.optimizer else self.given.text
 
     @property
-    def optimizer(self) -> Callable[[bytes], LlvmModule] | None:
+    def optimizer(self) -> Callable[[bytes], LlvmProgram] | None:
         return (lambda text: self._read(self._run_o3(text.decode()))) if self.given.is_unoptimized else None
 
     @property
@@ -76,7 +76,7 @@ class LlvmToolchain(Toolchain[str]):
 
     def _run_o3(self, text: str) -> str:
         self.job.progress("running LLVM's -O3")
-        return toolchain.run_o3(self.workers, text, self._cpu)
+        return llvm_tools.run_o3(self.workers, text, self._cpu)
 
 
 class NvptxToolchain(LlvmToolchain):
@@ -90,9 +90,9 @@ class NvptxToolchain(LlvmToolchain):
                 f"Leave out --arch, or compile the source with `clang -x hip --offload-arch={requested}`.",
             )
         default = job.default_arch if not amd.is_amd(job.default_arch) else None
-        self._default = default or toolchain.declared_arch(code)
+        self._default = default or llvm_tools.declared_arch(code)
         self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default)
-        self._given = self._read(toolchain.link_libdevice(job.workers, code, find_libdevice, self._cpu))
+        self._given = self._read(llvm_tools.link_libdevice(job.workers, code, find_libdevice, self._cpu))
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """Only ptxas unrolls what LLVM leaves rolled. For any other back end, a loop's mark is enough."""
@@ -120,11 +120,11 @@ class NvptxToolchain(LlvmToolchain):
     def _cpu(self) -> str:
         return nvidia.architecture(self.arch).llvm_name
 
-    def _read(self, text: str) -> LlvmModule:
-        return LlvmModule(text)
+    def _read(self, text: str) -> LlvmProgram:
+        return LlvmProgram(text)
 
     def _backend(self) -> builds.KnownBackend:
-        return LlvmBackend(self.workers, Ptxas.for_module(self.arch))
+        return NvptxBackend(self.workers, Ptxas.for_module(self.arch))
 
 
 class AmdgcnToolchain(LlvmToolchain):
@@ -149,8 +149,8 @@ class AmdgcnToolchain(LlvmToolchain):
             "`regfuse optimize` chooses by LLVM's static figures.",
         )
 
-    def _read(self, text: str) -> LlvmModule:
-        return LlvmModule(text, waves_by_registers(text, self.arch))
+    def _read(self, text: str) -> LlvmProgram:
+        return LlvmProgram(text, waves_by_registers(text, self.arch))
 
     def _backend(self) -> builds.KnownBackend:
         return AmdgpuBackend(self.workers)

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from uuid import uuid4
 
 from regfuse.formats.format import Format
-from regfuse.formats.ptx.module import PtxModule, constraints_of
 from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.ptx.program import PtxProgram, constraints_of
 from regfuse.runtime.launch.file import LaunchFile, LaunchSource
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.cost_model.model import CostModel
@@ -28,11 +28,11 @@ from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets import cached as builds
 from regfuse.targets.amd.architectures import is_amd
 from regfuse.targets.backend import Backend, Build
+from regfuse.targets.nvidia.arch_selection import starting_arch
 from regfuse.targets.nvidia.architectures import architecture, base_arch
-from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.targets.nvidia.default_arch import starting_arch
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.assemblers.ptxas import SYSTEM_CALL, Ptxas
 from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
-from regfuse.targets.nvidia.ptxas import SYSTEM_CALL, Ptxas
 from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
 
 _LEAST_COPIED = 16  # instructions: turning a test round saves a few even where nothing was unrolled
@@ -62,7 +62,7 @@ class PtxToolchain(Toolchain[str]):
         return [*super().remarks, *(f"no register budget is tried: {why}" for why in self._reasons)]
 
     @cached_property
-    def given(self) -> PtxModule:
+    def given(self) -> PtxProgram:
         return self._read(self._whole)
 
     @cached_property
@@ -138,15 +138,15 @@ class PtxToolchain(Toolchain[str]):
     def _reasons_against_budgets(self) -> list[str]:
         return [why for flag, why in _NO_BUDGET.items() if flag in " ".join(self._ptxas_flags)]
 
-    def _read(self, whole: Outline) -> PtxModule:
+    def _read(self, whole: Outline) -> PtxProgram:
         """The kernels that the options ask for."""
         text = self._extract(whole)
         if "debug" in whole.target:
-            return PtxModule(text, refused=dict.fromkeys(Outline(text).kernels, _IS_DEBUG))
+            return PtxProgram(text, refused=dict.fromkeys(Outline(text).kernels, _IS_DEBUG))
         try:
             backend = self._backend
         except CannotRunError as missing:
-            return PtxModule(text, refused=_unpinnable(Outline(text), missing))
+            return PtxProgram(text, refused=_unpinnable(Outline(text), missing))
         plain = self._plain_build(backend, whole)
         self.job.progress("reading off its roundings")
         pin = partial(pin_roundings, arch=self.arch, assembler=self._pinning_assembler(), cubin=plain.cubin)
@@ -154,7 +154,7 @@ class PtxToolchain(Toolchain[str]):
         refused = pinned.refused
         if refused and text != whole.text:  # a reason names its line, which has to be the module's own
             refused = {**refused, **pin(self._extract(whole, keep_lines=True)).refused}
-        return PtxModule(text, pinned.text, refused)
+        return PtxProgram(text, pinned.text, refused)
 
     def _extract(self, whole: Outline, keep_lines: bool = False) -> str:
         wanted = self.options.kernel

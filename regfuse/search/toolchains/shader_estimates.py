@@ -6,7 +6,7 @@ Each is decided once, on the original, and costs the module's other entry points
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.support.cache import Cache
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Build, Resources

@@ -7,14 +7,14 @@ from math import prod
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
-from regfuse.formats.debug import DebugInfo
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Code, Format
-from regfuse.formats.program import Module
+from regfuse.formats.program import ParsedProgram
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.search.candidates.builder import BuiltModule, Progress
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.directives.apply import PreparedModule, apply_directives
-from regfuse.search.directives.assumptions import Assumptions, read_statements
+from regfuse.search.directives.assumptions import Assumptions, read_assumptions
 from regfuse.search.inputs import Input
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
@@ -80,11 +80,11 @@ class Toolchain(ABC, Generic[Code]):
 
     @property
     @abstractmethod
-    def given(self) -> Module:
+    def given(self) -> ParsedProgram:
         """The module as the user gave it, where their names for loops and values hold."""
 
     @property
-    def module(self) -> Module:
+    def module(self) -> ParsedProgram:
         """The module that the user's own build compiles."""
         return self.given
 
@@ -94,7 +94,7 @@ class Toolchain(ABC, Generic[Code]):
         """`module` as the back end takes it."""
 
     @property
-    def optimizer(self) -> Callable[[bytes], Module] | None:
+    def optimizer(self) -> Callable[[bytes], ParsedProgram] | None:
         """What makes `module` of `given`, where that has yet to be optimized."""
         return None
 
@@ -104,7 +104,7 @@ class Toolchain(ABC, Generic[Code]):
         return self.optimizer is not None
 
     @property
-    def with_lines(self) -> tuple[Module, DebugInfo]:
+    def with_lines(self) -> tuple[ParsedProgram, DebugInfo]:
         """`module`, or a build of the same code that says more of its source."""
         return self.module, self.format.debug_info(self.code)
 
@@ -118,7 +118,7 @@ class Toolchain(ABC, Generic[Code]):
             raise InputError("only SPIR-V has specialization constants", "Leave out the option.")
 
     def assumptions(self, kernels: list[Function]) -> Assumptions:
-        return read_statements(kernels, self.options)
+        return read_assumptions(kernels, self.options)
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """The module with these options' loop policies and tags carried out."""

@@ -8,7 +8,7 @@ from time import perf_counter
 
 from regfuse.formats import spirv
 from regfuse.formats.format import Format
-from regfuse.formats.spirv.interface import EntryPoint, entry_points
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint, entry_points
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.candidates.builder import BuiltModule
@@ -35,8 +35,8 @@ from regfuse.support.wording import listed
 from regfuse.targets.amd import architectures as amd
 from regfuse.targets.backend import Backend, Build
 from regfuse.targets.nvidia import architectures as nvidia
-from regfuse.targets.vulkan.backends import backend_for
-from regfuse.targets.vulkan.pipelines import STAGES
+from regfuse.targets.vulkan.api.pipelines import STAGES
+from regfuse.targets.vulkan.driver_selection import backend_for
 
 
 class VulkanToolchain(Toolchain[bytes]):

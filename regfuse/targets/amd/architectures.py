@@ -9,7 +9,7 @@ FALLBACK_ARCH = "gfx1030"
 
 
 @dataclass(frozen=True)
-class Architecture:
+class AmdArchitecture:
     name: str
     registers: int  # in a SIMD, for each lane of a 64-lane wave
     register_unit: int  # they are given out in multiples of this, to such a wave
@@ -42,32 +42,32 @@ class Architecture:
 ARCHITECTURES = {
     arch.name: arch
     for arch in (
-        Architecture("gfx803", 256, 4, 10, mesa_families=("fiji", "polaris10", "polaris11", "polaris12")),
-        Architecture("gfx900", 256, 4, 10, mesa_families=("vega10",)),
-        Architecture("gfx902", 256, 4, 10, mesa_families=("raven",)),
-        Architecture("gfx906", 256, 4, 10, mesa_families=("vega20",)),
-        Architecture("gfx908", 256, 4, 10),
-        Architecture("gfx90a", 512, 8, 8, max_thread_registers=512),
-        Architecture("gfx90c", 256, 4, 10, mesa_families=("renoir",)),
-        Architecture("gfx942", 512, 8, 8, max_thread_registers=512),
-        Architecture("gfx950", 512, 8, 8, max_thread_registers=512),
-        Architecture("gfx1010", 512, 4, 20, mesa_families=("navi10",)),
-        Architecture("gfx1012", 512, 4, 20, mesa_families=("navi14",)),
-        Architecture("gfx1030", 512, 8, 16, mesa_families=("navi21", "sienna_cichlid")),
-        Architecture("gfx1031", 512, 8, 16, mesa_families=("navi22", "navy_flounder")),
-        Architecture("gfx1032", 512, 8, 16, mesa_families=("navi23", "dimgrey_cavefish")),
-        Architecture("gfx1033", 512, 8, 16, mesa_families=("vangogh",)),
-        Architecture("gfx1034", 512, 8, 16, mesa_families=("navi24",)),
-        Architecture("gfx1035", 512, 8, 16, mesa_families=("rembrandt",)),
-        Architecture("gfx1036", 512, 8, 16, mesa_families=("raphael_mendocino", "gfx1036")),
-        Architecture("gfx1100", 768, 12, 16, mesa_families=("navi31", "gfx1100")),
-        Architecture("gfx1101", 768, 12, 16, mesa_families=("navi32", "gfx1101")),
-        Architecture("gfx1102", 512, 8, 16, mesa_families=("navi33", "gfx1102")),
-        Architecture("gfx1103", 512, 8, 16, mesa_families=("phoenix", "gfx1103_r1", "gfx1103")),
-        Architecture("gfx1150", 512, 8, 16, mesa_families=("strix1", "gfx1150")),
-        Architecture("gfx1151", 768, 12, 16, mesa_families=("strix_halo", "gfx1151")),
-        Architecture("gfx1200", 768, 12, 16, mesa_families=("gfx1200",)),
-        Architecture("gfx1201", 768, 12, 16, mesa_families=("gfx1201",)),
+        AmdArchitecture("gfx803", 256, 4, 10, mesa_families=("fiji", "polaris10", "polaris11", "polaris12")),
+        AmdArchitecture("gfx900", 256, 4, 10, mesa_families=("vega10",)),
+        AmdArchitecture("gfx902", 256, 4, 10, mesa_families=("raven",)),
+        AmdArchitecture("gfx906", 256, 4, 10, mesa_families=("vega20",)),
+        AmdArchitecture("gfx908", 256, 4, 10),
+        AmdArchitecture("gfx90a", 512, 8, 8, max_thread_registers=512),
+        AmdArchitecture("gfx90c", 256, 4, 10, mesa_families=("renoir",)),
+        AmdArchitecture("gfx942", 512, 8, 8, max_thread_registers=512),
+        AmdArchitecture("gfx950", 512, 8, 8, max_thread_registers=512),
+        AmdArchitecture("gfx1010", 512, 4, 20, mesa_families=("navi10",)),
+        AmdArchitecture("gfx1012", 512, 4, 20, mesa_families=("navi14",)),
+        AmdArchitecture("gfx1030", 512, 8, 16, mesa_families=("navi21", "sienna_cichlid")),
+        AmdArchitecture("gfx1031", 512, 8, 16, mesa_families=("navi22", "navy_flounder")),
+        AmdArchitecture("gfx1032", 512, 8, 16, mesa_families=("navi23", "dimgrey_cavefish")),
+        AmdArchitecture("gfx1033", 512, 8, 16, mesa_families=("vangogh",)),
+        AmdArchitecture("gfx1034", 512, 8, 16, mesa_families=("navi24",)),
+        AmdArchitecture("gfx1035", 512, 8, 16, mesa_families=("rembrandt",)),
+        AmdArchitecture("gfx1036", 512, 8, 16, mesa_families=("raphael_mendocino", "gfx1036")),
+        AmdArchitecture("gfx1100", 768, 12, 16, mesa_families=("navi31", "gfx1100")),
+        AmdArchitecture("gfx1101", 768, 12, 16, mesa_families=("navi32", "gfx1101")),
+        AmdArchitecture("gfx1102", 512, 8, 16, mesa_families=("navi33", "gfx1102")),
+        AmdArchitecture("gfx1103", 512, 8, 16, mesa_families=("phoenix", "gfx1103_r1", "gfx1103")),
+        AmdArchitecture("gfx1150", 512, 8, 16, mesa_families=("strix1", "gfx1150")),
+        AmdArchitecture("gfx1151", 768, 12, 16, mesa_families=("strix_halo", "gfx1151")),
+        AmdArchitecture("gfx1200", 768, 12, 16, mesa_families=("gfx1200",)),
+        AmdArchitecture("gfx1201", 768, 12, 16, mesa_families=("gfx1201",)),
     )
 }
 
@@ -76,7 +76,7 @@ def is_amd(name: str | None) -> bool:
     return bool(name and name.startswith("gfx"))
 
 
-def architecture(name: str) -> Architecture:
+def architecture(name: str) -> AmdArchitecture:
     if name not in ARCHITECTURES:
         raise InputError(f"unknown architecture '{name}'", f"Choose one of {listed(ARCHITECTURES, most=40)}.")
     return ARCHITECTURES[name]

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import out_of_time, time_limit
 from regfuse.support.workers import WorkerLostError, Workers
-from regfuse.targets.amd.architectures import ARCHITECTURES, Architecture
-from regfuse.targets.vulkan.devices import NO_DISK_CACHE, DeviceInfo, list_devices
-from regfuse.targets.vulkan.native import INSTALL_DRIVERS
+from regfuse.targets.amd.architectures import ARCHITECTURES, AmdArchitecture
+from regfuse.targets.vulkan.api.devices import NO_DISK_CACHE, DeviceInfo, list_devices
+from regfuse.targets.vulkan.api.native import INSTALL_DRIVERS
 
 _SHIM = "libamdgpu_noop_drm_shim.so"
 _TIMEOUT_SECONDS = 60.0
@@ -33,7 +33,7 @@ def family_of(device: DeviceInfo) -> str | None:
     return named[1].lower() if named and device.driver == "radv" else None
 
 
-def offline_device(workers: Workers, arch: Architecture) -> tuple[DeviceInfo, dict[str, str]]:
+def offline_device(workers: Workers, arch: AmdArchitecture) -> tuple[DeviceInfo, dict[str, str]]:
     """The device, and the environment in which a worker sees it."""
     known_names_refused, seconds = False, time_limit(_TIMEOUT_SECONDS)
     for environment_for in (_without_hardware, _with_shim):
@@ -64,7 +64,7 @@ def offline_device(workers: Workers, arch: Architecture) -> tuple[DeviceInfo, di
     )
 
 
-def _families(arch: Architecture) -> Iterator[str]:
+def _families(arch: AmdArchitecture) -> Iterator[str]:
     """Its own, and then those of chips with the same instructions and the same register file."""
     yield from arch.mesa_families
     for other in ARCHITECTURES.values():

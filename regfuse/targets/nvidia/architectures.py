@@ -11,7 +11,7 @@ from regfuse.support.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Architecture:
+class NvidiaArchitecture:
     name: str
     capability: int  # 90 for both sm_90 and sm_90a
     first_ptx: int  # the oldest PTX version that can name it: 78 is 7.8
@@ -51,9 +51,9 @@ _TABLE = {
     121: (48, 24, 100, {"": 88, "a": 88, "f": 88}),
 }
 
-ARCHITECTURES: Mapping[str, Architecture] = MappingProxyType(
+ARCHITECTURES: Mapping[str, NvidiaArchitecture] = MappingProxyType(
     {
-        f"sm_{capability}{suffix}": Architecture(
+        f"sm_{capability}{suffix}": NvidiaArchitecture(
             name=f"sm_{capability}{suffix}",
             capability=capability,
             first_ptx=first_ptx,
@@ -75,7 +75,7 @@ def base_arch(arch: str) -> str:
     return arch.rstrip("af") if arch.startswith("sm_") else arch
 
 
-def architecture(name: str) -> Architecture:
+def architecture(name: str) -> NvidiaArchitecture:
     if name not in ARCHITECTURES:
         raise InputError(f"unknown architecture '{name}'", f"Choose one of {', '.join(ARCHITECTURES)}.")
     return ARCHITECTURES[name]

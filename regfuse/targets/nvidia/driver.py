@@ -5,7 +5,7 @@ import ctypes
 from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import time_limit
 from regfuse.support.workers import WorkerLostError, Workers
-from regfuse.targets.nvidia.cubin import toolkit_release
+from regfuse.targets.nvidia.binaries.cubin import toolkit_release
 
 _TIMEOUT_SECONDS = 60.0
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TypeGuard
 
 from regfuse.formats.ptx.outline import Outline
-from regfuse.formats.ptx.syntax import Directive, Instruction, Label, Statement
+from regfuse.formats.ptx.syntax import Directive, PtxInstruction, PtxLabel, Statement
 
 
 def functions_that_may_unroll(ptx: str) -> set[str]:
@@ -24,7 +24,7 @@ def _may_unroll(body: Sequence[Statement]) -> bool:
     headers = {
         label.name: position
         for position, (label, pragma) in pairs
-        if isinstance(label, Label) and isinstance(pragma, Directive)
+        if isinstance(label, PtxLabel) and isinstance(pragma, Directive)
     }
     for position, (exit, jump) in pairs:
         if _is_branch(exit) and exit.guard and _is_branch(jump) and not jump.guard:
@@ -32,7 +32,7 @@ def _may_unroll(body: Sequence[Statement]) -> bool:
                 continue
             between = body[header + 2 : position]
             has_several_blocks = position < header or any(
-                isinstance(s, Label) or _is_branch(s) for s in between
+                isinstance(s, PtxLabel) or _is_branch(s) for s in between
             )
             if has_several_blocks and not any(header < other < position for other in headers.values()):
                 return True
@@ -43,10 +43,10 @@ def _counts(statement: Statement) -> bool:
     """Of the directives only the pragma does, and no label of debug information."""
     if isinstance(statement, Directive):
         return statement.name == ".pragma" and "nounroll" in statement.rest
-    if isinstance(statement, Label):
+    if isinstance(statement, PtxLabel):
         return not statement.name.startswith("$L__tmp")
-    return isinstance(statement, Instruction)
+    return isinstance(statement, PtxInstruction)
 
 
-def _is_branch(statement: Statement) -> TypeGuard[Instruction]:
-    return isinstance(statement, Instruction) and statement.opcode in ("bra", "bra.uni")
+def _is_branch(statement: Statement) -> TypeGuard[PtxInstruction]:
+    return isinstance(statement, PtxInstruction) and statement.opcode in ("bra", "bra.uni")

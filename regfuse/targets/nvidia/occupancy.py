@@ -4,12 +4,12 @@ Figures equal those of CUDA's calculator for a kernel that has opted in to all t
 """
 
 from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia.architectures import Architecture
+from regfuse.targets.nvidia.architectures import NvidiaArchitecture
 from regfuse.targets.occupancy import Occupancy
 
 
 def occupancy(
-    arch: Architecture, resources: Resources, threads: int, dynamic_shared_bytes: int = 0
+    arch: NvidiaArchitecture, resources: Resources, threads: int, dynamic_shared_bytes: int = 0
 ) -> Occupancy:
     block_warps = _units(threads, arch.warp_size)
     shared_bytes = resources.shared_bytes + dynamic_shared_bytes + arch.reserved_shared_bytes
@@ -33,28 +33,28 @@ def occupancy(
     )
 
 
-def warps_for_registers(arch: Architecture, registers: int) -> int:
+def warps_for_registers(arch: NvidiaArchitecture, registers: int) -> int:
     """The warps that fit if only registers count, whatever the block."""
     return min(arch.max_warps, _warps_in_register_file(arch, max(registers, 1)))
 
 
-def register_steps(arch: Architecture) -> list[int]:
+def register_steps(arch: NvidiaArchitecture) -> list[int]:
     """The largest register count at each level of occupancy, ascending."""
     counts = range(1, arch.max_thread_registers + 1)
     return list({warps_for_registers(arch, count): count for count in counts}.values())
 
 
-def largest_block(arch: Architecture, registers: int) -> int:
+def largest_block(arch: NvidiaArchitecture, registers: int) -> int:
     """The most threads in a block that can launch with this many registers each."""
     return min(arch.max_block_threads, warps_for_registers(arch, registers) * arch.warp_size)
 
 
-def register_limit_for(arch: Architecture, threads: int) -> int:
+def register_limit_for(arch: NvidiaArchitecture, threads: int) -> int:
     """The most registers with which a block of this many threads launches; 0 if none does."""
     return max((step for step in register_steps(arch) if largest_block(arch, step) >= threads), default=0)
 
 
-def _warps_in_register_file(arch: Architecture, registers: int) -> int:
+def _warps_in_register_file(arch: NvidiaArchitecture, registers: int) -> int:
     if registers > arch.max_thread_registers:
         return 0
     partition_units = arch.registers // arch.partitions // arch.register_unit

@@ -10,18 +10,18 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from regfuse.formats.spirv.bindings import with_bindings_apart
-from regfuse.formats.spirv.interface import EntryPoint, entry_points
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint, entry_points
+from regfuse.formats.spirv.transforms.bindings import with_bindings_apart
 from regfuse.support.cache import Cache
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build, Resources
-from regfuse.targets.vulkan.devices import DeviceInfo
-from regfuse.targets.vulkan.partners import drawing_for
-from regfuse.targets.vulkan.pipelines import STAGES
-from regfuse.targets.vulkan.shader import Shader
-from regfuse.targets.vulkan.statistics import Statistics, compile_shader
+from regfuse.targets.vulkan.api.devices import DeviceInfo
+from regfuse.targets.vulkan.api.pipelines import STAGES
+from regfuse.targets.vulkan.api.shader import Shader
+from regfuse.targets.vulkan.api.statistics import Statistics, compile_shader
+from regfuse.targets.vulkan.partner_stage import graphics_state_for
 
 _TIMEOUT_SECONDS = 120.0
 # Variables that steer the drivers' compilers, or add a layer above them.
@@ -67,7 +67,7 @@ class DriverBackend:
             ir = with_bindings_apart(ir, entry.shared_bindings)
             entry = entry_points(ir)[entry.name]
         shader = Shader.of(ir, entry, {})
-        drawing = None if entry.stage == "GLCompute" else drawing_for(entry)
+        drawing = None if entry.stage == "GLCompute" else graphics_state_for(entry)
         failure = f"{self.device.driver} ({self.device.driver_version}) could not compile {entry.name}"
         try:
             with self.turn:

@@ -4,11 +4,17 @@ import struct
 from collections.abc import Sequence
 from itertools import groupby
 
-from regfuse.formats.spirv.binary import Header, Instruction, encode, encode_string, instruction
-from regfuse.formats.spirv.blocks import Scalar
-from regfuse.formats.spirv.grammar import enumerant
-from regfuse.formats.spirv.varyings import Varying
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.formats.spirv.binary.encoding import (
+    ModuleHeader,
+    SpirvInstruction,
+    encode,
+    encode_string,
+    instruction,
+)
+from regfuse.formats.spirv.binary.grammar import enumerant
+from regfuse.formats.spirv.reflection.buffer_layout import Scalar
+from regfuse.formats.spirv.reflection.varyings import Varying
+from regfuse.targets.vulkan.api.shader import Shader
 
 FLOAT, UINT = Scalar("float", 32), Scalar("uint", 32)
 _VERSION_1_3 = 0x10300
@@ -16,11 +22,11 @@ _VERSION_1_3 = 0x10300
 
 class StageBuilder:
     def __init__(self) -> None:
-        self._code: list[Instruction] = []
+        self._code: list[SpirvInstruction] = []
         self._bound = 1
         self._capabilities = {"Shader"}
-        self._decorations: list[Instruction] = []
-        self._declarations: list[Instruction] = []
+        self._decorations: list[SpirvInstruction] = []
+        self._declarations: list[SpirvInstruction] = []
         self._declared: dict[tuple[object, ...], int] = {}
         self._variables: list[int] = []
 
@@ -108,7 +114,7 @@ class StageBuilder:
             instruction("OpReturn"),
             instruction("OpFunctionEnd"),
         ]
-        return Shader(encode(Header("<", _VERSION_1_3, 0, self._bound, 0), instructions), stage)
+        return Shader(encode(ModuleHeader("<", _VERSION_1_3, 0, self._bound, 0), instructions), stage)
 
     def _composed(self, parts: list[Varying]) -> int:
         """The type that has these parts, built from the inside out."""

@@ -3,18 +3,18 @@ import os
 import pytest
 
 from regfuse.explanation.source.lookup import read_source
-from regfuse.formats.debug import SourceClaim
+from regfuse.formats.debug_info import DebugFile
 from regfuse.report.html import page
 from tests.explanation.sources import cuda, printed
 
 CODE = "// a\fb\r\nvoid k(int n) {}\r\n"
-CLAIM = SourceClaim(functions={("k", 2)})
+CLAIM = DebugFile(functions={("k", 2)})
 
 
 def test_source_is_found_where_it_was_built_or_beside_the_module(tmp_path):
     (tmp_path / "k.cu").write_bytes(CODE.encode())
     lines = ("// a\fb", "void k(int n) {}")
-    assert read_source("k.cu", SourceClaim(str(tmp_path), None, CLAIM.functions), None) == lines
+    assert read_source("k.cu", DebugFile(str(tmp_path), None, CLAIM.functions), None) == lines
     assert read_source(str(tmp_path / "gone/k.cu"), CLAIM, tmp_path) == lines
 
 

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
@@ -16,8 +16,8 @@ from regfuse.ssa.machine import LLVM_AMD
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Operation
-from regfuse.targets.amd.llvm import AmdgpuBackend
-from regfuse.targets.amd.llvm_arch import waves_by_registers
+from regfuse.targets.amd.arch_selection import waves_by_registers
+from regfuse.targets.amd.llvm_backend import AmdgpuBackend
 from tests.helpers.amdgcn import kernel
 
 CALLS = """%group = call i32 @llvm.amdgcn.workgroup.id.y()
@@ -41,11 +41,11 @@ ANY_WORD = (0, 2**32 - 1)
 
 
 def read(workers, ir):
-    return LlvmModule(toolchain.load(workers, ir.encode()), waves_by_registers(ir, "gfx1030"))
+    return LlvmProgram(llvm_tools.load(workers, ir.encode()), waves_by_registers(ir, "gfx1030"))
 
 
 def written(workers, module, function):
-    return toolchain.verified(workers, module.write({"k": function}).decode())
+    return llvm_tools.verified(workers, module.write({"k": function}).decode())
 
 
 def named(function, name):

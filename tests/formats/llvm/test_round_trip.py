@@ -2,8 +2,8 @@
 
 import pytest
 
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Constant
 from tests.helpers.examples import IR, TRIPLE, from_clang, without_comments
@@ -73,12 +73,12 @@ out:
 
 
 def read(workers, text):
-    return LlvmModule(toolchain.load(workers, text.encode() if isinstance(text, str) else text))
+    return LlvmProgram(llvm_tools.load(workers, text.encode() if isinstance(text, str) else text))
 
 
 def assert_round_trips(workers, module):
     copies = {name: function.copy() for name, function in module.functions.items()}
-    written = toolchain.verified(workers, module.write(copies).decode())
+    written = llvm_tools.verified(workers, module.write(copies).decode())
     assert without_comments(written) == without_comments(module.text)
 
 
@@ -109,7 +109,7 @@ def test_opaque_instructions_take_new_operands(workers):
     function = module.functions["k {0}"].copy()
     n = function.arguments[1]
     function.replace_uses({n: Constant(n.type, 5)})
-    text = toolchain.verified(workers, module.write({function.name: function}).decode())
+    text = llvm_tools.verified(workers, module.write({function.name: function}).decode())
     assert '// %n", "=r,=r,r"(i32 5)' in text
     assert "insertvalue %pair poison, i32 5, 0" in text
 

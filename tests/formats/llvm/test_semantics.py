@@ -7,8 +7,8 @@ import pytest
 from bench.campaign.kernels.inputs import invocations
 from bench.sass import count_instructions
 from regfuse.analysis.definedness import possibly_ill_defined
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
@@ -18,7 +18,7 @@ from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.ssa.function import LaunchBounds
 from regfuse.ssa.machine import LLVM_AMD, NVIDIA
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers import amdgcn
 from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
 
@@ -77,10 +77,10 @@ def test_amds_private_addresses_wrap_at_32_bits(workers, base):
   store i32 3, ptr addrspace(5) %p
   %q = getelementptr inbounds i32, ptr addrspace(5) %a, i32 %thread
   %result = load i32, ptr addrspace(5) %q"""
-    module = LlvmModule(toolchain.load(workers, amdgcn.kernel(body, ", i32 %key").encode()))
+    module = LlvmProgram(llvm_tools.load(workers, amdgcn.kernel(body, ", i32 %key").encode()))
     function = module.functions["k"].copy()
     assert ARRAYS.run(function, LLVM_AMD).changed
-    output = toolchain.verified(workers, module.write({"k": function}).decode())
+    output = llvm_tools.verified(workers, module.write({"k": function}).decode())
     launch = Invocation("k", (1, 1, 1), (4, 1, 1), 0, (Buffer(bytes(16)), struct.pack("<I", 0x40000002)))
     for text in module.text, output:
         [outcome] = run_on_cpu(workers, text, [launch])
@@ -117,7 +117,7 @@ define ptx_kernel void @k(ptr addrspace(1) %out) {{
   store ptr addrspace(3) @shared, ptr addrspace(1) %out, align 8
   ret void
 }}"""
-        build = LlvmBackend(workers).compile(toolchain.load(workers, ir.encode()), "sm_90")
+        build = NvptxBackend(workers).compile(llvm_tools.load(workers, ir.encode()), "sm_90")
         return "st.global.b32" in build.ptx, "-nvptx-short-ptr" in build.commands[0]
 
     assert stores("e-p3:32:32-p4:32:32-p5:32:32-i64:64") == (True, True)
@@ -271,7 +271,7 @@ def test_a_half_product_stays_out_of_words_and_so_still_fuses(workers):
   %r = add i32 %wide, %both"""
     packed = rewrite(workers, kernel(body), Pack(force=True), run=False)
     assert packed.all(Opcode.PIN)
-    cubin = LlvmBackend(workers).compile(packed.ir, "sm_90").cubin
+    cubin = NvptxBackend(workers).compile(packed.ir, "sm_90").cubin
     assert (count_instructions(cubin, "HFMA2"), count_instructions(cubin, "HADD2")) == (1, 0)
 
 
@@ -332,11 +332,11 @@ def test_undef_and_poison_stay_apart(workers, word):
 
 
 def test_an_exact_block_size_replaces_a_largest_one(workers):
-    module = LlvmModule(
-        toolchain.load(workers, kernel("%r = add i32 %x, 0", "", '"nvvm.maxntid"="256"').encode())
+    module = LlvmProgram(
+        llvm_tools.load(workers, kernel("%r = add i32 %x, 0", "", '"nvvm.maxntid"="256"').encode())
     )
     function = module.functions["kernel"].copy()
     function.launch = LaunchBounds((64, 1, 1))
-    output = toolchain.verified(workers, module.write({"kernel": function}).decode())
+    output = llvm_tools.verified(workers, module.write({"kernel": function}).decode())
     assert '"nvvm.reqntid"="64,1,1"' in output
     assert "maxntid" not in output

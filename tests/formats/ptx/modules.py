@@ -5,7 +5,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from regfuse.formats.ptx.module import PtxModule
+from regfuse.formats.ptx.program import PtxProgram
 from regfuse.targets.nvidia.toolkit import find_program
 from tests.helpers.examples import IR, ROOT
 
@@ -55,6 +55,6 @@ ret;
 
 def rewritten(text):
     """Through the reader and the writer, with no pass."""
-    module = PtxModule(text)
+    module = PtxProgram(text)
     assert not module.unreadable
     return module.write(module.functions).decode()

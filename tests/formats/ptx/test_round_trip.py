@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from regfuse.targets.nvidia.cubin import machine_code
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from tests.formats.ptx.modules import HEADER, caller, deck, from_nvcc, rewritten
 
 

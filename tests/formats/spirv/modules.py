@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from regfuse.formats import spirv
-from regfuse.formats.spirv.tools import find_tool
+from regfuse.formats.spirv.tools.khronos import find_tool
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack

@@ -7,7 +7,7 @@ import pytest
 from regfuse.analysis.definedness import makes_no_poison
 from regfuse.analysis.manager import Analyses
 from regfuse.formats import spirv
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.pack.packing import Pack

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import NVIDIA
@@ -40,7 +40,7 @@ def named(function, name):
 
 
 def facts_of(workers, ir, function="kernel"):
-    return Analyses(LlvmModule(toolchain.load(workers, ir.encode())).functions[function])
+    return Analyses(LlvmProgram(llvm_tools.load(workers, ir.encode())).functions[function])
 
 
 @dataclass
@@ -67,10 +67,10 @@ _FIELD = r", bits? (\d+)(?:-(\d+))?\)"
 
 def rewrite(workers, ir, *steps, run=True):
     """Asserts that the output is valid and, if it is `run`, that it gives the same bytes."""
-    module = LlvmModule(toolchain.load(workers, ir.encode()))
+    module = LlvmProgram(llvm_tools.load(workers, ir.encode()))
     function = module.functions["kernel"].copy()
     outcomes = [step.run(function, NVIDIA) for step in steps]
-    output = toolchain.verified(workers, module.write({"kernel": function}).decode())
+    output = llvm_tools.verified(workers, module.write({"kernel": function}).decode())
     if run:
         before, after = (run_on_cpu(workers, text, invocations()) for text in (ir, output))
         assert [each.buffers for each in after] == [each.buffers for each in before]

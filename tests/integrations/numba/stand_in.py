@@ -18,7 +18,7 @@ from numba.cuda.cudadrv.devicearray import DeviceNDArray
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.targets.nvidia.architectures import architecture
-from regfuse.targets.nvidia.cubin import _sections
+from regfuse.targets.nvidia.binaries.cubin import _sections
 from regfuse.targets.nvidia.occupancy import largest_block
 from tests.integrations.stand_in import CudaDriver
 

@@ -13,8 +13,8 @@ from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.numba import builder, decisions, jit, launcher
 from regfuse.integrations.numba.compiled import CompiledKernel
 from regfuse.integrations.numba.facts import LaunchFacts, facts_of
-from regfuse.targets.nvidia import libraries
-from regfuse.targets.nvidia.cubin import _sections
+from regfuse.targets.nvidia.assemblers import libraries
+from regfuse.targets.nvidia.binaries.cubin import _sections
 from tests.integrations.numba.kernels import count, double, weigh
 from tests.integrations.numba.running import agree, compiled, is_numbas
 

@@ -24,7 +24,7 @@ from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.session import Session
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import pin_roundings
 
 pytestmark = pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")

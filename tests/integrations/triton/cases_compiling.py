@@ -8,7 +8,7 @@ from triton import knobs
 from examples import triton_kernel as example
 from regfuse import CannotRunError, InputError
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.integrations import RegfuseWarning, acceptance
 from regfuse.integrations.triton import backend, builds, disable, enable, settings
 from regfuse.integrations.triton.backend import TritonBackend
@@ -158,7 +158,7 @@ def blueprint_of(kernel):
 def test_regfuse_knows_where_triton_may_fuse(workers, fuses):
     kernel = fresh(kernels.carried_product)[(1,)](FLOATS, FLOATS, 5, enable_fp_fusion=fuses)
     dialect = Dialect(workers, blueprint_of(kernel))
-    assert bool(Analyses(LlvmModule(dialect.text).functions[kernel.name]).fusion_sensitive) == fuses
+    assert bool(Analyses(LlvmProgram(dialect.text).functions[kernel.name]).fusion_sensitive) == fuses
     assert "contract" not in dialect.for_triton(dialect.text)
 
 

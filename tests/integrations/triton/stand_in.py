@@ -9,14 +9,14 @@ from typing import ClassVar, NamedTuple
 import triton
 from triton.backends.compiler import GPUTarget
 
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.pool import POOL
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import KernelFaultError
-from regfuse.targets.nvidia.cubin import register_counts
+from regfuse.targets.nvidia.binaries.cubin import register_counts
 from tests.integrations.stand_in import CudaDriver
 
 TARGET = GPUTarget("cuda", 90, 32)
@@ -101,7 +101,7 @@ class Gpu(CudaDriver):
 
     def _run(self, benchmark, cubin):
         with POOL.borrowed() as workers:
-            ir = toolchain.load(workers, self.builds[cubin][0].encode())
+            ir = llvm_tools.load(workers, self.builds[cubin][0].encode())
             self.runs += run_on_cpu(workers, ir, [benchmark._invocation])
         return self.runs[-1]
 

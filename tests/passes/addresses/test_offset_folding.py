@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
@@ -41,10 +41,10 @@ def kernel(lines, indices):
 
 
 def folded(workers, text, machine=NVIDIA):
-    module = LlvmModule(toolchain.load(workers, text.encode()))
+    module = LlvmProgram(llvm_tools.load(workers, text.encode()))
     function = module.functions["k"].copy()
     outcome = FoldOffsets().run(function, machine)
-    return module.text, toolchain.verified(workers, module.write({"k": function}).decode()), outcome
+    return module.text, llvm_tools.verified(workers, module.write({"k": function}).decode()), outcome
 
 
 def assert_same_addresses(workers, before, after, arguments=(0, 5, -3, 2**31 - 1, -(2**31), 123456789)):

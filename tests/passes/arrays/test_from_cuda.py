@@ -10,8 +10,8 @@ import pytest
 from bench.campaign.kernels.inputs import invocations
 from bench.campaign.steps import rewritten
 from ir.build import FOLDER, cuda
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.machine import NVIDIA
@@ -28,14 +28,14 @@ def arrays(functions):
 def test_small_arrays_leave_local_memory_and_give_the_same_bytes(workers, level):
     command = cuda(str(SOURCE), level, "-I.")
     assert shutil.which(command[0]), f"this test needs {command[0]}"
-    text = toolchain.load(
+    text = llvm_tools.load(
         workers, subprocess.run(command, cwd=FOLDER, capture_output=True, check=True).stdout
     )
-    module = LlvmModule(toolchain.run_o3(workers, text, "sm_90") if level == "-O0" else text)
+    module = LlvmProgram(llvm_tools.run_o3(workers, text, "sm_90") if level == "-O0" else text)
     assert arrays(module.functions) >= len(module.kernels)
 
     functions, _ = rewritten(module, [ArraysToBitfields()], NVIDIA)
     assert arrays(functions) == 0
-    output = toolchain.verified(workers, module.write(functions).decode())
+    output = llvm_tools.verified(workers, module.write(functions).decode())
     runs = [replace(run, kernel=name) for name in module.kernels for run in invocations()]
     assert run_on_cpu(workers, output, runs) == run_on_cpu(workers, module.text, runs)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.runtime.emulator.runner import run_on_cpu
@@ -51,10 +51,10 @@ def choose(if_true, if_false):
 
 
 def vectors_remain(workers, ir, step):
-    module = LlvmModule(toolchain.load(workers, ir.encode()))
+    module = LlvmProgram(llvm_tools.load(workers, ir.encode()))
     function = module.functions["k"].copy()
     step.run(function, LLVM_AMD)
-    output = toolchain.verified(workers, module.write({"k": function}).decode())
+    output = llvm_tools.verified(workers, module.write({"k": function}).decode())
     launch = [Invocation("k", (1, 1, 1), (64, 1, 1), 0, (Buffer(bytes(256)),))]
     assert run_on_cpu(workers, output, launch) == run_on_cpu(workers, ir, launch)
     assert "alloca" not in output

@@ -3,21 +3,21 @@
 import pytest
 
 from bench.sass import count_instructions
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.search.directives.apply import apply_directives
 from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
 from regfuse.search.options import checked_options
 from regfuse.search.scope import Scope
 from regfuse.support.errors import InputError
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import IR
 from tests.helpers.loops import LINES, assert_same_bytes, bodies, in_kernel, optimize, pragmas, remarks
 from tests.helpers.nvvm import NvvmBackend
 
 ROUTES = {
-    "llc": LlvmBackend,
+    "llc": NvptxBackend,
     "libNVVM": NvvmBackend,
     "nvJitLink": lambda workers: NvvmBackend(workers, link_time=True),
 }
@@ -130,12 +130,12 @@ def test_a_tagged_nest_stays_rolled_and_is_not_touched(workers, flags):
 
 
 def test_the_remainder_that_llvm_made_is_left_alone(workers):
-    backend, options = LlvmBackend(workers), checked_options()
+    backend, options = NvptxBackend(workers), checked_options()
     source = in_kernel("for (int i = 0; i < n; i++) if (__builtin_expect(q[i], 0)) p[i] = x;", "-O3")
     assert "llvm.loop.unroll.disable" in source
     optimized, report = optimize(workers, source)
     assert (report.applied, optimized.ptx) == ((), backend.to_ptx(source, "sm_90"))
-    program = LlvmModule(toolchain.load(workers, source.encode()))
+    program = LlvmProgram(llvm_tools.load(workers, source.encode()))
     scope = Scope(program.functions, program.kernels, None)
     requested = firmly_rolled(
         apply_directives(program, program, scope, options, Assumptions(), None), scope, options, False

@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.loops import policy as loop_policy
 from regfuse.passes.loops.keep_rolled import with_pinned_back_edges
 from regfuse.passes.loops.policy import ApplyLoopPolicy
@@ -219,7 +219,7 @@ COUNTS = (-1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 127, 251, 254, 255)
 
 def module(workers, shapes):
     text = "@ring = addrspace(3) global [8 x i32] undef" + "".join(kernel(*shape) for shape in shapes.items())
-    return LlvmModule(toolchain.load(workers, text.encode()))
+    return LlvmProgram(llvm_tools.load(workers, text.encode()))
 
 
 def unrolled(program, policy):
@@ -236,7 +236,7 @@ def outputs(workers, text, names, counts):
     runs = [
         Invocation(k, (1, 1, 1), (8, 1, 1), 0, (Buffer(bytes(64)), struct.pack("i", n))) for k, n in cases
     ]
-    outcomes = run_on_cpu(workers, toolchain.verified(workers, text), runs)
+    outcomes = run_on_cpu(workers, llvm_tools.verified(workers, text), runs)
     return {case: outcome.buffers[0] for case, outcome in zip(cases, outcomes, strict=True)}
 
 
@@ -322,7 +322,7 @@ def test_a_loop_that_cannot_be_unrolled_fully_gets_one_warning(workers, shape, r
 @pytest.mark.parametrize("claim", ["nsw", ""])
 def test_a_new_test_is_frozen_where_the_old_might_never_have_been_reached(workers, claim):
     source = kernel("k", several_exits("%own")).replace("%own = add", f"%own = add {claim}")
-    program = LlvmModule(toolchain.load(workers, (TRIPLE + source).encode()))
+    program = LlvmProgram(llvm_tools.load(workers, (TRIPLE + source).encode()))
     assert (b"freeze" in program.write(unrolled(program, 3)[0])) == bool(claim)
 
 
@@ -367,7 +367,7 @@ def test_an_alias_scope_declared_in_the_body_does_not_span_its_copies(workers):
   store i32 %v, ptr %slot, !noalias !3"""
     nodes = "\n!0 = !{!1}\n!1 = distinct !{!1, !2}\n!2 = distinct !{!2}\n!3 = !{!4}\n!4 = distinct !{!4, !2}"
     text = kernel("k", top_tested(0, 1, "slt", 2, extra=extra)) + nodes
-    program = LlvmModule(toolchain.load(workers, text.encode()))
+    program = LlvmProgram(llvm_tools.load(workers, text.encode()))
     assert re.findall(r"(load|store) .*!noalias", program.write(program.functions).decode()) == [
         "load",
         "store",

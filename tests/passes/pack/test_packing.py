@@ -1,7 +1,7 @@
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.jobs import verify_sources
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pack.webs import find_webs
@@ -66,7 +66,7 @@ done:
 
 @pytest.mark.parametrize("optimized", [False, True])
 def test_five_nested_two_trip_loops_take_five_bits_of_one_word(workers, optimized):
-    ir = toolchain.run_o3(workers, nest(5), "sm_90") if optimized else nest(5)
+    ir = llvm_tools.run_o3(workers, nest(5), "sm_90") if optimized else nest(5)
     packed = rewrite(workers, ir, FORCED)
     assert "packed 5 values into 5 bits of one word" in packed.done
     assert packed.field_widths == [1] * 5

@@ -11,8 +11,8 @@ import regfuse
 from regfuse.cli import app, files
 from regfuse.comparison.measuring import Counterpart, measure
 from regfuse.formats import spirv
-from regfuse.formats.llvm import toolchain
 from regfuse.formats.llvm.format import LLVM
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.signature.llvm import read_interface
 from regfuse.search.inputs import read_input, read_plain
@@ -55,10 +55,10 @@ def run(*arguments, piped):
 
 @pytest.fixture(scope="module")
 def readers(workers):
-    signature = read_interface(workers, toolchain.load(workers, KERNEL.encode())).kernels["tally"]
+    signature = read_interface(workers, llvm_tools.load(workers, KERNEL.encode())).kernels["tally"]
     options = checked_options()
     return {
-        f"; café\n{KERNEL}": lambda path: toolchain.load(workers, read_plain(path).data),
+        f"; café\n{KERNEL}": lambda path: llvm_tools.load(workers, read_plain(path).data),
         f"; café\n{SHADER}": lambda path: spirv.load(read_plain(path).data),
         f"// café\n{PTX}": lambda path: measure(options, Counterpart(), workers, read_plain(path))[0].kernels,
         f"# café\n{LAUNCH}": lambda path: LaunchFile(path).launch(signature),
@@ -78,12 +78,12 @@ def test_the_library_takes_those_forms_in_memory():
 
 
 def test_a_string_keeps_its_bytes_and_a_binary_its_line_ends(workers):
-    text = toolchain.load(
+    text = llvm_tools.load(
         workers, read_plain(KERNEL.encode() + b'@s = constant [3 x i8] c"\xe9\\0D\\0A"').data
     )
     assert 'c"\\E9\\0D\\0A"' in text
     for binary in (
-        toolchain.to_bitcode(workers, text) + b"\r\n\r\n",
+        llvm_tools.to_bitcode(workers, text) + b"\r\n\r\n",
         spirv.load(SHADER.encode()) + b"\r\n\r\n",
     ):
         assert read_plain(saved(binary, "named.ll")).data == binary

@@ -13,9 +13,9 @@ from regfuse.cli import arguments
 from regfuse.comparison import saved
 from regfuse.comparison.measuring import Counterpart, measure
 from regfuse.formats import spirv
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.emulator.host.ir_builder import HostBuilder, UntranslatableError
 from regfuse.runtime.emulator.ptx.inline import translate
 from regfuse.runtime.launch.file import LaunchFile
@@ -50,9 +50,9 @@ def fuzz(read, sample, cases, mutate=mutated_text):
 
 
 def round_trip(workers, data):
-    text = toolchain.load(workers, read_plain(data).data)
-    module = LlvmModule(text)
-    toolchain.verified(workers, module.write(module.functions).decode())
+    text = llvm_tools.load(workers, read_plain(data).data)
+    module = LlvmProgram(text)
+    llvm_tools.verified(workers, module.write(module.functions).decode())
     with contextlib.suppress(CannotRunError):  # its variables may have grown past any machine
         read_interface(workers, text)
 
@@ -79,7 +79,7 @@ def test_a_name_that_is_not_utf8(workers):
 
 
 def test_bitcode(workers):
-    fuzz(lambda data: round_trip(workers, data), toolchain.to_bitcode(workers, KERNEL), 6, mutated_bytes)
+    fuzz(lambda data: round_trip(workers, data), llvm_tools.to_bitcode(workers, KERNEL), 6, mutated_bytes)
 
 
 def read_shader(data):
@@ -107,7 +107,7 @@ def through_file(folder, read):
 
 
 def test_launch_files(workers, tmp_path):
-    signature = read_interface(workers, toolchain.load(workers, KERNEL.encode())).kernels["tally"]
+    signature = read_interface(workers, llvm_tools.load(workers, KERNEL.encode())).kernels["tally"]
     assert fuzz(through_file(tmp_path, lambda path: LaunchFile(path).launch(signature)), LAUNCH.encode(), 200)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.formats.llvm import toolchain
-from regfuse.formats.llvm.module import LlvmModule
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.launch import memory_limit
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.launch.toml_text import parse_toml
@@ -56,21 +56,21 @@ def test_a_file_may_reach_its_limit(tmp_path):
 def test_instructions_are_counted_in_both_formats(workers, monkeypatch):
     binary = spirv.load(SHADER.encode())
     monkeypatch.setattr(limits, "INSTRUCTIONS", 30)
-    toolchain.load(workers, KERNEL.encode())
+    llvm_tools.load(workers, KERNEL.encode())
     monkeypatch.setattr(limits, "INSTRUCTIONS", 20)
-    for load in lambda: toolchain.load(workers, KERNEL.encode()), lambda: spirv.load(binary):
+    for load in lambda: llvm_tools.load(workers, KERNEL.encode()), lambda: spirv.load(binary):
         with pytest.raises(InputError, match="more than 20 instructions"):
             load()
 
 
 @pytest.mark.parametrize("nested", [with_arrays, with_structs])
 def test_nested_types(workers, nested):
-    text = toolchain.load(workers, nested(DEEPEST).encode())
-    assert LlvmModule(text).functions.keys() == {"k"}
+    text = llvm_tools.load(workers, nested(DEEPEST).encode())
+    assert LlvmProgram(text).functions.keys() == {"k"}
     deeper = nested(DEEPEST + 1)
-    for data in deeper.encode(), toolchain.to_bitcode(workers, deeper):
+    for data in deeper.encode(), llvm_tools.to_bitcode(workers, deeper):
         with pytest.raises(InputError, match=f"nested more than {DEEPEST} deep"):
-            toolchain.load(workers, data)
+            llvm_tools.load(workers, data)
 
 
 def test_nested_loops(workers, monkeypatch):
@@ -78,17 +78,17 @@ def test_nested_loops(workers, monkeypatch):
     latches = "".join(
         f"  br i1 %again, label %{loop}, label %after.{loop}\nafter.{loop}:\n" for loop in "cba"
     )
-    text = toolchain.load(workers, kernel(parameters="i1 %again", body=heads + latches).encode())
+    text = llvm_tools.load(workers, kernel(parameters="i1 %again", body=heads + latches).encode())
     monkeypatch.setattr(limits, "LOOP_NESTING", 3)
-    assert LlvmModule(text).functions.keys() == {"k"}
+    assert LlvmProgram(text).functions.keys() == {"k"}
     monkeypatch.setattr(limits, "LOOP_NESTING", 2)
     with pytest.raises(InputError, match="loops are nested more than 2 deep"):
-        LlvmModule(text)
+        LlvmProgram(text)
 
 
 def test_brackets_in_strings_and_comments_do_not_count(workers):
     many = "[" * 300
-    assert many in toolchain.load(workers, kernel(f'; {many}\n@s = constant [300 x i8] c"{many}"').encode())
+    assert many in llvm_tools.load(workers, kernel(f'; {many}\n@s = constant [300 x i8] c"{many}"').encode())
     assert parse_toml(f'a = \'{many}\' # {many}\nb = """\n\\"{many}"""') == {"a": many, "b": f'"{many}'}
     assert parse_json(f'["\\"{many}"]'.encode(), "") == [f'"{many}']
 
@@ -118,9 +118,9 @@ def test_nested_settings(parse, text, message):
 
 
 def test_llvm_is_not_asked_for_a_billion_copies(workers):
-    text = toolchain.load(workers, KERNEL.replace('count", i32 2', 'count", i32 1000000000').encode())
+    text = llvm_tools.load(workers, KERNEL.replace('count", i32 2', 'count", i32 1000000000').encode())
     with pytest.raises(InputError, match="1,000,000,000 copies"):
-        toolchain.run_o3(workers, text, "sm_86")
+        llvm_tools.run_o3(workers, text, "sm_86")
 
 
 def test_the_buffers_of_a_launch_count_together(workers, tmp_path):

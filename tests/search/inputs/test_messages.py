@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from regfuse.formats import spirv
-from regfuse.formats.llvm import toolchain
+from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.jobs import verify_sources
 from regfuse.runtime.launch.toml_text import parse_toml
 from regfuse.search.inputs import read_plain
@@ -58,13 +58,13 @@ def test_bitcode_from_a_newer_llvm(workers):
     def spelled(*letters):
         return "".join(f"{letter:06b}" for letter in reversed(letters))
 
-    bitcode = toolchain.to_bitcode(workers, KERNEL)
+    bitcode = llvm_tools.to_bitcode(workers, KERNEL)
     bits = f"{int.from_bytes(bitcode[:32], 'little'):b}".replace(
         spelled(38, 54, 54), spelled(38, 54, 56)
     )  # M22, M24
     newer = int(bits, 2).to_bytes(32, "little") + bitcode[32:200] + b"\xff" * 8 + bitcode[208:]
     with pytest.raises(InputError, match=r"this IR is from LLVM 24, .* upgrade regfuse"):
-        toolchain.load(workers, newer)
+        llvm_tools.load(workers, newer)
 
 
 @pytest.mark.parametrize(

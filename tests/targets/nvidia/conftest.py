@@ -1,8 +1,8 @@
 import pytest
 
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 
 
 @pytest.fixture(scope="session")
 def backend(workers):
-    return LlvmBackend(workers)
+    return NvptxBackend(workers)

@@ -2,12 +2,12 @@ import pytest
 
 from bench.sass import count_instructions
 from regfuse.support.errors import InputError
-from regfuse.targets.nvidia.backend import LlvmBackend
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.nvvm import NvvmBackend
 from tests.targets.nvidia.modules import TRIPLE, counted_loop, kernel
 
 ROUTES = {
-    "llc": LlvmBackend,
+    "llc": NvptxBackend,
     "libNVVM": NvvmBackend,
     "nvJitLink": lambda workers: NvvmBackend(workers, link_time=True),
 }

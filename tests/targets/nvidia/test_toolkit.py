@@ -8,7 +8,7 @@ from regfuse.runtime.cuda.kernel import LoadedKernel
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.backend import without_path
 from regfuse.targets.nvidia import driver, toolkit
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 
 HEADER = ".version 8.7\n.target sm_90\n.address_size 64\n"
 EMPTY = HEADER + ".visible .entry k() { ret; }\n"

@@ -9,7 +9,7 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.spirv.glslang import GlslangFunction
 from bench.campaign.kernels.spirv.module import Module
 from bench.campaign.kernels.spirv.rust import RustFunction
-from regfuse.formats.spirv.tools import find_tool
+from regfuse.formats.spirv.tools.khronos import find_tool
 
 # The printers keep everything in function variables, and spirv-opt makes the phis.
 _STYLES: dict[str, tuple[type[GlslangFunction | RustFunction], str, tuple[str, ...]]] = {

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from regfuse.formats.llvm.instructions import Spelling
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.formats.llvm.syntax import split, split_call
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation
@@ -24,7 +24,7 @@ class Assembly:
     @classmethod
     def of(cls, operation: Operation) -> Self | None:
         spelling = operation.payload if operation.opcode is Opcode.OPAQUE else None
-        if not isinstance(spelling, Spelling) or not (found := _CALL.search(spelling.template or "")):
+        if not isinstance(spelling, LlvmSpelling) or not (found := _CALL.search(spelling.template or "")):
             return None
         listed, arguments = split_call(split(found[2], " ")[0])
         constraints = [each for each in listed.strip('"').split(",") if each and each[0] != "~"]

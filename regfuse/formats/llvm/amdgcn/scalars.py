@@ -8,7 +8,7 @@ operands have the same trouble once they come out of a packed word, so each is r
 from regfuse.analysis.uniformity import Uniformity
 from regfuse.formats.llvm.amdgcn.assembly import Assembly
 from regfuse.formats.llvm.amdgcn.intrinsics import PREFIX, WAVE_WIDE
-from regfuse.formats.llvm.instructions import Spelling
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
@@ -49,7 +49,7 @@ def _read_from_first_lane(block: Block) -> None:
         for position in assembly.scalar_operands if (assembly := Assembly.of(operation)) else ():
             if isinstance(value := operation.operands[position], Operation | Argument) and value not in ready:
                 type = spell_type(value.type)
-                spelling = Spelling(f"call {type} @{_FIRST_LANE}({type} {{0}})")
+                spelling = LlvmSpelling(f"call {type} @{_FIRST_LANE}({type} {{0}})")
                 operations.append(Operation(Opcode.OPAQUE, value.type, [value], payload=spelling))
                 operation.operands[position] = operations[-1]
         if isinstance(operation.detail, Callee) and operation.detail.name.startswith(_FIRST_LANE):

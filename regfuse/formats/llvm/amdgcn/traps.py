@@ -1,6 +1,6 @@
 """Gives each trap a branch to `llvm.trap`, since no AMD instruction traps on a condition."""
 
-from regfuse.formats.llvm.instructions import Spelling
+from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
@@ -23,7 +23,7 @@ def with_traps_lowered(original: Function) -> Function:
     _read_block_size(entry := function.blocks[0])
     # Storage has to stay in the entry block, which a trap may end.
     entry.operations.sort(key=lambda op: op.opcode is not Opcode.LOCAL or not isinstance(op.detail, int))
-    always = Operation(Opcode.TRAP, VOID, [Constant(FLAG, 1)], payload=Spelling("call void @llvm.trap()"))
+    always = Operation(Opcode.TRAP, VOID, [Constant(FLAG, 1)], payload=LlvmSpelling("call void @llvm.trap()"))
     failure = Block("failed", [always, Operation(Opcode.EXIT, VOID)])
     blocks = []
     for block in function.blocks:
@@ -108,4 +108,4 @@ def _read_block_size(entry: Block) -> None:
 
 
 def _spelled(type: Type, template: str, *operands: Value) -> Operation:
-    return Operation(Opcode.OPAQUE, type, list(operands), payload=Spelling(template))
+    return Operation(Opcode.OPAQUE, type, list(operands), payload=LlvmSpelling(template))

@@ -7,9 +7,9 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-from regfuse.formats.spirv.binary import Instruction, decode_number, instruction
-from regfuse.formats.spirv.blocks import decorations_of, scalar_of
-from regfuse.formats.spirv.module import Module, decoration_name
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_number, instruction
+from regfuse.formats.spirv.module import SpirvModule, decoration_name
+from regfuse.formats.spirv.reflection.buffer_layout import decorations_of, scalar_of
 from regfuse.runtime.verify.coverage.listing import (
     ArgumentField,
     GlobalAddress,
@@ -54,18 +54,18 @@ def place(set_: int, binding: int) -> int:
     return set_ << 32 | binding
 
 
-def list_shader(module: Module, kernel: str, binding: int) -> Listing:
+def list_shader(module: SpirvModule, kernel: str, binding: int) -> Listing:
     """The record is at `binding` of set 0, and has a word for each probe."""
     return _Reader(module, kernel, binding).listing()
 
 
 class _Reader:
-    def __init__(self, module: Module, kernel: str, binding: int) -> None:
+    def __init__(self, module: SpirvModule, kernel: str, binding: int) -> None:
         self._module = module
         self._entry = entry_instruction(module, kernel)
         self._binding = binding
-        self._items: dict[ListedInstruction, Instruction] = {}
-        self._last: dict[int, Instruction] = {}  # with a result, in each block: probes follow it
+        self._items: dict[ListedInstruction, SpirvInstruction] = {}
+        self._last: dict[int, SpirvInstruction] = {}  # with a result, in each block: probes follow it
         self._offsets = {
             item.words[:2]: item.words[3]
             for item in module.all("OpMemberDecorate")
@@ -97,13 +97,13 @@ class _Reader:
                 predecessors[starts[target]].add(step.block)
         return Listing(steps, predecessors, self._instrument, tag_widths(module))
 
-    def _spelling(self, item: Instruction) -> str:
+    def _spelling(self, item: SpirvInstruction) -> str:
         literals = [word for at, word in enumerate(item.words) if at not in item.id_positions]
         said = decorations_of(self._module, item.result)
         meanings = [said.get(name) for name in _MEANINGS] if said.keys() & _MEANINGS else ""
         return f"{item.name.replace('OpPhi', 'phi')} {self._digests.get(item.type)} {literals} {meanings}"
 
-    def _step(self, item: Instruction, line: int, block: int) -> ListedInstruction:
+    def _step(self, item: SpirvInstruction, line: int, block: int) -> ListedInstruction:
         is_comparison = any(word in item.name for word in ("Equal", "LessThan", "GreaterThan"))
         has_effect = not item.result or item.family in ("Atomic", "Barrier") or item.name in ("Modf", "Frexp")
         text = " ".join([item.name, *(f"%{id}" for id in item.ids)])
@@ -136,7 +136,7 @@ class _Reader:
             return ArgumentField(SWITCHES, decorations_of(self._module, id).get("SpecId", [-1])[0], item.name)
         return self._digests.get(id, LocalName(id))
 
-    def _through_memory(self, step: ListedInstruction, item: Instruction) -> None:
+    def _through_memory(self, step: ListedInstruction, item: SpirvInstruction) -> None:
         """Each variable is one value. A load from a block's member says which input it reads."""
         module, indices = self._module, list[int]()
         root = module.definitions[item.words[0]]
@@ -161,7 +161,7 @@ class _Reader:
                     position, offset + 4 * (numbers[-1] or 0) * (len(numbers) - 1), "member"
                 )
 
-    def _is_array(self, variable: Instruction, indices: Sequence[int | None]) -> bool:
+    def _is_array(self, variable: SpirvInstruction, indices: Sequence[int | None]) -> bool:
         definitions = self._module.definitions
         block = definitions[definitions[variable.type].words[1]]
         return definitions[block.words[indices[0] or 0]].name == "OpTypeRuntimeArray"

@@ -19,8 +19,8 @@ from regfuse.runtime.verify.kernels.modules import ModuleUnderTest
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
+from regfuse.targets.nvidia.arch_selection import build_for_default_arch
 from regfuse.targets.nvidia.architectures import ARCHITECTURES, architecture, base_arch
-from regfuse.targets.nvidia.default_arch import build_for_default_arch
 
 Accepted_contra = TypeVar("Accepted_contra", bound=AnyInvocation, contravariant=True)
 

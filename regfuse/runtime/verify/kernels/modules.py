@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from regfuse.formats.llvm.amdgcn import is_amdgcn
-from regfuse.formats.llvm.reflection import answer_reflection
+from regfuse.formats.llvm.tools.nvvm_reflect import answer_reflection
 from regfuse.formats.ptx.outline import Outline
 from regfuse.runtime.cuda import tag_checks
 from regfuse.runtime.emulator.ptx.module import ParsedModule
@@ -23,10 +23,10 @@ from regfuse.runtime.verify.coverage.ptx import list_ptx
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
-from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.targets.nvidia.backend import LlvmBackend
-from regfuse.targets.nvidia.default_arch import build_for_default_arch, starting_arch
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.arch_selection import build_for_default_arch, starting_arch
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.rounding import pin_roundings
 
 # It does nothing, so its outcome shows the variables' initial bytes.
@@ -58,7 +58,7 @@ class LlvmUnderTest:
         return read_interface(workers, self.text)
 
     def backend_for(self, workers: Workers, arch: str) -> Backend:
-        return self.backend or LlvmBackend(workers)
+        return self.backend or NvptxBackend(workers)
 
     def reduced_to(self, kernels: Collection[str]) -> Self:
         return self

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regfuse.formats.spirv.blocks import Block, Field
-from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind
+from regfuse.formats.spirv.reflection.buffer_layout import BufferField, BufferLayout
+from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKind, EntryPoint
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
 from regfuse.runtime.launch.model import Random, TypedBuffer, describe_shape
@@ -76,9 +76,11 @@ def _attempts(recipe: _Recipe) -> list[_Recipe]:
 def _launch(recipe: _Recipe, builds: ShaderBuilds) -> ShaderLaunch:
     specialization = {**_specialization(builds.original.entry(), recipe), **builds.fixed}
     entry, dealt = builds.original.entry(specialization), itertools.cycle(recipe.integers)
-    pushed = entry.push_constants or Block(())
+    pushed = entry.push_constants or BufferLayout(())
     push_constants = patched(bytes(pushed.min_size), _deal(pushed.fields, dealt))
-    bindings = [each for each in builds.bindings(specialization) if each.used and each.kind != Kind.SAMPLER]
+    bindings = [
+        each for each in builds.bindings(specialization) if each.used and each.kind != DescriptorKind.SAMPLER
+    ]
     places = [(slot, binding) for binding in bindings for slot in slots(binding)]
     size = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(len(places), 1))
     given = [
@@ -114,7 +116,7 @@ def _grid(recipe: _Recipe, builds: ShaderBuilds) -> Dimensions:
     return x, y, z
 
 
-def _deal(fields: Sequence[Field], dealt: Iterator[int]) -> Patches:
+def _deal(fields: Sequence[BufferField], dealt: Iterator[int]) -> Patches:
     places = [(offset, element_of(field.scalar), next(dealt)) for field in fields for offset in field.offsets]
     return tuple(
         (offset, element.encode([0.75 + n / 8 if element.is_float else min(n, element.integer_limits[1])]))
@@ -147,12 +149,12 @@ def _buffer(
     return BoundBuffer(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
 
 
-def _narrowest_float(block: Block) -> float:
+def _narrowest_float(block: BufferLayout) -> float:
     fields = block.array.fields if block.array else block.fields
     return min((field.scalar.bits for field in fields if field.scalar.kind == "float"), default=math.inf)
 
 
-def _count(field: Field) -> int:
+def _count(field: BufferField) -> int:
     return math.prod(count for count, _ in field.shape)
 
 
@@ -160,7 +162,7 @@ def _count(field: Field) -> int:
 class _Records(TypedBuffer):
     """Each field is drawn as its own type."""
 
-    fields: tuple[tuple[Field, Random], ...]
+    fields: tuple[tuple[BufferField, Random], ...]
 
     def filled(self) -> Buffer:
         data = bytearray(super().filled().data)

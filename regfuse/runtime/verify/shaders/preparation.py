@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from regfuse.formats.spirv.interface import entry_points
+from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.invocation import Buffer, Outputs
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.runtime.signature.model import list_kernels
@@ -34,7 +34,7 @@ from regfuse.runtime.vulkan.runner import pick_device
 from regfuse.support import writing
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.devices import DeviceInfo
+from regfuse.targets.vulkan.api.devices import DeviceInfo
 
 # A derived launch leaves NEW room to make more trips than OLD, as it does where a loop is kept rolled.
 _SPARE_TRIPS = LOOP_TRIPS * 3 // 4

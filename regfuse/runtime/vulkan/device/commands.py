@@ -11,9 +11,9 @@ from typing import Any
 from regfuse.runtime.faults import end_with_fault
 from regfuse.runtime.vulkan.device import structures
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.vulkan.devices import Device
-from regfuse.targets.vulkan.native import U64, Handle, Structure
-from regfuse.targets.vulkan.pipelines import create
+from regfuse.targets.vulkan.api.devices import LogicalDevice
+from regfuse.targets.vulkan.api.native import U64, Handle, Structure
+from regfuse.targets.vulkan.api.pipelines import create
 
 MEMORY_READ, MEMORY_WRITE, _HOST_READ = 0x8000, 0x10000, 0x2000  # VkAccessFlagBits
 _ALL_COMMANDS, _HOST = 0x10000, 0x4000  # VkPipelineStageFlagBits
@@ -22,7 +22,7 @@ _TIMED_OUT, _FOREVER = 2, (1 << 64) - 1
 
 
 class CommandBuffer:
-    def __init__(self, stack: contextlib.ExitStack, device: Device) -> None:
+    def __init__(self, stack: contextlib.ExitStack, device: LogicalDevice) -> None:
         self.device = device
         info = structures.CommandPoolCreateInfo(queueFamilyIndex=device.queue_family)
         self._pool = create(stack, device, "CommandPool", info)

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from regfuse.formats.spirv.interface import Binding, EntryPoint, Kind
+from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKind, EntryPoint
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.memory import DeviceImage, Resource, resource, sampler
 from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.vulkan.native import Handle, array
-from regfuse.targets.vulkan.pipelines import Layout, create
-from regfuse.targets.vulkan.shader import UNSIZED_ARRAY_LENGTH
+from regfuse.targets.vulkan.api.native import Handle, array
+from regfuse.targets.vulkan.api.pipelines import PipelineLayout, create
+from regfuse.targets.vulkan.api.shader import UNSIZED_ARRAY_LENGTH
 
 
 def slots(binding: Binding) -> list[DescriptorSlot]:
@@ -38,8 +38,10 @@ class DeviceResources:
         entries: Sequence[EntryPoint],
     ) -> None:
         self._stack, self._commands, self._device = stack, commands, commands.device
-        used = [each for entry in entries for each in used_slots(entry) if each[1].kind != Kind.SAMPLER]
-        kinds: dict[Port, Kind | None] = {slot: binding.kind for slot, binding in used}
+        used = [
+            each for entry in entries for each in used_slots(entry) if each[1].kind != DescriptorKind.SAMPLER
+        ]
+        kinds: dict[Port, DescriptorKind | None] = {slot: binding.kind for slot, binding in used}
         if missing := [port for port in kinds if port not in invocation.bound]:
             raise CannotRunError(f"the shader uses {missing[0]}, and the launch gives it nothing")
         kinds |= {port: None for port in invocation.bound if not isinstance(port, DescriptorSlot)}
@@ -72,7 +74,7 @@ class DeviceResources:
                 each.download()
         return {port: each.downloaded() for port, each in self.writable.items()}
 
-    def descriptor_sets(self, entry: EntryPoint, layout: Layout) -> "ctypes.Array[Any]":
+    def descriptor_sets(self, entry: EntryPoint, layout: PipelineLayout) -> "ctypes.Array[Any]":
         device, used = self._device, list(used_slots(entry))
         sets = array(Handle, [0] * len(layout.sets))
         if not used:
@@ -95,13 +97,17 @@ class DeviceResources:
                 dstArrayElement=slot.element,
                 descriptorCount=1,
                 descriptorType=binding.kind,
-                **(self._sampler(used) if binding.kind == Kind.SAMPLER else self.held[slot].descriptor()),
+                **(
+                    self._sampler(used)
+                    if binding.kind == DescriptorKind.SAMPLER
+                    else self.held[slot].descriptor()
+                ),
             )
             device.vk.call("vkUpdateDescriptorSets", device.handle, 1, write, 0, None)
         return sets
 
     def _sampler(self, used: list[tuple[DescriptorSlot, Binding]]) -> dict[str, Any]:
-        images = [self.held[slot] for slot, binding in used if binding.kind == Kind.SAMPLED_IMAGE]
+        images = [self.held[slot] for slot, binding in used if binding.kind == DescriptorKind.SAMPLED_IMAGE]
         formats = [image.shape.format for image in images if isinstance(image, DeviceImage)]
         handle = sampler(self._stack, self._device, formats)
         return {"pImageInfo": structures.DescriptorImageInfo(sampler=handle)}

@@ -2,13 +2,13 @@
 
 import ctypes
 
-from regfuse.formats.spirv.interface import EntryPoint, entry_points
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint, entry_points
 from regfuse.runtime.launch.model import describe_shape
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.vulkan.pipelines import STAGES, VulkanPipeline
+from regfuse.targets.vulkan.api.pipelines import STAGES, VulkanPipeline
 
 _GRAPHICS, _COMPUTE = 0, 1  # VkPipelineBindPoint
 

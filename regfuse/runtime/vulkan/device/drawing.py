@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
-from regfuse.formats.spirv.interface import EntryPoint
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.device.memory import GENERAL_LAYOUT, DeviceBuffer, DeviceImage
@@ -21,10 +21,10 @@ from regfuse.runtime.vulkan.invocation import (
     Texels,
     VertexAttribute,
 )
-from regfuse.targets.vulkan import graphics
-from regfuse.targets.vulkan.devices import Device
-from regfuse.targets.vulkan.native import U64, Handle, Structure, array, structure
-from regfuse.targets.vulkan.pipelines import (
+from regfuse.targets.vulkan.api import graphics
+from regfuse.targets.vulkan.api.devices import LogicalDevice
+from regfuse.targets.vulkan.api.native import U64, Handle, Structure, array, structure
+from regfuse.targets.vulkan.api.pipelines import (
     VulkanPipeline,
     check_limit,
     create,
@@ -32,7 +32,7 @@ from regfuse.targets.vulkan.pipelines import (
     pipeline_layout,
     shader_stage,
 )
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.targets.vulkan.api.shader import Shader
 
 _TRIANGLE_STRIP, _ALWAYS, _UNUSED = 4, 7, 0xFFFFFFFF
 _ATTRIBUTE_BYTES = 16
@@ -79,7 +79,12 @@ class AttachmentLayout:
 
 class GraphicsPipeline:
     def __init__(
-        self, stack: ExitStack, device: Device, shader: Shader, entry: EntryPoint, canvas: AttachmentLayout
+        self,
+        stack: ExitStack,
+        device: LogicalDevice,
+        shader: Shader,
+        entry: EntryPoint,
+        canvas: AttachmentLayout,
     ) -> None:
         self._device, self._canvas = device, canvas
         masks = [0] * max(
@@ -145,7 +150,7 @@ class GraphicsPipeline:
         commands.record("EndRenderPass")
 
 
-def _vertex_input(device: Device, attributes: Mapping[VertexAttribute, TexelFormat]) -> Structure:
+def _vertex_input(device: LogicalDevice, attributes: Mapping[VertexAttribute, TexelFormat]) -> Structure:
     count = max((port.location + 1 for port in attributes), default=0)
     check_limit(device, "vertex attributes", count, device.info.limits["maxVertexInputAttributes"])
     return graphics.VertexInput(
@@ -162,7 +167,7 @@ def _vertex_input(device: Device, attributes: Mapping[VertexAttribute, TexelForm
 
 
 def _render_pass(
-    stack: ExitStack, device: Device, targets: Mapping[RenderTarget, TexelFormat], colours: int
+    stack: ExitStack, device: LogicalDevice, targets: Mapping[RenderTarget, TexelFormat], colours: int
 ) -> Handle:
     """Each target keeps what it held, wherever nothing is drawn."""
     positions = {port.location: position for position, port in enumerate(targets)}

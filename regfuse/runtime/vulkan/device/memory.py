@@ -8,32 +8,38 @@ from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from typing import Any
 
-from regfuse.formats.spirv.interface import Kind
+from regfuse.formats.spirv.reflection.entry_points import DescriptorKind
 from regfuse.runtime.invocation import Buffer
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import MEMORY_READ, MEMORY_WRITE, CommandBuffer
 from regfuse.runtime.vulkan.images import DEPTH, ImageShape, TexelFormat
 from regfuse.runtime.vulkan.invocation import Port, RenderTarget, Texels, VertexAttribute
 from regfuse.support.errors import CannotRunError
-from regfuse.targets.vulkan.devices import Device
-from regfuse.targets.vulkan.native import U64, Handle, Structure
-from regfuse.targets.vulkan.pipelines import create
+from regfuse.targets.vulkan.api.devices import LogicalDevice
+from regfuse.targets.vulkan.api.native import U64, Handle, Structure
+from regfuse.targets.vulkan.api.pipelines import create
 
 GENERAL_LAYOUT = 1  # suits every use, so no image ever changes its layout again
 _DEVICE_LOCAL, _HOST_VISIBLE, _HOST_COHERENT, _HOST_CACHED = 1, 2, 4, 8  # VkMemoryPropertyFlagBits
 _ORDINARY_PROPERTIES = 0xF  # the others need features of their own
 _TRANSFER, _VERTEX_BUFFER, _COLOR_TARGET, _DEPTH_TARGET = 0x3, 0x80, 0x10, 0x20  # usage flags
 _USAGES = {
-    Kind.UNIFORM_TEXEL_BUFFER: 0x4,
-    Kind.STORAGE_TEXEL_BUFFER: 0x8,
-    Kind.UNIFORM_BUFFER: 0x10,
-    Kind.STORAGE_BUFFER: 0x20,
-    Kind.COMBINED_IMAGE_SAMPLER: 0x4,
-    Kind.SAMPLED_IMAGE: 0x4,
-    Kind.STORAGE_IMAGE: 0x8,
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: 0x4,
+    DescriptorKind.STORAGE_TEXEL_BUFFER: 0x8,
+    DescriptorKind.UNIFORM_BUFFER: 0x10,
+    DescriptorKind.STORAGE_BUFFER: 0x20,
+    DescriptorKind.COMBINED_IMAGE_SAMPLER: 0x4,
+    DescriptorKind.SAMPLED_IMAGE: 0x4,
+    DescriptorKind.STORAGE_IMAGE: 0x8,
 }
-_RANGE_LIMITS = {Kind.UNIFORM_BUFFER: "maxUniformBufferRange", Kind.STORAGE_BUFFER: "maxStorageBufferRange"}
-_TEXEL_FEATURES = {Kind.UNIFORM_TEXEL_BUFFER: 0x8, Kind.STORAGE_TEXEL_BUFFER: 0x10}  # VkFormatFeatureFlagBits
+_RANGE_LIMITS = {
+    DescriptorKind.UNIFORM_BUFFER: "maxUniformBufferRange",
+    DescriptorKind.STORAGE_BUFFER: "maxStorageBufferRange",
+}
+_TEXEL_FEATURES = {
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: 0x8,
+    DescriptorKind.STORAGE_TEXEL_BUFFER: 0x10,
+}  # VkFormatFeatureFlagBits
 _LINEAR_FILTER = 0x1000
 _IMAGE_AND_VIEW_TYPES = {"1D": (0, 0, 4), "2D": (1, 1, 5), "3D": (2, 2, 2), "Cube": (1, 3, 6)}  # last: arrays
 _CUBE_COMPATIBLE = 0x10
@@ -96,7 +102,9 @@ class Resource(ABC):
 
 
 class DeviceBuffer(Resource):
-    def __init__(self, stack: ExitStack, commands: CommandBuffer, buffer: Buffer, kind: Kind | None) -> None:
+    def __init__(
+        self, stack: ExitStack, commands: CommandBuffer, buffer: Buffer, kind: DescriptorKind | None
+    ) -> None:
         """Without a kind, it holds vertices."""
         device, size = commands.device, len(buffer.data)
         if kind in _RANGE_LIMITS and size > (most := device.info.limits[_RANGE_LIMITS[kind]]):
@@ -183,7 +191,7 @@ class DeviceImage(Resource):
 
 
 def resource(
-    stack: ExitStack, commands: CommandBuffer, port: Port, kind: Kind | None, held: Buffer
+    stack: ExitStack, commands: CommandBuffer, port: Port, kind: DescriptorKind | None, held: Buffer
 ) -> Resource:
     """`kind` is that of the port's descriptor, if it has one."""
     if not held.data:
@@ -198,7 +206,7 @@ def resource(
     return DeviceImage(stack, commands, held, drawn_as if kind is None else _USAGES[kind])
 
 
-def sampler(stack: ExitStack, device: Device, formats: list[TexelFormat]) -> Handle:
+def sampler(stack: ExitStack, device: LogicalDevice, formats: list[TexelFormat]) -> Handle:
     """One that suits images of these formats. It filters where it can, so that coordinates count in full."""
     linear = all(_features(device, format).optimalTilingFeatures & _LINEAR_FILTER for format in formats)
     compares = set(formats) == {DEPTH}
@@ -220,20 +228,20 @@ def choose_memory_type(properties: list[int], allowed: int, needed: int, preferr
     return max(usable, key=lambda index: properties[index] & preferred)
 
 
-def _memory_type(device: Device, allowed: int, needed: int, preferred: int) -> int:
+def _memory_type(device: LogicalDevice, allowed: int, needed: int, preferred: int) -> int:
     memory = structures.MemoryProperties()
     device.instance_vk.call("vkGetPhysicalDeviceMemoryProperties", device.physical, memory)
     properties = [each.propertyFlags for each in memory.memoryTypes[: memory.memoryTypeCount]]
     return choose_memory_type(properties, allowed, needed, preferred)
 
 
-def _features(device: Device, format: TexelFormat) -> Structure:
+def _features(device: LogicalDevice, format: TexelFormat) -> Structure:
     features = structures.FormatProperties()
     device.instance_vk.call("vkGetPhysicalDeviceFormatProperties", device.physical, format.number, features)
     return features
 
 
-def _check_image(device: Device, info: Structure, shape: ImageShape) -> None:
+def _check_image(device: LogicalDevice, info: Structure, shape: ImageShape) -> None:
     most = structures.ImageFormatProperties()
     asked = info.format, info.imageType, info.tiling, info.usage, info.flags
     refusal = f"{device.info.name} has no such {shape.type.dim} image of {shape.format.name}"

@@ -1,6 +1,6 @@
 """The Vulkan structures for memory, descriptors and commands, with the specification's names."""
 
-from regfuse.targets.vulkan.native import structure
+from regfuse.targets.vulkan.api.native import structure
 
 MemoryType = structure("VkMemoryType", None, "u32 propertyFlags heapIndex")
 MemoryProperties = structure(

@@ -7,9 +7,9 @@ import re
 import struct
 from dataclasses import dataclass
 
-from regfuse.formats.spirv.binary import Instruction, instruction
-from regfuse.formats.spirv.grammar import enumerant
-from regfuse.formats.spirv.module import Module
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, instruction
+from regfuse.formats.spirv.binary.grammar import enumerant
+from regfuse.formats.spirv.module import SpirvModule
 from regfuse.runtime.pack_tags import broken_promise
 from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction, free_binding
 
@@ -43,7 +43,7 @@ class CheckedShader:
 
 def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> CheckedShader | None:
     """None if the shader has nothing to check."""
-    module = Module(binary)
+    module = SpirvModule(binary)
     names = module.names.items() if promises else ()
     tags = {
         id: (int(tag[1]), tag[2])
@@ -68,17 +68,17 @@ def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> C
     return CheckedShader(editor.finish(notes), binding, tuple(tags.values()))
 
 
-def tag_widths(module: Module) -> set[int]:
+def tag_widths(module: SpirvModule) -> set[int]:
     return {int(tag[1]) for name in module.names.values() if (tag := _TAG_NAME.fullmatch(name))}
 
 
-def _can_be_broken(module: Module, value: int, promised_bits: int) -> bool:
+def _can_be_broken(module: SpirvModule, value: int, promised_bits: int) -> bool:
     marker = module.definitions[value]
     type = module.types[marker.type]
     return marker.name == "OpCopyObject" and type.is_integer and promised_bits < min(type.bits, 32)
 
 
-def _note_value(editor: Instrumenter, value: int, cell: int) -> list[Instruction]:
+def _note_value(editor: Instrumenter, value: int, cell: int) -> list[SpirvInstruction]:
     editor.code = [editor.module.definitions[value]]
     type, word = editor.module.type_of(value), editor.word
     if (bits := editor.module.types[type].bits) > 32:

@@ -7,9 +7,9 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
-from regfuse.formats.spirv.binary import Instruction, instruction
-from regfuse.formats.spirv.blocks import scalar_of
-from regfuse.formats.spirv.module import Module
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, instruction
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.reflection.buffer_layout import scalar_of
 from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction
 
 _FEWEST_WORDS = 64
@@ -22,7 +22,7 @@ class ConstantTables:
 
 
 def with_tables_in_buffer(binary: bytes, kernel: str, binding: int) -> tuple[bytes, ConstantTables | None]:
-    module = Module(binary)
+    module = SpirvModule(binary)
     starts: dict[int, int | None] = {}
     words: list[int] = []
     editor, replaced = Instrumenter(module, entry_instruction(module, kernel), binding), {}
@@ -38,7 +38,7 @@ def with_tables_in_buffer(binary: bytes, kernel: str, binding: int) -> tuple[byt
     return editor.finish(replaced), ConstantTables(binding, struct.pack(f"<{len(words)}I", *words))
 
 
-def _constant_loads(module: Module) -> list[tuple[Instruction, Instruction, int]]:
+def _constant_loads(module: SpirvModule) -> list[tuple[SpirvInstruction, SpirvInstruction, int]]:
     """Each load of a scalar or vector, with its access chain and the one value that its variable holds."""
     loads, definitions = defaultdict(list), module.definitions
     variables = {id for id, item in definitions.items() if item.name == "OpVariable"}
@@ -66,7 +66,7 @@ def _constant_loads(module: Module) -> list[tuple[Instruction, Instruction, int]
     return found
 
 
-def _flattened(module: Module, constant: int) -> list[int]:
+def _flattened(module: SpirvModule, constant: int) -> list[int]:
     """Nothing, unless it is arrays and vectors of plain numbers that fit in a word."""
     numbers, pending = [], [constant]
     while pending:
@@ -86,8 +86,8 @@ def _flattened(module: Module, constant: int) -> list[int]:
 
 
 def _load(
-    editor: Instrumenter, load: Instruction, chain: Instruction, type: int, start: int
-) -> list[Instruction]:
+    editor: Instrumenter, load: SpirvInstruction, chain: SpirvInstruction, type: int, start: int
+) -> list[SpirvInstruction]:
     editor.code, word, layouts = [], editor.word, editor.module.types.layouts
     lanes = layouts[load.type].length
     scalar = layouts[load.type].element if lanes else load.type

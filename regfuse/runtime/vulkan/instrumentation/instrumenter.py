@@ -8,18 +8,18 @@ import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from regfuse.formats.spirv.binary import Instruction, encode, instruction, split, unpack
-from regfuse.formats.spirv.entry_points import signatures
-from regfuse.formats.spirv.grammar import core_grammar, enumerant
-from regfuse.formats.spirv.module import Body, Module, decoration_name
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, encode, instruction, split, unpack
+from regfuse.formats.spirv.binary.grammar import core_grammar, enumerant
+from regfuse.formats.spirv.module import FunctionBody, SpirvModule, decoration_name
+from regfuse.formats.spirv.signatures import signatures
 
 
-def entry_instruction(module: Module, kernel: str) -> Instruction:
+def entry_instruction(module: SpirvModule, kernel: str) -> SpirvInstruction:
     known = signatures(module)
     return next(entry for entry in module.all("OpEntryPoint") if known[entry.words[1]].name == kernel)
 
 
-def free_binding(module: Module) -> int:
+def free_binding(module: SpirvModule) -> int:
     taken = [item.words[2] for item in module.all("OpDecorate") if decoration_name(item) == "Binding"]
     return max(taken, default=-1) + 1
 
@@ -36,14 +36,14 @@ def without_unroll_hints(binary: bytes) -> bytes:
 class Instrumenter:
     """The new buffer is an array of words at `binding` of set 0."""
 
-    def __init__(self, module: Module, entry: Instruction, binding: int) -> None:
+    def __init__(self, module: SpirvModule, entry: SpirvInstruction, binding: int) -> None:
         self.module = module
-        self.code: list[Instruction] = []  # where `emit` appends
+        self.code: list[SpirvInstruction] = []  # where `emit` appends
         self.interface: list[int] = []  # variables for the entry point to list
         self._entry = entry
         self._bound = module.header.bound
-        self._declarations: list[Instruction] = []
-        self._decorations: list[Instruction] = []
+        self._declarations: list[SpirvInstruction] = []
+        self._decorations: list[SpirvInstruction] = []
         self._declared = {
             (item.name, 0, *item.words): item.result
             for item in module.globals
@@ -64,7 +64,7 @@ class Instrumenter:
         self.decorate(self._buffer, "DescriptorSet", 0)
         self.decorate(self._buffer, "Binding", binding)
         self._wrapped = 0  # the id that the entry point's function moves to
-        self._wrapper: list[Instruction] = []
+        self._wrapper: list[SpirvInstruction] = []
 
     @contextlib.contextmanager
     def around_entry(self) -> Iterator[int]:
@@ -77,12 +77,12 @@ class Instrumenter:
     def call_entry(self) -> None:
         self.emit("OpFunctionCall", self.module.type_of(self._entry.words[1]), self._wrapped)
 
-    def finish(self, replaced: Mapping[int, list[Instruction]]) -> bytes:
+    def finish(self, replaced: Mapping[int, list[SpirvInstruction]]) -> bytes:
         """`replaced` has code to stand in for the instructions with these results."""
-        items: list[Instruction] = []
+        items: list[SpirvInstruction] = []
         decorations, declarations = self._decorations, self._declarations
         for item in self.module.items:
-            if isinstance(item, Body):
+            if isinstance(item, FunctionBody):
                 first, *rest = item.instructions
                 is_wrapped = self._wrapped and item.id == self._entry.words[1]
                 items += *declarations, replace(first, result=self._wrapped) if is_wrapped else first

@@ -6,10 +6,10 @@ A picture would show less: it drops what is clipped or hidden, and rounds positi
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from regfuse.formats.spirv.binary import Instruction, instruction
-from regfuse.formats.spirv.blocks import Decorations, decorations_of, scalar_of
-from regfuse.formats.spirv.grammar import enumerant, enumerant_name
-from regfuse.formats.spirv.module import Module
+from regfuse.formats.spirv.binary.encoding import SpirvInstruction, instruction
+from regfuse.formats.spirv.binary.grammar import enumerant, enumerant_name
+from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.reflection.buffer_layout import Decorations, decorations_of, scalar_of
 from regfuse.formats.spirv.types import Path
 from regfuse.runtime.vulkan.instrumentation.instrumenter import Instrumenter, entry_instruction
 from regfuse.support.errors import CannotRunError
@@ -29,7 +29,7 @@ class _Output(NamedTuple):
     """A scalar or a vector."""
 
     key: OutputKey
-    variable: Instruction
+    variable: SpirvInstruction
     path: Path
     type: int
     words: int
@@ -38,7 +38,7 @@ class _Output(NamedTuple):
 class OutputCapture:
     """One layout of the buffer for all of these modules. What one of them lacks stays zero."""
 
-    def __init__(self, modules: Sequence[Module], kernel: str, binding: int) -> None:
+    def __init__(self, modules: Sequence[SpirvModule], kernel: str, binding: int) -> None:
         self.binding = binding
         self._kernel = kernel
         self._offsets: dict[OutputKey, int] = {}
@@ -49,7 +49,7 @@ class OutputCapture:
             self._offsets.setdefault(key, self.words)
             self.words += words
 
-    def added_to(self, module: Module) -> bytes:
+    def added_to(self, module: SpirvModule) -> bytes:
         entry = entry_instruction(module, self._kernel)
         editor, outputs = Instrumenter(module, entry, self.binding), list(_outputs(module, self._kernel))
         with editor.around_entry():
@@ -70,7 +70,7 @@ class OutputCapture:
         return editor.finish({})
 
 
-def _outputs(module: Module, kernel: str) -> Iterator[_Output]:
+def _outputs(module: SpirvModule, kernel: str) -> Iterator[_Output]:
     members: dict[tuple[int, ...], Decorations] = {}
     for item in module.all("OpMemberDecorate"):
         members.setdefault(item.words[:2], {})[enumerant_name("Decoration", item.words[2])] = item.words[3:]
@@ -91,7 +91,7 @@ def _outputs(module: Module, kernel: str) -> Iterator[_Output]:
                 yield _Output(key, variable, path, type, lanes * -(-module.types[scalar].bits // 32))
 
 
-def _parts(module: Module, type: int) -> tuple[int, int]:
+def _parts(module: SpirvModule, type: int) -> tuple[int, int]:
     layout = module.types.layouts[type]
     return (layout.element, layout.length) if layout.length else (type, 1)
 
@@ -103,7 +103,7 @@ def _pointer(editor: Instrumenter, output: _Output) -> int:
     return editor.emit("OpAccessChain", type, output.variable.result, *map(editor.constant, output.path))
 
 
-def _vertex_index(editor: Instrumenter, entry: Instruction) -> int:
+def _vertex_index(editor: Instrumenter, entry: SpirvInstruction) -> int:
     module = editor.module
     for id in entry.ids[1:]:
         if module.built_in(id) == "VertexIndex":

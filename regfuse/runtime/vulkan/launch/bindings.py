@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from regfuse.formats.spirv.interface import Binding, Kind
+from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKind
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.launch.buffers import BUFFER_KEYS, read_buffer
 from regfuse.runtime.launch.model import TypedBuffer
@@ -33,7 +33,7 @@ def read_binding(
     binding = _binding(entry, bindings)
     slot = slots(binding)[whole_number(entry.get("index", 0), "index", 0, len(slots(binding)) - 1)]
     rest = {key: value for key, value in entry.items() if key not in _PLACE_KEYS}
-    if binding.kind == Kind.SAMPLER:
+    if binding.kind == DescriptorKind.SAMPLER:
         raise InputError(f"{slot} is a sampler, which regfuse supplies", "Remove this entry.")
     if binding.blocks:
         return BoundBuffer(slot, label(slot, binding.names), *_buffer(rest, binding, position, folder))

@@ -5,7 +5,7 @@ Whatever is wrong with the file is one `InputError` with its line, before anythi
 
 from collections.abc import Mapping
 
-from regfuse.formats.spirv.interface import Kind
+from regfuse.formats.spirv.reflection.entry_points import DescriptorKind
 from regfuse.runtime.launch.file import AnyLaunchFile, LaunchSource
 from regfuse.runtime.launch.model import MAX_GRID
 from regfuse.runtime.vulkan.builds import ShaderBuilds
@@ -62,7 +62,7 @@ class ShaderLaunchFile(AnyLaunchFile):
                     raise InputError(f"{given.port} is given twice", "Keep one.")
         for binding in bindings:
             missing = [slot for slot in slots(binding) if slot not in found]
-            if missing and binding.used and binding.kind != Kind.SAMPLER:
+            if missing and binding.used and binding.kind != DescriptorKind.SAMPLER:
                 named = f" ({binding.names[0]})" if binding.names else ""
                 cause = f"the shader uses {missing[0]}{named}, and the file gives it nothing"
                 raise self.error("bindings", cause, "Add an entry for it to `bindings`.")

@@ -7,15 +7,15 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from regfuse.formats.spirv.blocks import Block, Field, Scalar
-from regfuse.formats.spirv.interface import EntryPoint
+from regfuse.formats.spirv.reflection.buffer_layout import BufferField, BufferLayout, Scalar
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.runtime.launch.values import check_keys, encode_numbers, hexadecimal, show
 from regfuse.runtime.vulkan.launch.model import Patches, element_of, patched
 from regfuse.support.errors import InputError
 from regfuse.support.wording import counted, listed
 
 
-def read_push_constants(given: object, block: Block | None) -> bytes:
+def read_push_constants(given: object, block: BufferLayout | None) -> bytes:
     if block is None:
         if given is not None:
             raise InputError("the shader has no push constants", "Remove them.")
@@ -29,7 +29,7 @@ def read_push_constants(given: object, block: Block | None) -> bytes:
     return patched(bytes(block.min_size), read_members({} if given is None else given, block, complete=True))
 
 
-def read_members(given: object, block: Block, *, complete: bool) -> Patches:
+def read_members(given: object, block: BufferLayout, *, complete: bool) -> Patches:
     """`given` has them by name, or lists them all in order."""
     fields = {field.name: field for field in block.fields}
     if isinstance(given, list):
@@ -82,7 +82,7 @@ def _dotted(table: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _member(value: object, field: Field) -> list[tuple[int, bytes]]:
+def _member(value: object, field: BufferField) -> list[tuple[int, bytes]]:
     numbers, wanted = [value], math.prod(count for count, _ in field.shape)
     while numbers and all(isinstance(each, list) for each in numbers):
         numbers = [number for each in numbers if isinstance(each, list) for number in each]
@@ -101,5 +101,5 @@ def _scalar(value: object, scalar: Scalar, what: str) -> bytes:
         raise InputError(f"{what}: {error.cause}", error.remedy) from None
 
 
-def _listed(fields: Sequence[Field]) -> str:
+def _listed(fields: Sequence[BufferField]) -> str:
     return listed((f"{field.name} ({field.scalar})" for field in fields), most=32)

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regfuse.formats.spirv.blocks import Scalar
-from regfuse.formats.spirv.interface import Binding
+from regfuse.formats.spirv.reflection.buffer_layout import Scalar
+from regfuse.formats.spirv.reflection.entry_points import Binding
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
 from regfuse.runtime.launch.model import AnyLaunch, BufferLocation, TypedBuffer
 from regfuse.runtime.vulkan.images import ImageShape
 from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation, Texels
-from regfuse.targets.vulkan.shader import Shader
+from regfuse.targets.vulkan.api.shader import Shader
 
 Patches = tuple[tuple[int, bytes], ...]  # bytes to put at these offsets
 

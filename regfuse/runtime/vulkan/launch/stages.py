@@ -1,6 +1,6 @@
 """What a vertex or fragment shader needs beyond its bindings: inputs, and somewhere for its outputs to go."""
 
-from regfuse.formats.spirv.interface import EntryPoint
+from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import Dimensions
 from regfuse.runtime.launch.model import Random, TypedBuffer

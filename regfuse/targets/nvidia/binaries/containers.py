@@ -13,8 +13,8 @@ from regfuse.formats.ptx.outline import Outline
 from regfuse.support.errors import InputError
 from regfuse.support.processes import Command, Enclosure, no_temporary_space
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
-from regfuse.targets.nvidia.cubin import is_whole
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import is_whole
 from regfuse.targets.nvidia.toolkit import programs, release
 
 HEADER_BYTES = 20  # enough to tell what a file is

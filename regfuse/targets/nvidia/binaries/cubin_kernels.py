@@ -20,11 +20,11 @@ from regfuse.ssa.function import LaunchBounds
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed
 from regfuse.targets.backend import Resources
+from regfuse.targets.nvidia.assemblers.ptxas import SYSTEM_CALL
+from regfuse.targets.nvidia.assemblers.resources import stack_depths
 from regfuse.targets.nvidia.binaries.call_frames import Frames, read_frames
+from regfuse.targets.nvidia.binaries.cubin import REGISTER_COUNT, attributes, call_graph, is_whole
 from regfuse.targets.nvidia.binaries.kernel import BuiltKernel
-from regfuse.targets.nvidia.cubin import REGISTER_COUNT, attributes, call_graph, is_whole
-from regfuse.targets.nvidia.ptxas import SYSTEM_CALL
-from regfuse.targets.nvidia.resources import stack_depths
 
 # EIATTR_...
 _MAX_THREADS, _REQNTID, _FRAME_SIZE, _MIN_STACK_SIZE, _NUM_BARRIERS, _ANNOTATIONS = 5, 16, 17, 18, 76, 85

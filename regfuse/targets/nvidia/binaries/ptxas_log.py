@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from regfuse.support.errors import InputError
 from regfuse.targets.backend import Resources
+from regfuse.targets.nvidia.assemblers.resources import read_resources
 from regfuse.targets.nvidia.binaries.kernel import BuiltKernel
-from regfuse.targets.nvidia.resources import read_resources
 
 _LINE = re.compile(
     r"ptxas info\s*: (?:\d+ bytes gmem|Compiling entry|Function properties|Used \d|Compile time).*"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-from regfuse.formats.debug import SourceClaim
+from regfuse.formats.debug_info import DebugFile
 from regfuse.formats.ptx.debug_info import PtxDebugInfo
 from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.support.errors import InputError
@@ -15,14 +15,14 @@ from regfuse.targets.nvidia.nvcc.columns import column_edits
 from regfuse.targets.nvidia.nvcc.compilation import Compilation
 from regfuse.targets.nvidia.nvcc.source import TEXT_NAME
 from regfuse.targets.nvidia.nvcc.tokens import Tokens, own_files
-from regfuse.targets.nvidia.nvcc.variables import Parameter, parameters_of
+from regfuse.targets.nvidia.nvcc.variables import SourceParameter, parameters_of
 
 
 class SourceNames:
     def __init__(self, cuda: Compilation, kernels: Collection[str]) -> None:
         self._cuda, self._kernels = cuda, kernels
 
-    def parameters(self) -> dict[str, list[Parameter]]:
+    def parameters(self) -> dict[str, list[SourceParameter]]:
         """For each kernel whose definition can be found."""
         places = {name: place for name, place in self._debug.definitions.items() if name in self._kernels}
         files = {Path(place.file).resolve() for place in places.values()}
@@ -53,7 +53,7 @@ class SourceNames:
         debug = PtxDebugInfo(Outline(cuda.with_lines(edited(preprocessed, edits))).extract(self._kernels))
         if cuda.text is not None:
             same = [file for file in debug.files if Path(file).resolve() == Path(TEXT_NAME).resolve()]
-            debug.files.update(dict.fromkeys(same, SourceClaim(text=cuda.text)))
+            debug.files.update(dict.fromkeys(same, DebugFile(text=cuda.text)))
         return debug
 
     def place_of(self, code: str) -> tuple[str | None, int | None]:

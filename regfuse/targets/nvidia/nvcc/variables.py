@@ -26,12 +26,12 @@ static inline __attribute__((device, always_inline)) void {function}(const __T &
 """
 
 
-class Parameter(NamedTuple):
+class SourceParameter(NamedTuple):
     name: str
     is_pointer: bool
 
 
-def parameters_of(tokens: Tokens, function: str, line: int, count: int) -> list[Parameter]:
+def parameters_of(tokens: Tokens, function: str, line: int, count: int) -> list[SourceParameter]:
     """Of the function that is defined on this line, up to any pack. None at all where there is doubt."""
     readings = set()
     for index in (each for each in tokens.positions(function) if tokens.all[each].line == line):
@@ -60,9 +60,9 @@ def _split(tokens: Tokens, opening: int) -> list[list[str]]:
     return declarators
 
 
-def _parameter(words: list[str]) -> Parameter:
+def _parameter(words: list[str]) -> SourceParameter:
     names = [word for word in words if word.isidentifier() and word != "__attribute__"]
-    return Parameter(names[-1] if names[1:] else "", "*" in words or "[" in words)
+    return SourceParameter(names[-1] if names[1:] else "", "*" in words or "[" in words)
 
 
 def tag_edits(tokens: Tokens, loops: Sequence[LoopStatement], name: str, tag: PackTag) -> list[Edit]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from regfuse.formats.ptx.outline import Outline
-from regfuse.formats.ptx.syntax import NAME, Brace, Directive, Instruction, Label, split_operands
+from regfuse.formats.ptx.syntax import NAME, Brace, Directive, PtxInstruction, PtxLabel, split_operands
 from regfuse.targets.nvidia.rounding.floats import TYPES, float_literal, float_op
 from regfuse.targets.nvidia.rounding.reaching import ENTRY, ReachingDefinitions
 
@@ -36,7 +36,7 @@ class Body:
     def __init__(self, outline: Outline, name: str) -> None:
         self.definition = outline.definitions[name]
         self.words = outline.words(name)
-        self.instructions: list[Instruction] = []
+        self.instructions: list[PtxInstruction] = []
         self.locs: list[Directive] = []
         self.local_variables: set[Symbol] = set()
         self._scope_of: list[int] = []
@@ -45,10 +45,10 @@ class Body:
         self._symbols: dict[tuple[int, str], Symbol] = {}
         scope = 0
         for statement in outline.statements(name):
-            if isinstance(statement, Instruction):
+            if isinstance(statement, PtxInstruction):
                 self.instructions.append(statement)
                 self._scope_of.append(scope)
-            elif isinstance(statement, Label):
+            elif isinstance(statement, PtxLabel):
                 self._scopes[scope].names.add(statement.name)
                 self._labels[Symbol(scope, statement.name)] = len(self.instructions)
             elif isinstance(statement, Directive):

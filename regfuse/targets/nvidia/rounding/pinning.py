@@ -10,8 +10,8 @@ from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.support.cache import Cache, Record
 from regfuse.support.errors import InputError
 from regfuse.support.processes import threads
-from regfuse.targets.nvidia.assembler import Assembler
-from regfuse.targets.nvidia.cubin import constant_banks, machine_code
+from regfuse.targets.nvidia.assemblers.assembler import Assembler
+from regfuse.targets.nvidia.binaries.cubin import constant_banks, machine_code
 from regfuse.targets.nvidia.rounding.body import Body
 from regfuse.targets.nvidia.rounding.contractions import Candidates, Contractions
 from regfuse.targets.nvidia.rounding.float_graph import FloatGraph

@@ -6,7 +6,7 @@ from regfuse.runtime.verify.coverage.diff import differing_steps, same_steps
 from regfuse.runtime.verify.coverage.goals import CoverageGoals
 from regfuse.runtime.verify.coverage.listing import Probe
 from regfuse.runtime.verify.kernels.modules import PtxUnderTest
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from tests.runtime.emulator.ptx.modules import module
 
 OLD = """

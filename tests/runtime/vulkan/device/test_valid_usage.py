@@ -15,11 +15,11 @@ from regfuse.runtime.vulkan.images import FORMATS
 from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.timing import time_in_process
 from regfuse.support.workers import Workers
-from regfuse.targets.vulkan.devices import open_device
-from regfuse.targets.vulkan.native import Structure
+from regfuse.targets.vulkan.api.devices import open_device
+from regfuse.targets.vulkan.api.native import Structure
 from tests.runtime.vulkan.device.test_drawing import DRAWN, IMAGES, SAMPLING
 from tests.runtime.vulkan.shaders import compute, stage
-from tests.targets.vulkan.test_declarations import HEADER, structure_types
+from tests.targets.vulkan.api.test_structures import HEADER, structure_types
 
 SETTINGS = """khronos_validation.log_filename = {}
 khronos_validation.enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT

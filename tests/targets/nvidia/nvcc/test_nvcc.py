@@ -15,7 +15,7 @@ from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
 from regfuse.search.toolchains.toolchain import Job
-from regfuse.targets.nvidia.cubin import machine_code
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from tests.helpers.examples import IR
 from tests.targets.nvidia.nvcc.sources import K, nvcc, optimize, remarks
 

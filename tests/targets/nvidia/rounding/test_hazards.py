@@ -5,7 +5,7 @@ import pytest
 from bench.sass import mnemonics
 from regfuse.formats.ptx.outline import Outline
 from regfuse.runtime.cuda.runner import run_on_gpu
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding import pin_roundings
 from regfuse.targets.nvidia.rounding.floats import f32_text
 from tests.targets.nvidia.rounding.kernels import launch, module, results

@@ -6,8 +6,8 @@ import pytest
 from regfuse.formats.ptx.outline import Outline
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.support.errors import InputError
-from regfuse.targets.nvidia.cubin import machine_code
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
+from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
 from tests.targets.nvidia.rounding.kernels import HALF, INPUTS, ONE, THREADS, THREE, launch, module, results
 

@@ -7,7 +7,7 @@ import pytest
 
 from bench import float_kernels
 from regfuse.formats.ptx.outline import Outline
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding.pinning import Pinning
 from tests.targets.nvidia.rounding.kernels import module
 

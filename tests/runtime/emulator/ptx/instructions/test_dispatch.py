@@ -9,7 +9,7 @@ from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.runtime.verify.kernels.executables import Gpu
-from regfuse.targets.nvidia.ptxas import Ptxas
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from tests.runtime.emulator.ptx.modules import HEADER, bits, run
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from regfuse.formats.llvm.toolchain import link_libdevice
+from regfuse.formats.llvm.tools.llvm_tools import link_libdevice
 from regfuse.targets.nvidia.toolkit import find_libdevice
 from tests.runtime.emulator.kernels import call, mapping_kernel, run_mapping
 

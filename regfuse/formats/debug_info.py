@@ -1,0 +1,55 @@
+"""What a module's debug information says of its source, whichever format it came in.
+
+All of it is the module's claim: a path here may name any file, or none.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from regfuse.ssa.cfg import Loop
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.values import Location, Value
+
+
+class SourceFrame(NamedTuple):
+    file: str
+    line: int  # 0 where an optimizer merged several
+    column: int = 0  # from 1; 0 if unknown
+    function: str = ""
+
+
+@dataclass
+class DebugFile:
+    folder: str = ""  # that a relative name starts from
+    text: str | None = None  # where the module carries the file itself
+    functions: set[tuple[str, int]] = field(default_factory=set)  # each with the line that it starts on
+
+
+class DebugInfo(Protocol):
+    @property
+    def files(self) -> dict[str, DebugFile]:
+        """At least those that `frames` has named so far."""
+
+    def frames(self, location: Location) -> tuple[SourceFrame, ...]:
+        """The location itself, and then each call that it was inlined at."""
+
+    def variable_names(self, function: Function) -> Mapping[Value, str]:
+        """Also for values that are only a part of a variable."""
+
+
+def own_frame(debug: DebugInfo, loop: Loop) -> SourceFrame | None:
+    """A place in the loop's own statement, which need not be its first line.
+
+    That is in the outermost function where its code has more than one place. None for a loop that has one
+    place throughout: it is a library's, such as the one in `sinf`, and that place is the call.
+    """
+    locations = {
+        op.location for block in loop.blocks for op in block.operations if op.opcode is not Opcode.PHI
+    }
+    chains = [debug.frames(each)[::-1] for each in locations if each]
+    for depth, frame in enumerate(debug.frames(loop.location)[::-1] if loop.location else ()):
+        if any(chain[depth].line and chain[depth] != frame for chain in chains if chain[depth:]):
+            return frame
+    return None

@@ -1,0 +1,80 @@
+"""A PTX module as a `Program`. Only the functions that are rewritten change their text."""
+
+from collections.abc import Mapping
+
+from regfuse.formats.program import Constraints
+from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.ptx.reader.function import read_function
+from regfuse.formats.ptx.reader.scopes import UnsupportedError
+from regfuse.formats.ptx.writer.function import write_function
+from regfuse.formats.ptx.writer.module import spliced
+from regfuse.ssa.function import Function
+from regfuse.support import limits
+
+
+class PtxProgram:
+    def __init__(
+        self, text: str, pinned: str | None = None, refused: Mapping[str, str] | None = None
+    ) -> None:
+        """`pinned` is the same module with its roundings explicit, and is what rewrites start from.
+
+        `refused` are the kernels that must stay as they are, each with the reason.
+        """
+        self.text, self.outline = text, Outline(text)
+        self._pinned = self.outline if pinned in (None, text) else Outline(pinned or "")
+        self.kernels = self.outline.kernels
+        self.functions: dict[str, Function] = {}
+        self.unreadable = dict(refused or {})
+        self._reached = {k: self.outline.called_from([k]) for k in self.kernels if k not in self.unreadable}
+        reached = {name for names in self._reached.values() for name in names}
+        limits.check_instructions(sum(self.outline.source(name).count(";") for name in reached))
+        for name in filter(reached.__contains__, self.outline.definitions):
+            try:
+                self.functions[name] = read_function(self._pinned, name)
+            except UnsupportedError as error:
+                self.unreadable[name] = f"it uses {error}"
+        self._leave_out_what_cannot_be_copied()
+
+    def write(self, rewritten: Mapping[str, Function]) -> bytes:
+        return self.written_into(self.outline, rewritten).encode()
+
+    def written_into(self, whole: Outline, rewritten: Mapping[str, Function]) -> str:
+        """`whole` is this module, or one that it is an extract of."""
+        kernels = [
+            kernel for kernel, names in self._reached.items() if not rewritten.keys().isdisjoint(names)
+        ]
+        # The assembler may inline what a kernel calls, so all of that needs its roundings pinned too.
+        pinned = (name for kernel in kernels for name in self._reached[kernel] if self._is_pinned(name))
+        texts = {name: self._pinned.source(name) for name in pinned}
+        texts |= {name: write_function(self._pinned, function) for name, function in rewritten.items()}
+        return spliced(whole, texts, kernels) if texts else whole.text
+
+    def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
+        return "\n".join(write_function(self._pinned, function) for function in rewritten.values()).encode()
+
+    def _is_pinned(self, name: str) -> bool:
+        return self._pinned.source(name) != self.outline.source(name)
+
+    def _leave_out_what_cannot_be_copied(self) -> None:
+        """A function that passes through may hold a variable, which a copy of it would have twice."""
+        for kernel, names in list(self._reached.items()):
+            helpers = [name for name in names if name != kernel]
+            if blocker := next(filter(self.unreadable.__contains__, helpers), None):
+                self._reached[kernel] = [kernel]
+                if any(map(self._is_pinned, helpers)):
+                    self.unreadable.setdefault(kernel, f"it calls {blocker}, which regfuse can't read")
+            if kernel in self.unreadable:
+                del self._reached[kernel]
+        offered = {name for names in self._reached.values() for name in names}
+        self.functions = {name: function for name, function in self.functions.items() if name in offered}
+
+
+def constraints_of(outline: Outline, kernel: str) -> Constraints:
+    words = frozenset[str]().union(*map(outline.words, outline.reached([kernel])))
+    used = (outline.variables[name].attributes for name in words & outline.variables.keys())
+    return Constraints(
+        needs_exact_registers="setmaxnreg" in words,
+        has_dynamic_shared=any("extern" in attributes and "shared" in attributes for attributes in used),
+        reads_shared_size=not words.isdisjoint({"%total_smem_size", "%aggr_smem_size"}),
+        least_blocks=max(outline.definitions[kernel].directives.get("minnctapersm", ()), default=1),
+    )
