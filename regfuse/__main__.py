@@ -1,5 +1,5 @@
 """`python -m regfuse`."""
 
-from regfuse.cli import main
+from regfuse.cli.main import main
 
 main()

@@ -12,9 +12,9 @@ from regfuse.comparison.model import Comparison, Thresholds
 from regfuse.explanation.model import Explanation
 from regfuse.jobs import optimize_source, tune_source, verify_sources
 from regfuse.runtime.verify.verdict import Verification
-from regfuse.search.batch.optimizing import find_inputs, optimize_all
-from regfuse.search.batch.outputs import in_folder
-from regfuse.search.batch.running import Runner
+from regfuse.search.batch.optimize import find_inputs, optimize_all
+from regfuse.search.batch.output_paths import in_folder
+from regfuse.search.batch.runner import BatchRunner
 from regfuse.search.inputs import Source
 from regfuse.search.options import checked_options
 from regfuse.search.report import FileReport, Report
@@ -135,7 +135,7 @@ def optimize_files(
         assume=assume,
         spec=spec,
     )
-    runner = Runner(jobs=jobs, executor=executor, progress=progress)
+    runner = BatchRunner(jobs=jobs, executor=executor, progress=progress)
     found = find_inputs([inputs] if isinstance(inputs, str | os.PathLike | CudaSource) else inputs)
     destinations = [None] * len(found) if output is None else in_folder(found, Path(output))
     return optimize_all(runner, found, destinations, options)
@@ -270,7 +270,7 @@ def compare(
     bytes, percentage points and registers; None allows any amount. A regression, or a file that doesn't
     build, is part of the result, not an exception: only `exit_status == 0` is a pass.
     """
-    from regfuse.comparison.comparison import compare_sources
+    from regfuse.comparison.compare import compare_sources
 
     options = checked_options(arch=arch, kernel=kernel, block=block, shared_bytes=shared_bytes, spec=spec)
     thresholds = Thresholds(
@@ -279,7 +279,7 @@ def compare(
         max_occupancy_drop=max_occupancy_drop,
         max_register_increase=max_register_increase,
     )
-    runner = Runner(jobs=jobs, executor=executor, progress=progress)
+    runner = BatchRunner(jobs=jobs, executor=executor, progress=progress)
     old, new = (side.report if isinstance(side, Result) else side for side in (old, new))
     return compare_sources(runner, old, new, options, thresholds, allow_unlike)
 

@@ -18,7 +18,7 @@ from bench.triton_hook.capture import Call, Memory, capture
 from bench.triton_hook.records import Measurement, Record, Task
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.triton import disable, enable
-from regfuse.integrations.triton.first_call import turn_on
+from regfuse.integrations.triton.tuning import gpu_lock
 from regfuse.support.cores import limited_to
 from regfuse.support.errors import CannotRunError
 
@@ -97,7 +97,7 @@ def _fastest(calls: Sequence[Call], memory: Memory) -> Call:
 def _medians(launches: Sequence[Callable[[], None]], memory: Memory, rounds: int) -> list[float]:
     samples: list[list[float]] = [[] for _ in launches]
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    with turn_on(torch.cuda.current_device()):
+    with gpu_lock(torch.cuda.current_device()):
         for round_number in range(1 + rounds):  # the first warms up
             for number in [(round_number + turn) % len(launches) for turn in range(len(launches))]:
                 memory.restore()

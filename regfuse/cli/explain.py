@@ -30,7 +30,7 @@ def explain(
     kernel: p.Kernel = None,
     block: Annotated[str | None, p.option(metavar="X[,Y[,Z]]", help="The block size.")] = None,
     shared_bytes: p.SharedBytes = None,
-    effort: p.HowHard = p.Effort.NORMAL,
+    effort: p.EffortLevel = p.Effort.NORMAL,
     constants: p.Constants = None,
     includes: p.Includes = None,
     defines: p.Defines = None,
@@ -67,7 +67,7 @@ class Page:
     def __init__(self, path: Path, sources: Sequence["Given"]) -> None:
         from regfuse.cli.streams import stream_name
         from regfuse.report.html import check_page_destination
-        from regfuse.search.batch.optimizing import find_inputs
+        from regfuse.search.batch.optimize import find_inputs
 
         check_page_destination(path)
         self._path = path

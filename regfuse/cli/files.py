@@ -10,9 +10,9 @@ from regfuse.cli.streams import Given, print_module, settings_path, stream_name
 from regfuse.cli.terminal import Terminal
 from regfuse.jobs import optimize_source, tune_source
 from regfuse.report.terminal import print_changes, print_file, print_totals
-from regfuse.search.batch.optimizing import find_inputs, optimize_all
-from regfuse.search.batch.outputs import destinations, is_folder
-from regfuse.search.batch.running import Runner
+from regfuse.search.batch.optimize import find_inputs, optimize_all
+from regfuse.search.batch.output_paths import destinations, is_folder
+from regfuse.search.batch.runner import BatchRunner
 from regfuse.search.inputs import path_of
 from regfuse.search.options import Options
 from regfuse.search.report import FileReport, Report
@@ -31,7 +31,7 @@ def optimize_files(
     jobs: int | None,
     quiet: bool,
 ) -> Report:
-    Runner(jobs=jobs)  # checks the number before any folder is made
+    BatchRunner(jobs=jobs)  # checks the number before any folder is made
     tuning = tuning and settings_path(tuning, sources)
     first = sources[0]
     if sources[1:] or ((path := path_of(first)) and path.is_dir()):
@@ -99,7 +99,7 @@ def _optimize_many(
     paths = destinations(inputs, output)
     has_folder = any(found.folder for found in inputs)
     with session.file_progress() as progress:
-        report = optimize_all(Runner(jobs=jobs, progress=progress), inputs, paths, options, choice)
+        report = optimize_all(BatchRunner(jobs=jobs, progress=progress), inputs, paths, options, choice)
     if has_folder and not quiet:
         print_changes(session.output, report)
     for file in report.files:

@@ -26,7 +26,7 @@ def optimize(
     force: p.Force = False,
     prove: p.Prove = False,
     trust: p.Trust = False,
-    effort: p.HowHard = p.Effort.NORMAL,
+    effort: p.EffortLevel = p.Effort.NORMAL,
     loops: p.Loops = None,
     max_unroll: p.MaxUnroll = None,
     packs: p.Packs = None,

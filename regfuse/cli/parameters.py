@@ -14,7 +14,7 @@ class Effort(StrEnum):
     HIGH = "high"
 
 
-class Device(StrEnum):
+class DeviceKind(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     GPU = "gpu"
@@ -54,7 +54,7 @@ Prove = Annotated[bool, option("--prove", help="Pack only what an independent ch
 Trust = Annotated[
     bool, option("--trust", help="Leave out the run-time checks of tags, --assume and --block.")
 ]
-HowHard = Annotated[Effort, typer.Option(help="How many candidates to compile.")]
+EffortLevel = Annotated[Effort, typer.Option(help="How many candidates to compile.")]
 Loops = Annotated[list[str] | None, option("--loop", metavar="WHICH=rolled|full|N", help=_LOOP)]
 MaxUnroll = Annotated[int | None, option(metavar="N", help="At most this many copies of any loop.")]
 Packs = Annotated[

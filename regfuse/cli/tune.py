@@ -27,7 +27,7 @@ def tune(
     passes: p.Passes = None,
     prove: p.Prove = False,
     trust: p.Trust = False,
-    effort: p.HowHard = p.Effort.NORMAL,
+    effort: p.EffortLevel = p.Effort.NORMAL,
     loops: p.Loops = None,
     max_unroll: p.MaxUnroll = None,
     packs: p.Packs = None,

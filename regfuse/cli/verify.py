@@ -25,8 +25,8 @@ def verify(
     ] = None,
     kernel: p.Kernel = None,
     device: Annotated[
-        p.Device, typer.Option(help="Where to run: auto takes a GPU if there is one.")
-    ] = p.Device.AUTO,
+        p.DeviceKind, typer.Option(help="Where to run: auto takes a GPU if there is one.")
+    ] = p.DeviceKind.AUTO,
     arch: p.Arch = None,
     includes: p.Includes = None,
     defines: p.Defines = None,

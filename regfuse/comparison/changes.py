@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from regfuse.comparison.judging import judge, judge_added
-from regfuse.comparison.model import FileChange, KernelChange, Module, Thresholds
-from regfuse.comparison.pairing import Placed, pair_kernels
+from regfuse.comparison.matching import KernelInFile, match_kernels
+from regfuse.comparison.model import FileChange, KernelChange, MeasuredModule, Thresholds
+from regfuse.comparison.regressions import classify, classify_added
 from regfuse.formats.demangling import DemangledName, short_name
 from regfuse.targets.nvidia.architectures import base_arch
 
-Pair = tuple[Module | None, Module | None]
+Pair = tuple[MeasuredModule | None, MeasuredModule | None]
 
 
 def changes_of(
@@ -27,23 +27,25 @@ def changes_of(
     signatures = {symbol: DemangledName.of(name) for symbol, name in names.items()}
     sound = [number for number, pair in enumerate(pairs) if not any(m and m.error for m in pair)]
     old, new = (
-        [Placed(k, signatures[k.name], n) for n in sound if (m := pairs[n][side]) for k in m.kernels]
+        [KernelInFile(k, signatures[k.name], n) for n in sound if (m := pairs[n][side]) for k in m.kernels]
         for side in (0, 1)
     )
-    former = pair_kernels(old, new)
+    former = match_kernels(old, new)
     removed, added = _unpaired(old, set(former.values())), _unpaired(new, set(former))
-    judged: dict[Placed, KernelChange] = {}
+    judged: dict[KernelInFile, KernelChange] = {}
     listed: set[Hashable] = set()
     # Those that stayed in their file come first, so that no copy is said to have moved.
     for after, before in sorted(former.items(), key=lambda pair: pair[0].file != pair[1].file):
         if (key := (before.build, after.build)) not in listed:
             listed.add(key)
-            change = judge(before.kernel, after.kernel, thresholds, allow_unlike)
+            change = classify(before.kernel, after.kernel, thresholds, allow_unlike)
             remarks = [f"it was in {before.kernel.input}"] if before.file != after.file else []
             if before.signature != after.signature:
                 remarks.append(f"it was called {_former_name(names[before.kernel.name], before, after)}")
             judged[after] = replace(change, remarks=(*remarks, *change.remarks))
-    verdicts = judge_added([k.kernel for k in added], [k.kernel for k in removed], thresholds, allow_unlike)
+    verdicts = classify_added(
+        [k.kernel for k in added], [k.kernel for k in removed], thresholds, allow_unlike
+    )
     judged |= zip(added, verdicts, strict=True)
     changes: list[list[KernelChange]] = [[] for _ in pairs]
     for each in filter(judged.__contains__, new):
@@ -75,21 +77,21 @@ def _unbuilt(removed: KernelChange, reason: str, allow_unlike: bool) -> KernelCh
     return replace(removed, remarks=(reason,)) if allow_unlike else replace(removed, unlike=(reason,))
 
 
-def _unpaired(side: Sequence[Placed], paired: set[Placed]) -> list[Placed]:
-    known, found = {each.build for each in paired}, dict[Hashable, Placed]()
+def _unpaired(side: Sequence[KernelInFile], paired: set[KernelInFile]) -> list[KernelInFile]:
+    known, found = {each.build for each in paired}, dict[Hashable, KernelInFile]()
     for each in side:
         if each.build not in known:
             found.setdefault(each.build, each)
     return list(found.values())
 
 
-def _former_name(name: str, before: Placed, after: Placed) -> str:
+def _former_name(name: str, before: KernelInFile, after: KernelInFile) -> str:
     is_overload = before.signature.arguments == after.signature.arguments
     return short_name(name) + (before.signature.parameters if is_overload else "")
 
 
 def _file(
-    old: Module | None, new: Module | None, changes: list[KernelChange], allow_unlike: bool
+    old: MeasuredModule | None, new: MeasuredModule | None, changes: list[KernelChange], allow_unlike: bool
 ) -> FileChange:
     if new and new.no_kernel and any(each.change == "removed" for each in changes):
         # A file that was emptied, or built without CUDA, must not pass as "all removed".

@@ -34,7 +34,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measured:
+class MeasuredKernel:
     """One kernel's figures, with all that they depend on."""
 
     name: str
@@ -64,9 +64,9 @@ class Measured:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Module:
+class MeasuredModule:
     input: str | None  # None for one that was given in memory
-    kernels: tuple[Measured, ...] = ()
+    kernels: tuple[MeasuredKernel, ...] = ()
     unmeasured: Mapping[str, str] = field(default_factory=dict)  # its other kernels, each with the reason
     file_hash: str | None = None  # where there are such kernels
     no_kernel: str | None = None  # its error, should it be expected to have one
@@ -77,15 +77,15 @@ class Module:
     exit_status: int = 0
 
     @staticmethod
-    def of_failure(name: str | None, error: RegfuseError) -> "Module":
+    def of_failure(name: str | None, error: RegfuseError) -> "MeasuredModule":
         message = FileReport.of_failure(name, error).error if name else str(error)
-        return Module(input=name, error=message, exit_status=error.exit_status)
+        return MeasuredModule(input=name, error=message, exit_status=error.exit_status)
 
     @staticmethod
-    def of_no_kernel(name: str | None, error: RegfuseError) -> "Module":
-        return Module(input=name, no_kernel=Module.of_failure(name, error).error)
+    def of_no_kernel(name: str | None, error: RegfuseError) -> "MeasuredModule":
+        return MeasuredModule(input=name, no_kernel=MeasuredModule.of_failure(name, error).error)
 
-    def as_failure(self) -> "Module":
+    def as_failure(self) -> "MeasuredModule":
         return replace(self, error=self.no_kernel, exit_status=InputError.exit_status)
 
     @property
@@ -97,8 +97,8 @@ class Module:
 class KernelChange:
     name: str
     change: Change
-    old: Measured | None = None
-    new: Measured | None = None
+    old: MeasuredKernel | None = None
+    new: MeasuredKernel | None = None
     regressions: tuple[str, ...] = ()  # the figures that are past their thresholds
     unlike: tuple[str, ...] = ()  # why some figures were not judged
     remarks: tuple[str, ...] = ()
@@ -114,12 +114,12 @@ class KernelChange:
 
 @dataclass(frozen=True, kw_only=True)
 class FileChange:
-    old: Module | None
-    new: Module | None
+    old: MeasuredModule | None
+    new: MeasuredModule | None
     kernels: tuple[KernelChange, ...]
 
     @property
-    def modules(self) -> tuple[Module, ...]:
+    def modules(self) -> tuple[MeasuredModule, ...]:
         return tuple(module for module in (self.old, self.new) if module)
 
     @property
@@ -193,7 +193,7 @@ def _kernel(kernel: KernelChange) -> dict[str, Any]:
     }
 
 
-def _figures(kernel: Measured | None) -> dict[str, int | float | None] | None:
+def _figures(kernel: MeasuredKernel | None) -> dict[str, int | float | None] | None:
     return figures_json(kernel.figures) | dict.fromkeys(kernel.unknown) if kernel else None
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from rich.console import Console
 
-from regfuse.comparison.model import Change, Comparison, FileChange, KernelChange, Measured
+from regfuse.comparison.model import Change, Comparison, FileChange, KernelChange, MeasuredKernel
 from regfuse.report.terminal import figure_text, plain
 from regfuse.search.report import figure_names
 from regfuse.support.wording import counted
@@ -76,7 +76,7 @@ def _title(comparison: Comparison, kernel: KernelChange, with_arch: bool) -> str
     return comparison.demangled[kernel.name] + (f" ({measured.arch})" if measured and with_arch else "")
 
 
-def _values(name: str, *sides: Measured | None) -> list[str]:
+def _values(name: str, *sides: MeasuredKernel | None) -> list[str]:
     """One if it didn't move."""
     values = {None if name in each.unknown else getattr(each.figures, name): None for each in sides if each}
     return ["unknown" if value is None else figure_text(name, value) for value in values]

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from regfuse.cli import app, files, terminal
+from regfuse.cli import files, terminal
+from regfuse.cli.main import app
 from tests.helpers.examples import IR, deck_kernel, module
 from tests.helpers.lending import lent_workers  # noqa: F401
 

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 import pytest
 from typer.testing import CliRunner
 
-from regfuse.cli import app
+from regfuse.cli.main import app
 from regfuse.explanation.explainer import illustrate_source
 from regfuse.passes.result import BitField, PackedWord
 from regfuse.report.html import page, write_page

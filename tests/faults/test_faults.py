@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app
+from regfuse.cli.main import app
 from regfuse.support import processes
 from tests.faults.scene import eventually
 

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app
+from regfuse.cli.main import app
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError

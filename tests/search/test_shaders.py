@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app
+from regfuse.cli.main import app
 from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.formats.spirv.tools.khronos import find_tool

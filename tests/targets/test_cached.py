@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from regfuse.comparison.measuring import Counterpart, measure
+from regfuse.comparison.figures.sources import Counterpart, measure
 from regfuse.jobs import optimize_source
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options

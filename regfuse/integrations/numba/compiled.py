@@ -16,7 +16,7 @@ from regfuse.targets.nvidia.assemblers.assembler import Assembler
 from regfuse.targets.nvidia.binaries.cubin import instruction_counts
 
 
-class CompiledKernel:
+class NumbaKernel:
     def __init__(self, kernel: Any, function: Any) -> None:
         self._kernel, self._library, self._attributes = kernel, kernel.library, function.attrs
         self.entry: str = kernel.entry_name

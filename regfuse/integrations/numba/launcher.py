@@ -16,10 +16,10 @@ from numba.cuda.cudadrv import devices
 
 from regfuse.integrations.acceptance import MOST_SHORT_LAUNCHES, MOST_TIMINGS, TOO_SHORT
 from regfuse.integrations.fallback import falling_back
-from regfuse.integrations.numba.builder import Builder
-from regfuse.integrations.numba.compiled import CompiledKernel
+from regfuse.integrations.numba.compiled import NumbaKernel
 from regfuse.integrations.numba.decision import Decision
-from regfuse.integrations.numba.facts import Call, Dimensions, LaunchFacts
+from regfuse.integrations.numba.guards import Dimensions, LaunchGuard, NumbaLaunch
+from regfuse.integrations.numba.optimizer import NumbaOptimizer
 
 _SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
 _FAILED = Decision(uses_regfuse=False, reason="regfuse failed, and a RegfuseWarning said how")
@@ -28,7 +28,7 @@ _ALWAYS_SHORT = Decision(uses_regfuse=False, reason="no launch has been long eno
 
 @dataclass(frozen=True)
 class _Variant:
-    facts: LaunchFacts
+    facts: LaunchGuard
     function: Any  # loaded; Numba's own where that is the better build
 
 
@@ -47,7 +47,7 @@ class Launcher:
         self._launches = 0
         # By Numba's loaded function, of which each device has its own.
         self._variants: dict[Any, list[_Variant]] = {}
-        self._builders: dict[Any, Builder] = {}
+        self._builders: dict[Any, NumbaOptimizer] = {}
 
     def launch(
         self, args: Any, griddim: Dimensions, blockdim: Dimensions, stream: Any = 0, sharedmem: int = 0
@@ -69,7 +69,7 @@ class Launcher:
                 function = variant.function
                 break
         else:
-            call = Call(devices.get_context().device, stream, griddim, blockdim, sharedmem, values)
+            call = NumbaLaunch(devices.get_context().device, stream, griddim, blockdim, sharedmem, values)
             function = self._function_for(original, call)
         self._launches += 1
         if self._launches == MOST_SHORT_LAUNCHES and not any(each.uses_regfuse for each in self._decisions):
@@ -97,14 +97,14 @@ class Launcher:
                 return
             decision: Decision | None = _FAILED
             with falling_back(self._name):
-                builder = Builder(CompiledKernel(self._kernel, original), self._cache)
+                builder = NumbaOptimizer(NumbaKernel(self._kernel, original), self._cache)
                 decision = builder.decision_in_advance()
                 self._builders[original] = builder
             if decision:
                 self._retire(decision)
             self._variants[original] = []
 
-    def _function_for(self, original: Any, call: Call) -> Any:
+    def _function_for(self, original: Any, call: NumbaLaunch) -> Any:
         if not 0 < prod(call.block) <= original.attrs.maxthreads:
             return original  # which the driver will refuse
         with self._lock:
@@ -115,7 +115,7 @@ class Launcher:
             if self._is_retired:
                 return original
             with falling_back(self._name):
-                builder, facts = self._builders[original], LaunchFacts()
+                builder, facts = self._builders[original], LaunchGuard()
                 if len(variants) < MOST_TIMINGS:
                     facts = builder.facts_of(call)
                     facts = facts.covering(variants[-1].facts) if variants else facts

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from regfuse.integrations.numba.compiled import CompiledKernel
-from regfuse.integrations.numba.facts import Call
-from regfuse.integrations.replay import CannotTimeError
+from regfuse.integrations.numba.compiled import NumbaKernel
+from regfuse.integrations.numba.guards import NumbaLaunch
 from regfuse.integrations.replay.device import UsersGpu
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Pointee, copied
 from regfuse.runtime.invocation import POINTER_BYTES, Invocation
 from regfuse.support.errors import CannotRunError
 
 
-def take_snapshot(compiled: CompiledKernel, call: Call) -> AliasingInvocation:
+def take_snapshot(compiled: NumbaKernel, call: NumbaLaunch) -> AliasingInvocation:
     if compiled.has_carveout:
         raise CannotTimeError("a replay would not have its carveout of shared memory")
     values = tuple(map(_encoded, call.values))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import POINTER_BYTES, Buffer, Invocation
 from regfuse.runtime.launch.model import AnyLaunch, BufferLocation, TypedBuffer

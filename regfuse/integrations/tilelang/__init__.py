@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Literal
 
-from regfuse.integrations.tilelang.settings import Settings
+from regfuse.integrations.tilelang.settings import TileLangSettings
 from regfuse.support.errors import CannotRunError, InputError
 
 __all__ = ["disable", "enable"]
@@ -27,7 +27,7 @@ def enable(*, always: bool = False, effort: Literal["low", "normal", "high"] = "
     _check_tilelang()
     from regfuse.integrations.tilelang import hooks
 
-    hooks.activate(Settings(always=bool(always), effort=effort))
+    hooks.activate(TileLangSettings(always=bool(always), effort=effort))
 
 
 def disable() -> None:

@@ -21,8 +21,8 @@ from tilelang.jit import JITImpl, JITKernel
 from regfuse.integrations.fallback import warn_once
 from regfuse.integrations.host_build import LaunchShape
 from regfuse.integrations.patches import when_imported, wrap
-from regfuse.integrations.tilelang.builder import Builder
-from regfuse.integrations.tilelang.settings import Settings
+from regfuse.integrations.tilelang.optimizer import TileLangOptimizer
+from regfuse.integrations.tilelang.settings import TileLangSettings
 
 _JIT: Any = importlib.import_module("tilelang.jit")  # as an attribute of its package, that is the decorator
 _compile_in_process = _JIT._compile_in_process
@@ -37,10 +37,10 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
-_settings: Settings | None = None
+_settings: TileLangSettings | None = None
 
 
-def activate(settings: Settings | None) -> None:
+def activate(settings: TileLangSettings | None) -> None:
     global _settings
     _install()
     # A pool's process stores its build under this one's key, whatever its own imports have enabled.
@@ -109,7 +109,7 @@ def _compile_with_nvcc(
         return original(code, target_format, arch, options, *arguments, **keywords)
     host_compiler = nvcc.get_cplus_compiler()
     flags = [*([f"-ccbin={host_compiler}"] if host_compiler else []), f"--{target_format}", "-lineinfo"]
-    builder = Builder(settings, launches)
+    builder = TileLangOptimizer(settings, launches)
     return bytearray(builder.with_nvcc(nvcc.get_nvcc_compiler(), [*flags, *arch, *options], run))
 
 
@@ -126,7 +126,9 @@ def _compile_with_nvrtc(
     settings, launches = _settings, _thread.launches
     if settings is None or launches is None:
         return cubin
-    return Builder(settings, launches).with_nvrtc(_thread.ptx, f"sm_{arch}", ["-lineinfo", *options], cubin)
+    return TileLangOptimizer(settings, launches).with_nvrtc(
+        _thread.ptx, f"sm_{arch}", ["-lineinfo", *options], cubin
+    )
 
 
 def _keep_ptx(bindings: Any, get_cubin: Callable[..., Any], program: Any, cubin: Any) -> Any:
@@ -161,7 +163,7 @@ def _warn_of_other_routes(original: Callable[..., Any], kernel: Any, *arguments:
     return original(kernel, *arguments, **keywords)
 
 
-def _compile_in_pool(settings: Settings | None, *arguments: Any) -> Any:
+def _compile_in_pool(settings: TileLangSettings | None, *arguments: Any) -> Any:
     activate(settings)
     return _compile_in_process(*arguments)
 

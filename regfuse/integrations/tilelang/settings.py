@@ -6,7 +6,7 @@ from regfuse.support.version import __version__
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TileLangSettings:
     always: bool
     effort: str
 

@@ -24,7 +24,7 @@ def enable(*, tune: bool = False, effort: Literal["low", "normal", "high"] = "no
     if effort not in ("low", "normal", "high"):
         raise InputError(f"unknown effort '{effort}'", "Choose one of low, normal, high.")
     _check_triton()
-    _switch_to(settings.Settings(tune=bool(tune), effort=effort))
+    _switch_to(settings.TritonSettings(tune=bool(tune), effort=effort))
 
 
 def disable() -> None:
@@ -32,7 +32,7 @@ def disable() -> None:
     _switch_to(None)
 
 
-def _switch_to(wanted: settings.Settings | None) -> None:
+def _switch_to(wanted: settings.TritonSettings | None) -> None:
     if wanted is None and settings.current() is None:
         return
     with falling_back("Triton's kernels"):  # a later Triton may have moved what regfuse hooks into

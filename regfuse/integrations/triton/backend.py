@@ -8,7 +8,7 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from regfuse.integrations.triton.blueprint import Blueprint
+from regfuse.integrations.triton.compiled import TritonKernel
 from regfuse.integrations.triton.settings import PTXAS_FIELD
 from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import how_it_ended
@@ -19,7 +19,7 @@ from regfuse.targets.nvidia.assemblers.resources import read_resources
 
 
 class TritonBackend:
-    def __init__(self, workers: Workers, blueprint: Blueprint) -> None:
+    def __init__(self, workers: Workers, blueprint: TritonKernel) -> None:
         from triton._C.libtriton import get_cache_invalidating_env_vars
 
         self._workers = workers

@@ -14,9 +14,9 @@ from triton.runtime import driver, jit
 from regfuse.integrations.fallback import falling_back, warn_once
 from regfuse.integrations.patches import wrap
 from regfuse.integrations.triton import settings
-from regfuse.integrations.triton.blueprint import Blueprint
-from regfuse.integrations.triton.builds import Builds
-from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, PTXAS_FIELD, Settings
+from regfuse.integrations.triton.compiled import TritonKernel
+from regfuse.integrations.triton.dispatch import BuildDispatcher
+from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, PTXAS_FIELD, TritonSettings
 
 Stage = Callable[[Any, dict[str, Any]], str]
 
@@ -24,7 +24,7 @@ _lock = threading.Lock()
 _hook: "_StagesHook | None" = None
 
 
-def activate(wanted: Settings | None) -> None:
+def activate(wanted: TritonSettings | None) -> None:
     global _hook
     with _lock:
         _wrap_triton()
@@ -117,9 +117,9 @@ class _Launcher:
         return self._launcher(x, y, z, stream, function or builds.original, *rest)
 
 
-class _KernelBuilds(Builds):
+class _KernelBuilds(BuildDispatcher):
     def __init__(self, kernel: Any) -> None:
-        super().__init__(Blueprint.of(kernel), list(kernel.src.signature.values()))
+        super().__init__(TritonKernel.of(kernel), list(kernel.src.signature.values()))
         self._kernel = kernel
         self.original = kernel.function
 

@@ -15,9 +15,9 @@ from typing import Any
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.patches import when_imported, wrap
 from regfuse.integrations.triton import hooks, settings
-from regfuse.integrations.triton.blueprint import Blueprint
-from regfuse.integrations.triton.builds import Builds
-from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, Settings
+from regfuse.integrations.triton.compiled import TritonKernel
+from regfuse.integrations.triton.dispatch import BuildDispatcher
+from regfuse.integrations.triton.settings import AWAITS_TUNING, METADATA_FIELD, TritonSettings
 
 _UNTUNED = "_regfuse_untuned"  # an attribute that travels with a launcher, from the pool and into the caches
 _builds: "weakref.WeakKeyDictionary[Any, _StaticBuilds]" = weakref.WeakKeyDictionary()  # these must not
@@ -73,7 +73,7 @@ class _PoolTask:
         return _compile_in_pool(settings.current(), *arguments)
 
 
-def _compile_in_pool(wanted: Settings | None, *arguments: Any) -> Any:
+def _compile_in_pool(wanted: TritonSettings | None, *arguments: Any) -> Any:
     from torch._inductor.runtime.compile_tasks import _worker_compile_triton
 
     hooks.activate(wanted)
@@ -89,7 +89,9 @@ def _tune_static_launches(launchers: ModuleType) -> None:
         if getattr(kernel.metadata, METADATA_FIELD, None) == AWAITS_TUNING:
             passed = (name for n, name in enumerate(static.arg_names) if n not in static.full_constexprs)
             types = [kernel.src.signature.get(name, "constexpr") for name in passed]
-            setattr(static, _UNTUNED, (Blueprint.of(kernel), [type for type in types if type != "constexpr"]))
+            setattr(
+                static, _UNTUNED, (TritonKernel.of(kernel), [type for type in types if type != "constexpr"])
+            )
 
     def run(original: Callable[..., None], static: Any, *arguments: Any) -> None:
         if _UNTUNED in static.__dict__:
@@ -112,10 +114,10 @@ def _build_for(static: Any, x: int, y: int, z: int, stream: int, *values: Any) -
     return twin or static
 
 
-class _StaticBuilds(Builds):
+class _StaticBuilds(BuildDispatcher):
     """Each build is a twin of Inductor's launcher."""
 
-    def __init__(self, static: Any, blueprint: Blueprint, types: Sequence[str]) -> None:
+    def __init__(self, static: Any, blueprint: TritonKernel, types: Sequence[str]) -> None:
         super().__init__(blueprint, types)
         self._static = weakref.ref(static)
 

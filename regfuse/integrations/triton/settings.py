@@ -12,7 +12,7 @@ PTXAS_FIELD = "regfuse_ptxas"  # Inductor's pool may use another than the proces
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TritonSettings:
     tune: bool
     effort: str
 
@@ -21,13 +21,13 @@ class Settings:
         return f"-regfuse-{__version__}-{'tune' if self.tune else 'shortlist'}-{self.effort}"
 
 
-_current: Settings | None = None
+_current: TritonSettings | None = None
 
 
-def current() -> Settings | None:
+def current() -> TritonSettings | None:
     return _current
 
 
-def set_current(settings: Settings | None) -> None:
+def set_current(settings: TritonSettings | None) -> None:
     global _current
     _current = settings

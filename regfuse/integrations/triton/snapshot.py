@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from regfuse.formats.ptx.outline import Outline
-from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import UsersGpu
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.integrations.replay.snapshot import NULL, AliasingInvocation, Pointee, copied
-from regfuse.integrations.triton.blueprint import Argument, Blueprint
-from regfuse.integrations.triton.outputs import write_only_arguments
+from regfuse.integrations.triton.compiled import TritonKernel, TypedArgument
+from regfuse.integrations.triton.write_only import write_only_arguments
 from regfuse.runtime.invocation import Dimensions, Invocation
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
@@ -19,7 +19,7 @@ _MAKES_POINTER = re.compile(r"= inttoptr i64 %\S+ to ptr addrspace\(1\)")
 
 
 def take_snapshot(
-    gpu: UsersGpu, blueprint: Blueprint, grid: Dimensions, arguments: Sequence[Argument]
+    gpu: UsersGpu, blueprint: TritonKernel, grid: Dimensions, arguments: Sequence[TypedArgument]
 ) -> AliasingInvocation:
     """Whatever writes the arguments must have finished."""
     _check_is_plain(blueprint, arguments)
@@ -35,7 +35,7 @@ def take_snapshot(
     return copied(gpu, launch, pointees, {len(arguments): scratch_bytes} if scratch_bytes else {})
 
 
-def _check_is_plain(blueprint: Blueprint, arguments: Sequence[Argument]) -> None:
+def _check_is_plain(blueprint: TritonKernel, arguments: Sequence[TypedArgument]) -> None:
     metadata = blueprint.metadata
     obstacles = {
         "Triton kept no IR for it": not blueprint.ir,
@@ -83,13 +83,13 @@ def _view(gpu: UsersGpu, tensor: Any) -> range:
     return range(start, start + (last + 1) * known.element_size() if known.numel() else start)
 
 
-def _encoded(argument: Argument) -> bytes:
+def _encoded(argument: TypedArgument) -> bytes:
     """As Triton's launcher would pass it. A pointer gets its value later."""
     type, value = argument
     if type[0] == "*":
         return NULL
     if type == "bf16":
-        return _encoded(Argument("fp32", value))[2:]
+        return _encoded(TypedArgument("fp32", value))[2:]
     if type in _FLOAT_FORMATS:
         try:
             return struct.pack(_FLOAT_FORMATS[type], value)

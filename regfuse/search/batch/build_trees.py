@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
-from regfuse.search.batch.finding import SOURCE_SUFFIXES, Found, files_of
+from regfuse.search.batch.input_files import SOURCE_SUFFIXES, InputFile, files_of
 from regfuse.search.inputs import Source, is_machine_code
 from regfuse.targets.nvidia.binaries.containers import holds_device_code
 from regfuse.targets.nvidia.nvcc.source import CudaSource
@@ -21,16 +21,16 @@ _SECONDS_OF_COPYING = 2  # a copy or a checkout writes a source and its binary i
 
 
 @dataclass(frozen=True)
-class Tree:
-    binaries: list[Found]  # with device code
-    host_binaries: list[Found]  # without any, which matters if the other side's has some
-    sources: list[Found]
-    edited: list[Found]  # sources that changed after the binary of their name was built
-    ptx: list[Found]  # all of it, also where a binary stands for it
-    logs: list[Found]  # by their suffix; only where there is no binary
+class BuildTree:
+    binaries: list[InputFile]  # with device code
+    host_binaries: list[InputFile]  # without any, which matters if the other side's has some
+    sources: list[InputFile]
+    edited: list[InputFile]  # sources that changed after the binary of their name was built
+    ptx: list[InputFile]  # all of it, also where a binary stands for it
+    logs: list[InputFile]  # by their suffix; only where there is no binary
 
 
-def tree_of(folder: Source) -> Tree:
+def tree_of(folder: Source) -> BuildTree:
     files = [each for each in files_of(folder, None) if not _CMAKES_OWN.search(each.relative.as_posix())]
     sources = [each for each in files if _suffix(each) in SOURCE_SUFFIXES]
     others = [each for each in files if _suffix(each) not in SOURCE_SUFFIXES and each.path.is_file()]
@@ -39,17 +39,17 @@ def tree_of(folder: Source) -> Tree:
     stems = {_stem(path): path.stat().st_mtime for path in sorted(paths, key=lambda p: p.stat().st_mtime)}
     cmake_trees = {each.path.parent for each in others if each.path.name == _CMAKE_CACHE}
 
-    def is_built(each: Found) -> bool:
+    def is_built(each: InputFile) -> bool:
         """Building it again would lose the build's flags. Options for nvcc ask for just that."""
         if _suffix(each) == ".cu" and not isinstance(each.source, CudaSource):
             return _stem(each.path) in stems or not cmake_trees.isdisjoint(each.path.parents)
         return _suffix(each) == ".ptx" and _stem(each.path) in stems
 
-    def is_edited(each: Found) -> bool:
+    def is_edited(each: InputFile) -> bool:
         built_at = stems.get(_stem(each.path), inf)  # by the newest binary of that name
         return each.path.exists() and each.path.stat().st_mtime > built_at + _SECONDS_OF_COPYING
 
-    return Tree(
+    return BuildTree(
         binaries=binaries,
         host_binaries=[f for f in others if f.path not in paths and _is_host_binary(f)],
         sources=[each for each in sources if not is_built(each)],
@@ -66,12 +66,12 @@ def _may_hold_kernels(path: Path) -> bool:
         return True  # reading it will say what is wrong
 
 
-def _is_host_binary(found: Found) -> bool:
+def _is_host_binary(found: InputFile) -> bool:
     """One that a failed link left empty has only its name to go by."""
     return _suffix(found) in (".so", ".o", ".a", "") or is_machine_code(found.path)
 
 
-def _suffix(found: Found) -> str:
+def _suffix(found: InputFile) -> str:
     return found.path.suffix.lower()
 
 

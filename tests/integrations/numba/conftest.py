@@ -4,7 +4,7 @@ import pytest
 from numba.cuda.core import config
 
 from regfuse.integrations import fallback
-from regfuse.integrations.numba import builder
+from regfuse.integrations.numba import optimizer
 from regfuse.search.strategies import tuner
 from tests.integrations.numba.stand_in import StandIn
 
@@ -18,6 +18,6 @@ def quiet_numba(monkeypatch):
 @pytest.fixture
 def gpu(monkeypatch, workers):
     # Starting workers is much of a build's time.
-    monkeypatch.setattr(builder, "Workers", lambda: contextlib.nullcontext(workers))
+    monkeypatch.setattr(optimizer, "Workers", lambda: contextlib.nullcontext(workers))
     monkeypatch.setitem(tuner._SHORTLIST_AT_EFFORT, "normal", 3)
     return StandIn(monkeypatch)

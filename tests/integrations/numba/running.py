@@ -1,6 +1,6 @@
 """Carries out a recorded launch on the CPU, with Numba's PTX and with regfuse's."""
 
-from regfuse.integrations.numba.compiled import CompiledKernel
+from regfuse.integrations.numba.compiled import NumbaKernel
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.targets.nvidia.rounding import pin_roundings
@@ -17,7 +17,7 @@ def is_numbas(dispatcher, launch):
 
 def agree(workers, dispatcher, decision, launch, out, *inputs):
     """Whether both leave the same in `out`. Each is run with the fusions that Numba's linker makes of it."""
-    numbas = CompiledKernel(compiled(dispatcher), launch.function)
+    numbas = NumbaKernel(compiled(dispatcher), launch.function)
     buffers = {array.ctypes.data: Buffer(array.tobytes()) for array in (out, *inputs)}
     arguments = tuple(
         buffers.get(value) or value.to_bytes(8, "little") if isinstance(value, int) else bytes(value)

@@ -10,9 +10,9 @@ from numba.cuda.core import config
 from bench.numba_jit.kernels import damped_wave, table_walk
 from regfuse import InputError
 from regfuse.integrations import RegfuseWarning
-from regfuse.integrations.numba import builder, decisions, jit, launcher
-from regfuse.integrations.numba.compiled import CompiledKernel
-from regfuse.integrations.numba.facts import LaunchFacts, facts_of
+from regfuse.integrations.numba import decisions, jit, launcher, optimizer
+from regfuse.integrations.numba.compiled import NumbaKernel
+from regfuse.integrations.numba.guards import LaunchGuard, guard_for
 from regfuse.targets.nvidia.assemblers import libraries
 from regfuse.targets.nvidia.binaries.cubin import _sections
 from tests.integrations.numba.kernels import count, double, weigh
@@ -160,20 +160,20 @@ def test_without_a_timing_fewer_registers_are_no_reason(gpu, monkeypatch):
 
 def test_facts_widen_and_are_checked_at_their_edges():
     grid, block = (10_000, 1, 1), (256, 1, 1)
-    first = facts_of(grid, block, 0, [255, 256, -4, 2**30], range(4))
+    first = guard_for(grid, block, 0, [255, 256, -4, 2**30], range(4))
     assert first.limits == ((0, 255), (1, 2**15 - 1))
-    small = facts_of((8, 1, 1), block, 0, [], [])
+    small = guard_for((8, 1, 1), block, 0, [], [])
     assert small.hold((31, 1, 1), block, 0, [0] * 4) and not small.hold((32, 1, 1), block, 0, [0] * 4)
     assert first.hold((2**22 - 1, 1, 1), block, 0, [16, 4095, 0, -(2**50)])
     assert not first.hold((2**22, 1, 1), block, 0, [16, 4095, 0, 2**50])
     assert not first.hold(grid, block, 0, [15, 256, -4, 2**30])  # it may be a shorter loop's bound
-    large = facts_of(grid, block, 0, [5000], [0])
+    large = guard_for(grid, block, 0, [5000], [0])
     assert large.hold(grid, block, 0, [2**15 - 1]) and not large.hold(grid, block, 0, [2**15])
-    assert facts_of(grid, block, 0, [256, 1, 1, 1], range(4)).covering(first).limits == (
+    assert guard_for(grid, block, 0, [256, 1, 1, 1], range(4)).covering(first).limits == (
         (0, 2**15 - 1),
         (1, 2**15 - 1),
     )
-    assert LaunchFacts().hold((2**31 - 1, 1, 1), (1, 2, 3), 9, [-1])
+    assert LaunchGuard().hold((2**31 - 1, 1, 1), (1, 2, 3), 9, [-1])
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_facts_widen_and_are_checked_at_their_edges():
     ],
 )
 def test_a_kernel_with_nothing_to_gain_is_handed_back_to_numba(gpu, monkeypatch, options, reason):
-    monkeypatch.setattr(builder, "Workers", None)
+    monkeypatch.setattr(optimizer, "Workers", None)
     kernel = jit(["void(int32[::1])"], **options)(double)
     kernel[1, 4](gpu.to_device(np.ones(4, np.int32)))
     assert is_numbas(kernel, gpu.launches[-1])
@@ -194,7 +194,7 @@ def test_a_kernel_with_nothing_to_gain_is_handed_back_to_numba(gpu, monkeypatch,
 
 
 def test_the_stack_of_a_sine_is_no_reason_to_build(gpu, monkeypatch):
-    monkeypatch.setattr(builder, "Workers", None)
+    monkeypatch.setattr(optimizer, "Workers", None)
     kernel = jit(damped_wave, lto=False)
     kernel[1, 4](*(gpu.to_device(np.ones(4, np.float32)) for _ in range(2)))
     (decision,) = decisions(kernel)
@@ -224,7 +224,7 @@ def test_the_cache_spares_a_second_search_and_survives_damage(launch_count, monk
     first = jit(count, cache=True)
     cubin = launch_count(first).function.cubin
     with monkeypatch.context() as patch:
-        patch.setattr(builder, "Workers", None)
+        patch.setattr(optimizer, "Workers", None)
         second = jit(count, cache=True)
         assert launch_count(second).function.cubin == cubin
     assert decisions(second) == decisions(first)
@@ -240,13 +240,15 @@ def test_the_cache_spares_a_second_search_and_survives_damage(launch_count, monk
 def test_a_failure_gives_one_warning_and_numbas_build(gpu, launch_count, monkeypatch, stage):
     kernel = jit(count)
     if stage == "reading":
-        monkeypatch.setattr(CompiledKernel, "integers", property(lambda _: 1 / 0))
+        monkeypatch.setattr(NumbaKernel, "integers", property(lambda _: 1 / 0))
     elif stage == "reproducing":  # another assembler than Numba's might fuse other pairs
         monkeypatch.setattr(
-            CompiledKernel, "assembler", lambda _, w: libraries.nvjitlink(w, ["-Xptxas=-O1"], True)
+            NumbaKernel, "assembler", lambda _, w: libraries.nvjitlink(w, ["-Xptxas=-O1"], True)
         )
     elif stage == "building":
-        monkeypatch.setattr(builder.Builder, "_with_grid_bound", lambda *_: ".address_size 64 not PTX")
+        monkeypatch.setattr(
+            optimizer.NumbaOptimizer, "_with_grid_bound", lambda *_: ".address_size 64 not PTX"
+        )
     else:
         gpu.refuses = lambda launch: not is_numbas(kernel, launch)
     with warnings.catch_warnings(record=True) as caught:

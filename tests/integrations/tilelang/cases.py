@@ -17,8 +17,8 @@ from tilelang.contrib import nvcc
 
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.host_build import LaunchShape
-from regfuse.integrations.tilelang import builder, disable, enable
-from regfuse.integrations.tilelang.settings import Settings
+from regfuse.integrations.tilelang import disable, enable, optimizer
+from regfuse.integrations.tilelang.settings import TileLangSettings
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.session import Session
@@ -48,7 +48,7 @@ def searches(monkeypatch, caplog, workers):
         return result
 
     monkeypatch.setattr(Session, "result", recorded)
-    monkeypatch.setattr(builder, "Workers", lambda: contextlib.nullcontext(workers))
+    monkeypatch.setattr(optimizer, "Workers", lambda: contextlib.nullcontext(workers))
     caplog.set_level(logging.INFO, "regfuse")
     yield found
     disable()
@@ -123,8 +123,10 @@ def test_a_pipelined_gemm_keeps_its_tma_and_its_register_annotations(searches, w
 def test_a_local_array_leaves_the_stack_and_the_bits_stay(
     searches, no_templates, monkeypatch, workers, compiler
 ):
-    hosts, decide = [], builder.Builder._decide
-    monkeypatch.setattr(builder.Builder, "_decide", lambda *given: hosts.append(given[-1]) or decide(*given))
+    hosts, decide = [], optimizer.TileLangOptimizer._decide
+    monkeypatch.setattr(
+        optimizer.TileLangOptimizer, "_decide", lambda *given: hosts.append(given[-1]) or decide(*given)
+    )
     enable(effort="low")
     kernel = tilelang.compile(weights(), target=HOPPER, pass_configs={"tl.cuda_compiler": compiler})
     (ours,), (host,) = searches, hosts
@@ -185,7 +187,7 @@ def test_an_array_that_only_selects_or_shared_memory_could_hold_stays(searches, 
 
 
 def test_a_failure_gives_nvccs_build_and_one_warning(no_templates, monkeypatch):
-    monkeypatch.setattr(builder, "Ptxas", lambda path, flags: Ptxas(path, [*flags, "-O1"]))
+    monkeypatch.setattr(optimizer, "Ptxas", lambda path, flags: Ptxas(path, [*flags, "-O1"]))
     enable(always=True)
     with pytest.warns(
         RegfuseWarning, match="weights_kernel unchanged: its PTX doesn't assemble to"
@@ -198,7 +200,9 @@ def test_a_failure_gives_nvccs_build_and_one_warning(no_templates, monkeypatch):
 def test_each_setting_has_its_own_place_in_the_caches(monkeypatch):
     orders = []
     monkeypatch.setattr(
-        builder.Builder, "with_nvcc", lambda *given: orders.append(given) or f"cubin {len(orders)}".encode()
+        optimizer.TileLangOptimizer,
+        "with_nvcc",
+        lambda *given: orders.append(given) or f"cubin {len(orders)}".encode(),
     )
     jitted = tilelang.jit(target=HOPPER, compile_flags=["-DCACHES"])(weights)
     tuner = AutoTuner(weights, configs=[{}])
@@ -211,7 +215,7 @@ def test_each_setting_has_its_own_place_in_the_caches(monkeypatch):
     assert (len(orders), len(keys)) == (2, 3)
     assert orders[0][0].launches == {"weights_kernel": LaunchShape(block=(128, 1, 1), shared_bytes=0)}
     task = pickle.loads(pickle.dumps(importlib.import_module("tilelang.jit")._compile_in_process))
-    assert task.args == (Settings(always=False, effort="low"),)
+    assert task.args == (TileLangSettings(always=False, effort="low"),)
     disable()
     assert "regfuse" not in nvcc.toolchain_stamp()
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tests.integrations.apart import assert_cases_pass
+from tests.integrations.subprocesses import assert_cases_pass
 
 
 def test_the_cases_pass(tmp_path):

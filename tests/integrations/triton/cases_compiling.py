@@ -10,11 +10,11 @@ from regfuse import CannotRunError, InputError
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.integrations import RegfuseWarning, acceptance
-from regfuse.integrations.triton import backend, builds, disable, enable, settings
+from regfuse.integrations.triton import backend, disable, dispatch, enable, settings
 from regfuse.integrations.triton.backend import TritonBackend
-from regfuse.integrations.triton.blueprint import Blueprint
-from regfuse.integrations.triton.dialect import Dialect
-from regfuse.integrations.triton.pool import POOL
+from regfuse.integrations.triton.compiled import TritonKernel
+from regfuse.integrations.triton.ir_translation import IrTranslator
+from regfuse.integrations.triton.worker_pool import POOL
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
@@ -107,7 +107,7 @@ def test_a_timing_serves_only_integers_of_about_its_size(gpu, searches, launches
         kernel[(200,)](FLOATS, FLOATS, steps)
         return launches[-1].cubin == b"normal"
 
-    monkeypatch.setattr(builds, "MOST_TIMINGS", 2)
+    monkeypatch.setattr(dispatch, "MOST_TIMINGS", 2)
     enable()
     kernel, gpu.first_seconds = fresh(kernels.carried_product), 0.001
     assert is_changed(20) and is_changed(60) and len(searches) == 1
@@ -116,7 +116,7 @@ def test_a_timing_serves_only_integers_of_about_its_size(gpu, searches, launches
 
 
 def test_a_kernel_that_is_always_short_gets_tritons_launcher_back(gpu, searches, monkeypatch):
-    monkeypatch.setattr(builds, "MOST_SHORT_LAUNCHES", 2)
+    monkeypatch.setattr(dispatch, "MOST_SHORT_LAUNCHES", 2)
     kernel, gpu.first_seconds = fresh(kernels.scale), 1e-6
     plain = type(scale(kernel).run)
     enable()
@@ -144,20 +144,20 @@ def test_ir_that_went_through_regfuses_llvm_compiles_to_the_same_cubin(workers):
     kernel = triton.compile(source, target=TARGET, options={"num_stages": 1})
     blueprint = blueprint_of(kernel)
     assert "wgmma" in blueprint.ir and blueprint.shared_bytes > 0
-    dialect = Dialect(workers, blueprint)
+    dialect = IrTranslator(workers, blueprint)
     build = TritonBackend(workers, blueprint).compile(dialect.for_triton(dialect.text), blueprint.arch)
     assert build.cubin == kernel.asm["cubin"]
 
 
 def blueprint_of(kernel):
     ptxas = triton.backends.nvidia.compiler.get_ptxas(TARGET.arch).path
-    return Blueprint(kernel.asm["llir"], kernel.metadata._asdict() | {settings.PTXAS_FIELD: ptxas})
+    return TritonKernel(kernel.asm["llir"], kernel.metadata._asdict() | {settings.PTXAS_FIELD: ptxas})
 
 
 @pytest.mark.parametrize("fuses", [True, False])
 def test_regfuse_knows_where_triton_may_fuse(workers, fuses):
     kernel = fresh(kernels.carried_product)[(1,)](FLOATS, FLOATS, 5, enable_fp_fusion=fuses)
-    dialect = Dialect(workers, blueprint_of(kernel))
+    dialect = IrTranslator(workers, blueprint_of(kernel))
     assert bool(Analyses(LlvmProgram(dialect.text).functions[kernel.name]).fusion_sensitive) == fuses
     assert "contract" not in dialect.for_triton(dialect.text)
 

@@ -9,7 +9,7 @@ from torch._inductor import config
 from torch._inductor.async_compile import AsyncCompile, shutdown_compile_workers
 from torch._inductor.runtime import hints
 
-from regfuse.integrations.triton import choosing, disable, enable
+from regfuse.integrations.triton import disable, enable, optimizer
 from tests.integrations.triton import stand_in
 from tests.integrations.triton.stand_in import Launched
 
@@ -87,9 +87,9 @@ def test_both_launchers_tune_once_on_the_first_call(gpu, launches, monkeypatch, 
     def tuned(blueprint, settings, benchmark):
         gpu.builds[b"tuned"] = blueprint.ir, None
         benchmark._run(b"tuned")
-        return choosing.Choice(ir=blueprint.ir, ptx="", cubin=b"tuned", summary="tuned")
+        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="", cubin=b"tuned", summary="tuned")
 
-    monkeypatch.setattr(choosing, "tuned", tuned)
+    monkeypatch.setattr(optimizer, "tuned", tuned)
     enable(tune=True)
     with config.patch(use_static_triton_launcher=is_static, strict_static_triton_launcher=is_static):
         function = torch.compile(weighted)

@@ -12,7 +12,7 @@ from examples.triton_kernel import decayed_sum
 from regfuse.integrations import RegfuseWarning
 from regfuse.integrations.replay import snapshot
 from regfuse.integrations.replay.device import visible_alone
-from regfuse.integrations.triton import choosing, disable, enable
+from regfuse.integrations.triton import disable, enable, optimizer
 from regfuse.search.strategies import tuner
 from tests.integrations.triton import kernels
 from tests.integrations.triton.kernels import Tensor, decay, fresh
@@ -32,9 +32,9 @@ def tunings(monkeypatch):
 
     def tuned(blueprint, settings, benchmark):
         benchmarks.append(benchmark)
-        return choosing.Choice(ir=blueprint.ir, ptx="tuned", cubin=b"tuned", summary="tuned")
+        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="tuned", cubin=b"tuned", summary="tuned")
 
-    monkeypatch.setattr(choosing, "tuned", tuned)
+    monkeypatch.setattr(optimizer, "tuned", tuned)
     return benchmarks
 
 

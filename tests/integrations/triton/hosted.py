@@ -6,7 +6,7 @@ import pytest
 
 import regfuse.integrations.triton as integration
 from regfuse.integrations import RegfuseWarning, acceptance, fallback
-from regfuse.integrations.triton import choosing
+from regfuse.integrations.triton import optimizer
 from tests.integrations.triton import stand_in
 
 
@@ -35,8 +35,8 @@ def searches(gpu, monkeypatch):
 
     def tuned(blueprint, settings, benchmark):
         efforts.append(settings.effort)
-        return choosing.Choice(ir=blueprint.ir, ptx="", cubin=settings.effort.encode(), summary="tuned")
+        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="", cubin=settings.effort.encode(), summary="tuned")
 
-    monkeypatch.setattr(choosing, "tuned", tuned)
+    monkeypatch.setattr(optimizer, "tuned", tuned)
     monkeypatch.setattr(acceptance.HostKernel, "why_not_to_try", None)
     return efforts

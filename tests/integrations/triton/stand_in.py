@@ -11,7 +11,7 @@ from triton.backends.compiler import GPUTarget
 
 from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.integrations.triton.backend import TritonBackend
-from regfuse.integrations.triton.pool import POOL
+from regfuse.integrations.triton.worker_pool import POOL
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.emulator.runner import run_on_cpu

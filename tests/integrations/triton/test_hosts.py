@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers.examples import ROOT
-from tests.integrations.apart import assert_cases_pass
+from tests.integrations.subprocesses import assert_cases_pass
 
 HERE = Path(__file__).parent
 

@@ -8,8 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app, files
-from regfuse.comparison.measuring import Counterpart, measure
+from regfuse.cli import files
+from regfuse.cli.main import app
+from regfuse.comparison.figures.sources import Counterpart, measure
 from regfuse.formats import spirv
 from regfuse.formats.llvm.format import LLVM
 from regfuse.formats.llvm.tools import llvm_tools

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regfuse.cli import arguments
-from regfuse.comparison import saved
-from regfuse.comparison.measuring import Counterpart, measure
+from regfuse.comparison.figures import saved_reports
+from regfuse.comparison.figures.sources import Counterpart, measure
 from regfuse.formats import spirv
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.formats.llvm.tools import llvm_tools
@@ -123,7 +123,7 @@ def test_tuning_files(tmp_path):
 
 def test_saved_reports():
     sample = json.dumps(REPORT, indent=1).encode()
-    assert fuzz(lambda data: saved.modules_of(saved.parsed(data), "report"), sample, 200)
+    assert fuzz(lambda data: saved_reports.modules_of(saved_reports.parsed(data), "report"), sample, 200)
 
 
 def test_ptx(workers):

@@ -8,7 +8,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-from regfuse.search.batch.lanes import Lanes
+from regfuse.search.batch.process_pool import ProcessPool
 from regfuse.search.inputs import Input, Source, read_input
 from regfuse.support.cores import limited_to, usable_cores
 from regfuse.support.errors import CannotRunError, InputError, RegfuseError, as_user_error
@@ -21,7 +21,7 @@ _MOST_SUBMITTED = 1024  # each holds its input in memory
 
 
 @dataclass(frozen=True)
-class Task(Generic[Returned]):
+class FileTask(Generic[Returned]):
     """`work` must pickle, and touch none of the user's files: an executor may run it on another machine."""
 
     source: Source
@@ -36,7 +36,7 @@ class Task(Generic[Returned]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Runner:
+class BatchRunner:
     jobs: int | None = None
     executor: Executor | None = None
     progress: FileProgress | None = None
@@ -50,7 +50,7 @@ class Runner:
             raise InputError("this is not an executor", "Give a concurrent.futures.Executor.")
 
     def run(
-        self, tasks: Sequence[Task[Returned]], receive: Callable[[int, Returned | RegfuseError], None]
+        self, tasks: Sequence[FileTask[Returned]], receive: Callable[[int, Returned | RegfuseError], None]
     ) -> None:
         """`receive` gets each task's number and outcome as it ends, in the calling thread."""
         report, waiting = self.progress or (lambda *_: None), list(enumerate(tasks))[::-1]
@@ -73,16 +73,16 @@ class Runner:
                     future.cancel()
 
     @contextmanager
-    def _submitter(self, count: int) -> Iterator[Callable[[Task[Returned]], Future[Returned]]]:
+    def _submitter(self, count: int) -> Iterator[Callable[[FileTask[Returned]], Future[Returned]]]:
         with ExitStack() as stack:
             if self.executor:
                 yield partial(_send, self.executor, stack.enter_context(Workers()))
             else:
                 lanes = max(1, min(self.jobs or usable_cores(), count))
-                yield stack.enter_context(Lanes(lanes, max(1, usable_cores() // lanes))).submit
+                yield stack.enter_context(ProcessPool(lanes, max(1, usable_cores() // lanes))).submit
 
 
-def _send(executor: Executor, workers: Workers, task: Task[Returned]) -> Future[Returned]:
+def _send(executor: Executor, workers: Workers, task: FileTask[Returned]) -> Future[Returned]:
     """Files are read here, and nvcc runs here, where the headers are."""
     try:
         return executor.submit(_run_alone, replace(task, source=read_input(workers, task.source, task.arch)))
@@ -92,7 +92,7 @@ def _send(executor: Executor, workers: Workers, task: Task[Returned]) -> Future[
         return failed
 
 
-def _run_alone(task: Task[Returned]) -> Returned:
+def _run_alone(task: FileTask[Returned]) -> Returned:
     """An executor gives each task one core's worth, and must be left with no process of ours."""
     with limited_to(1), Workers() as workers:
         return task(workers)

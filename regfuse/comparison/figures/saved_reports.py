@@ -7,7 +7,7 @@ are ignored.
 from collections.abc import Mapping
 from typing import Any
 
-from regfuse.comparison.model import Measured, Module
+from regfuse.comparison.model import MeasuredKernel, MeasuredModule
 from regfuse.search.report import AMD_FIGURE_NAMES, FIGURE_NAMES, SCHEMA
 from regfuse.search.results import Figures
 from regfuse.support.errors import InputError
@@ -25,7 +25,7 @@ def parsed(data: bytes) -> object:
     return parse_json(data, _SAVE_ONE)
 
 
-def modules_of(report: object, origin: str) -> list[Module]:
+def modules_of(report: object, origin: str) -> list[MeasuredModule]:
     if _field(report, "schema", int) > SCHEMA:
         raise InputError("a later release of regfuse wrote this report", "Upgrade regfuse.")
     is_comparison = _field(report, "kind", str | None) == "compare"
@@ -35,10 +35,10 @@ def modules_of(report: object, origin: str) -> list[Module]:
     return modules
 
 
-def _module(file: object, is_comparison: bool, origin: str) -> Module:
+def _module(file: object, is_comparison: bool, origin: str) -> MeasuredModule:
     name = _field(file, "input", str | None)
     if error := _field(file, "error", str | None):
-        return Module.of_failure(name, InputError(f"the report holds an error: {error}", file=origin))
+        return MeasuredModule.of_failure(name, InputError(f"the report holds an error: {error}", file=origin))
     kernels, unmeasured = [], {}
     for kernel in _field(file, "kernels", list):
         if _field(kernel, "estimated", bool | None):
@@ -50,8 +50,10 @@ def _module(file: object, is_comparison: bool, origin: str) -> Module:
     for kernel in kernels:
         if _field(_field(kernel, "after", Mapping), "registers", int | None) is None and not _unknown(kernel):
             cause = f"no back end measured {_field(kernel, 'name', str)}"
-            return Module.of_failure(name, InputError(cause, "Save the report where there is one.", origin))
-    return Module(
+            return MeasuredModule.of_failure(
+                name, InputError(cause, "Save the report where there is one.", origin)
+            )
+    return MeasuredModule(
         input=name,
         kernels=tuple(_measured(kernel, file) for kernel in kernels),
         unmeasured=unmeasured,
@@ -61,7 +63,7 @@ def _module(file: object, is_comparison: bool, origin: str) -> Module:
     )
 
 
-def _measured(kernel: object, file: object) -> Measured:
+def _measured(kernel: object, file: object) -> MeasuredKernel:
     after = _field(kernel, "after", Mapping)
     figures = {
         name: 0
@@ -73,7 +75,7 @@ def _measured(kernel: object, file: object) -> Measured:
     threads = _field(kernel, "block_threads", int | None) or None
     is_assumed = bool(_field(kernel, "block_assumed", bool | None))
     shared = (_field(holder, "dynamic_shared_bytes", int | None) for holder in (kernel, file))
-    return Measured(
+    return MeasuredKernel(
         name=_field(kernel, "name", str),
         input=_field(file, "input", str | None),
         figures=Figures(**figures, limited_by=(), barriers=_field(kernel, "barriers", int | None)),

@@ -17,7 +17,7 @@ _CLASSES = (2**8 - 1, 2**15 - 1, 2**23 - 1, 2**30 - 1)
 
 
 @dataclass(frozen=True)
-class Call:
+class NumbaLaunch:
     device: Any
     stream: Any
     grid: Dimensions
@@ -27,7 +27,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LaunchFacts:
+class LaunchGuard:
     """By default, nothing."""
 
     block: Dimensions | None = None
@@ -53,11 +53,11 @@ class LaunchFacts:
                 return False
         return True
 
-    def covering(self, earlier: "LaunchFacts") -> "LaunchFacts":
+    def covering(self, earlier: "LaunchGuard") -> "LaunchGuard":
         """With sizes no tighter than the earlier ones, so that sizes that vary soon stop causing builds."""
         before = dict(earlier.limits)
         is_grid_known = self.most_blocks is not None and earlier.most_blocks is not None
-        return LaunchFacts(
+        return LaunchGuard(
             block=self.block,
             most_shared_bytes=self.most_shared_bytes,
             most_blocks=self.most_blocks if is_grid_known else None,
@@ -67,14 +67,14 @@ class LaunchFacts:
         )
 
 
-def facts_of(
+def guard_for(
     grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any], integers: Sequence[int]
-) -> LaunchFacts:
+) -> LaunchGuard:
     """`integers` has the positions of the sizes, strides and other integers that the kernel reads."""
     numbers = _numbers(values, integers)
     classes = zip(integers, map(_class_of, numbers), strict=True)
     most_blocks = _CLASSES[-1] // block[0]
-    return LaunchFacts(
+    return LaunchGuard(
         block=block,
         most_shared_bytes=shared_bytes,
         most_blocks=most_blocks if grid[0] <= most_blocks else None,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from regfuse.integrations.replay import CannotTimeError
 from regfuse.integrations.replay.device import visible_alone
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.integrations.replay.snapshot import AliasingInvocation, Snapshot
 from regfuse.runtime.benchmark import Samples
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
@@ -18,7 +18,7 @@ _LEAST_ROUNDS, _SECONDS_OF_ROUNDS = 5, 0.05
 _TIMEOUT_SECONDS, _PATIENT_TIMEOUT_SECONDS = 2.0, 60.0  # a kernel that waits for another never ends here
 
 
-class Replay(CudaBenchmark):
+class ReplayBenchmark(CudaBenchmark):
     def __init__(self, workers: Workers, snapshot: Snapshot, turn: Turn) -> None:
         super().__init__(workers, snapshot, ())
         self._turn = turn
@@ -46,11 +46,11 @@ class Replay(CudaBenchmark):
 @contextmanager
 def replaying(
     call: AliasingInvocation, device: int, turn: Turn = nullcontext, is_patient: bool = False
-) -> Iterator[Replay]:
+) -> Iterator[ReplayBenchmark]:
     """The worker ends with the block, so that the user's program gets its GPU memory back."""
     timeout = _PATIENT_TIMEOUT_SECONDS if is_patient else _TIMEOUT_SECONDS
     with _WorkersWith({"CUDA_VISIBLE_DEVICES": visible_alone(device)}) as workers:
-        yield Replay(workers, Snapshot(kernel=call.kernel, timeout=timeout, call=call), turn)
+        yield ReplayBenchmark(workers, Snapshot(kernel=call.kernel, timeout=timeout, call=call), turn)
 
 
 class _WorkersWith(Workers):

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from regfuse.integrations.replay import CannotTimeError
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.integrations.selection import choose_by_time
 from regfuse.integrations.triton.backend import TritonBackend
-from regfuse.integrations.triton.blueprint import Blueprint
-from regfuse.integrations.triton.dialect import Dialect
-from regfuse.integrations.triton.pool import POOL
-from regfuse.integrations.triton.settings import Settings
+from regfuse.integrations.triton.compiled import TritonKernel
+from regfuse.integrations.triton.ir_translation import IrTranslator
+from regfuse.integrations.triton.settings import TritonSettings
+from regfuse.integrations.triton.worker_pool import POOL
 from regfuse.runtime.benchmark import Benchmark
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.search.inputs import Input
@@ -24,20 +24,20 @@ _PASSES = [name for name in FAMILIES if name != "arrays"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
+class ChosenBuild:
     ir: str  # for Triton's LLVM
     ptx: str
     cubin: bytes
     summary: str
 
     @staticmethod
-    def unchanged(blueprint: Blueprint, reason: str) -> "Choice":
-        return Choice(
+    def unchanged(blueprint: TritonKernel, reason: str) -> "ChosenBuild":
+        return ChosenBuild(
             ir=blueprint.ir, ptx=blueprint.ptx, cubin=blueprint.cubin, summary=f"unchanged: {reason}"
         )
 
 
-def tuned(blueprint: Blueprint, settings: Settings, benchmark: Benchmark) -> Choice:
+def tuned(blueprint: TritonKernel, settings: TritonSettings, benchmark: Benchmark) -> ChosenBuild:
     with POOL.borrowed() as workers:
         search = _Search(workers, blueprint, settings.effort)
         # For Blackwell, ptxas 12.9 doesn't give the same bytes twice.
@@ -51,11 +51,11 @@ def tuned(blueprint: Blueprint, settings: Settings, benchmark: Benchmark) -> Cho
 class _Search:
     """Also the job's back end, since candidates reach Triton through the dialect."""
 
-    def __init__(self, workers: Workers, blueprint: Blueprint, effort: str) -> None:
+    def __init__(self, workers: Workers, blueprint: TritonKernel, effort: str) -> None:
         self._blueprint = blueprint
         self._backend = TritonBackend(workers, blueprint)
         self.description = self._backend.description
-        self._dialect = Dialect(workers, blueprint)
+        self._dialect = IrTranslator(workers, blueprint)
         options = checked_options(
             arch=blueprint.arch,
             block=blueprint.threads,
@@ -70,18 +70,20 @@ class _Search:
     def compile(self, ir: str, arch: str) -> Build:
         return self._backend.compile(self._in_dialect(ir), arch)
 
-    def for_triton(self, result: Optimized, speedup: float | None) -> Choice:
+    def for_triton(self, result: Optimized, speedup: float | None) -> ChosenBuild:
         (report,) = result.kernels
         before, after = report.before, report.after
         assert before and after and result.ptx and result.cubin and isinstance(result.ir, str)
         if not speedup:
-            return Choice.unchanged(self._blueprint, report.remarks[0])
+            return ChosenBuild.unchanged(self._blueprint, report.remarks[0])
         summary = (
             f"{', '.join(report.applied)}: {before.registers} to {after.registers} registers, "
             f"{before.spill_bytes} to {after.spill_bytes} bytes spilled, "
             f"occupancy {before.occupancy:.0%} to {after.occupancy:.0%}, {speedup:.2f}x"
         )
-        return Choice(ir=self._in_dialect(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary)
+        return ChosenBuild(
+            ir=self._in_dialect(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary
+        )
 
     def _in_dialect(self, ir: str) -> str:
         return self._blueprint.ir if ir == self._untouched else self._dialect.for_triton(ir)

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import regfuse
-from regfuse.search.batch import running
-from regfuse.search.batch.running import Runner, Task
+from regfuse.search.batch import runner as running
+from regfuse.search.batch.runner import BatchRunner, FileTask
 from regfuse.support.cores import limited_to
 from tests.helpers.examples import IR, deck_kernel, module
 from tests.search.batch import work
@@ -18,7 +18,7 @@ from tests.search.batch import work
 
 def outcomes(runner, *orders):
     received = {}
-    runner.run([Task(order, None, work.obey) for order in orders], received.__setitem__)
+    runner.run([FileTask(order, None, work.obey) for order in orders], received.__setitem__)
     return [received[number] for number in range(len(orders))]
 
 
@@ -26,7 +26,7 @@ def test_a_crash_or_a_bug_costs_only_its_file(monkeypatch):
     monkeypatch.delenv("REGFUSE_TRACEBACK", raising=False)
     counts = []
     with limited_to(6):
-        runner = Runner(jobs=2, progress=lambda *count: counts.append(count))
+        runner = BatchRunner(jobs=2, progress=lambda *count: counts.append(count))
         crashed, first, buggy, second = outcomes(runner, b"crash", b"3", b"0", b"4")
     assert "ended by signal 9" in str(crashed)
     assert "internal error (ZeroDivisionError" in str(buggy)
@@ -37,8 +37,8 @@ def test_a_crash_or_a_bug_costs_only_its_file(monkeypatch):
 def test_an_executor_gets_a_bounded_queue_and_one_core_a_task(monkeypatch):
     monkeypatch.setattr(running, "_MOST_SUBMITTED", 2)
     with ThreadPoolExecutor(2) as executor:
-        assert outcomes(Runner(executor=executor), b"1", b"2", b"3") == [(12, 1), (6, 1), (4, 1)]
-    assert "cannot schedule" in str(outcomes(Runner(executor=executor), b"1")[0])
+        assert outcomes(BatchRunner(executor=executor), b"1", b"2", b"3") == [(12, 1), (6, 1), (4, 1)]
+    assert "cannot schedule" in str(outcomes(BatchRunner(executor=executor), b"1")[0])
 
 
 def eventually(holds):
@@ -65,7 +65,7 @@ def test_an_interrupt_leaves_no_process_and_no_file(tmp_path):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with ThreadPoolExecutor(1) as meanwhile, pytest.raises(KeyboardInterrupt):
         meanwhile.submit(interrupt_once_started)
-        Runner(jobs=1).run([Task(bytes(note), None, work.start_a_compiler_and_hang)] * 2, print)
+        BatchRunner(jobs=1).run([FileTask(bytes(note), None, work.start_a_compiler_and_hang)] * 2, print)
     signal.signal(signal.SIGINT, previous)
     lane, compiler, scratch = note.read_text().split()
     assert (is_running(int(lane)), Path(scratch).exists()) == (False, False)

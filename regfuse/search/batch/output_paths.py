@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regfuse.formats.registry import SUFFIXES, format_of
-from regfuse.search.batch.finding import OUTPUT_MARK, SOURCE_SUFFIXES, Found, paths_under
+from regfuse.search.batch.input_files import OUTPUT_MARK, SOURCE_SUFFIXES, InputFile, paths_under
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.reading import as_utf8
@@ -15,11 +15,11 @@ _BESIDE = ".opt"
 _SNIFFED_BYTES = 1 << 16  # assembly text may open with a long licence
 
 
-def is_earlier_output(found: Found) -> bool:
+def is_earlier_output(found: InputFile) -> bool:
     return found.folder is not None and Path(found.path.stem).suffix == _BESIDE
 
 
-def destinations(inputs: Sequence[Found], output: str | os.PathLike[str] | None) -> list[Path]:
+def destinations(inputs: Sequence[InputFile], output: str | os.PathLike[str] | None) -> list[Path]:
     """Beside each input, or under `output`. For one named file, `output` may be the file to write."""
     if output is None:
         return _checked(inputs, _beside([found.path for found in inputs]))
@@ -32,7 +32,7 @@ def is_folder(output: str | os.PathLike[str]) -> bool:
     return Path(output).is_dir() or os.fspath(output).endswith(("/", os.sep))
 
 
-def in_folder(inputs: Sequence[Found], folder: Path) -> list[Path]:
+def in_folder(inputs: Sequence[InputFile], folder: Path) -> list[Path]:
     """Creates the folder, once it is known to serve."""
     if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in (*SUFFIXES, ".cubin")):
         raise InputError("several inputs can't be written to one file", "Give -o a folder.", str(folder))
@@ -70,7 +70,7 @@ def _beside(sources: list[Path]) -> list[Path]:
     ]
 
 
-def _checked(inputs: Sequence[Found], paths: list[Path]) -> list[Path]:
+def _checked(inputs: Sequence[InputFile], paths: list[Path]) -> list[Path]:
     writers = Counter(map(os.path.realpath, paths))
     sources = {os.path.realpath(found.path) for found in inputs}
     for path in paths:

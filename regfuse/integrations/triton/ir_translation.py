@@ -7,7 +7,7 @@ Triton gets back its own intrinsics and attributes, whichever those are.
 import re
 
 from regfuse.formats.llvm.tools import llvm_tools
-from regfuse.integrations.triton.blueprint import Blueprint
+from regfuse.integrations.triton.compiled import TritonKernel
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 
@@ -19,8 +19,8 @@ _FUSABLE = re.compile(r"^(  %\S+ = f(?:mul|add|sub)\b)(?! fast)", re.MULTILINE)
 _FUSING = re.compile(r"^(  %\S+ = f(?:mul|add|sub)(?: \w+)*?) contract\b", re.MULTILINE)
 
 
-class Dialect:
-    def __init__(self, workers: Workers, blueprint: Blueprint) -> None:
+class IrTranslator:
+    def __init__(self, workers: Workers, blueprint: TritonKernel) -> None:
         # Triton has its back end fuse multiplies and adds by an option, of which the IR says nothing.
         self._fuses = bool(blueprint.metadata["enable_fp_fusion"])
         ir = _FUSABLE.sub(r"\1 contract", blueprint.ir) if self._fuses else blueprint.ir

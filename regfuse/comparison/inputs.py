@@ -6,8 +6,8 @@ from functools import partial
 from math import prod
 from pathlib import Path
 
-from regfuse.comparison import saved
-from regfuse.comparison.built import (
+from regfuse.comparison.figures import saved_reports
+from regfuse.comparison.figures.binaries import (
     NO_DEVICE_CODE,
     is_wanted,
     linked_names,
@@ -15,10 +15,10 @@ from regfuse.comparison.built import (
     measure_log,
     without_relocatable,
 )
-from regfuse.comparison.judging import at_launch
-from regfuse.comparison.model import Comparison, Module
+from regfuse.comparison.model import Comparison, MeasuredModule
+from regfuse.comparison.regressions import at_launch
 from regfuse.search.batch.build_trees import UNLINKED_SUFFIXES, tree_of
-from regfuse.search.batch.finding import SOURCE_SUFFIXES, nothing_in
+from regfuse.search.batch.input_files import SOURCE_SUFFIXES, nothing_in
 from regfuse.search.inputs import Source, blaming, is_cuda, is_machine_code, path_of, read_plain
 from regfuse.search.options import Options
 from regfuse.search.report import Report
@@ -34,61 +34,61 @@ _STALE = InputError("this source is newer than the binary beside it", "Build tha
 
 
 @dataclass(frozen=True)
-class Unbuilt:
+class PendingSource:
     input: str | None
     source: Source
 
 
 @dataclass(frozen=True)
-class Side:
+class BuildInputs:
     names: list[str | None]  # of each file; in a folder, from there
-    files: list[Module | Unbuilt]
+    files: list[MeasuredModule | PendingSource]
     is_whole_build: bool  # a folder, or a report of several files
 
 
-def side_of(source: Source, options: Options, jobs: int) -> Side:
+def read_build(source: Source, options: Options, jobs: int) -> BuildInputs:
     if (path := path_of(source)) and path.is_dir():
         files = _in_folder(source, path, options, jobs)
-        return Side(list(files), _for_arch(list(files.values()), options), is_whole_build=True)
+        return BuildInputs(list(files), _for_arch(list(files.values()), options), is_whole_build=True)
     modules = _for_arch(_in_file(source, path, options), options)
-    return Side([each.input for each in modules], modules, is_whole_build=len(modules) > 1)
+    return BuildInputs([each.input for each in modules], modules, is_whole_build=len(modules) > 1)
 
 
-def _in_file(source: Source, path: Path | None, options: Options) -> list[Module | Unbuilt]:
+def _in_file(source: Source, path: Path | None, options: Options) -> list[MeasuredModule | PendingSource]:
     if isinstance(source, Report | Comparison | Mapping):
         return _saved(source if isinstance(source, Mapping) else source.to_json(), "the report", options)
     if is_cuda(source):
-        return [Unbuilt(str(path) if path else None, source)]
+        return [PendingSource(str(path) if path else None, source)]
     if path and is_machine_code(path):  # by its path, since a library may be of any size
         return [_linked(_binary(str(path), path, options))]
     given = read_plain(source)  # once, for it may be a pipe
     suffix = path.suffix.lower() if path else ""
     if is_binary(given.data):
         return [_linked(_binary(given.name, given.data, options))]
-    if saved.is_json(given.data) or suffix == ".json":
+    if saved_reports.is_json(given.data) or suffix == ".json":
         with blaming(given.name):
-            return _saved(saved.parsed(given.data), given.name or "the report", options)
+            return _saved(saved_reports.parsed(given.data), given.name or "the report", options)
     if is_log(given.data) or suffix == ".log":
         return [_attempt(given.name, partial(measure_log, given.name, given.data, options), _NO_REPORT)]
-    return [Unbuilt(given.name, given)]
+    return [PendingSource(given.name, given)]
 
 
-def _saved(report: object, origin: str, options: Options) -> list[Module | Unbuilt]:
+def _saved(report: object, origin: str, options: Options) -> list[MeasuredModule | PendingSource]:
     size = prod(options.block) if options.block else None
     return [
         replace(module, kernels=tuple(at_launch(k, size, options.shared_bytes) for k in module.kernels))
-        for module in saved.modules_of(report, origin)
+        for module in saved_reports.modules_of(report, origin)
     ]
 
 
 def _in_folder(
     source: Source, folder: Path, options: Options, jobs: int
-) -> dict[str | None, Module | Unbuilt]:
+) -> dict[str | None, MeasuredModule | PendingSource]:
     tree = tree_of(source)
 
-    def log(path: Path) -> Module:
+    def log(path: Path) -> MeasuredModule:
         text = as_utf8(read_file(path))
-        return measure_log(str(path), text, options) if is_log(text) else Module(input=str(path))
+        return measure_log(str(path), text, options) if is_log(text) else MeasuredModule(input=str(path))
 
     with threads(jobs) as pool:
         futures = {f.path: pool.submit(_binary, str(f.path), f.path, options) for f in tree.binaries}
@@ -105,17 +105,19 @@ def _in_folder(
     if not tree.sources and not any(module.kernels or module.error for module in built.values()):
         raise nothing_in(folder, (*SOURCE_SUFFIXES, "binaries with CUDA kernels", "logs of `ptxas -v`"))
     linked = linked_names(kernel for module in built.values() for kernel in module.kernels)
-    files: dict[Path, Module | Unbuilt] = {
+    files: dict[Path, MeasuredModule | PendingSource] = {
         path: replace(module, kernels=tuple(without_relocatable(module.kernels, linked)))
         for path, module in built.items()
     }
-    files |= {each.path: Module.of_failure(str(each.path), _STALE) for each in tree.edited}
-    files |= {each.path: Module.of_no_kernel(str(each.path), NO_DEVICE_CODE) for each in tree.host_binaries}
-    files |= {each.path: Unbuilt(str(each.path), each.source) for each in tree.sources}
+    files |= {each.path: MeasuredModule.of_failure(str(each.path), _STALE) for each in tree.edited}
+    files |= {
+        each.path: MeasuredModule.of_no_kernel(str(each.path), NO_DEVICE_CODE) for each in tree.host_binaries
+    }
+    files |= {each.path: PendingSource(str(each.path), each.source) for each in tree.sources}
     return {str(path.relative_to(folder)): files[path] for path in sorted(files)}
 
 
-def _binary(name: str | None, binary: Path | bytes, options: Options) -> Module:
+def _binary(name: str | None, binary: Path | bytes, options: Options) -> MeasuredModule:
     return _attempt(name, partial(measure_binary, name, binary, options), NO_DEVICE_CODE)
 
 
@@ -125,29 +127,35 @@ def _went_into(unlinked: Path, kernels: set[str]) -> bool:
     return bool(kernels) and (b"__device_stub" not in data or any(name.encode() in data for name in kernels))
 
 
-def _linked(module: Module) -> Module:
+def _linked(module: MeasuredModule) -> MeasuredModule:
     """For a file that no program of its side can have been linked from."""
     return module.as_failure() if module.has_link_time_ir else module
 
 
-def _attempt(name: str | None, measure: Callable[[], Module], if_empty: RegfuseError) -> Module:
+def _attempt(
+    name: str | None, measure: Callable[[], MeasuredModule], if_empty: RegfuseError
+) -> MeasuredModule:
     try:
         module = measure()
     except Exception as error:
-        return Module.of_failure(name, as_user_error(error))
-    return module if module.kernels or module.no_kernel else Module.of_no_kernel(name, if_empty)
+        return MeasuredModule.of_failure(name, as_user_error(error))
+    return module if module.kernels or module.no_kernel else MeasuredModule.of_no_kernel(name, if_empty)
 
 
-def _for_arch(files: list[Module | Unbuilt], options: Options) -> list[Module | Unbuilt]:
+def _for_arch(
+    files: list[MeasuredModule | PendingSource], options: Options
+) -> list[MeasuredModule | PendingSource]:
     """`--arch` says what to build a source for, and picks among what is built."""
-    archs = {k.arch for each in files if isinstance(each, Module) for k in each.kernels if k.is_as_built}
+    archs = {
+        k.arch for each in files if isinstance(each, MeasuredModule) for k in each.kernels if k.is_as_built
+    }
     if archs and not any(is_wanted(arch, options) for arch in archs):
         raise InputError(f"nothing was built for {options.arch}", f"Choose one of {listed(sorted(archs))}.")
     return [
         replace(
             each, kernels=tuple(k for k in each.kernels if not k.is_as_built or is_wanted(k.arch, options))
         )
-        if isinstance(each, Module)
+        if isinstance(each, MeasuredModule)
         else each
         for each in files
     ]

@@ -9,9 +9,9 @@ from itertools import combinations, islice, product
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from regfuse.comparison.model import Measured
+from regfuse.comparison.model import MeasuredKernel
 from regfuse.formats.demangling import DemangledName
-from regfuse.search.batch.finding import SOURCE_SUFFIXES
+from regfuse.search.batch.input_files import SOURCE_SUFFIXES
 from regfuse.targets.nvidia.architectures import base_arch
 
 Item = TypeVar("Item")
@@ -21,10 +21,10 @@ _MOST_PLACINGS = 500  # of the old template's parameters among the new one's
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class KernelInFile:
     """Known by identity: two files may hold equal kernels."""
 
-    kernel: Measured
+    kernel: MeasuredKernel
     signature: DemangledName
     file: int  # the same for two files that go together
 
@@ -34,11 +34,13 @@ class Placed:
         return (self.signature, self.kernel.identity) if self.kernel.is_as_built else self
 
 
-Rule = Callable[[Sequence[Placed], Sequence[Placed]], Iterable[tuple[Placed, Placed]]]  # old, and new
+Rule = Callable[
+    [Sequence[KernelInFile], Sequence[KernelInFile]], Iterable[tuple[KernelInFile, KernelInFile]]
+]  # old, and new
 _Arch = Callable[[str], Hashable]  # equal for the architectures that go together
 
 
-def pair_files(old: Sequence[str | None], new: Sequence[str | None]) -> dict[int, int]:
+def match_files(old: Sequence[str | None], new: Sequence[str | None]) -> dict[int, int]:
     """The old position for each new one. Paths are matched from their ends, as a report keeps its folder."""
     if len(old) == len(new) == 1:
         return {0: 0}
@@ -52,11 +54,15 @@ def pair_files(old: Sequence[str | None], new: Sequence[str | None]) -> dict[int
     return pairs
 
 
-def pair_kernels(old: Sequence[Placed], new: Sequence[Placed]) -> dict[Placed, Placed]:
+def match_kernels(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> dict[KernelInFile, KernelInFile]:
     """The old kernel for each new one that has one. Several new ones may come of one old one."""
-    pairs: dict[Placed, Placed] = {}
+    pairs: dict[KernelInFile, KernelInFile] = {}
 
-    def apply(rules: Iterable[Rule], olds: Sequence[Placed], news: Sequence[Placed], arch: _Arch) -> None:
+    def apply(
+        rules: Iterable[Rule], olds: Sequence[KernelInFile], news: Sequence[KernelInFile], arch: _Arch
+    ) -> None:
         for place, rule in product((_own_file, _any_file), rules):
             taken = set(pairs.values())
             left = [each for each in olds if each not in taken], [each for each in news if each not in pairs]
@@ -77,51 +83,63 @@ def pair_kernels(old: Sequence[Placed], new: Sequence[Placed]) -> dict[Placed, P
     return pairs
 
 
-def _own_file(each: Placed) -> Hashable:
+def _own_file(each: KernelInFile) -> Hashable:
     return each.file
 
 
-def _any_file(each: Placed) -> Hashable:
+def _any_file(each: KernelInFile) -> Hashable:
     """Nearly every shader is called main, which says nothing."""
     return each.file if each.kernel.name == "main" else None
 
 
-def _family(place: Callable[[Placed], Hashable], arch: _Arch, each: Placed) -> Hashable:
+def _family(place: Callable[[KernelInFile], Hashable], arch: _Arch, each: KernelInFile) -> Hashable:
     return place(each), arch(each.kernel.arch), each.signature.name
 
 
-def _same_symbol(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _same_symbol(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     return _one_each(old, new, lambda each: each.kernel.name)
 
 
-def _unchanged(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _unchanged(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     for olds, news in _grouped(old, new, lambda each: (each.signature, each.kernel.identity)):
         yield from zip(olds, news, strict=False)
 
 
-def _same_signature(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _same_signature(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     """Static kernels of several sources may share one. A linked file has them in the order of its objects."""
     for olds, news in _grouped(old, new, lambda each: each.signature):
         yield from zip(olds, news, strict=False)
 
 
-def _further_copies(old: Sequence[Placed], new: Sequence[Placed], arch: _Arch) -> dict[Placed, Placed]:
+def _further_copies(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile], arch: _Arch
+) -> dict[KernelInFile, KernelInFile]:
     """A header's kernel is built once for each source that uses it, and there may be more of those now."""
-    pairs: dict[Placed, Placed] = {}
+    pairs: dict[KernelInFile, KernelInFile] = {}
     for olds, news in _grouped(old, new, lambda each: (arch(each.kernel.arch), each.signature)):
         equal = {each.kernel.identity: each for each in olds}
         pairs |= {each: equal.get(each.kernel.identity, olds[0]) for each in news if each.kernel.is_as_built}
     return pairs
 
 
-def _other_parameters(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _other_parameters(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     return _one_each(old, new, _arguments)
 
 
-def _other_template(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _other_template(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     """`k<128>` became `k<128, true>` and `k<128, false>`, or `k<float, 128>`; or the other way round."""
     counts = [sorted({len(each.signature.arguments) for each in side}) for side in (old, new)]
-    taken: set[Placed] = set()
+    taken: set[KernelInFile] = set()
     for before, after in sorted(product(*counts), key=lambda pair: abs(pair[0] - pair[1])):
         olds = [each for each in old if len(each.signature.arguments) == before and each not in taken]
         news = [each for each in new if len(each.signature.arguments) == after and each not in taken]
@@ -133,9 +151,9 @@ def _other_template(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tu
 
 
 def _by_placing(
-    old: Sequence[Placed], new: Sequence[Placed], placing: tuple[int, ...]
-) -> list[tuple[Placed, Placed]]:
-    def shared_arguments(each: Placed) -> Hashable:
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile], placing: tuple[int, ...]
+) -> list[tuple[KernelInFile, KernelInFile]]:
+    def shared_arguments(each: KernelInFile) -> Hashable:
         arguments = _arguments(each)
         return arguments if len(arguments) == len(placing) else tuple(arguments[n] for n in placing)
 
@@ -150,13 +168,15 @@ def _by_placing(
     return pairs
 
 
-def _only_one_left(old: Sequence[Placed], new: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+def _only_one_left(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     return _one_each(old, new, lambda each: None)
 
 
 def _one_each(
-    old: Sequence[Placed], new: Sequence[Placed], key: Callable[[Placed], Hashable]
-) -> Iterator[tuple[Placed, Placed]]:
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile], key: Callable[[KernelInFile], Hashable]
+) -> Iterator[tuple[KernelInFile, KernelInFile]]:
     """Where the key leaves no doubt. Copies count as one."""
     for olds, news in _grouped(old, new, key):
         kinds = [{each.build for each in side} for side in (olds, news)]
@@ -164,21 +184,21 @@ def _one_each(
             yield from ((olds[min(n, len(olds) - 1)], each) for n, each in enumerate(news))
 
 
-def _arguments(each: Placed) -> tuple[str, ...]:
+def _arguments(each: KernelInFile) -> tuple[str, ...]:
     """A number is the same in any type."""
     return tuple(re.sub(r"^(?:\(.*\))?(-?\d+)[ul]*$", r"\1", text) for text in each.signature.arguments)
 
 
-def _cost(each: Placed) -> tuple[float, ...]:
+def _cost(each: KernelInFile) -> tuple[float, ...]:
     figures = each.kernel.figures
     return figures.stack_bytes, figures.spill_bytes, -figures.occupancy, figures.registers
 
 
 def _grouped(
-    old: Iterable[Placed], new: Iterable[Placed], key: Callable[[Placed], Hashable]
-) -> list[tuple[list[Placed], list[Placed]]]:
+    old: Iterable[KernelInFile], new: Iterable[KernelInFile], key: Callable[[KernelInFile], Hashable]
+) -> list[tuple[list[KernelInFile], list[KernelInFile]]]:
     """The old and the new kernels of each key that both sides have."""
-    groups = defaultdict[Hashable, tuple[list[Placed], list[Placed]]](lambda: ([], []))
+    groups = defaultdict[Hashable, tuple[list[KernelInFile], list[KernelInFile]]](lambda: ([], []))
     for number, side in enumerate((old, new)):
         for each in side:
             groups[key(each)][number].append(each)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from regfuse.comparison.model import Change, KernelChange, Measured, Thresholds
+from regfuse.comparison.model import Change, KernelChange, MeasuredKernel, Thresholds
 from regfuse.search.results import Figures
 from regfuse.targets.backend import Resources, without_path
 from regfuse.targets.nvidia.architectures import ARCHITECTURES, base_arch
@@ -15,7 +15,9 @@ _ROUNDING = 1e-9
 _RELEASE = re.compile(r"(?:ptxas|CUDA) (\d+\.\d+)")
 
 
-def judge(old: Measured, new: Measured, thresholds: Thresholds, allow_unlike: bool) -> KernelChange:
+def classify(
+    old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds, allow_unlike: bool
+) -> KernelChange:
     remarks = []
     if (aligned := (_like(old, new), _like(new, old))) != (old, new):
         old, new = aligned
@@ -42,8 +44,11 @@ def judge(old: Measured, new: Measured, thresholds: Thresholds, allow_unlike: bo
     )
 
 
-def judge_added(
-    added: Sequence[Measured], removed: Sequence[Measured], thresholds: Thresholds, allow_unlike: bool
+def classify_added(
+    added: Sequence[MeasuredKernel],
+    removed: Sequence[MeasuredKernel],
+    thresholds: Thresholds,
+    allow_unlike: bool,
 ) -> list[KernelChange]:
     """A kernel without a partner may be an old one renamed. Each removed one accounts for one such kernel."""
     spare = sorted(removed, key=lambda kernel: kernel.figures.spill_bytes)
@@ -68,7 +73,7 @@ def judge_added(
 
 
 def _occupancy_regressions(
-    added: Sequence[Measured], removed: Sequence[Measured], thresholds: Thresholds
+    added: Sequence[MeasuredKernel], removed: Sequence[MeasuredKernel], thresholds: Thresholds
 ) -> dict[int, tuple[str, ...]]:
     """By position. Each is set against the worst removed kernel that is left, the worst of them first."""
     unclaimed, changed = Counter(kernel.identity for kernel in removed), []
@@ -78,7 +83,7 @@ def _occupancy_regressions(
         else:
             changed.append(number)
     by_identity = {kernel.identity: kernel for kernel in removed}
-    spare = defaultdict[str, list[Measured]](list)
+    spare = defaultdict[str, list[MeasuredKernel]](list)
     for kernel in sorted(map(by_identity.__getitem__, unclaimed.elements()), key=_headroom, reverse=True):
         spare[base_arch(kernel.arch)].append(kernel)
     found = {}
@@ -93,11 +98,11 @@ def _occupancy_regressions(
     return found
 
 
-def _headroom(kernel: Measured) -> tuple[float, int]:
+def _headroom(kernel: MeasuredKernel) -> tuple[float, int]:
     return kernel.figures.occupancy, -kernel.figures.registers
 
 
-def at_launch(kernel: Measured, threads: int | None, shared_bytes: int | None) -> Measured:
+def at_launch(kernel: MeasuredKernel, threads: int | None, shared_bytes: int | None) -> MeasuredKernel:
     """Fills in what the kernel left open. Only NVIDIA's occupancy follows from the figures alone."""
     threads = threads if kernel.block_guessed and threads else kernel.block_threads
     if kernel.dynamic_shared_bytes is not None or not shared_bytes:
@@ -119,7 +124,7 @@ def at_launch(kernel: Measured, threads: int | None, shared_bytes: int | None) -
     )
 
 
-def _like(kernel: Measured, other: Measured) -> Measured:
+def _like(kernel: MeasuredKernel, other: MeasuredKernel) -> MeasuredKernel:
     # An older report doesn't count barriers, and the other side's count is the best guess.
     is_uncounted = kernel.figures.barriers is None
     counted = replace(kernel.figures, barriers=other.figures.barriers) if is_uncounted else kernel.figures
@@ -143,7 +148,7 @@ def _local_memory(figures: Figures) -> dict[str, float]:
     }
 
 
-def _accounts_for(old: Measured, new: Measured, thresholds: Thresholds) -> bool:
+def _accounts_for(old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds) -> bool:
     before, after = _local_memory(old.figures), _local_memory(new.figures)
     is_known = "spill_bytes" not in new.unknown or old.code_hash == new.code_hash
     return (
@@ -151,7 +156,7 @@ def _accounts_for(old: Measured, new: Measured, thresholds: Thresholds) -> bool:
     )
 
 
-def _doubts(old: Measured, new: Measured, thresholds: Thresholds) -> list[str]:
+def _doubts(old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds) -> list[str]:
     """Why a figure may have got worse unseen."""
     doubts, unknown = [new.incomplete] if new.incomplete else [], {*old.unknown, *new.unknown}
     is_same_code = new.code_hash is not None and new.code_hash == old.code_hash
@@ -170,7 +175,7 @@ def _doubts(old: Measured, new: Measured, thresholds: Thresholds) -> list[str]:
     return doubts
 
 
-def _unlike_builds(old: Measured, new: Measured) -> list[str]:
+def _unlike_builds(old: MeasuredKernel, new: MeasuredKernel) -> list[str]:
     if base_arch(old.arch) != base_arch(new.arch):
         return [f"the architectures differ: {old.arch}, then {new.arch}"]
     if old.is_as_built or new.is_as_built:
@@ -185,12 +190,12 @@ def _unlike_builds(old: Measured, new: Measured) -> list[str]:
     return [f"the back ends differ: {old.backend or 'unknown'}, then {new.backend or 'unknown'}"]
 
 
-def _unlike_launches(old: Measured, new: Measured) -> list[str]:
+def _unlike_launches(old: MeasuredKernel, new: MeasuredKernel) -> list[str]:
     before, after = _launch(old), _launch(new)
     return [] if before == after else [f"the launches differ: {before}, then {after}"]
 
 
-def _launch(kernel: Measured) -> str:
+def _launch(kernel: MeasuredKernel) -> str:
     shared = (
         f" with {kernel.dynamic_shared_bytes} dynamic shared bytes" if kernel.dynamic_shared_bytes else ""
     )
@@ -207,7 +212,7 @@ def _worsening(before: Figures, after: Figures) -> dict[str, float]:
     }
 
 
-def _trend(old: Measured, new: Measured, worse: dict[str, float]) -> Change:
+def _trend(old: MeasuredKernel, new: MeasuredKernel, worse: dict[str, float]) -> Change:
     """Registers matter through what follows from them, so they decide only where nothing else moved."""
     if replace(old.figures, limited_by=()) == replace(new.figures, limited_by=()):
         return "same"

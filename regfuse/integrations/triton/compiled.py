@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 _WARP_SIZE = 32
 
 
-class Argument(NamedTuple):
+class TypedArgument(NamedTuple):
     type: str  # as Triton spells it: `*fp32`, `i64`
     value: Any
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class TritonKernel:
     ir: str
     metadata: Mapping[str, Any]  # the target, every option, and what the stages so far have found
     # What Triton made of the IR, once it has.
@@ -46,7 +46,7 @@ class Blueprint:
         return int(self.metadata["shared"])
 
 
-def flattened(types: Iterable[Any], values: Iterable[Any]) -> list[Argument]:
+def flattened(types: Iterable[Any], values: Iterable[Any]) -> list[TypedArgument]:
     """What reaches the GPU: tuples are spread out, and constants were compiled in."""
     pending, arguments = list(zip(types, values, strict=True))[::-1], []
     while pending:
@@ -54,5 +54,5 @@ def flattened(types: Iterable[Any], values: Iterable[Any]) -> list[Argument]:
         if isinstance(type, tuple):
             pending += list(zip(type, value, strict=True))[::-1]
         elif type != "constexpr":
-            arguments.append(Argument(type, value))
+            arguments.append(TypedArgument(type, value))
     return arguments

@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import TypeVar
 
-from regfuse.comparison.model import BUILT_BY, Measured, Module
+from regfuse.comparison.model import BUILT_BY, MeasuredKernel, MeasuredModule
 from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.search.options import Options
 from regfuse.search.results import Figures
@@ -21,7 +21,7 @@ from regfuse.targets.nvidia.binaries.cubin_kernels import read_cubin
 from regfuse.targets.nvidia.binaries.kernel import BuiltKernel
 from regfuse.targets.nvidia.binaries.ptxas_log import read_log
 
-Kernel = TypeVar("Kernel", BuiltKernel, Measured)
+Kernel = TypeVar("Kernel", BuiltKernel, MeasuredKernel)
 
 NO_DEVICE_CODE = InputError(
     "this file has no CUDA kernel", "Check that it is whole, and was built with CUDA."
@@ -29,7 +29,7 @@ NO_DEVICE_CODE = InputError(
 _NOT_LINKED = InputError("this file holds IR for -dlto", "Compare what is linked from it.")
 
 
-def measure_binary(name: str | None, binary: Path | bytes, options: Options) -> Module:
+def measure_binary(name: str | None, binary: Path | bytes, options: Options) -> MeasuredModule:
     with opened(binary) as container:
         kernels = _machine_code(container)
         built = {(kernel.name, base_arch(kernel.arch)) for kernel in kernels}
@@ -40,12 +40,12 @@ def measure_binary(name: str | None, binary: Path | bytes, options: Options) -> 
                 kernels += read_cubin(build.cubin or b"").kernels
         module = _module(name, kernels, options)
         if (container.is_archive or not kernels) and container.has_link_time_ir():
-            reason = Module.of_failure(name, _NOT_LINKED).error
+            reason = MeasuredModule.of_failure(name, _NOT_LINKED).error
             return replace(module, no_kernel=reason, has_link_time_ir=True)
     return module
 
 
-def measure_log(name: str | None, log: bytes, options: Options) -> Module:
+def measure_log(name: str | None, log: bytes, options: Options) -> MeasuredModule:
     return _module(name, read_log(as_text(log)), options)
 
 
@@ -71,7 +71,7 @@ def _final(kernels: Sequence[BuiltKernel]) -> list[BuiltKernel]:
     return without_relocatable(kernels, linked_names(kernels))
 
 
-def linked_names(kernels: Iterable[BuiltKernel | Measured]) -> set[tuple[str, str]]:
+def linked_names(kernels: Iterable[BuiltKernel | MeasuredKernel]) -> set[tuple[str, str]]:
     return {(kernel.name, kernel.arch) for kernel in kernels if not kernel.is_relocatable}
 
 
@@ -80,13 +80,15 @@ def without_relocatable(kernels: Iterable[Kernel], linked: set[tuple[str, str]])
     return [each for each in kernels if not (each.is_relocatable and (each.name, each.arch) in linked)]
 
 
-def _module(name: str | None, kernels: Iterable[BuiltKernel], options: Options) -> Module:
+def _module(name: str | None, kernels: Iterable[BuiltKernel], options: Options) -> MeasuredModule:
     measured = tuple(_measured(name, kernel, options) for kernel in kernels)
     backends = {kernel.backend for kernel in measured}
-    return Module(input=name, kernels=measured, backend=backends.pop() if len(backends) == 1 else BUILT_BY)
+    return MeasuredModule(
+        input=name, kernels=measured, backend=backends.pop() if len(backends) == 1 else BUILT_BY
+    )
 
 
-def _measured(file: str | None, kernel: BuiltKernel, options: Options) -> Measured:
+def _measured(file: str | None, kernel: BuiltKernel, options: Options) -> MeasuredKernel:
     launch, used, unknown = kernel.launch, kernel.resources, kernel.unknown
     if options.block and not launch.exact and prod(options.block) <= (launch.max_threads or 1024):
         launch = LaunchBounds(exact=options.block)
@@ -99,7 +101,7 @@ def _measured(file: str | None, kernel: BuiltKernel, options: Options) -> Measur
         occupancy=0,
         limited_by=(),
     )
-    measured = Measured(
+    measured = MeasuredKernel(
         name=kernel.name,
         input=file,
         figures=figures,

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app
+from regfuse.cli.main import app
 from tests.comparison.reports import of_kernel
 from tests.formats.spirv.modules import glsl
 from tests.helpers.examples import IR, deck_kernel, module

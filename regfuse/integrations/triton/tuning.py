@@ -12,11 +12,11 @@ from triton import knobs
 from triton.runtime.cache import get_cache_manager
 
 from regfuse.integrations.acceptance import SizeClass, why_not_to_time
+from regfuse.integrations.replay.benchmark import replaying
 from regfuse.integrations.replay.device import UsersGpu, visible_alone
-from regfuse.integrations.replay.track import replaying
-from regfuse.integrations.triton import choosing
-from regfuse.integrations.triton.blueprint import Argument, Blueprint
-from regfuse.integrations.triton.settings import Settings
+from regfuse.integrations.triton import optimizer
+from regfuse.integrations.triton.compiled import TritonKernel, TypedArgument
+from regfuse.integrations.triton.settings import TritonSettings
 from regfuse.integrations.triton.snapshot import take_snapshot
 from regfuse.runtime.invocation import Dimensions
 
@@ -27,15 +27,15 @@ _GROUP = "regfuse.json"
 
 
 @dataclass(frozen=True)
-class Call:
+class TritonLaunch:
     device: int
     stream: int
     grid: Dimensions
-    arguments: Sequence[Argument]
+    arguments: Sequence[TypedArgument]
     size: SizeClass
 
 
-def choice_for(blueprint: Blueprint, settings: Settings, call: Call) -> Files | None:
+def tuned_build(blueprint: TritonKernel, settings: TritonSettings, call: TritonLaunch) -> Files | None:
     """None leaves the matter to a later call."""
     with UsersGpu(call.device) as gpu:
         # The kernel's hash covers its source and options, Triton and ptxas.
@@ -46,16 +46,16 @@ def choice_for(blueprint: Blueprint, settings: Settings, call: Call) -> Files | 
         gpu.finish(call.stream)
         invocation = take_snapshot(gpu, blueprint, call.grid, call.arguments)
     with replaying(
-        invocation, call.device, partial(turn_on, call.device), is_patient=settings.tune
+        invocation, call.device, partial(gpu_lock, call.device), is_patient=settings.tune
     ) as benchmark:
         seconds = benchmark.seconds_of(blueprint.cubin)  # before anything is compiled in vain
         if reason := not settings.tune and why_not_to_time(seconds):
-            return _store(key, choosing.Choice.unchanged(blueprint, reason))
-        return _store(key, choosing.tuned(blueprint, settings, benchmark))
+            return _store(key, optimizer.ChosenBuild.unchanged(blueprint, reason))
+        return _store(key, optimizer.tuned(blueprint, settings, benchmark))
 
 
 @contextmanager
-def turn_on(ordinal: int) -> Iterator[None]:
+def gpu_lock(ordinal: int) -> Iterator[None]:
     """Processes that share Triton's cache and a GPU take turns at timing."""
     folder = Path(knobs.cache.dir)
     folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def _stem(cubin: bytes) -> str:
     return hashlib.sha256(cubin).hexdigest()[:16]
 
 
-def _store(key: str, choice: choosing.Choice) -> Files:
+def _store(key: str, choice: optimizer.ChosenBuild) -> Files:
     cache = get_cache_manager(key)
     # Processes that tune at the same time must not mix their files.
     stem = _stem(choice.cubin)

@@ -21,9 +21,9 @@ from regfuse.integrations.acceptance import (
     size_class,
 )
 from regfuse.integrations.fallback import falling_back
-from regfuse.integrations.replay import CannotTimeError
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.integrations.triton import settings
-from regfuse.integrations.triton.blueprint import Blueprint, flattened
+from regfuse.integrations.triton.compiled import TritonKernel, flattened
 from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
@@ -40,10 +40,10 @@ _BENCHMARKING_FUNCTIONS = (
 )
 
 
-class Builds(ABC):
+class BuildDispatcher(ABC):
     """A build is whatever `_load` returns, and None stands for Triton's own."""
 
-    def __init__(self, blueprint: Blueprint, types: Sequence[Any]) -> None:
+    def __init__(self, blueprint: TritonKernel, types: Sequence[Any]) -> None:
         self._blueprint = blueprint
         self._types = types
         self._lock = threading.Lock()
@@ -87,7 +87,7 @@ class Builds(ABC):
 
     def _choose(
         self,
-        current: settings.Settings,
+        current: settings.TritonSettings,
         size: SizeClass,
         grid: tuple[int, int, int],
         stream: int,
@@ -95,11 +95,11 @@ class Builds(ABC):
     ) -> None:
         build, summary = None, _FAILED
         with falling_back(self._blueprint.name):
-            from regfuse.integrations.triton.first_call import Call, choice_for
+            from regfuse.integrations.triton.tuning import TritonLaunch, tuned_build
 
-            call = Call(self._device(), stream, grid, flattened(self._types, values), size)
+            call = TritonLaunch(self._device(), stream, grid, flattened(self._types, values), size)
             try:
-                if not (files := choice_for(self._blueprint, current, call)):
+                if not (files := tuned_build(self._blueprint, current, call)):
                     return
                 if files["cubin"].read_bytes() != self._blueprint.cubin:
                     build = self._load(files, call.device)

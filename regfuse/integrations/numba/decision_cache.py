@@ -9,9 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from regfuse.integrations.numba.compiled import CompiledKernel
+from regfuse.integrations.numba.compiled import NumbaKernel
 from regfuse.integrations.numba.decision import Decision, KeepOriginalError
-from regfuse.integrations.numba.facts import LaunchFacts
+from regfuse.integrations.numba.guards import LaunchGuard
 from regfuse.support.cache import Cache
 from regfuse.targets.backend import Resources
 
@@ -20,8 +20,8 @@ Built = tuple[Decision, bytes | None]
 _MOST_BYTES = 64 << 20
 
 
-class Store:
-    def __init__(self, compiled: CompiledKernel, folder: Path | None) -> None:
+class DecisionCache:
+    def __init__(self, compiled: NumbaKernel, folder: Path | None) -> None:
         self._compiled = compiled
         self._cache = folder and Cache(folder / "regfuse", _MOST_BYTES)
 
@@ -39,7 +39,7 @@ class Store:
             raise KeepOriginalError(record["kept"])
         return list(record["integers"])
 
-    def build(self, facts: LaunchFacts, gpu: str, make: Callable[[], Built]) -> Built:
+    def build(self, facts: LaunchGuard, gpu: str, make: Callable[[], Built]) -> Built:
         def work() -> dict[str, Any]:
             decision, cubin = make()
             return {"decision": asdict(decision), "cubin": base64.b64encode(cubin or b"").decode()}

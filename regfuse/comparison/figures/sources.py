@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 
-from regfuse.comparison.model import Measured, Module
+from regfuse.comparison.model import MeasuredKernel, MeasuredModule
 from regfuse.formats.kernel_names import matching_kernels
 from regfuse.search.inputs import Input, declared_arch, ptx_outline
 from regfuse.search.options import Options
@@ -24,7 +24,7 @@ class Counterpart:
 
 def measure(
     options: Options, other: Counterpart, workers: Workers, given: Input
-) -> tuple[Module, frozenset[str]]:
+) -> tuple[MeasuredModule, frozenset[str]]:
     """Also returns which of the options' specialization constants the module has."""
     # In PTX, one kernel can be assembled alone. It may also have another name here, or be in another file.
     outline = ptx_outline(given.data) if options.kernel else None
@@ -42,7 +42,7 @@ def measure(
     ).plain_build()
     selected_kernels([*built.cost_models, *built.unmeasured], None)  # raises if there is none
     kernels = (
-        Measured(
+        MeasuredKernel(
             name=name,
             input=given.name,
             figures=figures_of(built.cost_models[name], built.build.kernels[name]),
@@ -55,7 +55,7 @@ def measure(
         )
         for name in built.cost_models
     )
-    module = Module(
+    module = MeasuredModule(
         input=given.name,
         kernels=tuple(kernels),
         unmeasured=built.unmeasured,

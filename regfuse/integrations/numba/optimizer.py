@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from regfuse.formats.ptx.outline import edited
 from regfuse.integrations.acceptance import HostKernel, why_not_to_time
 from regfuse.integrations.host_build import HostBuild, LaunchShape
-from regfuse.integrations.numba.compiled import CompiledKernel
+from regfuse.integrations.numba.compiled import NumbaKernel
 from regfuse.integrations.numba.decision import Decision, KeepOriginalError
-from regfuse.integrations.numba.facts import Call, LaunchFacts, facts_of
-from regfuse.integrations.numba.store import Store
-from regfuse.integrations.replay import CannotTimeError
+from regfuse.integrations.numba.decision_cache import DecisionCache
+from regfuse.integrations.numba.guards import LaunchGuard, NumbaLaunch, guard_for
+from regfuse.integrations.replay.errors import CannotTimeError
 from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.support.workers import Workers
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 NONE_IS_FASTER = "no candidate is faster by enough"
 
 
-class Builder:
-    def __init__(self, compiled: CompiledKernel, cache: Path | None) -> None:
+class NumbaOptimizer:
+    def __init__(self, compiled: NumbaKernel, cache: Path | None) -> None:
         self._compiled = compiled
-        self._store = Store(compiled, cache)
+        self._store = DecisionCache(compiled, cache)
         self._integers: Sequence[int] = ()
         # Before any launch, only the registers and the stack say whether there is something to gain.
         self._judge = NvidiaCostModel(arch=architecture(compiled.arch), launch=LaunchBounds())
@@ -49,10 +49,10 @@ class Builder:
             return Decision(uses_regfuse=False, reason=str(kept), numba=self._compiled.resources)
         return None
 
-    def facts_of(self, call: Call) -> LaunchFacts:
-        return facts_of(call.grid, call.block, call.shared_bytes, call.values, self._integers)
+    def facts_of(self, call: NumbaLaunch) -> LaunchGuard:
+        return guard_for(call.grid, call.block, call.shared_bytes, call.values, self._integers)
 
-    def build(self, facts: LaunchFacts, call: Call) -> tuple[Decision, bytes | None]:
+    def build(self, facts: LaunchGuard, call: NumbaLaunch) -> tuple[Decision, bytes | None]:
         """With a cubin, if regfuse's build is the one to run."""
         return self._store.build(facts, call.device.name, lambda: self._search(facts, call))
 
@@ -67,7 +67,7 @@ class Builder:
             raise KeepOriginalError("it links code that keeps state between launches")
         return compiled.integers
 
-    def _search(self, facts: LaunchFacts, call: Call) -> tuple[Decision, bytes | None]:
+    def _search(self, facts: LaunchGuard, call: NumbaLaunch) -> tuple[Decision, bytes | None]:
         from regfuse.integrations.selection import choose_untimed
 
         compiled, entry = self._compiled, self._compiled.entry
@@ -108,10 +108,10 @@ class Builder:
         return decision, optimized.cubin
 
     def _choose_by_time(
-        self, session: "Session", facts: LaunchFacts, call: Call
+        self, session: "Session", facts: LaunchGuard, call: NumbaLaunch
     ) -> tuple["Choice", float | None]:
         from regfuse.integrations.numba.snapshot import take_snapshot
-        from regfuse.integrations.replay.track import replaying
+        from regfuse.integrations.replay.benchmark import replaying
         from regfuse.integrations.selection import choose_by_time
 
         if facts.size is None:

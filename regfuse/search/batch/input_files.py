@@ -16,19 +16,19 @@ OUTPUT_MARK = ".regfuse-output"  # a file of this name keeps its folder out of a
 
 
 @dataclass(frozen=True)
-class Found:
+class InputFile:
     source: Path | CudaSource
     path: Path
     relative: Path  # to the folder that was searched; a file that was named has only its name
     folder: Path | None = None
 
 
-def files_of(source: Source, suffixes: Collection[str] | None) -> list[Found]:
+def files_of(source: Source, suffixes: Collection[str] | None) -> list[InputFile]:
     """A file stands for itself, and a folder for all in and under it, or all with these suffixes."""
     if (given := path_of(source)) is None:
         raise InputError("this is not a path", "Name files or folders.")
     if not given.is_dir():
-        return [Found(source if isinstance(source, CudaSource) else given, given, Path(given.name))]
+        return [InputFile(source if isinstance(source, CudaSource) else given, given, Path(given.name))]
     found = []
     for path in paths_under(given, suffixes):
         cuda = (
@@ -36,7 +36,7 @@ def files_of(source: Source, suffixes: Collection[str] | None) -> list[Found]:
             if isinstance(source, CudaSource) and path.suffix.lower() == ".cu"
             else None
         )
-        found.append(Found(cuda or path, path, path.relative_to(given), given))
+        found.append(InputFile(cuda or path, path, path.relative_to(given), given))
     return found
 
 

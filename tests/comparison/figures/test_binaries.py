@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import app
+from regfuse.cli.main import app
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.binaries.cubin_kernels import read_cubin
 from regfuse.targets.nvidia.toolkit import find_program

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from regfuse import CudaSource, InputError
-from regfuse.search.batch.optimizing import find_inputs
-from regfuse.search.batch.outputs import destinations
+from regfuse.search.batch.optimize import find_inputs
+from regfuse.search.batch.output_paths import destinations
 
 
 @pytest.fixture(autouse=True)

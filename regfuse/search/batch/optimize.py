@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from regfuse.jobs import arch_for, check_form, in_form, optimize_input
-from regfuse.search.batch.finding import SOURCE_SUFFIXES, Found, files_of, nothing_in
-from regfuse.search.batch.outputs import is_earlier_output, make_folder
-from regfuse.search.batch.running import Runner, Task
+from regfuse.search.batch.input_files import SOURCE_SUFFIXES, InputFile, files_of, nothing_in
+from regfuse.search.batch.output_paths import is_earlier_output, make_folder
+from regfuse.search.batch.runner import BatchRunner, FileTask
 from regfuse.search.inputs import Input, Source, path_of
 from regfuse.search.options import Options
 from regfuse.search.report import FileReport, Report
@@ -18,7 +18,7 @@ from regfuse.support.errors import InputError, RegfuseError
 from regfuse.support.workers import Workers
 
 
-def find_inputs(sources: Iterable[Source]) -> list[Found]:
+def find_inputs(sources: Iterable[Source]) -> list[InputFile]:
     inputs = []
     for source in sources:
         if not (found := [each for each in files_of(source, SOURCE_SUFFIXES) if not is_earlier_output(each)]):
@@ -30,8 +30,8 @@ def find_inputs(sources: Iterable[Source]) -> list[Found]:
 
 
 def optimize_all(
-    runner: Runner,
-    inputs: Sequence[Found],
+    runner: BatchRunner,
+    inputs: Sequence[InputFile],
     destinations: Sequence[Path | None],
     options: Options,
     tuning: Tuning | None = None,
@@ -52,7 +52,7 @@ def optimize_all(
             reports[number] = FileReport.of_failure(name, error)
 
     tasks = [
-        Task(found.source, arch_for(options, tuning), partial(_optimized, options, tuning, destination))
+        FileTask(found.source, arch_for(options, tuning), partial(_optimized, options, tuning, destination))
         for found, destination in zip(inputs, destinations, strict=True)
     ]
     runner.run(tasks, receive)

@@ -13,7 +13,7 @@ from regfuse.formats.ptx.outline import Outline
 from regfuse.integrations.acceptance import HostKernel
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.host_build import HostBuild, LaunchShape
-from regfuse.integrations.tilelang.settings import Settings
+from regfuse.integrations.tilelang.settings import TileLangSettings
 from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import Enclosure
 from regfuse.support.workers import Workers
@@ -27,8 +27,8 @@ _LOG = logging.getLogger("regfuse")
 
 
 @dataclass(frozen=True)
-class Builder:
-    settings: Settings
+class TileLangOptimizer:
+    settings: TileLangSettings
     launches: Mapping[str, LaunchShape]  # by kernel
 
     def with_nvcc(self, nvcc: str, flags: Sequence[str], run: Callable[..., bytes]) -> bytes:

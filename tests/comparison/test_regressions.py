@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from regfuse import InputError, compare
-from regfuse.comparison.pairing import pair_files
+from regfuse.comparison.matching import match_files
 from tests.comparison.reports import BACKEND, file, kernel, of_kernel, report
 
 
@@ -95,8 +95,8 @@ def test_kernels_are_followed_across_files_and_signatures():
 
 def test_files_pair_by_the_ends_of_their_paths():
     old = ["src/k.spv", "src/a/k.spv", "src/m.cu", "src/m.ll", "src/p.ll", "src/gone.ll"]
-    assert pair_files(old, ["a/k.spv", "k.spv", "m.cu.ll", "p.opt.ptx", "new.ll"]) == {0: 1, 1: 0, 3: 4}
-    assert pair_files(["m.cu", "m.ll"], ["m.cu.ll", "m.ll"]) == {0: 0, 1: 1}
+    assert match_files(old, ["a/k.spv", "k.spv", "m.cu.ll", "p.opt.ptx", "new.ll"]) == {0: 1, 1: 0, 3: 4}
+    assert match_files(["m.cu", "m.ll"], ["m.cu.ll", "m.ll"]) == {0: 0, 1: 1}
 
 
 @pytest.mark.parametrize(

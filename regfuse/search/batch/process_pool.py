@@ -19,7 +19,7 @@ Returned = TypeVar("Returned")
 _STEPS_A_FILE = 24
 
 
-class Lanes:
+class ProcessPool:
     def __init__(self, count: int, cores_each: int) -> None:
         self._cores_each = cores_each
         self._threads = ThreadPoolExecutor(count)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from regfuse.comparison.changes import Pair, changes_of
-from regfuse.comparison.measuring import Counterpart, measure
-from regfuse.comparison.model import Comparison, FileChange, Module, Thresholds
-from regfuse.comparison.pairing import pair_files
-from regfuse.comparison.sides import Unbuilt, side_of
+from regfuse.comparison.figures.sources import Counterpart, measure
+from regfuse.comparison.inputs import PendingSource, read_build
+from regfuse.comparison.matching import match_files
+from regfuse.comparison.model import Comparison, FileChange, MeasuredModule, Thresholds
 from regfuse.formats.kernel_names import choose_among, matching_kernels, printed_names, source_names
-from regfuse.search.batch.running import Runner, Task
+from regfuse.search.batch.runner import BatchRunner, FileTask
 from regfuse.search.inputs import NoKernelError, Source, declared_arch, is_cuda, ptx_outline, read_plain
 from regfuse.search.options import Options
 from regfuse.support.cores import usable_cores
@@ -22,13 +22,20 @@ from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 
 def compare_sources(
-    runner: Runner, old: Source, new: Source, options: Options, thresholds: Thresholds, allow_unlike: bool
+    runner: BatchRunner,
+    old: Source,
+    new: Source,
+    options: Options,
+    thresholds: Thresholds,
+    allow_unlike: bool,
 ) -> Comparison:
-    olds, news = (side_of(source, options, runner.jobs or usable_cores()) for source in (old, new))
-    has_cuda = any(isinstance(each, Unbuilt) and is_cuda(each.source) for each in (*olds.files, *news.files))
+    olds, news = (read_build(source, options, runner.jobs or usable_cores()) for source in (old, new))
+    has_cuda = any(
+        isinstance(each, PendingSource) and is_cuda(each.source) for each in (*olds.files, *news.files)
+    )
     if any(isinstance(source, CudaSource) for source in (old, new)) and not has_cuda:
         raise InputError("an option for nvcc was given, but no .cu file", "Leave out the option.")
-    partners = pair_files(olds.names, news.names)
+    partners = match_files(olds.names, news.names)
     unpaired = sorted(set(range(len(olds.files))) - set(partners.values()))
     pairs = [(olds.files[partners[n]] if n in partners else None, each) for n, each in enumerate(news.files)]
     modules = _built(runner, [*pairs, *((olds.files[n], None) for n in unpaired)], options)
@@ -44,14 +51,14 @@ def compare_sources(
     return Comparison(files=tuple(files), thresholds=thresholds, demangled=printed_names(shown, names))
 
 
-def _with_some_kernel(side: list[Module | None]) -> list[Module | None]:
+def _with_some_kernel(side: list[MeasuredModule | None]) -> list[MeasuredModule | None]:
     """A file may have no kernel, but not every file of a side."""
     if any(module and (module.names or module.error) for module in side):
         return side
     return [module.as_failure() if module and module.no_kernel else module for module in side]
 
 
-def _check_measured(modules: Sequence[Module]) -> None:
+def _check_measured(modules: Sequence[MeasuredModule]) -> None:
     """A gate that has no figure at all could never fail."""
     if not any(module.kernels or module.error for module in modules):
         reasons = listed(sorted({reason for module in modules for reason in module.unmeasured.values()}))
@@ -60,33 +67,37 @@ def _check_measured(modules: Sequence[Module]) -> None:
 
 
 def _built(
-    runner: Runner, pairs: Sequence[tuple[Module | Unbuilt | None, Module | Unbuilt | None]], options: Options
+    runner: BatchRunner,
+    pairs: Sequence[tuple[MeasuredModule | PendingSource | None, MeasuredModule | PendingSource | None]],
+    options: Options,
 ) -> list[Pair]:
-    wanted: list[tuple[Unbuilt, Counterpart]] = []
-    places: list[list[Module | int | None]] = []
+    wanted: list[tuple[PendingSource, Counterpart]] = []
+    places: list[list[MeasuredModule | int | None]] = []
     for old, new in pairs:
         places.append([])
         for each, other in (old, new), (new, old):
-            if isinstance(each, Unbuilt) and not (places[-1] and old == new):  # the same file is built once
+            if isinstance(each, PendingSource) and not (
+                places[-1] and old == new
+            ):  # the same file is built once
                 wanted.append((each, _counterpart(other)))
-            places[-1].append(len(wanted) - 1 if isinstance(each, Unbuilt) else each)
-    built: dict[int, Module] = {}
+            places[-1].append(len(wanted) - 1 if isinstance(each, PendingSource) else each)
+    built: dict[int, MeasuredModule] = {}
     found_constants: set[str] = set()
 
-    def receive(number: int, outcome: tuple[Module, frozenset[str]] | RegfuseError) -> None:
+    def receive(number: int, outcome: tuple[MeasuredModule, frozenset[str]] | RegfuseError) -> None:
         if isinstance(outcome, NoKernelError):
-            built[number] = Module.of_no_kernel(wanted[number][0].input, outcome)
+            built[number] = MeasuredModule.of_no_kernel(wanted[number][0].input, outcome)
         elif isinstance(outcome, RegfuseError):
-            built[number] = Module.of_failure(wanted[number][0].input, outcome)
+            built[number] = MeasuredModule.of_failure(wanted[number][0].input, outcome)
         else:
             built[number] = outcome[0]
             found_constants.update(outcome[1])
 
-    def module(place: Module | int | None) -> Module | None:
+    def module(place: MeasuredModule | int | None) -> MeasuredModule | None:
         return built[place] if isinstance(place, int) else place
 
     tasks = [
-        Task(
+        FileTask(
             each.source,
             options.arch or (other.arch if other.arch in ARCHITECTURES else None),
             partial(measure, options, other),
@@ -100,8 +111,8 @@ def _built(
     return [(module(old), module(new)) for old, new in places]
 
 
-def _counterpart(each: Module | Unbuilt | None) -> Counterpart:
-    if isinstance(each, Module):
+def _counterpart(each: MeasuredModule | PendingSource | None) -> Counterpart:
+    if isinstance(each, MeasuredModule):
         return Counterpart(each.kernels[0].arch if each.kernels else None)
     if each and not is_cuda(each.source):
         with contextlib.suppress(InputError):  # building it will say what is wrong
