@@ -17,7 +17,8 @@ from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.sources import declared_range
 from regfuse.analysis.transfer import constrain, invert, transfer
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, Opcode, PackTag, Predicate, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from regfuse.analysis.dataflow import Dataflow, Node
 from regfuse.analysis.range import Range
 from regfuse.analysis.transfer import add, subtract
-from regfuse.ssa.cfg import Loop
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Operation, Value
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from regfuse.analysis.carriers import CHOICES, carrying, passes_on
 from regfuse.analysis.hops import as_bits, through_own_memory
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import PURE, LaneAccess, Opcode, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value
 

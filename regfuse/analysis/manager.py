@@ -9,8 +9,9 @@ from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.analysis.uniformity import Uniformity
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.values import Value
 
 

@@ -17,8 +17,9 @@ from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.range import Range, union
 from regfuse.analysis.transfer import add, exact_spans
 from regfuse.analysis.trip_bound import TripBound
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import SHIFTS
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Block, Bounds, Operation, Value
 

@@ -6,7 +6,8 @@ So a rewrite must neither change which loops it unrolls there, nor hide a consta
 """
 
 from regfuse.analysis.carriers import carrying, passes_on
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
 from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Operation, Unroll, Value, produced_by

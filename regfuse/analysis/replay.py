@@ -5,8 +5,9 @@ A range can only show that a value fits a width. This can show that it doesn't.
 
 from collections.abc import Iterator
 
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import evaluate
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode
 from regfuse.ssa.values import Constant, Operation, Value
 

@@ -16,8 +16,9 @@ from regfuse.analysis.drift import Drift, arrivals, travel
 from regfuse.analysis.range import Range, trailing_zeros, union
 from regfuse.analysis.transfer import add, subtract, transfer
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import SHIFTS
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Predicate, Trait
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Bounds, Constant, Operation, Value, produced_by

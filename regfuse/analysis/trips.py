@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from regfuse.analysis import conditions
 from regfuse.analysis.conditions import Condition
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 

@@ -8,7 +8,8 @@ import heapq
 from collections import defaultdict
 from functools import cached_property
 
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Block, Operation, Value
 

@@ -16,7 +16,7 @@ from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
 from regfuse.support.wording import counted, listed

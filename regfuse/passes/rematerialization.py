@@ -22,7 +22,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, ThreadQuery
 from regfuse.ssa.transforms.common_subexpressions import eliminate_common_subexpressions
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import TypeKind, integer
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
 from regfuse.support.wording import counted

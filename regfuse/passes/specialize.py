@@ -16,7 +16,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
-from regfuse.ssa.transforms.constant_folding import remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.types import VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
 from regfuse.support.wording import listed

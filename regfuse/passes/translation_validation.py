@@ -8,8 +8,9 @@ from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.trips import counter_test, exit_tests
 from regfuse.passes.result import PassResult
 from regfuse.proof.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Block, Operation, Value, produced_by
 

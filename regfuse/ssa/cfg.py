@@ -4,65 +4,18 @@ A snapshot of the reachable blocks: build another after changing any edge. Every
 deterministic, and nothing recurses.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import cached_property
 
 import networkx as nx
 
 from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
-from regfuse.ssa.values import Block, Location, Operation
-from regfuse.support import limits
+from regfuse.ssa.loops import Loop, find_loops
+from regfuse.ssa.values import Block, Operation
 
 TRIPS_ASSUMED = 8
 _DEEPEST_COUNTED = 6
-
-
-@dataclass(eq=False, repr=False)
-class Loop:
-    header: Block
-    latches: list[Block]
-    blocks: Collection[Block] = ()  # the header first, inner loops included
-    parent: "Loop | None" = None
-    depth: int = 1
-
-    def __contains__(self, block: Block) -> bool:
-        return block in self.blocks
-
-    @cached_property
-    def exits(self) -> list[tuple[Block, Block]]:
-        return [(block, after) for block in self.blocks for after in block.successors if after not in self]
-
-    @property
-    def location(self) -> Location | None:
-        """Where the front end says that the loop starts, or else where it branches back."""
-        branches = (block.terminator.location for block in (*self.latches, self.header))
-        return self.header.marks.location or next((place for place in branches if place and place.line), None)
-
-    def __str__(self) -> str:
-        return f"the loop at {self.location or f'%{self.header.name}'}"
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Body(Collection[Block]):
-    """A loop's part of a list that all loops share, so that a deep nest holds each block only once."""
-
-    blocks: list[Block]
-    place: dict[object, int]
-    rank: dict[Block, int]
-    start: int
-    stop: int
-
-    def __contains__(self, block: object) -> bool:
-        return self.start <= self.place.get(block, -1) < self.stop
-
-    def __iter__(self) -> Iterator[Block]:
-        return iter(sorted(self.blocks[self.start : self.stop], key=self.rank.__getitem__))
-
-    def __len__(self) -> int:
-        return self.stop - self.start
 
 
 class ControlFlow:
@@ -141,50 +94,12 @@ class ControlFlow:
 
     @cached_property
     def innermost_loop(self) -> dict[Block, Loop]:
-        """Natural loops: back edges to one header make one loop."""
-        innermost: dict[Block, Loop] = {}
-        absorbed: dict[Block, Block] = {}  # leads to the outermost header so far, which stands for its loop
-        for header in reversed(self.order):
-            if latches := [block for block in self.predecessors[header] if self.dominates(header, block)]:
-                loop, pending = innermost.setdefault(header, Loop(header, latches)), latches.copy()
-                while pending:
-                    if (block := _root(absorbed, pending.pop())) is not header:
-                        absorbed[block] = header
-                        pending += self.predecessors[block]
-                        if (inner := innermost.setdefault(block, loop)) is not loop:
-                            inner.parent = loop
-        self._lay_out(innermost)
-        return innermost
+        return find_loops(self.rank, self.predecessors, self.dominates)
 
     @cached_property
     def loops(self) -> list[Loop]:
         """Outer before inner."""
         return list(filter(None, map(self.loop_headed_by, self.order)))
-
-    def _lay_out(self, innermost: dict[Block, Loop]) -> None:
-        """Gives each loop its blocks, its depth and its exits."""
-        sizes = Counter(innermost.values())
-        for loop in sizes:  # inner ones were found first
-            if loop.parent:
-                sizes[loop.parent] += sizes[loop]
-        blocks, place = list(innermost), dict[object, int]()
-        free: Counter[Loop | None] = Counter()
-        for block in filter(innermost.__contains__, self.order):
-            if block is (loop := innermost[block]).header:
-                start = free[loop] = free[loop.parent]
-                free[loop.parent] += sizes[loop]
-                loop.blocks = _Body(blocks, place, self.rank, start, start + sizes[loop])
-                loop.depth, loop.exits = loop.parent.depth + 1 if loop.parent else 1, []
-                if loop.depth > limits.LOOP_NESTING:
-                    raise limits.too_deep("loops are", limits.LOOP_NESTING)
-            blocks[free[loop]], place[block] = block, free[loop]
-            free[loop] += 1
-        for block in filter(innermost.__contains__, self.order):
-            for after in self.graph.successors(block):
-                left: Loop | None = innermost[block]
-                while left and after not in left:
-                    left.exits.append((block, after))
-                    left = left.parent
 
     def loop_headed_by(self, block: Block) -> Loop | None:
         loop = self.innermost_loop.get(block)
@@ -244,11 +159,3 @@ class ControlFlow:
         """Whether every path to `second` runs `first` before it."""
         (block, index), (other_block, other_index) = self.position[first], self.position[second]
         return index < other_index if block is other_block else self.dominates(block, other_block)
-
-
-def _root(parents: dict[Block, Block], block: Block) -> Block:
-    """In a forest, whose paths this halves."""
-    while block in parents:
-        parents[block] = parents.get(parents[block], parents[block])
-        block = parents[block]
-    return block

@@ -1,8 +1,9 @@
 from itertools import product
 
 import pytest
+from regfuse.ssa.simplify import simplified
 
-from regfuse.ssa.builder import Builder, simplified
+from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import evaluate
 from regfuse.ssa.opcodes import BINARY, CASTS, Opcode, Predicate, Trait
 from regfuse.ssa.types import FLAG, integer

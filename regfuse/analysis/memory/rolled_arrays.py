@@ -3,8 +3,8 @@
 from regfuse.analysis.fusion import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation, Unroll, produced_by
 

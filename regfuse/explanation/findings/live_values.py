@@ -13,7 +13,7 @@ from regfuse.explanation.findings.pressure import PressureEstimate
 from regfuse.explanation.model import LiveValues, SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
-from regfuse.ssa.cfg import Loop
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, POINTER_ARITHMETIC, TO_FLOAT, LaneAccess, Opcode, Trait
 from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by

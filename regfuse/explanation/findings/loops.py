@@ -16,7 +16,8 @@ from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
 from regfuse.formats.debug_info import SourceFrame
 from regfuse.formats.llvm.loops import is_remainder
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Operation, Unroll
 

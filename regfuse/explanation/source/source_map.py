@@ -13,8 +13,9 @@ from regfuse.explanation.model import SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.lookup import read_source
 from regfuse.formats.debug_info import DebugFile, DebugInfo, SourceFrame, own_frame
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.values import Location
 
 _TOOLCHAIN = re.compile(

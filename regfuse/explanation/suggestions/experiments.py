@@ -12,7 +12,7 @@ from regfuse.explanation.suggestions.rerolling import reroll
 from regfuse.explanation.suggestions.syntax import SuggestionSyntax
 from regfuse.formats.program import Program
 from regfuse.passes.budget import Budget
-from regfuse.passes.loops.policy import has_name
+from regfuse.passes.loops.marking import has_name
 from regfuse.search.candidates.evaluator import Evaluator
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline

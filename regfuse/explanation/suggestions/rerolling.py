@@ -12,7 +12,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.values import Block, Operation, Value
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from regfuse.analysis.trips import counter_test, exit_tests
 from regfuse.formats.llvm.metadata import says_only_rolled
 from regfuse.formats.llvm.reader.instructions import LlvmSpelling
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import CASTS, Opcode, Trait
 from regfuse.ssa.values import Constant, produced_by
 

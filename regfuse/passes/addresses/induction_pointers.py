@@ -11,7 +11,7 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address, address_of
 from regfuse.passes.arrays.emit import pointer_add
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import Loop
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import TypeKind, integer

@@ -13,13 +13,14 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.affine import WIDEST, AffineForm, AffineForms, Atom, Term
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.transforms.code_motion import FloatingBuilder
 from regfuse.ssa.transforms.common_subexpressions import eliminate_common_subexpressions
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
 from regfuse.support.wording import counted

@@ -18,7 +18,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Constant, Operation, Value
 from regfuse.support.wording import counted

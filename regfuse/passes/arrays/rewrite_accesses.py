@@ -17,7 +17,7 @@ from regfuse.passes.arrays.pointer_merges import OffsetOf, feed_twin, place_twin
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate
-from regfuse.ssa.transforms.constant_folding import remove_dead_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Bounds, Constant, Operation, Undefined, Value
 from regfuse.support.wording import listed

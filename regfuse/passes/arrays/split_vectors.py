@@ -12,7 +12,8 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import LaneAccess, Opcode
-from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.constant_folding import fold_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.values import Constant, Operation, Value
 from regfuse.support.wording import counted
 

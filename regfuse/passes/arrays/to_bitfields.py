@@ -25,7 +25,8 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.constant_folding import fold_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.values import Operation, Value
 from regfuse.support.wording import counted

@@ -17,11 +17,8 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
-from regfuse.ssa.transforms.constant_folding import (
-    remove_dead_values,
-    remove_trivial_phis,
-    remove_unreachable_blocks,
-)
+from regfuse.ssa.transforms.constant_folding import remove_trivial_phis
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Undefined, Value

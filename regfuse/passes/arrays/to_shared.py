@@ -21,7 +21,7 @@ from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Constant, Operation, SharedStorage, Symbol, Value
 from regfuse.support.wording import counted, listed

@@ -11,10 +11,11 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.passes.pack.tags import is_proved, may_not_return, without_casts
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate
-from regfuse.ssa.transforms.edges import split_predecessors
+from regfuse.ssa.transforms.loop_simplify import preheader
 from regfuse.ssa.types import all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 
@@ -31,21 +32,21 @@ class _Overrun(NamedTuple):
 
 def check_counters(function: Function) -> list[str]:
     """Returns remarks."""
-    facts, remarks, found = Analyses(function), [], dict[Loop, list[_Overrun]]()
-    flow = facts.flow
+    analyses, remarks, found = Analyses(function), [], dict[Loop, list[_Overrun]]()
+    flow = analyses.flow
     for marker in (operation for operation in flow.position if operation.opcode is Opcode.TAG):
-        tag, phi = marker.detail, produced_by(without_casts(facts, marker.operands[0]), Opcode.PHI)
+        tag, phi = marker.detail, produced_by(without_casts(analyses, marker.operands[0]), Opcode.PHI)
         assert isinstance(tag, PackTag)
         loop = flow.loop_headed_by(flow.block_of(phi)) if phi else None
         overrun = _overrun(flow, loop, phi, flow.block_of(marker), tag) if phi and loop else None
-        if phi and loop and overrun and not is_proved(facts, marker):
+        if phi and loop and overrun and not is_proved(analyses, marker):
             found.setdefault(loop, []).append(overrun)
             remarks.append(
                 f"{function.name_of(phi)} has to stay within 0..{all_ones(tag.bits)} (group {tag.group}): "
                 f"{loop} tests its bound before it starts"
             )
     for loop, overruns in found.items():
-        entry = _preheader(function, loop)
+        entry = preheader(function, loop)
         builder = Builder([], entry.terminator.location or loop.location)
         for overrun in dict.fromkeys(overruns):
             builder.trap(_happens(builder, overrun))
@@ -85,13 +86,3 @@ def _happens(builder: Builder, overrun: _Overrun) -> Value:
     if predicate is Predicate.NE:
         return builder.compare(Predicate.UGT, builder.add(bound, -first), last - first)
     return builder.compare(predicate.swapped, bound, last)
-
-
-def _preheader(function: Function, loop: Loop) -> Block:
-    header = loop.header
-    entries = [block for block in function.blocks if header in block.successors and block not in loop.latches]
-    if len(entries) == 1 and entries[0].successors == [header]:
-        return entries[0]
-    split_predecessors(function, entries, header)
-    function.blocks.insert(function.blocks.index(header), entry := function.blocks.pop())
-    return entry

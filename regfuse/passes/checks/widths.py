@@ -17,7 +17,8 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, PackTag, Predicate, Trait
-from regfuse.ssa.transforms.constant_folding import fold_values, remove_dead_values
+from regfuse.ssa.transforms.constant_folding import fold_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import FLAG, Type, all_ones
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
@@ -30,12 +31,12 @@ def trusted_widths(function: Function) -> list[Operation]:
 
 
 def check_widths(function: Function) -> None:
-    facts, failed, markers = Analyses(function), Variable("failed"), trusted_widths(function)
-    harmful, tests = hazards(facts.flow), _Tests(facts, failed, markers)
+    analyses, failed, markers = Analyses(function), Variable("failed"), trusted_widths(function)
+    harmful, tests = hazards(analyses.flow), _Tests(analyses, failed, markers)
     for marker in markers:
         marker.traits &= ~Trait.TRUSTED
     tests.drop_implied(Analyses(function).ranges, harmful)
-    _place_traps(facts.flow, failed, tests.insert(), harmful)
+    _place_traps(analyses.flow, failed, tests.insert(), harmful)
     promote(function, {failed: _FALSE})
     fold_values(function, [op for op in function.operations() if op.type == FLAG])
     traps = (operation for operation in function.operations() if operation.opcode is Opcode.TRAP)
@@ -54,8 +55,8 @@ class _Width(NamedTuple):
 class _Tests:
     """A phi that was packed is tested on its way in, since the word no longer has its high bits."""
 
-    def __init__(self, facts: Analyses, failed: Variable, markers: list[Operation]) -> None:
-        self._flow, self._ranges, self._real = facts.flow, facts.ranges, facts.liveness.real
+    def __init__(self, analyses: Analyses, failed: Variable, markers: list[Operation]) -> None:
+        self._flow, self._ranges, self._real = analyses.flow, analyses.ranges, analyses.liveness.real
         self._failed = failed
         self._phis: dict[frozenset[_Width], Operation] = {}
         self._unfilled: list[tuple[Operation, list[_Width]]] = []

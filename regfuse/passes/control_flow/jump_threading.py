@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 from regfuse.analysis import conditions
 from regfuse.analysis.known import Known
+from regfuse.passes.control_flow.speculation import drop_poison_flags, is_speculatable
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, is_phi_type, merge_of
-from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import ARITHMETIC, PURE, Opcode, Predicate, Trait
-from regfuse.ssa.transforms.constant_folding import taken_successor
-from regfuse.ssa.transforms.edges import drop_trip_hints, jump_block, redirect_edge, split_predecessors
+from regfuse.ssa.opcodes import PURE, Opcode, Predicate, Trait
+from regfuse.ssa.transforms.edges import jump_block, redirect_edge, split_predecessors, taken_successor
+from regfuse.ssa.transforms.loop_simplify import drop_trip_hints
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block, Constant, Construct, Operation, Value, produced_by
 
@@ -33,17 +33,6 @@ class _Path:
 
     def value_of(self, value: Value) -> Value:
         return self.values.get(value, value)
-
-
-def is_speculatable(operation: Operation) -> bool:
-    """Whether it may run where the program would not have run it, once its claims are withdrawn."""
-    opcode = operation.opcode
-    return (opcode in ARITHMETIC and opcode not in DIVISIONS) or opcode in (Opcode.SELECT, Opcode.FREEZE)
-
-
-def drop_poison_flags(operation: Operation) -> None:
-    operation.traits &= ~Trait.CLAIMS
-    operation.bounds = None
 
 
 def thread_exits(

@@ -10,17 +10,20 @@ from dataclasses import dataclass
 from regfuse.analysis.known import known_in_blocks
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import counter_test, exit_tests, split_constant
-from regfuse.passes.control_flow.branch_folding import convert_to_selects, fold_branches, propagate_conditions
+from regfuse.passes.control_flow.branch_folding import fold_branches
+from regfuse.passes.control_flow.condition_propagation import propagate_conditions
+from regfuse.passes.control_flow.if_conversion import convert_to_selects
 from regfuse.passes.control_flow.jump_threading import thread_back_edges, thread_exits
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import can_round_otherwise
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import body_of, continue_target, is_structured
 from regfuse.ssa.function import Function, hide_from_debugger
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.transforms.edges import separate_loop_headers
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.loop_simplify import separate_loop_headers
 from regfuse.ssa.transforms.structured_folding import fold_structured
 from regfuse.ssa.values import Block, Operation
 from regfuse.support.wording import counted, listed
@@ -54,9 +57,9 @@ def _deciding_rounding(function: Function) -> set[Block] | None:
     if not simplify_cfg(trial).changed:
         return None
     blocks: set[Block] = set()
-    for facts in Analyses(function), Analyses(trial):
-        for loop in facts.fusion_sensitive:
-            blocks.update(loop.blocks, (outer.header for outer in facts.flow.loops_around(loop.header)))
+    for analyses in Analyses(function), Analyses(trial):
+        for loop in analyses.fusion_sensitive:
+            blocks.update(loop.blocks, (outer.header for outer in analyses.flow.loops_around(loop.header)))
     return set(filter(continue_target, (originals.get(block, block) for block in blocks)))
 
 

@@ -7,14 +7,14 @@ another. Threads that continue only pass the merge block on their way, so none r
 from collections.abc import Iterable
 from itertools import chain
 
-from regfuse.passes.loops.unroll import demote_across_loops
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import Loop
 from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, merge_of
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.transforms.edges import split_predecessors
 from regfuse.ssa.transforms.mem2reg import Variable, promote
+from regfuse.ssa.transforms.reg2mem import demote_across_loops
 from regfuse.ssa.types import FLAG
 from regfuse.ssa.values import Block, Constant, Construct, Value
 

@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 from regfuse.analysis.trips import exit_tests
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Callee, Opcode, Predicate, Trait
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Block, Constant, Operation, Unroll, Value, produced_by

@@ -4,119 +4,33 @@ An option outranks a tag, and the cap outranks both. `MarkLoops` settles the pol
 names still mean something; `ApplyLoopPolicy` carries it out, once the code is optimized.
 """
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests
 from regfuse.passes.control_flow.simplify import simplify_cfg
 from regfuse.passes.loops.continue_lowering import lower_continues
-from regfuse.passes.loops.unroll import FullUnroll, PartialUnroll, UnrollPlan, is_convergent, unroll
+from regfuse.passes.loops.legality import UnrollLegality
+from regfuse.passes.loops.marking import describe_policy
+from regfuse.passes.loops.unroll import FullUnroll, PartialUnroll, UnrollPlan, unroll
 from regfuse.passes.loops.unroll_structured import (
     StructuredFullUnroll,
     StructuredPartialUnroll,
-    obstacle,
     unroll_structured,
 )
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import can_round_otherwise
-from regfuse.ssa.cfg import ControlFlow, Loop
-from regfuse.ssa.constructs import ConstructTree, has_constructs, is_structured
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.constructs import has_constructs, is_structured
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import Trait
-from regfuse.ssa.transforms.constant_folding import remove_unreachable_blocks
-from regfuse.ssa.values import Block, Constant, Location, LoopMarks, LoopPolicy, Unroll
+from regfuse.ssa.loops import Loop
+from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
+from regfuse.ssa.values import Block, Constant, LoopMarks, LoopPolicy, Unroll
 from regfuse.support import limits
 from regfuse.support.errors import InputError
-from regfuse.support.wording import counted
 
 # A larger bound on a count that varies says only how many threads or values there can be.
 _MOST_UNCERTAIN_TRIPS = 128
-
-
-def has_name(loop: Loop, name: str) -> bool:
-    """Whether a header's label, or a `file:line`, names this loop."""
-    return name.removeprefix("%") == loop.header.name or bool(loop.location and is_at(loop.location, name))
-
-
-def is_at(location: Location, name: str) -> bool:
-    """Whether a `file:line` names this place. Any tail of the file's path will do."""
-    place = re.fullmatch(r"(.+):([0-9]{1,9})", name)
-    if not place or location.line != int(place[2]):
-        return False
-    given, known = (
-        "/" + path.replace("\\", "/").removeprefix("./").lstrip("/") for path in (place[1], location.file)
-    )
-    return known.endswith(given) or given.endswith(known)
-
-
-@dataclass(frozen=True, kw_only=True)
-class MarkLoops:
-    policies: Mapping[str, LoopPolicy] = field(default_factory=dict)
-    # Whether an optimizer runs next, and so must be kept from unrolling what regfuse will, or what is capped.
-    before_optimizer: bool = False
-    capped: bool = False
-
-    def run(self, function: Function) -> PassResult:
-        outcome, withheld = PassResult(), 0
-        for loop in ControlFlow(function).loops:
-            header, before = loop.header, loop.header.marks
-            named = {name: policy for name, policy in self.policies.items() if has_name(loop, name)}
-            if len(set(named.values())) > 1:
-                raise InputError(f"{' and '.join(named)} give {loop} different policies", "Keep one of them.")
-            for policy in set(named.values()):
-                header.set_policy(policy)
-                outranked = ", in place of its tag" if before.policy not in (None, policy) else ""
-                outcome.done.append(f"{loop} {describe_policy(policy)}{outranked}")
-            if self.before_optimizer and self._must_withhold(loop, bool(named)):
-                header.marks = replace(header.marks, withheld=True)
-                withheld += not named
-            outcome.changed |= header.marks != before
-        if withheld:
-            outcome.done.append(
-                f"LLVM's unroller was kept from {counted(withheld, 'loop')}, for a tag or the cap"
-            )
-        return outcome
-
-    def _must_withhold(self, loop: Loop, is_named: bool) -> bool:
-        policy = loop.header.marks.policy
-        if policy is Unroll.ROLLED:
-            return False
-        # LLVM honours a factor by itself, except that it builds no remainder for a loop with a barrier.
-        is_beyond_llvm = policy is Unroll.FULL or (isinstance(policy, int) and is_convergent(loop))
-        return is_named or self.capped or is_beyond_llvm
-
-
-def describe_policy(policy: LoopPolicy) -> str:
-    if isinstance(policy, int):
-        return f"is given a factor of {policy}"
-    return "stays rolled" if policy is Unroll.ROLLED else "is marked for full unrolling"
-
-
-class UnrollLegality:
-    """What unrolling needs to know of a function's loops, be its control flow structured or not."""
-
-    def __init__(self, facts: Analyses) -> None:
-        self.facts = facts
-        self._has_constructs = has_constructs(facts.function)
-        is_nested = self._has_constructs and is_structured(facts.function)
-        self.nesting = ConstructTree(facts.function) if is_nested else None
-
-    def loops_around(self, loop: Loop) -> list[Loop]:
-        """Those whose copies would hold copies of this one."""
-        if not self.nesting:
-            return self.facts.flow.loops_around(loop.header)[1:]
-        headers = self.nesting.headers_around(loop.header)
-        return list(filter(None, map(self.facts.flow.loop_headed_by, headers)))
-
-    def obstacle(self, loop: Loop) -> str | None:
-        """Why the loop can't be unrolled."""
-        if any(Trait.UNIQUE in operation.traits for block in loop.blocks for operation in block.operations):
-            return "it holds code that can't be copied"
-        if self.nesting:
-            return obstacle(self.nesting, loop)
-        return "its function's control flow is structured only in part" if self._has_constructs else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,15 +71,15 @@ class ApplyLoopPolicy:
         is_tagged = marks.policy is Unroll.FULL or isinstance(marks.policy, int)
         return marks.withheld or (not self.only_withheld and (is_capped or is_tagged))
 
-    def _sweep(self, facts: Analyses, settled: set[Block], outcome: PassResult) -> bool:
+    def _sweep(self, analyses: Analyses, settled: set[Block], outcome: PassResult) -> bool:
         """Deals with as many loops as one analysis allows. Returns whether any may be left."""
-        loops = facts.flow.loops
+        loops = analyses.flow.loops
         pending = {loop for loop in loops if self._concerns(loop.header.marks) and loop.header not in settled}
         plans, stale, has_waited = list[UnrollPlan](), set[Loop](), False
-        shapes = UnrollLegality(facts)
+        shapes = UnrollLegality(analyses)
         # Inner loops go first, to be unrolled once and not once a copy.
         for loop in (loop for loop in reversed(loops) if loop in pending and loop not in stale):
-            around, trips = shapes.loops_around(loop), trip_count(facts, loop)
+            around, trips = shapes.loops_around(loop), trip_count(analyses, loop)
             may_vanish = any(outer in pending and outer.header.marks.policy for outer in around)
             if trips is None and may_vanish and not isinstance(loop.header.marks.policy, int):
                 has_waited = True  # its count may depend on an outer counter that is about to be constant
@@ -175,14 +89,14 @@ class ApplyLoopPolicy:
                 plans.append(plan)
                 stale.update(around)
         if plans:
-            (unroll_structured if shapes.nesting else unroll)(facts.function, plans)
+            (unroll_structured if shapes.nesting else unroll)(analyses.function, plans)
             outcome.changed = True
         return bool(plans) or has_waited
 
     def _decide(
         self, shapes: UnrollLegality, loop: Loop, trips: int | None, outcome: PassResult
     ) -> UnrollPlan | None:
-        facts = shapes.facts
+        analyses = shapes.analyses
         header, size = loop.header, sum(len(block.operations) for block in loop.blocks)
         policy = self._capped(header.marks.policy, trips)
         outcome.changed |= header.marks.withheld or policy != header.marks.policy
@@ -194,13 +108,13 @@ class ApplyLoopPolicy:
         if policy is not Unroll.FULL and not isinstance(policy, int):
             return None
 
-        back_edges = facts.ranges.most_back_edges(loop)
+        back_edges = analyses.ranges.most_back_edges(loop)
         if reason := shapes.obstacle(loop):
             outcome.declined.append(f"warning: {loop} is not unrolled: {reason}")
         elif isinstance(policy, int) and (trips is None or policy < trips):
             if policy * size > limits.UNROLLED_INSTRUCTIONS:
                 raise InputError(f"{policy} copies of {loop} would be too much code", "Use a smaller factor.")
-            plan = (StructuredPartialUnroll if shapes.nesting else PartialUnroll).plan(facts, loop, policy)
+            plan = (StructuredPartialUnroll if shapes.nesting else PartialUnroll).plan(analyses, loop, policy)
             outcome.done.append(f"{loop} is unrolled to {policy} copies; {plan.leftover}")
             return plan
         elif trips is None or back_edges is None:
@@ -226,15 +140,15 @@ class ApplyLoopPolicy:
         return cap if cap > 1 and policy in (Unroll.FULL, Unroll.WANTED) and trips else Unroll.ROLLED
 
 
-def trip_count(facts: Analyses, loop: Loop) -> int | None:
+def trip_count(analyses: Analyses, loop: Loop) -> int | None:
     """How often the body can run, if that is a count to unroll by rather than a mere bound."""
-    if (back_edges := facts.ranges.most_back_edges(loop)) is None:
+    if (back_edges := analyses.ranges.most_back_edges(loop)) is None:
         return None
     tests = [
         (block, test)
-        for block, holding in exit_tests(facts.flow, loop).items()
+        for block, holding in exit_tests(analyses.flow, loop).items()
         for condition in holding
-        if (test := counter_test(facts.flow, loop, condition))
+        if (test := counter_test(analyses.flow, loop, condition))
     ]
     # A test above the bottom ends the last visit to the header before it becomes a trip.
     trips = back_edges + any(block in loop.latches for block, _ in tests or loop.exits)

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import networkx as nx
 
 from regfuse.passes.result import PassResult
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Callee, Opcode
 from regfuse.ssa.values import Operation, Unroll
 

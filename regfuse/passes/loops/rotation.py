@@ -8,13 +8,16 @@ from collections.abc import Collection, Mapping
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.transfer import transfer
 from regfuse.analysis.trips import split_constant
-from regfuse.ssa.builder import Builder, simplified
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.builder import Builder
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import replace_with_jump
-from regfuse.ssa.transforms.edges import drop_trip_hints
-from regfuse.ssa.transforms.mem2reg import Variable, demote_outside_uses, promote
+from regfuse.ssa.simplify import simplified
+from regfuse.ssa.transforms.edges import replace_with_jump
+from regfuse.ssa.transforms.loop_simplify import drop_trip_hints
+from regfuse.ssa.transforms.mem2reg import Variable, promote
+from regfuse.ssa.transforms.reg2mem import demote_outside_uses
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by
 
 _Users = Mapping[Value, list[Operation]]
@@ -22,17 +25,19 @@ _Users = Mapping[Value, list[Operation]]
 
 def rotate_loops(function: Function, spared: set[Block]) -> None:
     """Does so for each loop that is sure to pass its first test, except those headed by these blocks."""
-    facts = Analyses(function)
-    loops = [loop for loop in facts.flow.loops if loop.header not in spared]
+    analyses = Analyses(function)
+    loops = [loop for loop in analyses.flow.loops if loop.header not in spared]
     # Where lanes leave on different trips, Mesa spends a register on a test at the bottom. So a start that
     # varies is looked into only for a tag, which may have promised the narrower counter.
     tagged = {op.operands[0] for op in function.operations() if op.opcode is Opcode.TAG}
     asked = (loop for loop in loops if loop.header.construct and not tagged.isdisjoint(loop.header.phis))
-    entered = {loop.header for loop in asked if _is_entered(facts, loop)}
+    entered = {loop.header for loop in asked if _is_entered(analyses, loop)}
     testers = {loop: tester for loop in loops if (tester := _tester(loop.header))}
     users = function.users() if testers else {}
     movable = [
-        loop for loop in testers if _can_move(facts.flow, users, loop, testers[loop], loop.header in entered)
+        loop
+        for loop in testers
+        if _can_move(analyses.flow, users, loop, testers[loop], loop.header in entered)
     ]
     if not movable:
         return
@@ -63,7 +68,7 @@ def _tester(header: Block) -> Block | None:
     return tester if is_plain else None
 
 
-def _is_entered(facts: Analyses, loop: Loop) -> bool:
+def _is_entered(analyses: Analyses, loop: Loop) -> bool:
     """Whether ranges show that a start which varies passes the first test. LLVM sees to that by itself."""
     if not (tester := _tester(loop.header)):
         return False
@@ -74,7 +79,7 @@ def _is_entered(facts: Analyses, loop: Loop) -> bool:
     entries = [index for index, source in enumerate(counter.targets) if source not in loop]
     if len(entries) != 1 or isinstance(counter.operands[entries[0]], Constant):
         return False
-    sides = facts.ranges.at(counter, entries[0]), facts.ranges.of(bound)
+    sides = analyses.ranges.at(counter, entries[0]), analyses.ranges.of(bound)
     outcome = transfer(Opcode.COMPARE, compare.detail, Trait.NONE, 1, *sides)
     return outcome.only_value == (tester.terminator.targets[0] in loop)
 

@@ -12,14 +12,15 @@ from itertools import pairwise
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function, clone_blocks
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
-from regfuse.ssa.transforms.constant_folding import fold_constants, replace_with_jump
-from regfuse.ssa.transforms.edges import unreachable_block
-from regfuse.ssa.transforms.mem2reg import Variable, demote_phis, promote
+from regfuse.ssa.transforms.constant_folding import fold_constants
+from regfuse.ssa.transforms.edges import replace_with_jump, unreachable_block
+from regfuse.ssa.transforms.mem2reg import Variable, promote
+from regfuse.ssa.transforms.reg2mem import demote_across_loops
 from regfuse.ssa.types import FLAG
-from regfuse.ssa.values import Block, Constant, LoopMarks, Operation, Undefined, Unroll, Value
+from regfuse.ssa.values import Block, Constant, LoopMarks, Operation, Unroll, Value
 
 _TRUE, _FALSE = Constant(FLAG, 1), Constant(FLAG, 0)
 
@@ -75,11 +76,14 @@ class PartialUnroll:
     may_be_poison: bool = False
 
     @staticmethod
-    def plan(facts: Analyses, loop: Loop, factor: int) -> "PartialUnroll":
-        if not (counter := _counter(facts, loop)):
+    def plan(analyses: Analyses, loop: Loop, factor: int) -> "PartialUnroll":
+        if not (counter := _counter(analyses, loop)):
             return PartialUnroll(loop, factor)
-        back_edges, is_bottom_tested = exact_back_edges(facts, loop, counter), counter.block in loop.latches
-        if back_edges is None and is_convergent(loop) and not facts.uniformity.has_uniform_trips(loop):
+        back_edges, is_bottom_tested = (
+            exact_back_edges(analyses, loop, counter),
+            counter.block in loop.latches,
+        )
+        if back_edges is None and is_convergent(loop) and not analyses.uniformity.has_uniform_trips(loop):
             return PartialUnroll(loop, factor)
         if back_edges is not None and (back_edges + is_bottom_tested) % factor == 0:
             return PartialUnroll(
@@ -88,7 +92,7 @@ class PartialUnroll:
         # The remainder of a loop that tests at its bottom makes at least one trip, so where none may be
         # left over, the last copy needs a way around it.
         untested = range(factor - (is_bottom_tested and back_edges is None))
-        is_defined = all(map(facts.ranges.is_well_defined, (counter.test.phi, counter.test.bound)))
+        is_defined = all(map(analyses.ranges.is_well_defined, (counter.test.phi, counter.test.bound)))
         return PartialUnroll(
             loop, factor, counter, untested, has_remainder=True, may_be_poison=not is_defined
         )
@@ -156,48 +160,6 @@ def expand(function: Function, plans: Sequence[UnrollPlan]) -> None:
     promote(function, initial)
 
 
-def demote_across_loops(
-    function: Function, owner: Mapping[Block, Loop]
-) -> tuple[dict[Value, Value], dict[Value, Variable]]:
-    """Have values enter and leave the loops through variables, so that their blocks can be copied freely.
-
-    Returns what to promote afterwards, and the variable of each value that is used outside its loop.
-    """
-    home: dict[Value, Loop] = {op: loop for block, loop in owner.items() for op in block.operations}
-
-    def escaping(operation: Operation, block: Block) -> list[Value]:
-        return [value for value in operation.operands if value in home and block not in home[value]]
-
-    loops = dict.fromkeys(owner.values())
-    borders = {loop.header for loop in loops} | {target for loop in loops for _, target in loop.exits}
-    initial: dict[Value, Value] = {}
-    for block in function.blocks:
-        if block in borders or any(escaping(phi, block) for phi in block.phis):
-            initial |= demote_phis(block)
-
-    variables: dict[Value, Variable] = {}
-    for block in function.blocks:
-        original, block.operations = block.operations, []
-        for operation in original:
-            for value in escaping(operation, block):
-                variable = variables.setdefault(value, Variable(getattr(value, "name", "")))
-                loaded = Builder(block.operations).load(variable, value.type)
-                operation.operands = [loaded if old is value else old for old in operation.operands]
-            block.operations.append(operation)
-    for block in owner:
-        phi_count, original, block.operations = len(block.phis), block.operations, []
-        waiting: list[Operation] = []
-        for position, operation in enumerate(original, 1):
-            block.operations.append(operation)
-            if operation in variables:
-                initial[variables[operation]] = Undefined(operation.type, poison=True)
-                Builder(waiting).store(variables[operation], operation)
-            if position >= phi_count:
-                block.operations += waiting
-                waiting.clear()
-    return initial, variables
-
-
 def chained_copies(loop: Loop, count: int) -> list[dict[Block, Block]]:
     """Each copy goes on to the next. The last still goes back to its own header."""
     copies = [clone_blocks(loop.blocks, {}) for _ in range(count)]
@@ -216,14 +178,14 @@ def continue_at(loop: Loop, copy: Mapping[Block, Block], following: Block) -> No
         branch.targets = [following if target is copy[loop.header] else target for target in branch.targets]
 
 
-def _counter(facts: Analyses, loop: Loop) -> _Counter | None:
-    for block, holding in exit_tests(facts.flow, loop).items():
+def _counter(analyses: Analyses, loop: Loop) -> _Counter | None:
+    for block, holding in exit_tests(analyses.flow, loop).items():
         branch = block.terminator
-        is_plain = branch.opcode is Opcode.BRANCH and facts.flow.innermost_loop[block] is loop
-        flag = branch.operands[0] if is_plain and block not in facts.flow.irreducible else None
+        is_plain = branch.opcode is Opcode.BRANCH and analyses.flow.innermost_loop[block] is loop
+        flag = branch.operands[0] if is_plain and block not in analyses.flow.irreducible else None
         if not isinstance(flag, Operation) or flag.opcode is not Opcode.COMPARE:
             continue
-        if not (test := counter_test(facts.flow, loop, holding[-1])):
+        if not (test := counter_test(analyses.flow, loop, holding[-1])):
             continue
         steps = {split_constant(test.phi.incoming_value(latch)) for latch in loop.latches}
         origin, step = steps.pop()
@@ -233,9 +195,9 @@ def _counter(facts: Analyses, loop: Loop) -> _Counter | None:
     return None
 
 
-def exact_back_edges(facts: Analyses, loop: Loop, counter: _Counter) -> int | None:
+def exact_back_edges(analyses: Analyses, loop: Loop, counter: _Counter) -> int | None:
     """How often the counter's test passes before it fails, if that is always the same."""
-    test, count = counter.test, facts.ranges.most_back_edges(loop)
+    test, count = counter.test, analyses.ranges.most_back_edges(loop)
     start, *others = {value for value, source in test.phi.incoming() if source not in loop}
     if count is None or others or not isinstance(start, Constant) or not isinstance(test.bound, Constant):
         return None

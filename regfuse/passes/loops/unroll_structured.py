@@ -11,7 +11,6 @@ from functools import cached_property
 import networkx as nx
 
 from regfuse.analysis.manager import Analyses
-from regfuse.passes.loops.continue_lowering import can_lower_continues
 from regfuse.passes.loops.unroll import (
     FullUnroll,
     PartialUnroll,
@@ -23,9 +22,10 @@ from regfuse.passes.loops.unroll import (
     is_convergent,
 )
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import ControlFlow, Loop
-from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, merge_of
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.constructs import body_of, continue_target, merge_of
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.transforms.edges import jump_block
 from regfuse.ssa.transforms.mem2reg import Variable
@@ -37,15 +37,6 @@ from regfuse.ssa.values import Block, Constant, Construct, LoopMarks, Operation,
 def whole_construct(loop: Loop) -> Loop:
     """The loop with the code on its ways out, which each copy needs its own of."""
     return Loop(loop.header, loop.latches, body_of(loop.header))
-
-
-def obstacle(nesting: ConstructTree, loop: Loop) -> str | None:
-    """Why the copies of this loop would not be valid."""
-    if loop.header in nesting.continuing:
-        return "it is part of another loop's step"
-    if nesting.leaks_handle(body_of(loop.header)) or not can_lower_continues(nesting, loop.header):
-        return "its copies would have to merge a pointer or an image"
-    return None
 
 
 @dataclass(frozen=True)
@@ -90,19 +81,19 @@ class StructuredFullUnroll(FullUnroll):
 @dataclass(frozen=True)
 class StructuredPartialUnroll(PartialUnroll):
     @staticmethod
-    def plan(facts: Analyses, loop: Loop, factor: int) -> "StructuredPartialUnroll":
+    def plan(analyses: Analyses, loop: Loop, factor: int) -> "StructuredPartialUnroll":
         whole = whole_construct(loop)
-        usual, plan = PartialUnroll.plan(facts, loop, factor), StructuredPartialUnroll(whole, factor)
+        usual, plan = PartialUnroll.plan(analyses, loop, factor), StructuredPartialUnroll(whole, factor)
         if not (counter := usual.counter):
             return plan
-        if (back_edges := exact_back_edges(facts, loop, counter)) is not None:
+        if (back_edges := exact_back_edges(analyses, loop, counter)) is not None:
             return replace(
                 plan, counter=counter, untested=[n for n in range(factor) if n != back_edges % factor]
             )
-        if is_convergent(whole) and not facts.uniformity.has_uniform_trips(loop):
+        if is_convergent(whole) and not analyses.uniformity.has_uniform_trips(loop):
             return plan
         # Whatever leaves the main loop runs into the remainder, so nothing but the counter may end it.
-        if counter.block in loop.latches or not _is_only_exit(facts.flow, loop, counter.block):
+        if counter.block in loop.latches or not _is_only_exit(analyses.flow, loop, counter.block):
             return plan
         return StructuredPartialUnroll(whole, factor, counter, usual.untested, True, usual.may_be_poison)
 
@@ -137,10 +128,10 @@ def unroll_structured(function: Function, plans: Sequence[UnrollPlan]) -> None:
     tests = [test for plan in plans if isinstance(plan, StructuredFullUnroll) for test in plan.final_tests]
     fold_structured(function)
     # A last copy that can also break is dead only if the counter's test is seen to fail there.
-    facts = Analyses(function)
+    analyses = Analyses(function)
     is_decided = False
     for test in tests:
-        if test in facts.flow.position and (outcome := facts.ranges.at(test, 0).only_value) is not None:
+        if test in analyses.flow.position and (outcome := analyses.ranges.at(test, 0).only_value) is not None:
             test.operands, is_decided = [Constant(test.operands[0].type, outcome)], True
     if is_decided:
         fold_structured(function)

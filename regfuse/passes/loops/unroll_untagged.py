@@ -7,13 +7,14 @@ acts only for a caller that will compare the outputs.
 from dataclasses import dataclass
 
 from regfuse.analysis.manager import Analyses
-from regfuse.passes.loops.policy import ApplyLoopPolicy, UnrollLegality
+from regfuse.passes.loops.legality import UnrollLegality
+from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding, can_round_otherwise
-from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
-from regfuse.ssa.transforms.constant_folding import remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.values import Unroll
 from regfuse.support.wording import counted
 
@@ -28,20 +29,20 @@ class UnrollUntagged:
 
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
-        facts = Analyses(function)
+        analyses = Analyses(function)
         if self.factor == 1:
-            return self._keep_rolled(facts)
+            return self._keep_rolled(analyses)
         if can_round_otherwise(function):
             return PassResult()
 
-        untagged = [loop for loop in facts.flow.loops if loop.header.marks.policy is None]
-        outer = {loop.parent for loop in facts.flow.loops}
-        sizes = {block: len(block.operations) for block in facts.flow.order}
-        shapes, is_any_chosen = UnrollLegality(facts), False
+        untagged = [loop for loop in analyses.flow.loops if loop.header.marks.policy is None]
+        outer = {loop.parent for loop in analyses.flow.loops}
+        sizes = {block: len(block.operations) for block in analyses.flow.order}
+        shapes, is_any_chosen = UnrollLegality(analyses), False
         for loop in reversed(untagged):  # inner ones first, since their copies multiply
             copies = self.factor or _MOST_TRIPS_TO_FLATTEN
             if (
-                (loop not in outer if self.factor else _is_brief(facts, loop))
+                (loop not in outer if self.factor else _is_brief(analyses, loop))
                 and copies * sum(sizes[block] for block in loop.blocks) <= _MOST_OPERATIONS
                 and not shapes.obstacle(loop)
             ):
@@ -50,10 +51,10 @@ class UnrollUntagged:
                 is_any_chosen = True
         return PassResult(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else PassResult()
 
-    def _keep_rolled(self, facts: Analyses) -> PassResult:
+    def _keep_rolled(self, analyses: Analyses) -> PassResult:
         # How far a loop is unrolled also depends on the loops inside it and around it.
-        fixed = blocks_deciding_rounding(facts)
-        chosen = [loop for loop in facts.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
+        fixed = blocks_deciding_rounding(analyses)
+        chosen = [loop for loop in analyses.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
         if not chosen:
             return PassResult()
         for loop in chosen:
@@ -61,7 +62,7 @@ class UnrollUntagged:
         return PassResult(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
 
 
-def _is_brief(facts: Analyses, loop: Loop) -> bool:
-    back_edges = facts.ranges.most_back_edges(loop)
+def _is_brief(analyses: Analyses, loop: Loop) -> bool:
+    back_edges = analyses.ranges.most_back_edges(loop)
     tests_at_top = not any(source in loop.latches for source, _ in loop.exits)
     return back_edges is not None and back_edges < _MOST_TRIPS_TO_FLATTEN + tests_at_top

@@ -20,7 +20,7 @@ from regfuse.passes.translation_validation import TranslationValidator, run_vali
 from regfuse.proof.claims import Checker
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 
 
 @dataclass(frozen=True, kw_only=True)

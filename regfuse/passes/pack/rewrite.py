@@ -18,7 +18,8 @@ from regfuse.proof.claims import Field, WordClaims
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_trivial_phis
+from regfuse.ssa.transforms.constant_folding import remove_trivial_phis
+from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import all_ones, integer
 from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, produced_by

@@ -14,7 +14,7 @@ from regfuse.analysis.products import integer_products
 from regfuse.analysis.range import Range
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.pack.tags import range_at_uses
-from regfuse.ssa.cfg import Loop
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, PackTag, Trait
 from regfuse.ssa.types import all_ones

@@ -11,7 +11,8 @@ from functools import partial
 from regfuse.formats.llvm.loops import counts_to_remainder, is_remainder, keep_clobbers
 from regfuse.formats.llvm.metadata import without_withheld
 from regfuse.formats.program import Program
-from regfuse.passes.loops.policy import ApplyLoopPolicy, MarkLoops, has_name
+from regfuse.passes.loops.marking import MarkLoops, has_name
+from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.loops.pragma_hoisting import HoistPragmas, functions_reaching_pragmas
 from regfuse.passes.pack.tags_by_name import insert_tags
 from regfuse.passes.result import PassResult
@@ -19,8 +20,9 @@ from regfuse.search.candidates.rewrite import PassRun, Rewrite
 from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.values import Unroll
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed

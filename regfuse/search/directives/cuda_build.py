@@ -15,8 +15,8 @@ from regfuse.formats.ptx.outline import Outline, edited
 from regfuse.formats.ptx.program import PtxProgram
 from regfuse.formats.ptx.syntax import Directive, PtxInstruction
 from regfuse.passes.loops.policy import trip_count
-from regfuse.ssa.cfg import Loop
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Unroll
 from regfuse.support.errors import InputError

@@ -6,7 +6,7 @@ A loop that nvcc doesn't unroll as it is asked is rolled again, and is left for 
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from regfuse.passes.loops.policy import describe_policy, is_at
+from regfuse.passes.loops.marking import describe_policy, is_at
 from regfuse.search.directives.cuda_build import SourceBuild
 from regfuse.search.options import Options
 from regfuse.ssa.values import LoopPolicy, Unroll

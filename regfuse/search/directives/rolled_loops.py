@@ -20,8 +20,9 @@ from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
 
 

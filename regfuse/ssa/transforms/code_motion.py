@@ -7,7 +7,8 @@ its uses, or in front of the loops that it doesn't depend on.
 from collections.abc import Callable, Iterable
 
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Detail, Opcode
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Block, Operation, Value

@@ -3,15 +3,15 @@
 None changes which operations run, nor which threads run them together.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, ends_of
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.constructs import continue_target, ends_of
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import VOID
-from regfuse.ssa.values import Block, Construct, Operation
+from regfuse.ssa.values import Block, Constant, Operation
 
 
 def unreachable_block() -> Block:
@@ -66,43 +66,39 @@ def split_off_terminator(function: Function, block: Block) -> Block:
     return rest
 
 
-def separate_loop_headers(function: Function) -> None:
-    """Afterwards a loop's header ends in a jump, and is no merge block or continue target."""
-    declared_by = {end: block for block in function.blocks for end in ends_of(block) if end is not block}
-    nesting = ConstructTree(function)
-    sources = nesting.sources
-
-    def split(block: Block) -> Block:
-        rest = split_off_terminator(function, block)
-        for after in rest.successors:
-            sources[after] = [*(source for source in sources[after] if source is not block), rest]
-        return rest
-
-    for header in filter(continue_target, nesting.parent):
-        outer, continues_at_header = declared_by.get(header), continue_target(header) is header
-        body = body_of(header) if outer or continues_at_header else {}
-        if outer:
-            entry = split_predecessors(
-                function, [block for block in sources[header] if block not in body], header
-            )
-            _replace_end(outer, header, entry)
-        if continues_at_header:
-            _replace_end(header, header, split(next(block for block in sources[header] if block in body)))
-        if header.terminator.opcode is not Opcode.JUMP:
-            test = split(header)
-            if set(test.successors).isdisjoint(ends_of(header)):
-                test.construct = Construct(split_predecessors(function, [], header))
+def taken_successor(branch: Operation, selector: Constant) -> Block:
+    """Where a branch or a switch goes for this value."""
+    if isinstance(cases := branch.detail, tuple):
+        return branch.targets[cases.index(selector.value) + 1 if selector.value in cases else 0]
+    return branch.targets[0 if selector.value else 1]
 
 
-def drop_trip_hints(header: Block) -> None:
-    """What the input promised of a structured loop's trips need not hold once those are cut differently."""
-    if header.construct:
-        header.marks = replace(header.marks, payload=None)
+def replace_with_jump(block: Block, taken: Block) -> None:
+    """Replace the block's terminator with a jump to one of its successors."""
+    remove_other_edges(block, [taken])
+    block.operations[-1] = Operation(Opcode.JUMP, VOID, [], [taken], location=block.terminator.location)
 
 
-def _replace_end(header: Block, old: Block, new: Block) -> None:
-    assert header.construct
-    if header.construct.merge is old:
-        header.construct = replace(header.construct, merge=new)
-    else:
-        header.construct = replace(header.construct, continue_target=new)
+def remove_other_edges(block: Block, kept: Collection[Block]) -> None:
+    """Have the phis of the block's other successors forget it."""
+    for successor in block.successors:
+        if successor not in kept:
+            remove_incoming(successor, block)
+
+
+def merge_blocks(function: Function, flow: ControlFlow) -> bool:
+    """Merge each block into its only predecessor, if that ends in a jump. Returns whether any was merged."""
+    ends = {end for block in flow.order for end in ends_of(block)}
+    absorbed: set[Block] = set()
+    for block in flow.order:
+        while block not in absorbed and not block.construct and block.terminator.opcode is Opcode.JUMP:
+            following = block.terminator.targets[0]
+            is_structural = following in ends or continue_target(following)
+            if is_structural or len(flow.predecessors[following]) > 1 or following.phis:
+                break
+            block.operations[-1:], block.construct = following.operations, following.construct
+            absorbed.add(following)
+            for successor in block.successors:
+                replace_incoming_block(successor, following, block)
+    function.blocks = [block for block in function.blocks if block not in absorbed]
+    return bool(absorbed)

@@ -5,14 +5,13 @@ so that no pass places phis by hand. Phis appear only where the variable is live
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.types import VOID, Type, TypeKind
+from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Block, Operation, Undefined, Value
 
 
@@ -121,37 +120,3 @@ def _detach_unreachable(
         for phi in phis[successor].values():
             phi.operands.append(Undefined(phi.type, poison=True))
             phi.targets.append(block)
-
-
-def demote_outside_uses(
-    function: Function, regions: Mapping[Value, Collection[Block]], variables: Mapping[Value, Variable]
-) -> None:
-    """Wherever code outside its region needs one of these values, have it load the value's variable."""
-
-    def routed(value: Value, block: Block, code: list[Operation]) -> Value:
-        is_outside = value in regions and block not in regions[value]
-        return Builder(code).load(variables[value], value.type) if is_outside else value
-
-    at_end: defaultdict[Block, list[Operation]] = defaultdict(list)
-    for phi in (phi for block in function.blocks for phi in block.phis):
-        phi.operands = [routed(value, source, at_end[source]) for value, source in phi.incoming()]
-    for block in function.blocks:
-        original, block.operations = block.operations, []
-        for operation in original:
-            if operation is original[-1]:
-                block.operations += at_end[block]
-            if operation.opcode is not Opcode.PHI:
-                operation.operands = [routed(value, block, block.operations) for value in operation.operands]
-            block.operations.append(operation)
-
-
-def demote_phis(block: Block) -> dict[Value, Value]:
-    """Turn each phi into a load of a variable that every predecessor stores. Returns those to promote."""
-    initial: dict[Value, Value] = {}
-    for phi in block.phis:
-        variable = Variable(phi.name)
-        for value, source in phi.incoming():
-            source.operations.insert(-1, Operation(Opcode.STORE, VOID, [variable, value]))
-        phi.opcode, phi.operands, phi.targets, phi.payload = Opcode.LOAD, [variable], [], None
-        initial[variable] = Undefined(phi.type, poison=True)
-    return initial

@@ -9,17 +9,12 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from regfuse.ssa.cfg import ControlFlow
-from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, ends_of, merge_of
+from regfuse.ssa.constructs import ConstructTree, body_of, continue_target, merge_of
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.transforms.constant_folding import (
-    fold_values,
-    remove_dead_values,
-    remove_unreachable_blocks,
-    replace_with_jump,
-    taken_successor,
-)
-from regfuse.ssa.transforms.edges import replace_incoming_block, split_predecessors
+from regfuse.ssa.transforms.constant_folding import fold_values
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.edges import merge_blocks, replace_with_jump, split_predecessors, taken_successor
 from regfuse.ssa.types import VOID, integer
 from regfuse.ssa.values import Block, Constant, Construct, LoopMarks, Operation
 
@@ -35,7 +30,7 @@ def fold_structured(function: Function) -> None:
         # Inner constructs go first, so that what the snapshot says of the outer ones still holds.
         blocks = [block for block in reversed(nesting.parent) if block in flow.rank]
         folded = [block for block in blocks if _fold(function, flow, nesting, block)]
-        if not folded and not _join_straight_lines(function, flow) and not _shorten_breaks(flow, nesting):
+        if not folded and not merge_blocks(function, flow) and not _shorten_breaks(flow, nesting):
             break
     remove_dead_values(function)
 
@@ -121,22 +116,6 @@ def _dissolve(function: Function, header: Block, taken: Block | None, outer_ends
         if fork.outer and fork.arrivals:
             fork.outer.arrivals.append(join)
     return True
-
-
-def _join_straight_lines(function: Function, flow: ControlFlow) -> bool:
-    ends = {end for block in flow.order for end in ends_of(block)}
-    absorbed: set[Block] = set()
-    for block in flow.order:
-        while block not in absorbed and not block.construct and block.terminator.opcode is Opcode.JUMP:
-            following = block.terminator.targets[0]
-            if following in ends or continue_target(following) or len(flow.predecessors[following]) > 1:
-                break
-            block.operations[-1:], block.construct = following.operations, following.construct
-            absorbed.add(following)
-            for successor in block.successors:
-                replace_incoming_block(successor, following, block)
-    function.blocks = [block for block in function.blocks if block not in absorbed]
-    return bool(absorbed)
 
 
 def _shorten_breaks(flow: ControlFlow, nesting: ConstructTree) -> bool:

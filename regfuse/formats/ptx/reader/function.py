@@ -41,7 +41,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, PackTag, Trait
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
 from regfuse.ssa.values import (

@@ -32,7 +32,8 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.transforms.constant_folding import remove_trivial_phis, remove_unreachable_blocks
+from regfuse.ssa.transforms.constant_folding import remove_trivial_phis
+from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.types import FLAG, VOID
 from regfuse.ssa.values import Argument, Block, Construct, Location, LoopMarks, Operation, Value
 

@@ -16,7 +16,8 @@ from regfuse.formats.spirv.binary.grammar import core_grammar
 from regfuse.formats.spirv.module import SpirvModule
 from regfuse.formats.spirv.reader.integers import read_integer
 from regfuse.formats.spirv.types import IMPLIED_VALUES, UNDEFINED_LANE
-from regfuse.ssa.builder import Builder, simplified
+from regfuse.ssa.builder import Builder
+from regfuse.ssa.simplify import simplified
 from regfuse.ssa.values import Constant, Value
 
 _KNOWN = frozenset({*IMPLIED_VALUES, "OpConstant", "OpConstantComposite"})

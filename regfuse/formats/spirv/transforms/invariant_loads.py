@@ -10,8 +10,9 @@ from regfuse.formats.spirv.module import SpirvModule
 from regfuse.formats.spirv.payloads import origin
 from regfuse.formats.spirv.reader.built_ins import place_read
 from regfuse.formats.spirv.reader.traits import ACCESS_CHAINS
-from regfuse.ssa.cfg import ControlFlow, Loop
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
 from regfuse.ssa.values import Block, Operation, Value, produced_by
 

@@ -10,7 +10,7 @@ from regfuse.formats.spirv.payloads import Initializer, Null, SignedField, origi
 from regfuse.formats.spirv.writer.widen import widen
 from regfuse.ssa.function import Function, hide_from_debugger
 from regfuse.ssa.opcodes import PURE, Opcode
-from regfuse.ssa.transforms.constant_folding import remove_dead_values, remove_unreachable_blocks
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import VOID, TypeKind
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Value, produced_by
 

@@ -5,7 +5,8 @@ import pytest
 
 from regfuse.formats import spirv
 from regfuse.ssa.opcodes import Opcode, Predicate
-from regfuse.ssa.transforms.constant_folding import fold_constants, replace_with_jump
+from regfuse.ssa.transforms.constant_folding import fold_constants
+from regfuse.ssa.transforms.edges import replace_with_jump
 from regfuse.ssa.types import VOID, integer
 from regfuse.ssa.values import Block, Constant, Construct, Operation, Unroll
 from tests.formats.spirv.interpreter import outputs

@@ -1,0 +1,73 @@
+"""x"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from regfuse.passes.loops.unroll import is_convergent
+from regfuse.passes.result import PassResult
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.function import Function
+from regfuse.ssa.loops import Loop
+from regfuse.ssa.values import Location, LoopPolicy, Unroll
+from regfuse.support.errors import InputError
+from regfuse.support.wording import counted
+
+
+def has_name(loop: Loop, name: str) -> bool:
+    """Whether a header's label, or a `file:line`, names this loop."""
+    return name.removeprefix("%") == loop.header.name or bool(loop.location and is_at(loop.location, name))
+
+
+def is_at(location: Location, name: str) -> bool:
+    """Whether a `file:line` names this place. Any tail of the file's path will do."""
+    place = re.fullmatch(r"(.+):([0-9]{1,9})", name)
+    if not place or location.line != int(place[2]):
+        return False
+    given, known = (
+        "/" + path.replace("\\", "/").removeprefix("./").lstrip("/") for path in (place[1], location.file)
+    )
+    return known.endswith(given) or given.endswith(known)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkLoops:
+    policies: Mapping[str, LoopPolicy] = field(default_factory=dict)
+    # Whether an optimizer runs next, and so must be kept from unrolling what regfuse will, or what is capped.
+    before_optimizer: bool = False
+    capped: bool = False
+
+    def run(self, function: Function) -> PassResult:
+        outcome, withheld = PassResult(), 0
+        for loop in ControlFlow(function).loops:
+            header, before = loop.header, loop.header.marks
+            named = {name: policy for name, policy in self.policies.items() if has_name(loop, name)}
+            if len(set(named.values())) > 1:
+                raise InputError(f"{' and '.join(named)} give {loop} different policies", "Keep one of them.")
+            for policy in set(named.values()):
+                header.set_policy(policy)
+                outranked = ", in place of its tag" if before.policy not in (None, policy) else ""
+                outcome.done.append(f"{loop} {describe_policy(policy)}{outranked}")
+            if self.before_optimizer and self._must_withhold(loop, bool(named)):
+                header.marks = replace(header.marks, withheld=True)
+                withheld += not named
+            outcome.changed |= header.marks != before
+        if withheld:
+            outcome.done.append(
+                f"LLVM's unroller was kept from {counted(withheld, 'loop')}, for a tag or the cap"
+            )
+        return outcome
+
+    def _must_withhold(self, loop: Loop, is_named: bool) -> bool:
+        policy = loop.header.marks.policy
+        if policy is Unroll.ROLLED:
+            return False
+        # LLVM honours a factor by itself, except that it builds no remainder for a loop with a barrier.
+        is_beyond_llvm = policy is Unroll.FULL or (isinstance(policy, int) and is_convergent(loop))
+        return is_named or self.capped or is_beyond_llvm
+
+
+def describe_policy(policy: LoopPolicy) -> str:
+    if isinstance(policy, int):
+        return f"is given a factor of {policy}"
+    return "stays rolled" if policy is Unroll.ROLLED else "is marked for full unrolling"

@@ -1,0 +1,59 @@
+"""x"""
+
+from collections.abc import Collection
+
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.function import Function, hide_from_debugger
+from regfuse.ssa.opcodes import PURE, Opcode
+from regfuse.ssa.types import VOID
+from regfuse.ssa.values import Block, Operation, Undefined
+
+
+def remove_unreachable_blocks(function: Function) -> None:
+    """Afterwards no unreachable code refers to any value."""
+    reachable = ControlFlow(function).rank
+    if len(reachable) == len(function.blocks):
+        return
+    lost = {
+        operation for block in function.blocks if block not in reachable for operation in block.operations
+    }
+    stubs: dict[Block, Operation] = {}
+    for block in reachable:
+        if construct := block.construct:
+            stubs.setdefault(construct.merge, Operation(Opcode.EXIT, VOID))
+            if construct.continue_target:
+                stubs[construct.continue_target] = Operation(Opcode.JUMP, VOID, [], [block])
+    function.blocks = [block for block in function.blocks if block in reachable or block in stubs]
+    for block in reachable:
+        _keep_incoming(block, reachable)
+    for block in function.blocks:
+        if block not in reachable:
+            block.operations, block.construct = [stubs[block]], None
+            for phi in (phi for header in block.successors for phi in header.phis):
+                phi.operands.append(Undefined(phi.type, poison=True))
+                phi.targets.append(block)
+    for operation in function.operations():
+        if operation.opcode is Opcode.DEBUG:
+            hide_from_debugger(operation, lost)
+
+
+def remove_dead_values(function: Function) -> None:
+    """Remove pure operations that nothing with an effect depends on, cycles of them included."""
+    pending = [
+        operation
+        for operation in function.operations()
+        if operation.opcode not in PURE and operation.opcode is not Opcode.DEBUG
+    ]
+    needed = set(pending)
+    while pending:
+        for operand in pending.pop().operands:
+            if isinstance(operand, Operation) and operand not in needed:
+                needed.add(operand)
+                pending.append(operand)
+    function.erase([op for op in function.operations() if op.opcode in PURE and op not in needed])
+
+
+def _keep_incoming(block: Block, predecessors: Collection[Block]) -> None:
+    for phi in block.phis:
+        phi.operands = [value for value, source in phi.incoming() if source in predecessors]
+        phi.targets = [source for source in phi.targets if source in predecessors]
