@@ -19,43 +19,43 @@ from regfuse.ssa.values import Block, Operation, Value
 _FUSABLE = Trait.FUSABLE_PRODUCT | Trait.FUSABLE_SUM
 
 
-def rounding_hazards(facts: Analyses, webs: list[AliasSet]) -> dict[AliasSet, str]:
+def rounding_hazards(analyses: Analyses, webs: list[AliasSet]) -> dict[AliasSet, str]:
     """The webs that are best left where they are, each with the reason."""
     hazards: dict[AliasSet, str] = {}
     for web in webs:
-        if hazard := editing_hazard(facts, web.starts, (access.operation for access in web.accesses)):
+        if hazard := editing_hazard(analyses, web.starts, (access.operation for access in web.accesses)):
             hazards[web] = hazard
-    reached = _reached_by_fusable_products(facts, webs)
+    reached = _reached_by_fusable_products(analyses, webs)
     hazards |= {web: HOLDS_PRODUCTS for web in webs if web in reached}
     reason = "it keeps two fast-math operations apart, and moving it could change a rounding"
-    return hazards | {web: reason for web in webs if _parts_relaxed_operations(facts, web)}
+    return hazards | {web: reason for web in webs if _parts_relaxed_operations(analyses, web)}
 
 
 def editing_hazard(
-    facts: Analyses, storages: Iterable[Operation], accesses: Iterable[Operation]
+    analyses: Analyses, storages: Iterable[Operation], accesses: Iterable[Operation]
 ) -> str | None:
     """Why rewriting these accesses could change a rounding, whatever the cells hold."""
-    blocks = set(map(facts.flow.block_of, accesses))
-    for loop in facts.fusion_sensitive:
+    blocks = set(map(analyses.flow.block_of, accesses))
+    for loop in analyses.fusion_sensitive:
         if not blocks.isdisjoint(loop.blocks):
             return f"unless {loop} is tagged rolled, editing it could change a rounding"
-    if facts.fusing.hangs_on_frame:
+    if analyses.fusing.hangs_on_frame:
         return "it shares the stack with an array of float products, and moving it could change a rounding"
-    if not facts.folded_into_floats.isdisjoint(storages):
+    if not analyses.folded_into_floats.isdisjoint(storages):
         return "a driver may fold its cells into float arithmetic, and would then round otherwise"
     return None
 
 
-def _parts_relaxed_operations(facts: Analyses, web: AliasSet) -> bool:
+def _parts_relaxed_operations(analyses: Analyses, web: AliasSet) -> bool:
     """LLVM's code generator regroups within one block, and not through the select that an index needs."""
     fixed = [access.operation for access in web.accesses if not access.is_indexed]
     stored: set[tuple[Block, int]] = set()
-    for access in sorted(fixed, key=lambda access: facts.flow.position[access][1]):
+    for access in sorted(fixed, key=lambda access: analyses.flow.position[access][1]):
         address = address_of(access.operands[0])
-        cell = facts.flow.block_of(access), web.start_of(address.base) + address.constant
+        cell = analyses.flow.block_of(access), web.start_of(address.base) + address.constant
         if access.opcode is Opcode.STORE and _is_relaxed(access.operands[1]):
             stored.add(cell)
-        elif cell in stored and any(_is_relaxed(use.user) for use in facts.liveness.uses.get(access, ())):
+        elif cell in stored and any(_is_relaxed(use.user) for use in analyses.liveness.uses.get(access, ())):
             return True
     return False
 
@@ -64,13 +64,13 @@ def _is_relaxed(value: Value) -> bool:
     return isinstance(value, Operation) and Trait.RELAXED in value.traits
 
 
-def _reached_by_fusable_products(facts: Analyses, webs: list[AliasSet]) -> set[object]:
+def _reached_by_fusable_products(analyses: Analyses, webs: list[AliasSet]) -> set[object]:
     """A product that goes straight to its sum counts too: its number of uses can decide the matter."""
-    products = [op for op in facts.flow.position if Trait.FUSABLE_PRODUCT in op.traits]
+    products = [op for op in analyses.flow.position if Trait.FUSABLE_PRODUCT in op.traits]
     if not products:
         return set()
     flows_to: nx.DiGraph[object] = nx.DiGraph()
-    for operation in facts.flow.position:
+    for operation in analyses.flow.position:
         if Trait.FUSABLE_SUM in operation.traits:
             flows_to.add_edges_from((operand, "sum") for operand in operation.operands)
         elif _may_pass_on(operation):

@@ -26,34 +26,34 @@ from regfuse.support.wording import counted, listed
 class Narrow:
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
-        facts, outcome = Analyses(function), PassResult()
-        fixed = blocks_deciding_rounding(facts)
-        loops = facts.flow.loops_avoiding(fixed)
-        if machine.has_byte_addresses and (pointers := share_offsets(facts, machine, loops)):
+        analyses, outcome = Analyses(function), PassResult()
+        fixed = blocks_deciding_rounding(analyses)
+        loops = analyses.flow.loops_avoiding(fixed)
+        if machine.has_byte_addresses and (pointers := share_offsets(analyses, machine, loops)):
             names = listed(map(function.name_of, pointers))
             outcome.done.append(
                 f"loops carry offsets in place of {counted(len(pointers), 'pointer')}: {names}"
             )
             remove_dead_values(function)
-            facts = Analyses(function)
-        outcome.done += _narrow_integers(facts, integer(machine.register_bits), fixed, outcome.declined)
+            analyses = Analyses(function)
+        outcome.done += _narrow_integers(analyses, integer(machine.register_bits), fixed, outcome.declined)
         outcome.changed = bool(outcome.done)
         return outcome
 
 
-def _narrow_integers(facts: Analyses, half: Type, fixed: set[Block], declined: list[str]) -> list[str]:
-    function, flow = facts.function, facts.flow
+def _narrow_integers(analyses: Analyses, half: Type, fixed: set[Block], declined: list[str]) -> list[str]:
+    function, flow = analyses.function, analyses.flow
     tags = [operation for operation in flow.position if operation.opcode is Opcode.TAG]
     tagged = {*tags, *(tag.operands[0] for tag in tags)}  # packing will make those narrower still
     halves = Halves(
         flow,
-        facts.ranges,
+        analyses.ranges,
         half.bits,
         lambda op: op in flow.position and flow.block_of(op) not in fixed and op not in tagged,
     )
 
     def is_held(value: Operation) -> bool:
-        uses = facts.liveness.uses[value]
+        uses = analyses.liveness.uses[value]
         is_phi = value.opcode is Opcode.PHI
         return any(is_phi or use.block is not flow.block_of(value) for use in uses)
 
@@ -62,7 +62,7 @@ def _narrow_integers(facts: Analyses, half: Type, fixed: set[Block], declined: l
     divisions = [operation for operation in halves.forms if operation.opcode in DIVISIONS]
     counters = [phi for loop in flow.loops if loop.header not in fixed for phi in loop.header.phis]
     left_wide = (phi for phi in counters if halves.is_wide(phi) and phi not in halves.forms)
-    if wide := [phi for phi in left_wide if _counts(facts, phi)]:
+    if wide := [phi for phi in left_wide if _counts(analyses, phi)]:
         declined.append(f"not known to fit in {half.bits} bits: {listed(map(function.name_of, wide))}")
     done = []
     if held:
@@ -75,12 +75,12 @@ def _narrow_integers(facts: Analyses, half: Type, fixed: set[Block], declined: l
     return done
 
 
-def _counts(facts: Analyses, phi: Operation) -> bool:
+def _counts(analyses: Analyses, phi: Operation) -> bool:
     """Whether the phi is compared, before or after its step: only then could a stated bound narrow it."""
     stepped = [
         value for value in phi.operands if (step := produced_by(value, Opcode.ADD)) and phi in step.operands
     ]
-    uses = (use for value in (phi, *stepped) for use in facts.liveness.uses[value])
+    uses = (use for value in (phi, *stepped) for use in analyses.liveness.uses[value])
     return bool(stepped) and any(use.user.opcode is Opcode.COMPARE for use in uses)
 
 

@@ -25,9 +25,9 @@ def fold_ranges(function: Function, spared: Collection[Block] = ()) -> None:
     """Only constants are folded in the `spared` blocks."""
     fold_constants(function)
     for _ in range(_MOST_ROUNDS):
-        facts, replacements, is_changed = Analyses(function), dict[Value, Value](), False
-        ranges = facts.ranges
-        for block in (each for each in facts.flow.order if each not in spared):
+        analyses, replacements, is_changed = Analyses(function), dict[Value, Value](), False
+        ranges = analyses.ranges
+        for block in (each for each in analyses.flow.order if each not in spared):
             original, block.operations = block.operations, []
             for operation in original:
                 if (simpler := _simpler(ranges, operation)) is not None:

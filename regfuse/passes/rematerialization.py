@@ -43,24 +43,24 @@ class Rematerialize:
         remove_unreachable_blocks(function)
         eliminate_common_subexpressions(function)
         # What instructions encode for free goes to its uses first, so that its base is what counts as held.
-        facts = Analyses(function)
-        fixed = blocks_deciding_rounding(facts)
-        if free := {value for value in _free_operations(facts.flow) if _avoids(facts, value, fixed)}:
-            _Copier(facts, free, free, window=0).run()
-            facts = Analyses(function)
-        sizes = _sizes(facts, self.shared_size)
-        movable = {value: size for value, size in sizes.items() if _avoids(facts, value, fixed)}
-        chosen = self._choose(facts, movable, machine)
+        analyses = Analyses(function)
+        fixed = blocks_deciding_rounding(analyses)
+        if free := {value for value in _free_operations(analyses.flow) if _avoids(analyses, value, fixed)}:
+            _Copier(analyses, free, free, window=0).run()
+            analyses = Analyses(function)
+        sizes = _sizes(analyses, self.shared_size)
+        movable = {value: size for value, size in sizes.items() if _avoids(analyses, value, fixed)}
+        chosen = self._choose(analyses, movable, machine)
         if not chosen:
             return PassResult(declined=["nothing to recompute: no cheap value is held where pressure peaks"])
-        _Copier(facts, chosen, sizes, self.window, machine.optimizer_undoes_packing).run()
+        _Copier(analyses, chosen, sizes, self.window, machine.optimizer_undoes_packing).run()
         return PassResult(
             True, [f"recomputed {counted(len(chosen), 'value')} where needed, instead of holding them"]
         )
 
-    def _choose(self, facts: Analyses, sizes: dict[Operation, int], machine: Machine) -> set[Operation]:
+    def _choose(self, analyses: Analyses, sizes: dict[Operation, int], machine: Machine) -> set[Operation]:
         """The cheapest values first, for as long as they are live somewhere above the target."""
-        liveness, flow = facts.liveness, facts.flow
+        liveness, flow = analyses.liveness, analyses.flow
         costs: dict[Operation, float] = {}
         for value, size in sizes.items():
             home, born = liveness.birth(value)
@@ -75,10 +75,10 @@ class Rematerialize:
 
         if not costs:
             return set()
-        pressure, chosen = Pressure(liveness, facts.uniformity, machine).total, set[Operation]()
+        pressure, chosen = Pressure(liveness, analyses.uniformity, machine).total, set[Operation]()
         for value in sorted(costs, key=costs.__getitem__):
             spans = list(liveness.points(value).stretches())
-            kind = register_class(value, facts.uniformity)
+            kind = register_class(value, analyses.uniformity)
             if any((pressure[span] > self.target).any() for span in spans):
                 chosen.add(value)
                 for span in spans if kind is RegisterClass.PER_LANE else []:
@@ -86,10 +86,10 @@ class Rematerialize:
         return chosen
 
 
-def _avoids(facts: Analyses, value: Operation, blocks: set[Block]) -> bool:
+def _avoids(analyses: Analyses, value: Operation, blocks: set[Block]) -> bool:
     """Whether the value is neither made nor used in these blocks."""
-    users = (use.user for use in facts.liveness.uses[value])
-    return not blocks or blocks.isdisjoint(map(facts.flow.block_of, (value, *users)))
+    users = (use.user for use in analyses.liveness.uses[value])
+    return not blocks or blocks.isdisjoint(map(analyses.flow.block_of, (value, *users)))
 
 
 def _free_operations(flow: ControlFlow) -> set[Operation]:
@@ -109,13 +109,13 @@ def _is_free(operation: Operation) -> bool:
     return operation.opcode in (Opcode.OFFSET, Opcode.ADDRESS_CAST) and len(operation.operands) == 1
 
 
-def _sizes(facts: Analyses, shared_size: int) -> dict[Operation, int]:
+def _sizes(analyses: Analyses, shared_size: int) -> dict[Operation, int]:
     """How many operations it takes to recompute each value that can be, from roots that are worth holding."""
-    undefined, liveness = possibly_undefined(facts.function), facts.liveness
-    free = _free_operations(facts.flow)
+    undefined, liveness = possibly_undefined(analyses.function), analyses.liveness
+    free = _free_operations(analyses.flow)
     sizes: dict[Operation, int] = {}
     roots: dict[Operation, set[Operation]] = {}
-    for operation in facts.flow.position:
+    for operation in analyses.flow.position:
         if (
             operation.opcode not in _REPEATABLE
             or operation.type.kind is TypeKind.OTHER
@@ -127,18 +127,20 @@ def _sizes(facts: Analyses, shared_size: int) -> dict[Operation, int]:
         if size <= (shared_size if len(liveness.uses[operation]) > 2 else _MOST_OPERATIONS):
             sizes[operation] = size
             roots[operation] = set[Operation]().union(
-                *(roots[each] if each in roots else _own_root(facts, each) for each in inputs)
+                *(roots[each] if each in roots else _own_root(analyses, each) for each in inputs)
             )
-    held = [op for op in sizes if any(use.block is not facts.flow.block_of(op) for use in liveness.uses[op])]
+    held = [
+        op for op in sizes if any(use.block is not analyses.flow.block_of(op) for use in liveness.uses[op])
+    ]
     # A per-lane root pays for its register only if it stands in for several values.
     dependents = Counter(root for operation in held for root in roots[operation])
     return {op: size for op, size in sizes.items() if all(dependents[root] > 2 for root in roots[op])}
 
 
-def _own_root(facts: Analyses, value: Operation) -> set[Operation]:
+def _own_root(analyses: Analyses, value: Operation) -> set[Operation]:
     """Thread ids and uniform values cost no per-lane register to keep."""
     is_free = isinstance(value.detail, ThreadQuery) or value.opcode is Opcode.LOCAL
-    return set() if is_free or facts.uniformity.is_uniform(value) else {value}
+    return set() if is_free or analyses.uniformity.is_uniform(value) else {value}
 
 
 class _Copier:
@@ -146,13 +148,13 @@ class _Copier:
 
     def __init__(
         self,
-        facts: Analyses,
+        analyses: Analyses,
         chosen: set[Operation],
         repeatable: Collection[Operation],
         window: int,
         pins: bool = False,
     ) -> None:
-        self._facts = facts
+        self._analyses = analyses
         self._chosen = chosen
         self._window = window
         self._pins = pins
@@ -161,13 +163,13 @@ class _Copier:
         self._recent: dict[Value, tuple[Value, int]] = {}
 
     def run(self) -> None:
-        bodies = {block: self._rewritten(block) for block in self._facts.flow.order}
+        bodies = {block: self._rewritten(block) for block in self._analyses.flow.order}
         for block, body in bodies.items():
             block.operations = body
-        remove_dead_values(self._facts.function)
+        remove_dead_values(self._analyses.function)
 
     def _rewritten(self, block: Block) -> list[Operation]:
-        liveness, body, self._recent = self._facts.liveness, block.phis, {}
+        liveness, body, self._recent = self._analyses.liveness, block.phis, {}
         builder = Builder(body)
         for operation in block.operations[len(body) :]:
             point, builder.location = liveness.point[operation], operation.location
@@ -215,5 +217,5 @@ class _Copier:
         if value in self._chosen:
             return False
         if value not in self._points:
-            self._points[value] = self._facts.liveness.points(value)
+            self._points[value] = self._analyses.liveness.points(value)
         return point in self._points[value]

@@ -15,16 +15,16 @@ def can_round_otherwise(function: Function) -> bool:
     return any(op.traits & licences for op in function.operations())
 
 
-def blocks_deciding_rounding(facts: Analyses) -> set[Block]:
+def blocks_deciding_rounding(analyses: Analyses) -> set[Block]:
     """For a pass that leaves loops as countable as they were.
 
     Mesa unrolls a marked loop whatever its size, so there such a pass doesn't change what is regrouped.
     """
-    if not facts.fusion_sensitive:
+    if not analyses.fusion_sensitive:
         return set()
     deciding = (
         loop
-        for loop in facts.fusion_sensitive
-        if loop in facts.fusing.loops or loop.header.marks.policy is not Unroll.WANTED
+        for loop in analyses.fusion_sensitive
+        if loop in analyses.fusing.loops or loop.header.marks.policy is not Unroll.WANTED
     )
     return {block for loop in deciding for block in loop.blocks}

@@ -24,8 +24,8 @@ class TranslationValidator:
     failed: dict[Hashable, Proof] = field(default_factory=dict)
     proved: list[Proof] = field(default_factory=list)
 
-    def examine(self, facts: Analyses, ranges: Ranges) -> Examination:
-        return self.checker.examine(facts.function, _RangeClaims(facts, ranges))
+    def examine(self, analyses: Analyses, ranges: Ranges) -> Examination:
+        return self.checker.examine(analyses.function, _RangeClaims(analyses, ranges))
 
     def record(self, key: Hashable, packing: str, proof: Proof) -> None:
         if proof.verdict == "proved":
@@ -57,9 +57,9 @@ def run_validated(
 class _RangeClaims:
     """Whatever is read from the function is read now, before it changes."""
 
-    def __init__(self, facts: Analyses, ranges: Ranges) -> None:
-        flow, self._ranges = facts.flow, ranges
-        self._arrays = {array.storage: array for array in facts.locals.arrays}
+    def __init__(self, analyses: Analyses, ranges: Ranges) -> None:
+        flow, self._ranges = analyses.flow, ranges
+        self._arrays = {array.storage: array for array in analyses.locals.arrays}
         self._loops = {loop.header: loop for loop in flow.loops}
         self._tests = {loop.header: _exit_tests(flow, loop) for loop in flow.loops}
         ranges.is_well_defined(flow.entry.terminator)  # which finds the answer for every value

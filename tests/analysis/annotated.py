@@ -38,8 +38,8 @@ def expectations(text):
 
 def check_function(function, expected, describe):
     assert expected, f"{function.name} checks nothing"
-    facts, named = Analyses(function), by_name(function)
-    assert {name: str(describe(facts, named[name])) for name in expected} == expected
+    analyses, named = Analyses(function), by_name(function)
+    assert {name: str(describe(analyses, named[name])) for name in expected} == expected
 
 
 def check_annotations(workers, text, describe):

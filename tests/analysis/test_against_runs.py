@@ -26,14 +26,16 @@ def samples():
 
 
 def every_run(samples):
-    return ((facts, visits) for facts, launches in samples for threads in launches for visits in threads)
+    return (
+        (analyses, visits) for analyses, launches in samples for threads in launches for visits in threads
+    )
 
 
 def test_values_lie_in_their_ranges(samples):
-    for facts, launches in samples:
-        ranges, visits = facts.ranges, [visit for threads in launches for run in threads for visit in run]
+    for analyses, launches in samples:
+        ranges, visits = analyses.ranges, [visit for threads in launches for run in threads for visit in run]
         for source, (operation, operands, result) in {(v.source, step) for v in visits for step in v.steps}:
-            where = facts.function.name, facts.flow.position[operation]
+            where = analyses.function.name, analyses.flow.position[operation]
             if operation.type.is_integer and result is None:
                 assert not ranges.is_well_defined(operation), where
             elif operation.type.is_integer:
@@ -46,47 +48,50 @@ def test_values_lie_in_their_ranges(samples):
 
 def test_no_loop_goes_round_more_often_than_its_bound(samples):
     reached = set()
-    for facts, visits in every_run(samples):
-        for _, trips in with_trip_numbers(facts.flow, visits):
+    for analyses, visits in every_run(samples):
+        for _, trips in with_trip_numbers(analyses.flow, visits):
             for loop, count in trips.items():
-                bound = facts.ranges.most_back_edges(loop)
-                assert bound is None or count <= bound, (facts.function.name, loop.header)
+                bound = analyses.ranges.most_back_edges(loop)
+                assert bound is None or count <= bound, (analyses.function.name, loop.header)
                 if count == bound and count > 1:
                     reached.add(loop)
     assert len(reached) > len(samples) / 40, "too few runs come near a bound to test it"
 
 
 def test_uniform_values_are_the_same_in_all_threads(samples):
-    for facts, launches in samples:
-        uniformity = facts.uniformity
+    for analyses, launches in samples:
+        uniformity = analyses.uniformity
         for threads in launches:
             seen = {}
             for visit, trips in (
-                each for visits in threads for each in with_trip_numbers(facts.flow, visits)
+                each for visits in threads for each in with_trip_numbers(analyses.flow, visits)
             ):
                 moment = tuple(trips.values())
                 for operation, _, result in visit.steps:
                     if operation.type.is_integer and uniformity.is_uniform(operation):
-                        assert seen.setdefault((operation, moment), result) == result, facts.function.name
+                        assert seen.setdefault((operation, moment), result) == result, analyses.function.name
 
 
 def test_threads_leave_a_loop_with_uniform_trips_together(samples):
-    for facts, launches in samples:
-        for threads in launches if not facts.flow.irreducible else ():
+    for analyses, launches in samples:
+        for threads in launches if not analyses.flow.irreducible else ():
             left = {}
             for visits in threads:
                 before = {}
-                for visit, trips in with_trip_numbers(facts.flow, visits):
-                    for loop in filter(facts.uniformity.has_uniform_trips, before.keys() - trips.keys()):
-                        entry = loop, *(before[outer] for outer in facts.flow.loops_around(loop.header)[1:])
+                for visit, trips in with_trip_numbers(analyses.flow, visits):
+                    for loop in filter(analyses.uniformity.has_uniform_trips, before.keys() - trips.keys()):
+                        entry = (
+                            loop,
+                            *(before[outer] for outer in analyses.flow.loops_around(loop.header)[1:]),
+                        )
                         exit = before[loop], visit.source
-                        assert left.setdefault(entry, exit) == exit, facts.function.name
+                        assert left.setdefault(entry, exit) == exit, analyses.function.name
                     before = trips
 
 
 def test_a_value_is_live_from_its_definition_to_each_use(samples):
-    for facts, launches in samples:
-        liveness, needed = facts.liveness, set()
+    for analyses, launches in samples:
+        liveness, needed = analyses.liveness, set()
         points = {value: liveness.points(value) for value in list(liveness.uses)}
         for block, source, steps in reversed(launches[0][0]):
             real = [operation for operation, _, _ in steps if operation in liveness.real]
@@ -100,19 +105,21 @@ def test_a_value_is_live_from_its_definition_to_each_use(samples):
 
 
 def test_the_same_function_gets_the_same_ranges_again(samples):
-    for facts, _ in samples[:30]:
-        again = Analyses(facts.function.copy())
-        ranges = [[f.ranges.of(op) for op in f.flow.position if op.type.is_integer] for f in (facts, again)]
+    for analyses, _ in samples[:30]:
+        again = Analyses(analyses.function.copy())
+        ranges = [
+            [f.ranges.of(op) for op in f.flow.position if op.type.is_integer] for f in (analyses, again)
+        ]
         assert ranges[0] == ranges[1]
 
 
 def test_the_functions_have_the_hard_shapes(samples):
     shapes = Counter()
-    for facts, _ in samples:
-        flow = facts.flow
+    for analyses, _ in samples:
+        flow = analyses.flow
         shapes["irreducible"] += bool(flow.irreducible)
-        shapes["unreachable"] += len(flow.order) < len(facts.function.blocks)
+        shapes["unreachable"] += len(flow.order) < len(analyses.function.blocks)
         shapes["several latches"] += any(loop.latches[1:] for loop in flow.loops)
         shapes["nest"] += any(loop.parent for loop in flow.loops)
-        shapes["array"] += any(array.initializers and array.loads for array in facts.locals.arrays)
+        shapes["array"] += any(array.initializers and array.loads for array in analyses.locals.arrays)
     assert min(shapes.values()) >= 5, shapes

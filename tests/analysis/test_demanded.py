@@ -95,4 +95,4 @@ def test_demand_follows_copies_and_goes_round_loops(workers):
       %low = trunc i32 %chosen to i8
       ret i8 %low
     }"""
-    check_annotations(workers, text, lambda facts, value: facts.demanded[value])
+    check_annotations(workers, text, lambda analyses, value: analyses.demanded[value])

@@ -30,46 +30,46 @@ after:
 
 
 @pytest.fixture(scope="module")
-def facts(workers):
+def analyses(workers):
     return Analyses(read_function(workers, KERNEL))
 
 
-def live_before(facts, operation):
-    liveness = facts.liveness
+def live_before(analyses, operation):
+    liveness = analyses.liveness
     return {
         value.name for value in list(liveness.uses) if liveness.point[operation] in liveness.points(value)
     }
 
 
-def test_a_value_needed_after_a_loop_is_live_all_round_it(facts):
-    named = by_name(facts.function)
-    assert live_before(facts, named["next"]) == {"p", "n", "wide", "odd", "i"}
-    assert live_before(facts, named["loop"].terminator) == {"p", "n", "wide", "odd", "next", "more"}
+def test_a_value_needed_after_a_loop_is_live_all_round_it(analyses):
+    named = by_name(analyses.function)
+    assert live_before(analyses, named["next"]) == {"p", "n", "wide", "odd", "i"}
+    assert live_before(analyses, named["loop"].terminator) == {"p", "n", "wide", "odd", "next", "more"}
 
 
-def test_a_phi_needs_its_operand_only_on_that_edge(facts):
-    named = by_name(facts.function)
-    assert "tid" in live_before(facts, named["entry"].terminator)
-    assert live_before(facts, named["chosen"]) == {"p", "wide", "odd"}
+def test_a_phi_needs_its_operand_only_on_that_edge(analyses):
+    named = by_name(analyses.function)
+    assert "tid" in live_before(analyses, named["entry"].terminator)
+    assert live_before(analyses, named["chosen"]) == {"p", "wide", "odd"}
 
 
-def test_what_never_becomes_code_keeps_nothing_alive(facts):
-    named = by_name(facts.function)
-    assert facts.liveness.real.isdisjoint([named["unused"], named["small"]])
-    assert [use.user for use in facts.liveness.uses[named["i"]]] == [named["next"]]
+def test_what_never_becomes_code_keeps_nothing_alive(analyses):
+    named = by_name(analyses.function)
+    assert analyses.liveness.real.isdisjoint([named["unused"], named["small"]])
+    assert [use.user for use in analyses.liveness.uses[named["i"]]] == [named["next"]]
 
 
-def pressure_at_the_latch(facts, machine):
-    point = facts.liveness.end(by_name(facts.function)["loop"])
-    pressure = Pressure(facts.liveness, facts.uniformity, machine)
+def pressure_at_the_latch(analyses, machine):
+    point = analyses.liveness.end(by_name(analyses.function)["loop"])
+    pressure = Pressure(analyses.liveness, analyses.uniformity, machine)
     assert pressure.total.max() == pressure.total[point]
     return [pressure.overflow[kind][point] for kind in RegisterClass], pressure.total[point]
 
 
-def test_flags_and_uniform_values_cost_nothing_while_their_own_registers_last(facts):
-    assert pressure_at_the_latch(facts, NVIDIA) == ([3, 0, 0], 3)
+def test_flags_and_uniform_values_cost_nothing_while_their_own_registers_last(analyses):
+    assert pressure_at_the_latch(analyses, NVIDIA) == ([3, 0, 0], 3)
 
 
-def test_they_overflow_into_per_lane_registers(facts):
+def test_they_overflow_into_per_lane_registers(analyses):
     cramped = replace(NVIDIA, flag_registers=1, uniform_registers=1)
-    assert pressure_at_the_latch(facts, cramped) == ([3, 2, 1], 6)
+    assert pressure_at_the_latch(analyses, cramped) == ([3, 2, 1], 6)

@@ -19,14 +19,14 @@ FILES = sorted((Path(__file__).parent / "ranges").glob("*.ll"))
 CASES = {(path, name): said for path in FILES for name, said in expectations(path.read_text()).items()}
 
 
-def describe(facts, value):
+def describe(analyses, value):
     if isinstance(value, Block):
-        count = facts.ranges.most_back_edges(facts.flow.loop_headed_by(value))
+        count = analyses.ranges.most_back_edges(analyses.flow.loop_headed_by(value))
         return "unbounded" if count is None else f"back edges {count}"
     if value.type.is_integer:
-        values = facts.ranges.of(value)
-    elif array := next((array for array in facts.locals.arrays if array.storage is value), None):
-        values = facts.ranges.cells(array)
+        values = analyses.ranges.of(value)
+    elif array := next((array for array in analyses.locals.arrays if array.storage is value), None):
+        values = analyses.ranges.cells(array)
     else:
         return "untracked"
     return "any" if values == Range.full(values.bits) else str(values)
@@ -41,10 +41,10 @@ def functions_in(workers, path):
 def test_comments(workers, path, name):
     expected = CASES[path, name]
 
-    def as_asked(facts, value):
+    def as_asked(analyses, value):
         if expected[value.name].endswith("poison"):
-            return "never poison" if facts.ranges.is_well_defined(value) else "maybe poison"
-        return describe(facts, value)
+            return "never poison" if analyses.ranges.is_well_defined(value) else "maybe poison"
+        return describe(analyses, value)
 
     check_function(functions_in(workers, path)[name], expected, as_asked)
 
@@ -65,10 +65,10 @@ def unwritten_array(update):
 
 
 def read_when_taken_as_set(workers, update):
-    facts = Analyses(read_function(workers, unwritten_array(update)))
-    ranges = Ranges(facts.flow, facts.locals.arrays, taken_as_set=facts.locals.arrays)
-    assert ranges.cells(*facts.locals.arrays).holds(3)
-    return ranges.of(by_name(facts.function)["read"])
+    analyses = Analyses(read_function(workers, unwritten_array(update)))
+    ranges = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=analyses.locals.arrays)
+    assert ranges.cells(*analyses.locals.arrays).holds(3)
+    return ranges.of(by_name(analyses.function)["read"])
 
 
 def test_cells_taken_as_set_hold_only_what_is_written(workers):

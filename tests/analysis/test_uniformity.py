@@ -138,11 +138,11 @@ def kernel(body):
     }}"""
 
 
-def describe(facts, value):
+def describe(analyses, value):
     if isinstance(value, Block):
-        is_uniform = facts.uniformity.has_uniform_trips(facts.flow.loop_headed_by(value))
+        is_uniform = analyses.uniformity.has_uniform_trips(analyses.flow.loop_headed_by(value))
     else:
-        is_uniform = facts.uniformity.is_uniform(value)
+        is_uniform = analyses.uniformity.is_uniform(value)
     return "uniform" if is_uniform else "divergent"
 
 

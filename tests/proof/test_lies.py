@@ -16,7 +16,7 @@ from regfuse.proof.prover import Prover
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Trait
 from regfuse.ssa.values import Constant
-from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named
+from tests.helpers.kernels.snippets import PAUSE, analyses_of, kernel, named
 
 PACK, ARRAYS = Pack(force=True), ArraysToBitfields(force=True)
 ARRAY = """
@@ -32,7 +32,7 @@ def beside_a_neighbour(first):
 
 
 def verdicts(workers, step, body, as_shader=False):
-    function = facts_of(workers, kernel(body)).function
+    function = analyses_of(workers, kernel(body)).function
     if as_shader:  # whose reader marks a division that may fail
         named(function, "q").traits |= Trait.FIXED_CLAIMS
     return {proof.verdict for proof in step.run(function, NVIDIA, Prover(workers)).proofs}

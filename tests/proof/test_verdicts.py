@@ -17,7 +17,7 @@ from regfuse.search.candidates.pass_manager import run_pass
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import NVIDIA
 from tests.helpers.examples import IR, deck_kernel, module
-from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, tag
+from tests.helpers.kernels.snippets import PAUSE, analyses_of, kernel, tag
 from tests.helpers.lending import lent_workers as lent_workers
 
 DECK = module(deck_kernel())
@@ -174,6 +174,6 @@ def test_a_proof_does_not_write_the_block_size_into_the_output():
 
 
 def test_no_array_gets_narrow_cells_without_a_proof(workers):
-    function = facts_of(workers, DECK, "deck").function
+    function = analyses_of(workers, DECK, "deck").function
     assert not run_pass(NarrowCells(), function, NVIDIA, Prover(workers)).changed
     assert run_pass(NarrowCells(), function, NVIDIA, None).changed

@@ -40,9 +40,9 @@ def observed(program, name):
 
 
 class _InlineObserver(Observer):
-    def __init__(self, facts, expectations):
+    def __init__(self, analyses, expectations):
         self.verdict = Variable("broken"), Variable("met")
-        super().__init__(facts, expectations)
+        super().__init__(analyses, expectations)
 
     def _observe(self, kind, what, value, values, ignored, moment=None):
         if kind not in KINDS:

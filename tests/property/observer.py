@@ -58,11 +58,11 @@ def records(outcome):
 
 
 class Observer:
-    def __init__(self, facts, expectations):
-        self._facts, self._expectations = facts, expectations
-        flow = facts.flow
+    def __init__(self, analyses, expectations):
+        self._analyses, self._expectations = analyses, expectations
+        flow = analyses.flow
         # Every analysis is asked before anything changes.
-        self._ranges, self._uniformity = facts.ranges, facts.uniformity
+        self._ranges, self._uniformity = analyses.ranges, analyses.uniformity
         self._phis = {block: block.phis for block in flow.order}
         integers = [phi for phis in self._phis.values() for phi in phis if phi.type.is_integer]
         self._shadows = {phi: Operation(Opcode.PHI, FLAG, [], phi.targets.copy()) for phi in integers}
@@ -73,7 +73,7 @@ class Observer:
             self._shadows[phi].operands = [self._shadow(operand) for operand in phi.operands]
 
     def _visit(self, block):
-        flow, phis = self._facts.flow, self._phis[block]
+        flow, phis = self._analyses.flow, self._phis[block]
         body = block.operations[len(phis) :]
         block.operations = phis + [self._shadows[phi] for phi in phis if phi in self._shadows]
         builder = self._builder = Builder(block.operations)
@@ -100,18 +100,20 @@ class Observer:
         trips = self._trips[loop]
         loop.header.operations.append(trips)
         following = self._builder.add(trips, 1)
-        trips.targets = [block for block in self._facts.function.blocks if loop.header in self._after(block)]
+        trips.targets = [
+            block for block in self._analyses.function.blocks if loop.header in self._after(block)
+        ]
         trips.operands = [following if source in loop else Constant(_WIDE, 0) for source in trips.targets]
         if (most := self._ranges.most_back_edges(loop)) is not None:
             self._observe("trips", f"back edges of {loop}", trips, Range.within(64, (0, most)), _CLEAN)
 
     def _after(self, block):
-        return self._facts.flow.graph.successors(block) if block in self._phis else ()
+        return self._analyses.flow.graph.successors(block) if block in self._phis else ()
 
     def _observe_definition(self, value):
         if value.type.is_integer:
             values = self._ranges.of(value)
-            if self._facts.function.is_kernel and self._uniformity.is_uniform(value):
+            if self._analyses.function.is_kernel and self._uniformity.is_uniform(value):
                 self._observe("uniform", repr(value), value, values, self._shadow(value), self._moment)
             if values != Range.full(values.bits):
                 self._observe("definition", repr(value), value, values, self._shadow(value))
@@ -143,7 +145,7 @@ class Observer:
             self._builder.operations.append(
                 Operation(Opcode.OPAQUE, VOID, operands, payload=LlvmSpelling(call))
             )
-            self._expectations.append(Expectation(kind, f"{what} in {self._facts.function.name}", values))
+            self._expectations.append(Expectation(kind, f"{what} in {self._analyses.function.name}", values))
 
     def _shadow(self, value):
         return Constant(FLAG, 1) if isinstance(value, Undefined) else self._shadows.get(value, _CLEAN)

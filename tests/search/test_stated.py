@@ -106,7 +106,7 @@ def test_a_block_size_in_unoptimized_code_is_reported_too(workers):
 
 
 @pytest.mark.parametrize("loops", [{}, {"loop": "rolled"}, {"loop": 3}], ids=["nothing", "rolled", "3"])
-def test_facts_that_no_rewrite_relies_on_are_not_written(workers, loops):
+def test_analyses_that_no_rewrite_relies_on_are_not_written(workers, loops):
     optimized, _ = optimize(workers, looping(), loops=loops, block=64, assume={"n": (0, 1000)})
     assert (
         "reqntid" not in optimized.ir and "regfuse.range" not in optimized.ir and "trap" not in optimized.ir

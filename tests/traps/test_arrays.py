@@ -6,7 +6,7 @@ from bench.campaign.kernels.inputs import invocations
 from regfuse.analysis.range import Range
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.opcodes import Opcode
-from tests.helpers.kernels.snippets import facts_of, kernel, named, rewrite
+from tests.helpers.kernels.snippets import analyses_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, array, loop
 
 ESCAPES = {
@@ -58,15 +58,15 @@ write:
 join:"""
     promoted = rewrite(workers, array(body, count), ARRAYS)
     assert not promoted.has_stack
-    facts = facts_of(workers, promoted.ir)
-    for shift in (op for op in facts.function.operations() if op.opcode in (Opcode.SHL, Opcode.LSHR)):
-        assert facts.ranges.at(shift, 1).umax < shift.type.bits
+    analyses = analyses_of(workers, promoted.ir)
+    for shift in (op for op in analyses.function.operations() if op.opcode in (Opcode.SHL, Opcode.LSHR)):
+        assert analyses.ranges.at(shift, 1).umax < shift.type.bits
 
 
 def test_a_cell_that_was_never_written_holds_anything(workers):
     def loaded(zeroed):
-        facts = facts_of(workers, array("", zeroed=zeroed))
-        return facts.ranges.of(named(facts.function, "r"))
+        analyses = analyses_of(workers, array("", zeroed=zeroed))
+        return analyses.ranges.of(named(analyses.function, "r"))
 
     assert loaded(zeroed=True).unsigned == (0, 3)
     assert loaded(zeroed=False) == Range.full(32)

@@ -4,15 +4,15 @@ import pytest
 
 from regfuse.analysis.range import Range
 from regfuse.ssa.opcodes import Trait
-from tests.helpers.kernels.snippets import facts_of, kernel, named, rewrite
+from tests.helpers.kernels.snippets import analyses_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop
 
 
 @pytest.mark.parametrize(("limit", "is_uniform"), [("%n", True), ("%t", False)])
 def test_a_counter_is_divergent_after_a_loop_that_lanes_leave_apart(workers, limit, is_uniform):
-    facts = facts_of(workers, kernel(loop("", limit, after="%r = add i32 %i, 0")))
-    assert facts.uniformity.is_uniform(named(facts.function, "i"))
-    assert facts.uniformity.is_uniform(named(facts.function, "r")) == is_uniform
+    analyses = analyses_of(workers, kernel(loop("", limit, after="%r = add i32 %i, 0")))
+    assert analyses.uniformity.is_uniform(named(analyses.function, "i"))
+    assert analyses.uniformity.is_uniform(named(analyses.function, "r")) == is_uniform
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,10 @@ def test_an_effect_is_neither_moved_nor_repeated_for_a_packed_result(workers, so
 
 def test_a_device_function_is_not_narrowed_to_one_callers_argument(workers):
     callee = "define i32 @twice(i32 %v) {\n %low = and i32 %v, 3\n %sum = add i32 %v, %v\n ret i32 %sum\n}"
-    facts = facts_of(workers, kernel("%r = call i32 @twice(i32 1)", callee), "twice")
-    assert facts.ranges.of(named(facts.function, "low")).umax == 3
-    assert facts.ranges.of(named(facts.function, "v")) == Range.full(32)
-    assert not facts.uniformity.is_uniform(named(facts.function, "v"))
+    analyses = analyses_of(workers, kernel("%r = call i32 @twice(i32 1)", callee), "twice")
+    assert analyses.ranges.of(named(analyses.function, "low")).umax == 3
+    assert analyses.ranges.of(named(analyses.function, "v")) == Range.full(32)
+    assert not analyses.uniformity.is_uniform(named(analyses.function, "v"))
 
 
 def test_a_cycle_with_two_entries_is_not_taken_to_run_once(workers):
@@ -74,8 +74,8 @@ test:
   br i1 %more, label %head, label %done
 done:
   %r = add i32 %i, 0"""
-        facts = facts_of(workers, kernel(body))
-        return facts.ranges.most_back_edges(facts.flow.loops[0])
+        analyses = analyses_of(workers, kernel(body))
+        return analyses.ranges.most_back_edges(analyses.flow.loops[0])
 
     assert most_back_edges("%done") == 3
     assert most_back_edges("%head") not in range(1023)

@@ -13,14 +13,14 @@ _MOST_TRIPS_WORTH_UNROLLING = 1024
 
 def arrays_held_by_rolling(function: Function) -> list[tuple[Operation, Loop]]:
     """Local arrays with an index that would be a constant, if a rolled loop were unrolled."""
-    facts, found = Analyses(function), dict[Operation, Loop | None]()
-    flow = facts.flow
+    analyses, found = Analyses(function), dict[Operation, Loop | None]()
+    flow = analyses.flow
     for access in flow.position:
         address = address_of(access.operands[0]) if access.opcode in (Opcode.LOAD, Opcode.STORE) else None
         if address and address.terms and (storage := produced_by(address.base, Opcode.LOCAL)):
             loops = loops_deciding(flow, [term.value for term in address.terms])
             rolled = [loop for loop in loops if loop.header.marks.policy is Unroll.ROLLED]
-            counts = [facts.ranges.most_back_edges(loop) for loop in loops]
+            counts = [analyses.ranges.most_back_edges(loop) for loop in loops]
             if rolled and all(count is not None and count < _MOST_TRIPS_WORTH_UNROLLING for count in counts):
                 found.setdefault(storage, rolled[0])
             else:

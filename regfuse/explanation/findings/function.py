@@ -27,11 +27,11 @@ def analyze_kernel(
     functions: Iterable[Function], report: KernelReport, machine: Machine, places: SourceMap
 ) -> list["FunctionFindings"]:
     """One for the kernel and for each function that it still calls, the fullest first."""
-    facts = list(map(Analyses, functions))
-    storages = [op for each in facts for op in _storages(each)]
+    analyses = list(map(Analyses, functions))
+    storages = [op for each in analyses for op in _storages(each)]
     figures, is_nvidia = report.before, report.arch.startswith("sm_")
     in_memory = in_local_memory(storages, figures.stack_bytes, is_nvidia) if figures else None
-    surveys = [FunctionFindings(each, machine, is_nvidia, places, in_memory) for each in facts]
+    surveys = [FunctionFindings(each, machine, is_nvidia, places, in_memory) for each in analyses]
     return sorted(surveys, key=lambda survey: -max(survey.pressure))
 
 
@@ -50,32 +50,34 @@ def pressure_by_line(surveys: Iterable["FunctionFindings"]) -> tuple[LinePressur
 class FunctionFindings:
     def __init__(
         self,
-        facts: Analyses,
+        analyses: Analyses,
         machine: Machine,
         is_nvidia: bool,
         places: SourceMap,
         in_memory: set[Operation] | None,
     ) -> None:
-        self.facts, self.places, self._in_memory = facts, places, in_memory
-        self._occupants = PressureEstimate(facts, machine, is_nvidia)
-        self._names = dict(places.debug.variable_names(facts.function))
-        self._storages = {storage: ArrayAccesses(storage, facts, places) for storage in _storages(facts)}
+        self.analyses, self.places, self._in_memory = analyses, places, in_memory
+        self._occupants = PressureEstimate(analyses, machine, is_nvidia)
+        self._names = dict(places.debug.variable_names(analyses.function))
+        self._storages = {
+            storage: ArrayAccesses(storage, analyses, places) for storage in _storages(analyses)
+        }
         for operation, storage in self._storages.items():
             self._names[operation] = storage.name(self._names)
             if in_memory is not None and operation not in in_memory:
                 self._occupants.hold(operation, size_of(operation), storage.accesses)
         self.pressure: list[int] = self._occupants.totals().tolist()
-        self.loops = LoopMatcher(facts, places, self.pressure)
+        self.loops = LoopMatcher(analyses, places, self.pressure)
 
     @cached_property
     def at_operations(self) -> dict[Operation, int]:
-        liveness = self.facts.liveness
+        liveness = self.analyses.liveness
         real = (op for op in liveness.point if op in liveness.real and op.opcode is not Opcode.PHI)
         return {operation: self.pressure[liveness.point[operation]] for operation in real}
 
     @cached_property
     def _kinds(self) -> LiveValueClassifier:
-        return LiveValueClassifier(self.facts, self._occupants, self.places, self._names)
+        return LiveValueClassifier(self.analyses, self._occupants, self.places, self._names)
 
     def with_source_names(self, word: PackedWord) -> PackedWord:
         """The passes know only the names that debug information has, and not those read off the source."""
@@ -90,7 +92,9 @@ class FunctionFindings:
 
     @cached_property
     def _by_label(self) -> dict[str, Operation]:
-        return {f"%{operation.name}": operation for operation in self.facts.flow.position if operation.name}
+        return {
+            f"%{operation.name}": operation for operation in self.analyses.flow.position if operation.name
+        }
 
     def arrays(self) -> list[LocalVariable]:
         in_memory = self._in_memory
@@ -100,7 +104,7 @@ class FunctionFindings:
         ]
 
     def peak(self, function_name: str) -> Peak:
-        flow, places, pressure = self.facts.flow, self.places, self.at_operations
+        flow, places, pressure = self.analyses.flow, self.places, self.at_operations
         fullest = max(pressure, key=lambda op: (pressure[op], flow.depth(flow.block_of(op))))
         block = flow.block_of(fullest)
         loop = flow.innermost_loop.get(block)
@@ -120,7 +124,7 @@ class FunctionFindings:
         gone = [name for name in in_source if not self.loops.found[name].in_ir]
         # A line's own loops give the order, unless its code was moved out of one or into another.
         nest = in_source if {*in_ir} <= {*in_source} else [*gone, *in_ir]
-        point = self.facts.liveness.point[fullest]
+        point = self.analyses.liveness.point[fullest]
         return Peak(
             estimated_registers=pressure[fullest],
             function=function_name,
@@ -132,5 +136,7 @@ class FunctionFindings:
         )
 
 
-def _storages(facts: Analyses) -> list[Operation]:
-    return [op for op in facts.flow.position if op.opcode is Opcode.LOCAL and facts.liveness.uses.get(op)]
+def _storages(analyses: Analyses) -> list[Operation]:
+    return [
+        op for op in analyses.flow.position if op.opcode is Opcode.LOCAL and analyses.liveness.uses.get(op)
+    ]

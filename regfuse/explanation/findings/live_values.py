@@ -37,14 +37,14 @@ def small_range(ranges: Iterable[Range]) -> tuple[int, int] | None:
 
 class LiveValueClassifier:
     def __init__(
-        self, facts: Analyses, occupants: PressureEstimate, places: SourceMap, names: Mapping[Value, str]
+        self, analyses: Analyses, occupants: PressureEstimate, places: SourceMap, names: Mapping[Value, str]
     ) -> None:
-        self._facts, self._occupants, self._places, self._names = facts, occupants, places, names
-        self._uses = facts.liveness.uses
+        self._analyses, self._occupants, self._places, self._names = analyses, occupants, places, names
+        self._uses = analyses.liveness.uses
 
     def at(self, point: int, block: Block) -> tuple[LiveValues, ...]:
         """The kinds with most registers come first, and likewise within each."""
-        loop = self._facts.flow.innermost_loop.get(block)
+        loop = self._analyses.flow.innermost_loop.get(block)
         groups: defaultdict[tuple[str, str | None, SourceLine | None], list[Value]] = defaultdict(list)
         for value in filter(self._occupants.registers.get, self._occupants.live_at(point)):
             name = self.name(value)
@@ -60,13 +60,13 @@ class LiveValueClassifier:
         are_integers = all(value.type.is_integer and value.type != FLAG for value in values)
         defined_at, used_at = self._defined_at(values[0]), self._used_at(values[0], point)
         if not (name or defined_at or used_at):
-            name = listed(map(self._facts.function.name_of, values), most=4)
+            name = listed(map(self._analyses.function.name_of, values), most=4)
         return LiveValues(
             kind=kind,
             name=name,
             count=len(values),
             registers=sum(self._occupants.registers[value] for value in values),
-            range=small_range(map(self._facts.ranges.of, values)) if are_integers else None,
+            range=small_range(map(self._analyses.ranges.of, values)) if are_integers else None,
             defined_at=defined_at,
             used_at=used_at,
         )
@@ -80,7 +80,7 @@ class LiveValueClassifier:
         is_address = value.type.kind is TypeKind.POINTER or value in self._indices
         if cycle := self._cycles.get(value):
             return "addresses" if value.type.kind is TypeKind.POINTER else self._carried_kind(cycle)
-        if loop and self._facts.liveness.birth(value)[0] not in loop:
+        if loop and self._analyses.liveness.birth(value)[0] not in loop:
             if not any(use.block in loop for use in self._occupants.liveness.uses[value]):
                 return "kept for later"
             return "hoisted addresses" if is_address else "hoisted values"
@@ -94,7 +94,7 @@ class LiveValueClassifier:
         steps = [operation for operation in cycle if operation.opcode not in _MOVES]
         if not all(step.opcode in _SUMS or step.opcode not in ARITHMETIC for step in steps) or not steps:
             return "loop-carried values"
-        flow, members = self._facts.flow, set[Value](cycle)
+        flow, members = self._analyses.flow, set[Value](cycle)
         loops = {flow.innermost_loop.get(flow.block_of(step)) for step in steps}
         addends = (operand for step in steps for operand in step.operands if operand not in members)
         blocks = (flow.block_of(addend) for addend in addends if isinstance(addend, Operation))
@@ -111,7 +111,7 @@ class LiveValueClassifier:
             for use in uses
         )
         # Values that feed each other, as the sums of one matrix instruction do, still have their own phis.
-        order = {operation: number for number, operation in enumerate(self._facts.liveness.point)}
+        order = {operation: number for number, operation in enumerate(self._analyses.liveness.point)}
         cycles = (
             sorted(c, key=order.__getitem__) for c in nx.strongly_connected_components(graph) if len(c) > 1
         )
@@ -127,7 +127,7 @@ class LiveValueClassifier:
     def _indices(self) -> set[Value]:
         """Integers that go into an address."""
         found: set[Value] = set()
-        pending = [op for op in self._facts.liveness.point if op.opcode in POINTER_ARITHMETIC]
+        pending = [op for op in self._analyses.liveness.point if op.opcode in POINTER_ARITHMETIC]
         while pending:
             for operand in pending.pop().operands:
                 if operand.type.is_integer and operand not in found and not _is_loaded(operand):

@@ -37,12 +37,12 @@ def in_local_memory(storages: list[Operation], stack_bytes: int, is_nvidia: bool
 
 
 class ArrayAccesses:
-    def __init__(self, storage: Operation, facts: Analyses, places: SourceMap) -> None:
-        self._storage, self._facts, self._places = storage, facts, places
+    def __init__(self, storage: Operation, analyses: Analyses, places: SourceMap) -> None:
+        self._storage, self._analyses, self._places = storage, analyses, places
         self._pointers, self.accesses = {storage: None}, list[Operation]()
         pending = [storage]
         while pending:
-            for user in (use.user for use in facts.liveness.uses.get(pending.pop(), ())):
+            for user in (use.user for use in analyses.liveness.uses.get(pending.pop(), ())):
                 if user.opcode not in DERIVATIONS:
                     self.accesses.append(user)
                 elif user not in self._pointers:
@@ -64,11 +64,11 @@ class ArrayAccesses:
         # A function that was inlined knows the array by its parameter's name, so the declaration goes first.
         declared = [name for name, _ in source_text.subscripted(line.partition("=")[0])]
         candidates = [*(name for name in declared if name in used), *declared, *dict(used.most_common(1))]
-        return candidates[0] if candidates else self._facts.function.name_of(self._storage)
+        return candidates[0] if candidates else self._analyses.function.name_of(self._storage)
 
     def described(self, name: str, is_in_memory: bool | None) -> LocalVariable:
-        facts, start = self._facts, self._lifetime_start()
-        fitting = [array for array in facts.locals.arrays if array.storage is self._storage]
+        analyses, start = self._analyses, self._lifetime_start()
+        fitting = [array for array in analyses.locals.arrays if array.storage is self._storage]
         indices = {(index.place, index.text): index for index in self._indices(name)}
         return LocalVariable(
             name=name,
@@ -77,7 +77,7 @@ class ArrayAccesses:
             declared_at=self._places.place_of(self._places.frames(start.location))
             if start
             else next(iter(self._declarations.values()), None),
-            cells=small_range(facts.ranges.cells(array) for array in fitting),
+            cells=small_range(analyses.ranges.cells(array) for array in fitting),
             # An index that unrolling would fix is not to blame while there is another that it wouldn't.
             indices=tuple(
                 sorted(indices.values(), key=lambda index: (bool(index.loop), index.text[0] == "&"))
@@ -85,7 +85,7 @@ class ArrayAccesses:
         )
 
     def _lifetime_start(self) -> Operation | None:
-        marks = (op for op in self._facts.flow.position if op.opcode is Opcode.LIFETIME and op.detail == 1)
+        marks = (op for op in self._analyses.flow.position if op.opcode is Opcode.LIFETIME and op.detail == 1)
         return next(
             (op for op in marks if op.operands[0] is self._storage and self._places.frames(op.location)), None
         )
@@ -93,7 +93,7 @@ class ArrayAccesses:
     @cached_property
     def _as_integer(self) -> list[Operation]:
         """What uses its address as a number. PTX whose arrays can't be told apart has only that."""
-        uses, found = self._facts.liveness.uses, dict[Operation, None]()
+        uses, found = self._analyses.liveness.uses, dict[Operation, None]()
         pending = [op for op in self.accesses if op.opcode is Opcode.ADDRESS_CAST]
         while pending:
             fresh = [use.user for use in uses.get(pending.pop(), ()) if use.user not in found]
@@ -101,7 +101,7 @@ class ArrayAccesses:
             pending += (op for op in fresh if Trait.SPECULATABLE in op.traits or op.opcode in PURE)
         return sorted(
             (op for op in found if op.traits & (Trait.READS | Trait.WRITES)),
-            key=self._facts.liveness.point.__getitem__,
+            key=self._analyses.liveness.point.__getitem__,
         )
 
     @cached_property
@@ -128,8 +128,8 @@ class ArrayAccesses:
         return list(filter(None, [source_text.access_at(self._places.text(frames[0]), frames[0].column)]))
 
     def _indices(self, name: str) -> Iterator[DynamicAccess]:
-        places, facts = self._places, self._facts
-        for operation in sorted({*self._pointers, *self.accesses}, key=facts.liveness.point.__getitem__):
+        places, analyses = self._places, self._analyses
+        for operation in sorted({*self._pointers, *self.accesses}, key=analyses.liveness.point.__getitem__):
             terms = [t for t in address_of(operation).terms if t.user is operation]
             is_plain = operation.opcode in _ACCESSES and operation.operands[1:2] != [self._storage]
             if not terms and (is_plain or operation.opcode in DERIVATIONS - MERGES):
@@ -137,7 +137,7 @@ class ArrayAccesses:
             if operation.opcode is Opcode.ADDRESS_CAST:
                 operation = next(filter(_is_argument, self._as_integer), operation)
             # An address that was hoisted out of a loop has lost its line.
-            located = [operation, *(use.user for use in facts.liveness.uses.get(operation, ()))]
+            located = [operation, *(use.user for use in analyses.liveness.uses.get(operation, ()))]
             with_lines = [op for op in located if places.frames(op.location)] or [operation]
             shown = next(filter(self._spelled, with_lines), with_lines[0])
             place = places.place_of(places.frames(shown.location))
@@ -148,7 +148,7 @@ class ArrayAccesses:
             on_line = [each for each in source_text.subscripted(places.text(place)) if each[0] == name]
             spelled = self._spelled(shown) or (on_line if len(set(on_line)) == 1 else [])
             cause, loop = self._cause(values)
-            bounds = None if terms[1:] else small_range([facts.ranges.at(operation, terms[0].position)])
+            bounds = None if terms[1:] else small_range([analyses.ranges.at(operation, terms[0].position)])
             moved = (
                 op if op.opcode is Opcode.LOAD else op.operands[-1] for op in located if op.opcode in _MOVES
             )
@@ -164,7 +164,7 @@ class ArrayAccesses:
             )
 
     def _index_name(self, index: Value) -> str:
-        function = self._facts.function
+        function = self._analyses.function
         while index not in function.source_names and isinstance(index, Operation):
             if index.opcode not in (Opcode.ZEXT, Opcode.SEXT, Opcode.FREEZE):
                 break
@@ -172,9 +172,9 @@ class ArrayAccesses:
         return function.name_of(index).replace("a temporary", "...")
 
     def _cause(self, values: list[Value]) -> tuple[str, str | None]:
-        if loops := loops_deciding(self._facts.flow, values):
+        if loops := loops_deciding(self._analyses.flow, values):
             loop = max(loops, key=lambda each: each.depth)
-            name, counts = loop_name(self._places, loop), map(self._facts.ranges.most_back_edges, loops)
+            name, counts = loop_name(self._places, loop), map(self._analyses.ranges.most_back_edges, loops)
             if all(count is not None and count < _MOST_TRIPS_WORTH_UNROLLING for count in counts):
                 return f"counts the trips of the loop at {name}", name
             return f"changes in the loop at {name}, whose trips are many or unknown", None

@@ -54,16 +54,20 @@ class MatchedLoop:
 
 
 class LoopMatcher:
-    def __init__(self, facts: Analyses, places: SourceMap, pressure: Sequence[int]) -> None:
-        self._facts, self._places, self._pressure = facts, places, pressure
+    def __init__(self, analyses: Analyses, places: SourceMap, pressure: Sequence[int]) -> None:
+        self._analyses, self._places, self._pressure = analyses, places, pressure
         self.found: dict[str, MatchedLoop] = {}
-        for loop in facts.flow.loops:
+        for loop in analyses.flow.loops:
             found = self._entry(loop_name(places, loop), places.start_of(loop))
             found.in_ir.append(loop)
             found.operations.update(op for block in loop.blocks for op in block.operations)
         by_location = defaultdict(list)
-        for operation in facts.flow.position:
-            if operation.location and operation in facts.liveness.real and operation.opcode is not Opcode.PHI:
+        for operation in analyses.flow.position:
+            if (
+                operation.location
+                and operation in analyses.liveness.real
+                and operation.opcode is not Opcode.PHI
+            ):
                 by_location[operation.location].append(operation)
         for location, operations in by_location.items():
             for depth, start in enumerate(places.loops_around(location)):
@@ -78,7 +82,7 @@ class LoopMatcher:
 
     def factor(self, found: MatchedLoop, loop: Loop) -> int:
         """How many copies of its body one trip of this loop runs."""
-        flow = self._facts.flow
+        flow = self._analyses.flow
         if loop.header.construct or not found.start or _is_tiled(found) or is_remainder(flow, loop):
             return 1
         inside = [op for block in loop.blocks for op in block.operations if op.location]
@@ -99,7 +103,7 @@ class LoopMatcher:
         return self.found.setdefault(name, MatchedLoop(name, start))
 
     def _described(self, found: MatchedLoop) -> SourceLoop:
-        flow, liveness = self._facts.flow, self._facts.liveness
+        flow, liveness = self._analyses.flow, self._analyses.liveness
         copies: int | None
         if found.in_ir:
             copies = max(self.factor(found, loop) for loop in found.in_ir)

@@ -66,7 +66,7 @@ class ModuleFindings:
         return replace(kernel, _report=self.with_source_names(report))
 
     def _with_findings(self, kernel: KernelExplanation, surveys: list[FunctionFindings]) -> KernelExplanation:
-        peak = surveys[0].peak(self._source_names[surveys[0].facts.function.name])
+        peak = surveys[0].peak(self._source_names[surveys[0].analyses.function.name])
 
         def importance(loop: SourceLoop) -> tuple[int, ...]:
             depth = peak.loops.index(loop.name) if loop.name in peak.loops else -1

@@ -21,16 +21,16 @@ from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, pr
 
 
 class PressureEstimate:
-    def __init__(self, facts: Analyses, machine: Machine, is_nvidia: bool) -> None:
-        self._facts, self._machine, self._is_nvidia = facts, machine, is_nvidia
-        self.liveness = liveness = Liveness(facts.flow)  # its own, since it is edited
-        coalesce_addresses(liveness, facts.flow)
+    def __init__(self, analyses: Analyses, machine: Machine, is_nvidia: bool) -> None:
+        self._analyses, self._machine, self._is_nvidia = analyses, machine, is_nvidia
+        self.liveness = liveness = Liveness(analyses.flow)  # its own, since it is edited
+        coalesce_addresses(liveness, analyses.flow)
         per_lane = self._per_lane()
         self._spans: dict[RegisterClass, dict[Value, list[tuple[int, int]]]] = {k: {} for k in RegisterClass}
         self.registers: dict[Value, int] = {}
-        for value in filter(liveness.uses.get, [*facts.function.arguments, *liveness.point]):
+        for value in filter(liveness.uses.get, [*analyses.function.arguments, *liveness.point]):
             # NVIDIA reads a kernel's arguments from constant memory, as operands.
-            is_free = is_nvidia and isinstance(value, Argument) and facts.function.is_kernel
+            is_free = is_nvidia and isinstance(value, Argument) and analyses.function.is_kernel
             if (
                 isinstance(value, Operation | Argument)
                 and not is_free
@@ -43,7 +43,7 @@ class PressureEstimate:
 
     def hold(self, storage: Operation, size: int, accesses: Collection[Operation]) -> None:
         """Count an array as registers, from its first access to its last and around the loops of those."""
-        flow, points = self._facts.flow, [self.liveness.point[access] for access in accesses]
+        flow, points = self._analyses.flow, [self.liveness.point[access] for access in accesses]
         for loop in {loop for access in accesses for loop in flow.loops_around(flow.block_of(access))}:
             points += self.liveness.start[loop.header], *map(self.liveness.end, loop.latches)
         if points:
@@ -114,7 +114,7 @@ class PressureEstimate:
 
     def _per_lane(self) -> set[Value]:
         """Scalar units do no float arithmetic, and NVIDIA's load nothing but constants."""
-        uniformity, uses = self._facts.uniformity, self.liveness.uses
+        uniformity, uses = self._analyses.uniformity, self.liveness.uses
         pending = [v for v in uses if not uniformity.is_uniform(v) or self._needs_vector_unit(v)]
         found = set(pending)
         while pending:

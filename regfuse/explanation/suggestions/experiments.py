@@ -91,7 +91,7 @@ class LoopExperiments:
 
     def _control(self) -> Resources | None:
         """A shader that regfuse has only read and written compiles a little differently already."""
-        functions = {survey.facts.function.name: survey.facts.function for survey in self.surveys}
+        functions = {survey.analyses.function.name: survey.analyses.function for survey in self.surveys}
         rewrite = Rewrite(functions).then(_as_requested(self.evaluator.passes))
         return self._measure(self._given(rewrite)) if self.advice.is_shader else None
 
@@ -167,7 +167,7 @@ class LoopExperiments:
 
     def _rolled_in_place(self, name: str) -> Rewrite | None:
         (survey, found), passes = self._found(name), self.evaluator.passes
-        function, rewrite = survey.facts.function, _as_requested(passes)
+        function, rewrite = survey.analyses.function, _as_requested(passes)
         # If tags have rewritten it, the two builds would differ in more than this loop.
         is_as_given = passes.program.functions.get(function.name) is function
         if not (found.in_ir and is_as_given) or rewrite.applied([function.name]):

@@ -34,20 +34,20 @@ class _Walk(NamedTuple):
     scale: int  # the step is this many times its direction
 
 
-def share_offsets(facts: Analyses, machine: Machine, loops: list[Loop]) -> list[Operation]:
+def share_offsets(analyses: Analyses, machine: Machine, loops: list[Loop]) -> list[Operation]:
     """Rewrites these loops where that saves a register. Returns the pointers that they no longer carry."""
     groups = [
         (loop, walks)
         for loop in loops
         for walks in _walks(loop, machine).values()
-        if len(walks) > 1 or _stays_narrow(facts, machine, loop, walks[0])
+        if len(walks) > 1 or _stays_narrow(analyses, machine, loop, walks[0])
     ]
     replacements: dict[Value, Value] = {}
     for loop, walks in groups:
         replacements |= _rewrite(loop, walks, machine)
     carried = [walk.phi for _, walks in groups for walk in walks]
-    facts.function.replace_uses(replacements)
-    facts.function.erase(carried)
+    analyses.function.replace_uses(replacements)
+    analyses.function.erase(carried)
     return carried
 
 
@@ -68,13 +68,13 @@ def _walks(loop: Loop, machine: Machine) -> dict[_Direction, list[_Walk]]:
     return walks
 
 
-def _stays_narrow(facts: Analyses, machine: Machine, loop: Loop, walk: _Walk) -> bool:
+def _stays_narrow(analyses: Analyses, machine: Machine, loop: Loop, walk: _Walk) -> bool:
     """Whether a pointer by itself is better off as a narrow offset from what all threads share."""
     origin = address_of(walk.start).base
-    if produced_by(origin, Opcode.PHI) or not facts.uniformity.is_uniform(origin):
+    if produced_by(origin, Opcode.PHI) or not analyses.uniformity.is_uniform(origin):
         return False
-    trips = facts.ranges.most_back_edges(loop)
-    longest = max(map(abs, facts.ranges.offsets(walk.step))) // abs(walk.scale)
+    trips = analyses.ranges.most_back_edges(loop)
+    longest = max(map(abs, analyses.ranges.offsets(walk.step))) // abs(walk.scale)
     return trips is not None and (trips * longest).bit_length() < machine.register_bits
 
 

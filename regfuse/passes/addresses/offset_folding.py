@@ -38,11 +38,11 @@ class FoldOffsets:
             return PassResult()
         remove_unreachable_blocks(function)
         eliminate_common_subexpressions(function)
-        facts = Analyses(function)
-        fixed = blocks_deciding_rounding(facts)
-        editable = [op for block in facts.flow.order if block not in fixed for op in block.operations]
+        analyses = Analyses(function)
+        fixed = blocks_deciding_rounding(analyses)
+        editable = [op for block in analyses.flow.order if block not in fixed for op in block.operations]
         steps = dict.fromkeys(filter(_is_step, editable))
-        known = _addresses(facts, steps, machine)
+        known = _addresses(analyses, steps, machine)
         users = [
             operation
             for operation in editable
@@ -56,7 +56,7 @@ class FoldOffsets:
         if len(bases) == len(addresses):
             return PassResult()
 
-        emitter = _Emitter(facts.flow, Counter((base, term) for base, terms in bases for term in terms))
+        emitter = _Emitter(analyses.flow, Counter((base, term) for base, terms in bases for term in terms))
         rebuilt = {
             pointer: emitter.address(base, form, _wraps(base, machine))
             for pointer, (base, form) in addresses.items()
@@ -67,7 +67,7 @@ class FoldOffsets:
         def may_leave(operation: Operation, loop: Loop) -> bool:
             return loop.header in fixed or (self.hoist and operation not in emitter.cheap_ends)
 
-        emitter.builder.place(facts.flow, users, may_leave)
+        emitter.builder.place(analyses.flow, users, may_leave)
         remove_dead_values(function)
         return PassResult(
             True, [f"{len(addresses)} addresses are constants away from {counted(len(bases), 'base')}"]
@@ -84,10 +84,10 @@ def _wraps(pointer: Value, machine: Machine) -> bool:
 
 
 def _addresses(
-    facts: Analyses, steps: Iterable[Operation], machine: Machine
+    analyses: Analyses, steps: Iterable[Operation], machine: Machine
 ) -> dict[Value, tuple[Value, AffineForm]]:
     """Where each step leads, as a base and the bytes from there. Local storage is left to other passes."""
-    forms = AffineForms(facts.ranges, possibly_undefined(facts.function))
+    forms = AffineForms(analyses.ranges, possibly_undefined(analyses.function))
     known: dict[Value, tuple[Value, AffineForm]] = {}
     for step in steps:
         pointer, *indices = step.operands

@@ -98,20 +98,20 @@ class _Shrunk:
         return pointer_add(builder, self.storage, builder.mul(number, self._width))
 
 
-def _choose(facts: Analyses) -> list[_Shrunk]:
+def _choose(analyses: Analyses) -> list[_Shrunk]:
     hopefuls = [
         array
-        for array in facts.locals.arrays
+        for array in analyses.locals.arrays
         if any(address.terms for address in (*array.loads.values(), *array.stores.values()))
-        if not editing_hazard(facts, [array.storage], (*array.loads, *array.stores))
+        if not editing_hazard(analyses, [array.storage], (*array.loads, *array.stores))
     ]
     if not hopefuls:
         return []
-    plain = {array: _encoding(array, facts.ranges, is_filled=False) for array in hopefuls}
-    ranges = facts.ranges
+    plain = {array: _encoding(array, analyses.ranges, is_filled=False) for array in hopefuls}
+    ranges = analyses.ranges
     filled = [array for array in hopefuls if not array.initializers and not plain[array]]
     while filled:
-        trial = Ranges(facts.flow, facts.locals.arrays, taken_as_set=filled)
+        trial = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=filled)
         if (kept := [array for array in filled if _encoding(array, trial, is_filled=True)]) == filled:
             ranges = trial
             break

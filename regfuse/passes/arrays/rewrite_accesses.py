@@ -59,8 +59,8 @@ class _Offset(NamedTuple):
     reach: Bounds | None
 
 
-def rehouse(facts: Analyses, homes: Mapping[AliasSet, Home]) -> None:
-    _Mover(facts, homes).run()
+def rehouse(analyses: Analyses, homes: Mapping[AliasSet, Home]) -> None:
+    _Mover(analyses, homes).run()
 
 
 def refusals(function: Function, obstacles: Mapping[Operation, str], home: str) -> list[str]:
@@ -72,8 +72,8 @@ def refusals(function: Function, obstacles: Mapping[Operation, str], home: str) 
 
 
 class _Mover:
-    def __init__(self, facts: Analyses, homes: Mapping[AliasSet, Home]) -> None:
-        self._flow, self._ranges, self._homes = facts.flow, facts.ranges, homes
+    def __init__(self, analyses: Analyses, homes: Mapping[AliasSet, Home]) -> None:
+        self._flow, self._ranges, self._homes = analyses.flow, analyses.ranges, homes
         self._web_of: dict[Value, AliasSet] = {
             op: web for web in homes for op in (*web.starts, *web.steps, *web.merges, *web.tests, *web.marks)
         }

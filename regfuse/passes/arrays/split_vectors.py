@@ -24,10 +24,10 @@ class SplitVectors:
         if not has_lane_accesses(function):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts = Analyses(function)
-        flow = facts.flow
+        analyses = Analyses(function)
+        flow = analyses.flow
         # A loop whose unrolling decides a rounding must keep its size.
-        sensitive = {block for loop in facts.fusion_sensitive for block in loop.blocks}
+        sensitive = {block for loop in analyses.fusion_sensitive for block in loop.blocks}
         webs = [
             web
             for web in vector_webs(flow)

@@ -48,7 +48,7 @@ class ArraysToBitfields:
         if not function.has(Opcode.LOCAL) and not has_lane_accesses(function):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
+        analyses, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
         outcome = PassResult(changed=bool(packed))
         for name, obstacle in obstacles:
             outcome.declined.append(f"array {name} is not packed into bitfields: {obstacle}")
@@ -60,7 +60,7 @@ class ArraysToBitfields:
             )
             outcome.words += each.words_described(function.name_of(array.storage))
         if packed:
-            _rewrite(facts, packed, scrutiny)
+            _rewrite(analyses, packed, scrutiny)
         return outcome
 
     def _plan(
@@ -71,20 +71,20 @@ class ArraysToBitfields:
         Recutting, and making arrays of vectors, are tried on a copy. The function takes that over only if
         all that they made is promoted.
         """
-        facts = Analyses(function)
-        unfit = facts.locals.unfit
-        known = regions(facts.flow) if unfit else []
+        analyses = Analyses(function)
+        unfit = analyses.locals.unfit
+        known = regions(analyses.flow) if unfit else []
         hopefuls = [n for n, region in enumerate(known) if not unfit.keys().isdisjoint(region.storages)]
-        vectors = list(range(len(indexed_vectors(facts.flow))))
+        vectors = list(range(len(indexed_vectors(analyses.flow))))
         left_as_vectors: list[tuple[str, str]] = []
         explained: dict[str, str] = {}  # why recutting doesn't help says more than why it was needed
         while True:
-            trial = Analyses(function.copy()) if hopefuls or vectors else facts
+            trial = Analyses(function.copy()) if hopefuls or vectors else analyses
             webs = indexed_vectors(trial.flow) if vectors else []
             copied = regions(trial.flow) if hopefuls else []
             made = {n: recut(trial.flow, copied[n]) for n in hopefuls}
             moved = {n: move_to_storage(trial.flow, webs[n]) for n in vectors}
-            trial = Analyses(trial.function) if hopefuls or vectors else facts
+            trial = Analyses(trial.function) if hopefuls or vectors else analyses
             obstacles = dict(trial.locals.unfit)
             storages = (array.storage for array in trial.locals.arrays)
             obstacles |= {s: "that was not proved" for s in storages if trial.function.name_of(s) in unproved}
@@ -104,16 +104,16 @@ class ArraysToBitfields:
         return trial, packed, [(name, explained.get(name, why)) for name, why in named] + left_as_vectors
 
     def _choose(
-        self, facts: Analyses, machine: Machine, obstacles: dict[Operation, str]
+        self, analyses: Analyses, machine: Machine, obstacles: dict[Operation, str]
     ) -> list[PackedArray]:
         """Promotion gives unwritten cells a value, so ranges may assume one for exactly the arrays chosen."""
-        hopefuls = [array for array in facts.locals.arrays if array.storage not in obstacles]
+        hopefuls = [array for array in analyses.locals.arrays if array.storage not in obstacles]
         while hopefuls:
-            ranges, packed = Ranges(facts.flow, facts.locals.arrays, taken_as_set=hopefuls), []
+            ranges, packed = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=hopefuls), []
             for array in hopefuls:
                 encoding = Encoding.for_range(ranges.cells(array))
                 layout = CellLayout.best(array.count, min(encoding.bits, machine.register_bits), machine)
-                if obstacle := self._obstacle(facts, machine, array, encoding, layout):
+                if obstacle := self._obstacle(analyses, machine, array, encoding, layout):
                     obstacles[array.storage] = obstacle
                 else:
                     packed.append(PackedArray(array, ranges, encoding, layout))
@@ -123,18 +123,18 @@ class ArraysToBitfields:
         return []
 
     def _obstacle(
-        self, facts: Analyses, machine: Machine, array: LocalArray, encoding: Encoding, layout: CellLayout
+        self, analyses: Analyses, machine: Machine, array: LocalArray, encoding: Encoding, layout: CellLayout
     ) -> str | None:
         if 2 * encoding.bits > machine.register_bits:
             return f"its cells need {encoding.bits} bits"
         if layout.registers(machine) > (_MOST_REGISTERS_WHEN_FORCED if self.force else self.most_registers):
             return f"it would take {layout.registers(machine)} registers"
-        return editing_hazard(facts, [array.storage], array.accesses)
+        return editing_hazard(analyses, [array.storage], array.accesses)
 
 
-def _rewrite(facts: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
-    function = facts.function
-    examination = scrutiny and scrutiny.examine(facts, packed[0].ranges)
+def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
+    function = analyses.function
+    examination = scrutiny and scrutiny.examine(analyses, packed[0].ranges)
     owner = {access: each for each in packed for access in each.array.accesses}
     replacements: dict[Value, Value] = {}
     emitted: list[Operation] = []

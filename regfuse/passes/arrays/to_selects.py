@@ -35,11 +35,11 @@ class ArraysToSelects:
         if not function.has(Opcode.LOCAL):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts = Analyses(function)
-        webs = PointerWebs(facts.flow).webs
+        analyses = Analyses(function)
+        webs = PointerWebs(analyses.flow).webs
         layouts = {web: _cells_for(web, machine) for web in webs if web.is_indexed}
         small = {web: cells for web, cells in layouts.items() if cells and 0 < cells.count <= self.most_cells}
-        hazards = rounding_hazards(facts, webs) if small else {}
+        hazards = rounding_hazards(analyses, webs) if small else {}
         obstacles = {storage: hazards[web] for web in small if web in hazards for storage in web.starts}
         outcome = PassResult(declined=refusals(function, obstacles, "registers"))
         if homes := {web: cells for web, cells in small.items() if web not in hazards}:
@@ -49,19 +49,19 @@ class ArraysToSelects:
             outcome.done.append(
                 f"{counted(len(names), 'array')} moved to registers, as {cells}: {listed(names)}"
             )
-            _rewrite(facts, homes)
+            _rewrite(analyses, homes)
         return outcome
 
 
-def _rewrite(facts: Analyses, homes: dict[AliasSet, "_Cells"]) -> None:
-    rehouse(facts, homes)
+def _rewrite(analyses: Analyses, homes: dict[AliasSet, "_Cells"]) -> None:
+    rehouse(analyses, homes)
     on_entry, initial = Builder([]), dict[Value, Value]()
     for cells in homes.values():
         initial |= dict.fromkeys(cells.variables.values(), cells.blank(on_entry))
-    facts.flow.entry.operations[:0] = on_entry.operations
-    promote(facts.function, initial)
-    remove_trivial_phis(facts.function)
-    remove_dead_values(facts.function)
+    analyses.flow.entry.operations[:0] = on_entry.operations
+    promote(analyses.function, initial)
+    remove_trivial_phis(analyses.function)
+    remove_dead_values(analyses.function)
 
 
 def _cells_for(web: AliasSet, machine: Machine) -> "_Cells | None":

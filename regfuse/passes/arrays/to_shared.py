@@ -41,21 +41,21 @@ class ArraysToShared:
         if not (shape and function.is_kernel and machine.has_byte_addresses and function.has(Opcode.LOCAL)):
             return PassResult()
         remove_unreachable_blocks(function)
-        facts, outcome = Analyses(function), PassResult()
+        analyses, outcome = Analyses(function), PassResult()
         row_bytes = _rounded_up(prod(shape), _BANKS) * WORD_BYTES
         most_rows = self.most_bytes // _SIZE_STEP * _SIZE_STEP // row_bytes
-        found = PointerWebs(facts.flow)
+        found = PointerWebs(analyses.flow)
         hopefuls = [
             web for web in found.webs if web.is_indexed and web.can_be_cut and 0 < _rows(web) <= most_rows
         ]
-        hazards = rounding_hazards(facts, found.webs)
+        hazards = rounding_hazards(analyses, found.webs)
         obstacles = found.unfit | {s: hazards[web] for web in hopefuls if web in hazards for s in web.starts}
         outcome.declined = refusals(function, obstacles, "shared memory")
         movable = [web for web in hopefuls if web not in hazards]
-        movable.sort(key=partial(_density, facts.flow), reverse=True)
+        movable.sort(key=partial(_density, analyses.flow), reverse=True)
         if self.largest_first:
             movable.sort(key=_rows, reverse=True)
-        first_rows = _allot(facts.flow, movable, most_rows)
+        first_rows = _allot(analyses.flow, movable, most_rows)
         if not first_rows:
             return outcome
 
@@ -68,8 +68,8 @@ class ArraysToShared:
         )
         on_entry = Builder([])
         storage, column = Symbol(SHARED_POINTER, SharedStorage(size)), _column(on_entry, shape)
-        rehouse(facts, {web: _Rows(storage, column, row, row_bytes) for web, row in first_rows.items()})
-        facts.flow.entry.operations[:0] = on_entry.operations
+        rehouse(analyses, {web: _Rows(storage, column, row, row_bytes) for web, row in first_rows.items()})
+        analyses.flow.entry.operations[:0] = on_entry.operations
         remove_dead_values(function)
         return outcome
 

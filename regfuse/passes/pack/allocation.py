@@ -71,16 +71,16 @@ def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
 
 
 def words_for_pressure(
-    webs: list[Web], tagged: list[Word], facts: Analyses, machine: Machine, relief: int
+    webs: list[Web], tagged: list[Word], analyses: Analyses, machine: Machine, relief: int
 ) -> list[Word]:
     """Fill words with the cheapest webs at the fullest points, until those are `relief` below the peak."""
-    estimate = Pressure(facts.liveness, facts.uniformity, machine)
+    estimate = Pressure(analyses.liveness, analyses.uniformity, machine)
     pressure, goal = estimate.total.copy(), int(estimate.total.max()) - relief
     for word in tagged:
         _relieve(pressure, word, machine)
     waiting = _Waiting(sorted(webs, key=lambda web: web.cost * web.encoding.bits))
     words = []
-    for point in _probes(facts, pressure):
+    for point in _probes(analyses, pressure):
         # Uniform values and flags take per-lane registers only once their own have run out.
         spare = {kind: int(estimate.overflow[kind][point]) for kind in RegisterClass}
         live = waiting.live_at(point, spare) if pressure[point] > goal else []
@@ -132,11 +132,11 @@ def _first_fit(web: Web, choices: Iterable[Word], words: list[Word], machine: Ma
         words[-1].place(web)
 
 
-def _probes(facts: Analyses, pressure: NDArray[np.int64]) -> list[int]:
+def _probes(analyses: Analyses, pressure: NDArray[np.int64]) -> list[int]:
     """The fullest point of each stretch of code, fullest first."""
     points = []
-    for block, start in facts.liveness.start.items():
-        end = facts.liveness.end(block) + 1
+    for block, start in analyses.liveness.start.items():
+        end = analyses.liveness.end(block) + 1
         for first in range(start, end, _PROBE_SPACING):
             points.append(first + int(pressure[first : min(first + _PROBE_SPACING, end)].argmax()))
     return sorted(points, key=lambda point: -pressure[point])

@@ -14,36 +14,36 @@ from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Va
 _MOST_BITS = 16
 
 
-def sink_conversions(facts: Analyses) -> bool:
+def sink_conversions(analyses: Analyses) -> bool:
     """Returns whether anything changed."""
     conversions: dict[Value, Operation] = {}
-    spared = _touched_by_sensitive_loops(facts)
-    for block in facts.flow.order:
+    spared = _touched_by_sensitive_loops(analyses)
+    for block in analyses.flow.order:
         for phi in (phi for phi in block.phis if phi not in spared):
-            if (model := _common_conversion(facts, phi)) and (sources := _sources(phi, model)):
+            if (model := _common_conversion(analyses, phi)) and (sources := _sources(phi, model)):
                 narrow = Operation(
                     Opcode.PHI, model.operands[0].type, sources, phi.targets.copy(), name=phi.name
                 )
                 block.operations.insert(0, narrow)
                 conversions[phi] = Operation(model.opcode, phi.type, [narrow], location=model.location)
-    for block in facts.flow.order if conversions else []:
+    for block in analyses.flow.order if conversions else []:
         _convert_in(block, conversions)
     return bool(conversions)
 
 
-def _touched_by_sensitive_loops(facts: Analyses) -> set[Value]:
+def _touched_by_sensitive_loops(analyses: Analyses) -> set[Value]:
     """Moving a conversion into or out of such a loop changes its size, and so perhaps a rounding."""
-    inside = {op for loop in facts.fusion_sensitive for block in loop.blocks for op in block.operations}
-    fed = (phi for block in facts.flow.order for phi in block.phis if not inside.isdisjoint(phi.operands))
+    inside = {op for loop in analyses.fusion_sensitive for block in loop.blocks for op in block.operations}
+    fed = (phi for block in analyses.flow.order for phi in block.phis if not inside.isdisjoint(phi.operands))
     return {*inside, *fed, *(operand for operation in inside for operand in operation.operands)}
 
 
-def _common_conversion(facts: Analyses, phi: Operation) -> Operation | None:
+def _common_conversion(analyses: Analyses, phi: Operation) -> Operation | None:
     found = [produced_by(value, *TO_FLOAT) for value in phi.operands if isinstance(value, Operation)]
     conversions = [conversion for conversion in found if conversion]
     if len(conversions) < len(found) or len({(c.opcode, c.operands[0].type) for c in conversions}) != 1:
         return None
-    is_small = all(Encoding.for_range(facts.ranges.at(c, 0)).bits <= _MOST_BITS for c in conversions)
+    is_small = all(Encoding.for_range(analyses.ranges.at(c, 0)).bits <= _MOST_BITS for c in conversions)
     return conversions[0] if is_small else None
 
 

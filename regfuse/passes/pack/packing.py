@@ -38,46 +38,46 @@ class Pack:
     ) -> PassResult:
         outcome = PassResult()
         remove_unreachable_blocks(function)
-        facts = Analyses(function)
-        spared = {block for loop in facts.fusion_sensitive for block in loop.blocks}
-        spared.update(loop.header for loop in facts.flow.loops if awaits_unrolling(loop))
+        analyses = Analyses(function)
+        spared = {block for loop in analyses.fusion_sensitive for block in loop.blocks}
+        spared.update(loop.header for loop in analyses.flow.loops if awaits_unrolling(loop))
         rotate_loops(function, spared)
-        facts = Analyses(function)
-        if sink_conversions(facts):
+        analyses = Analyses(function)
+        if sink_conversions(analyses):
             remove_dead_values(function)
-            facts = Analyses(function)
-        facts, tags = resolve_tags(facts, outcome)
+            analyses = Analyses(function)
+        analyses, tags = resolve_tags(analyses, outcome)
         if not (tags or self.force or self.relief):
             return outcome
-        webs = find_webs(facts, machine, tags)
+        webs = find_webs(analyses, machine, tags)
         words = words_for_tags([web for web in webs if web.tag], machine)
         untagged = [web for web in webs if not (web.tag or web.endangers or web.steers)]
         if self.force:
             words += words_for_everything(untagged, machine)
         elif self.relief:
-            words += words_for_pressure(untagged, words, facts, machine, self.relief)
+            words += words_for_pressure(untagged, words, analyses, machine, self.relief)
 
         chosen = {n: word for n, word in enumerate(words) if not (scrutiny and n in scrutiny.refused)}
         kept = list(chosen.values())
-        outcome.done += remarks.on_words(facts, kept)
-        outcome.words += (remarks.layout_of(facts, word) for word in kept)
-        outcome.declined += remarks.on_unpacked_tags(facts, tags, webs)
+        outcome.done += remarks.on_words(analyses, kept)
+        outcome.words += (remarks.layout_of(analyses, word) for word in kept)
+        outcome.declined += remarks.on_unpacked_tags(analyses, tags, webs)
         if self.force or self.relief:
-            outcome.declined += remarks.on_leftovers(facts, webs, words, self.force)
+            outcome.declined += remarks.on_leftovers(analyses, webs, words, self.force)
         if chosen:
-            _rewrite(facts, machine, chosen, scrutiny)
+            _rewrite(analyses, machine, chosen, scrutiny)
             outcome.changed = True
         return outcome
 
 
 def _rewrite(
-    facts: Analyses, machine: Machine, words: dict[int, Word], scrutiny: TranslationValidator | None
+    analyses: Analyses, machine: Machine, words: dict[int, Word], scrutiny: TranslationValidator | None
 ) -> None:
-    examination = scrutiny and scrutiny.examine(facts, facts.ranges)
-    rewriter = WordRewriter(facts, machine, list(words.values()))
+    examination = scrutiny and scrutiny.examine(analyses, analyses.ranges)
+    rewriter = WordRewriter(analyses, machine, list(words.values()))
     rewriter.emit()
     if scrutiny and examination:
         proofs = examination.of_words(rewriter.claims)
         for number, word in words.items():
-            scrutiny.record(number, remarks.title_of(facts, word), proofs[rewriter.variables[word]])
+            scrutiny.record(number, remarks.title_of(analyses, word), proofs[rewriter.variables[word]])
     rewriter.finish()

@@ -31,9 +31,9 @@ class _Recent(NamedTuple):
 
 
 class WordRewriter:
-    def __init__(self, facts: Analyses, machine: Machine, words: list[Word]) -> None:
-        self._facts = facts
-        self._liveness = facts.liveness
+    def __init__(self, analyses: Analyses, machine: Machine, words: list[Word]) -> None:
+        self._analyses = analyses
+        self._liveness = analyses.liveness
         self._pins = machine.optimizer_undoes_packing
         self._zero = Constant(integer(machine.register_bits), 0)
         self.variables = {word: Variable("packed") for word in words}
@@ -42,13 +42,13 @@ class WordRewriter:
         self._word_of = {web: word for word in words for web in word.offsets}
         self._web_of = {value: web for web in self._word_of for value in web.readable}
         self._original = {operation: operation.operands.copy() for operation in self._liveness.real}
-        self._phis = {block: block.phis for block in facts.flow.order}
-        self._well_defined = facts.ranges.is_well_defined
+        self._phis = {block: block.phis for block in analyses.flow.order}
+        self._well_defined = analyses.ranges.is_well_defined
         self._well_defined(self._zero)  # the analysis must see the function before it changes
         shortened = [member for web in self._word_of if web.drops_bits for member in web.members]
         self._seeing_dropped_bits = self._users_of_dropped_bits(shortened)
         fields = {value: self._field(value, web) for value, web in self._web_of.items()}
-        self.claims = WordClaims(self._zero.type.bits, fields, facts.demanded, shortened)
+        self.claims = WordClaims(self._zero.type.bits, fields, analyses.demanded, shortened)
 
         self._member_of = {member: web for web in self._word_of for member in web.members}
         self._points = cache(self._liveness.points)
@@ -69,20 +69,20 @@ class WordRewriter:
 
     def emit(self) -> None:
         """Leaves the words as variables, and every operation in place, as `claims` describes."""
-        for block in self._facts.flow.order:
+        for block in self._analyses.flow.order:
             self._rewrite_block(block)
         for operation in self._seeing_dropped_bits:
             operation.traits &= ~Trait.CLAIMS
 
     def finish(self) -> None:
-        function = self._facts.function
+        function = self._analyses.function
         # A load that nothing came to need would give its word phis all the way back to the entry.
         unused = self._loads.difference(value for op in function.operations() for value in op.operands)
         function.erase([load for load in unused if isinstance(load, Operation)])
         promote(function, dict.fromkeys(self.variables.values(), self._zero))
         phis = (phi for block in function.blocks for phi in block.phis)
         for word in (*phis, *self._word_values):
-            if isinstance(word, Operation) and word not in self._facts.flow.position:  # so it is new
+            if isinstance(word, Operation) and word not in self._analyses.flow.position:  # so it is new
                 word.traits |= Trait.PACKED
         remove_dead_values(function)
         remove_trivial_phis(function)
@@ -101,8 +101,8 @@ class WordRewriter:
         self._stored.clear()
         for word, phi in self._word_phis[block].items():
             builder.store(self.variables[word], phi)
-        if block is self._facts.flow.entry:
-            for argument in filter(self._web_of.__contains__, self._facts.function.arguments):
+        if block is self._analyses.flow.entry:
+            for argument in filter(self._web_of.__contains__, self._analyses.function.arguments):
                 self._define(argument, 0)
 
         for operation in body:
@@ -135,7 +135,7 @@ class WordRewriter:
         web = self._web_of[value]
         word = self._word_of[web]
         is_shared = word.is_needed(point, besides=[web])
-        updated = self._added_in_place(self._load(word), web, value, self._facts.ranges.of(value))
+        updated = self._added_in_place(self._load(word), web, value, self._analyses.ranges.of(value))
         lost = word.masks[web] if updated or is_shared else -1
         stored = self._pinned(
             updated or self._inserted(self._load(word) if is_shared else self._zero, web, value, value)
@@ -165,7 +165,7 @@ class WordRewriter:
             insertions = []
             for web, phi in changing.items():
                 position = phi.incoming_index(source)
-                incoming, values = phi.operands[position], self._facts.ranges.at(phi, position)
+                incoming, values = phi.operands[position], self._analyses.ranges.at(phi, position)
                 if updated := self._added_in_place(value, web, incoming, values):
                     value, is_needed = updated, True
                 elif not isinstance(incoming, Undefined):
@@ -184,7 +184,7 @@ class WordRewriter:
     def _added_in_place(self, old: Value, web: Web, value: Value, values: Range) -> Value | None:
         """The word after a store of `value`, if that is the field's own contents plus something."""
         word, encoding = self._word_of[web], web.encoding
-        builder, demanded = self._builder, self._facts.demanded
+        builder, demanded = self._builder, self._analyses.demanded
         total, width = value, encoding.bits + encoding.shift
         if masking := produced_by(value, Opcode.AND):
             total, mask = self._original[masking]
@@ -227,7 +227,7 @@ class WordRewriter:
             for user in (use.user for use in self._liveness.uses[pending.pop()]):
                 if user not in found and user.opcode in PURE:
                     found.add(user)
-                    if self._facts.demanded[user] < user.type.bits:
+                    if self._analyses.demanded[user] < user.type.bits:
                         pending.append(user)
         return found
 

@@ -10,15 +10,15 @@ from regfuse.ssa.values import Constant, Operation, Value, produced_by
 _CHOICES = (Opcode.PHI, Opcode.SELECT, Opcode.SMIN, Opcode.SMAX)
 
 
-def looks_signed(facts: Analyses, marker: Operation) -> bool:
-    (value,), values, tag = marker.operands, facts.ranges.at(marker, 0), marker.detail
+def looks_signed(analyses: Analyses, marker: Operation) -> bool:
+    (value,), values, tag = marker.operands, analyses.ranges.at(marker, 0), marker.detail
     assert isinstance(tag, PackTag)
     if values.smin >= 0 or tag.bits + 1 >= value.type.bits:
         return False
     least = -(1 << tag.bits)
     if values.tightest[0] < 0 and values.smin >= -(1 << value.type.bits // 2):
         return True  # the arithmetic bounds it from below, but not by zero
-    users = (use.user for use in facts.liveness.uses[value])
+    users = (use.user for use in analyses.liveness.uses[value])
     return any(least <= number < 0 for number in _constants_chosen(value)) or any(
         _tests_for_negative(user, least) for user in users
     )

@@ -12,11 +12,11 @@ from regfuse.ssa.opcodes import Opcode, PackTag, Predicate
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
 
 
-def move_tags_to_flags(facts: Analyses, tags: dict[Value, PackTag]) -> dict[Value, PackTag]:
+def move_tags_to_flags(analyses: Analyses, tags: dict[Value, PackTag]) -> dict[Value, PackTag]:
     """The tags, with those on a flag that nothing reads moved to its equals and opposites that are read."""
-    uses = facts.liveness.uses
+    uses = analyses.liveness.uses
     alike: defaultdict[Hashable, list[Value]] = defaultdict(list)
-    for operation in facts.flow.position:
+    for operation in analyses.flow.position:
         if operation.type.is_integer and operation.type.bits == 1 and uses.get(operation):
             alike[_question(operation)].append(operation)
     moved = {

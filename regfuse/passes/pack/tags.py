@@ -22,53 +22,55 @@ from regfuse.support.errors import InputError
 from regfuse.support.wording import counted
 
 
-def range_at_uses(facts: Analyses, value: Value) -> Range:
+def range_at_uses(analyses: Analyses, value: Value) -> Range:
     """What a field must be able to hold: on a path where nothing reads the value, it may be anything."""
-    uses = facts.liveness.uses[value]
-    return union(value.type.bits, *{facts.ranges.at(use.user, use.position) for use in uses})
+    uses = analyses.liveness.uses[value]
+    return union(value.type.bits, *{analyses.ranges.at(use.user, use.position) for use in uses})
 
 
-def resolve_tags(facts: Analyses, outcome: PassResult) -> tuple[Analyses, dict[Value, PackTag]]:
-    """Removes the tags. Returns facts that hold afterwards, and the values to pack."""
-    function = facts.function
-    markers = [operation for operation in facts.flow.position if operation.opcode is Opcode.TAG]
+def resolve_tags(analyses: Analyses, outcome: PassResult) -> tuple[Analyses, dict[Value, PackTag]]:
+    """Removes the tags. Returns analyses that hold afterwards, and the values to pack."""
+    function = analyses.function
+    markers = [operation for operation in analyses.flow.position if operation.opcode is Opcode.TAG]
     if not markers:
-        return facts, {}
+        return analyses, {}
     outcome.changed = True
     for marker in markers:
-        marker.operands = [without_casts(facts, marker.operands[0])]
+        marker.operands = [without_casts(analyses, marker.operands[0])]
     _hoist(function)
 
-    facts = Analyses(function)
-    trusted = [marker for marker in markers if not is_proved(facts, marker)]
-    signed = {marker for marker in trusted if looks_signed(facts, marker)}
+    analyses = Analyses(function)
+    trusted = [marker for marker in markers if not is_proved(analyses, marker)]
+    signed = {marker for marker in trusted if looks_signed(analyses, marker)}
     for marker in trusted:
-        _refute(facts, marker, marker in signed)
-        outcome.done.append(_on_trust(facts, marker, marker in signed))
+        _refute(analyses, marker, marker in signed)
+        outcome.done.append(_on_trust(analyses, marker, marker in signed))
     for marker in trusted:
         if marker in signed:
-            _trust_with_sign(facts, marker)
+            _trust_with_sign(analyses, marker)
         else:
             marker.opcode, marker.traits, marker.payload = Opcode.CHECK, Trait.TRUSTED, None
-    facts = Analyses(function) if trusted else facts
+    analyses = Analyses(function) if trusted else analyses
 
     tags: dict[Value, PackTag] = {}
-    copies = {marker: _copy_after(facts, marker) for marker in markers if _is_wider_elsewhere(facts, marker)}
+    copies = {
+        marker: _copy_after(analyses, marker) for marker in markers if _is_wider_elsewhere(analyses, marker)
+    }
     for marker in markers:
         value = copies.get(marker, marker.operands[0])
         if isinstance(value, Operation | Argument):
             tags[value] = _narrower(tags.get(value), _tag(marker))
     for marker, copy in copies.items():
-        operations = facts.flow.block_of(marker).operations
+        operations = analyses.flow.block_of(marker).operations
         operations.insert(operations.index(marker) + 1, copy)
     function.erase([marker for marker in markers if marker.opcode is Opcode.TAG])
-    facts = Analyses(function)
+    analyses = Analyses(function)
     outcome.done += (
         f"{function.name_of(copy)} is packed only from its tag onward: it is also used where it may be wider"
         for copy in copies.values()
-        if facts.liveness.uses.get(copy)
+        if analyses.liveness.uses.get(copy)
     )
-    return facts, move_tags_to_flags(facts, tags)
+    return analyses, move_tags_to_flags(analyses, tags)
 
 
 def _tag(marker: Operation) -> PackTag:
@@ -76,10 +78,10 @@ def _tag(marker: Operation) -> PackTag:
     return marker.detail
 
 
-def without_casts(facts: Analyses, value: Value) -> Value:
+def without_casts(analyses: Analyses, value: Value) -> Value:
     """The tag's macro widens its operand, but it is the variable itself that takes a register."""
     while cast := produced_by(value, *CASTS):
-        if cast.opcode is Opcode.TRUNC and facts.ranges.at(cast, 0).umax >> cast.type.bits:
+        if cast.opcode is Opcode.TRUNC and analyses.ranges.at(cast, 0).umax >> cast.type.bits:
             break
         value = cast.operands[0]
     return value
@@ -105,22 +107,22 @@ def may_not_return(operation: Operation) -> bool:
     return Trait.UNKNOWN in operation.traits or (is_call and Trait.WRITES in operation.traits)
 
 
-def is_proved(facts: Analyses, marker: Operation) -> bool:
-    needed = Encoding.for_range(facts.ranges.at(marker, 0)).bits
-    return min(needed, facts.demanded[marker.operands[0]] or needed) <= _tag(marker).bits
+def is_proved(analyses: Analyses, marker: Operation) -> bool:
+    needed = Encoding.for_range(analyses.ranges.at(marker, 0)).bits
+    return min(needed, analyses.demanded[marker.operands[0]] or needed) <= _tag(marker).bits
 
 
-def _refute(facts: Analyses, marker: Operation, is_signed: bool) -> None:
-    tag, values = _tag(marker), facts.ranges.at(marker, 0)
+def _refute(analyses: Analyses, marker: Operation, is_signed: bool) -> None:
+    tag, values = _tag(marker), analyses.ranges.at(marker, 0)
     allowed = Range.within(values.bits, (-(1 << tag.bits) if is_signed else 0, all_ones(tag.bits)))
     never_fits = values.meet(allowed).is_empty
-    witnesses = [values.umin] if never_fits else certain_values(facts.flow, marker)
+    witnesses = [values.umin] if never_fits else certain_values(analyses.flow, marker)
     if (witness := next((value for value in witnesses if not allowed.holds(value)), None)) is None:
         return
     location, needed = marker.location, Encoding.for_range(values).bits
     seen = f"is {values}" if never_fits else f"takes the value {as_signed(witness, values.bits)}"
     raise InputError(
-        f"{facts.function.name_of(marker.operands[0])} in {facts.function.name} is tagged with "
+        f"{analyses.function.name_of(marker.operands[0])} in {analyses.function.name} is tagged with "
         f"{counted(tag.bits, 'bit')} (group {tag.group}), which is too small: it {seen}",
         f"Give it {needed} bits, or remove the tag." if needed < values.bits else "Widen or remove the tag.",
         location.file if location else None,
@@ -128,9 +130,9 @@ def _refute(facts: Analyses, marker: Operation, is_signed: bool) -> None:
     )
 
 
-def _trust_with_sign(facts: Analyses, marker: Operation) -> None:
+def _trust_with_sign(analyses: Analyses, marker: Operation) -> None:
     """One more bit, so that the tag holds whether or not the user's width counts the sign."""
-    tag, operations = _tag(marker), facts.flow.block_of(marker).operations
+    tag, operations = _tag(marker), analyses.flow.block_of(marker).operations
     marker.detail = replace(tag, bits=tag.bits + 1)
     builder = Builder([], marker.location)
     builder.emit(Opcode.CHECK, VOID, builder.add(marker.operands[0], 1 << tag.bits), detail=marker.detail)
@@ -139,33 +141,34 @@ def _trust_with_sign(facts: Analyses, marker: Operation) -> None:
     operations[position:position] = builder.operations
 
 
-def _on_trust(facts: Analyses, marker: Operation, is_signed: bool) -> str:
-    tag, values = _tag(marker), facts.ranges.at(marker, 0)
+def _on_trust(analyses: Analyses, marker: Operation, is_signed: bool) -> str:
+    tag, values = _tag(marker), analyses.ranges.at(marker, 0)
     known = (
         "nothing could be proved" if values == Range.full(values.bits) else f"only {values} could be proved"
     )
-    name, least = facts.function.name_of(marker.operands[0]), -(1 << tag.bits) if is_signed else 0
+    name, least = analyses.function.name_of(marker.operands[0]), -(1 << tag.bits) if is_signed else 0
     sign = "; that takes one more bit, since the code allows for negative values" if is_signed else ""
     return f"{name} has to stay within {least}..{all_ones(tag.bits)} (group {tag.group}): {known}{sign}"
 
 
-def _is_wider_elsewhere(facts: Analyses, marker: Operation) -> bool:
+def _is_wider_elsewhere(analyses: Analyses, marker: Operation) -> bool:
     value = marker.operands[0]
     if not isinstance(value, Operation | Argument):
         return False
     return (
-        min(Encoding.for_range(range_at_uses(facts, value)).bits, facts.demanded[value]) > _tag(marker).bits
+        min(Encoding.for_range(range_at_uses(analyses, value)).bits, analyses.demanded[value])
+        > _tag(marker).bits
     )
 
 
-def _copy_after(facts: Analyses, marker: Operation) -> Operation:
+def _copy_after(analyses: Analyses, marker: Operation) -> Operation:
     """A value of its own for the uses that the tag dominates."""
-    flow, (value,) = facts.flow, marker.operands
+    flow, (value,) = analyses.flow, marker.operands
     copy = Operation(Opcode.PIN, value.type, [value], location=marker.location)
-    for use in facts.liveness.uses[value]:
+    for use in analyses.liveness.uses[value]:
         if flow.precedes(marker, use.block.terminator if use.user.opcode is Opcode.PHI else use.user):
             use.user.operands[use.position] = copy
-    facts.function.source_names[copy] = facts.function.name_of(value)
+    analyses.function.source_names[copy] = analyses.function.name_of(value)
     return copy
 
 

@@ -56,13 +56,13 @@ def _encoding(values: Range, demanded: int) -> Encoding:
     return by_range if by_range.bits <= demanded else Encoding(max(1, demanded))
 
 
-def find_webs(facts: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> list[Web]:
-    liveness = facts.liveness
-    webs = [web for block in facts.flow.order for web in _two_way_choices(facts, block, tags)]
+def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> list[Web]:
+    liveness = analyses.liveness
+    webs = [web for block in analyses.flow.order for web in _two_way_choices(analyses, block, tags)]
     chosen = {value for web in webs for value in web.choices}
-    products = integer_products(facts.flow)
+    products = integer_products(analyses.flow)
     web_of: dict[Value, Web] = {}
-    for value in [*facts.function.arguments, *liveness.point]:
+    for value in [*analyses.function.arguments, *liveness.point]:
         uses = liveness.uses.get(value)
         if not value.type.is_integer or not uses or value in chosen:
             continue
@@ -70,15 +70,15 @@ def find_webs(facts: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> 
             continue  # a word inside a word would take two extractions for each use
         if value in products and value not in tags:
             continue  # out of a field, it could no longer fuse with its sum
-        if value in facts.folded_into_floats and value not in tags:
+        if value in analyses.folded_into_floats and value not in tags:
             continue  # a driver would no longer see that it is a constant, and round otherwise
-        if value in tags or _is_held(facts, value) or any(use.user.opcode is Opcode.PHI for use in uses):
-            values, demanded = range_at_uses(facts, value), facts.demanded[value]
+        if value in tags or _is_held(analyses, value) or any(use.user.opcode is Opcode.PHI for use in uses):
+            values, demanded = range_at_uses(analyses, value), analyses.demanded[value]
             is_small = _encoding(values, demanded).bits < machine.register_bits + (value in tags)
             if is_small and (value in tags or (values.umin < values.umax and demanded)):
                 web_of[value] = Web([value], values, demanded, liveness.points(value), tags.get(value))
 
-    for block in sorted(facts.flow.order, key=facts.flow.depth, reverse=True):
+    for block in sorted(analyses.flow.order, key=analyses.flow.depth, reverse=True):
         for phi in filter(web_of.__contains__, block.phis):
             for value in filter(web_of.__contains__, phi.operands):
                 web, other = web_of[phi], web_of[value]
@@ -89,11 +89,11 @@ def find_webs(facts: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> 
     webs += (
         web
         for web in dict.fromkeys(web_of.values())
-        if web.tag or any(_is_held(facts, m) for m in web.members)
+        if web.tag or any(_is_held(analyses, m) for m in web.members)
     )
-    sensitive = {block: loop for loop in reversed(facts.fusion_sensitive) for block in loop.blocks}
+    sensitive = {block: loop for loop in reversed(analyses.fusion_sensitive) for block in loop.blocks}
     for web in webs:
-        _assess(facts, web, sensitive)
+        _assess(analyses, web, sensitive)
     return webs
 
 
@@ -102,25 +102,25 @@ def awaits_unrolling(loop: Loop) -> bool:
     return bool(loop.header.construct) and loop.header.marks.policy not in (None, Unroll.ROLLED)
 
 
-def _is_held(facts: Analyses, value: Value) -> bool:
+def _is_held(analyses: Analyses, value: Value) -> bool:
     """Whether the value sits in a register for a while, rather than being used up at once."""
-    home, born = facts.liveness.birth(value)
-    is_far = (use.block is not home or use.point - born > NEAR for use in facts.liveness.uses[value])
+    home, born = analyses.liveness.birth(value)
+    is_far = (use.block is not home or use.point - born > NEAR for use in analyses.liveness.uses[value])
     return any(is_far) or bool(produced_by(value, Opcode.PHI))
 
 
-def _two_way_choices(facts: Analyses, block: Block, tags: dict[Value, PackTag]) -> Iterator[Web]:
+def _two_way_choices(analyses: Analyses, block: Block, tags: dict[Value, PackTag]) -> Iterator[Web]:
     """Phis that pick between two constants on the same edges. An optimizer makes a two-trip counter these."""
     alike: dict[tuple[bool, ...], dict[Value, Encoding]] = {}
     for phi in block.phis:
-        constants = [phi.incoming_value(source) for source in facts.flow.predecessors[block]]
+        constants = [phi.incoming_value(source) for source in analyses.flow.predecessors[block]]
         numbers = [constant.value for constant in constants if isinstance(constant, Constant)]
         if (
             len(numbers) == len(constants)
             and len(set(numbers)) == 2
-            and (facts.liveness.uses[phi] or phi in tags)
+            and (analyses.liveness.uses[phi] or phi in tags)
             and Trait.PACKED not in phi.traits
-            and (phi in tags or phi not in facts.folded_into_floats)
+            and (phi in tags or phi not in analyses.folded_into_floats)
         ):
             first, second = dict.fromkeys(numbers)
             encoding = Encoding(1, first, (second - first) & all_ones(phi.type.bits))
@@ -128,10 +128,10 @@ def _two_way_choices(facts: Analyses, block: Block, tags: dict[Value, PackTag]) 
     for choices in alike.values():
         leader, points = max(choices, key=lambda phi: phi.type.bits), Points()
         for value in choices:
-            points |= facts.liveness.points(value)
+            points |= analyses.liveness.points(value)
         tag = next((tags[value] for value in choices if value in tags), None)
         if points:
-            yield Web([leader], facts.ranges.of(leader), leader.type.bits, points, tag, choices)
+            yield Web([leader], analyses.ranges.of(leader), leader.type.bits, points, tag, choices)
 
 
 def _should_merge(web: Web, other: Web) -> bool:
@@ -158,19 +158,21 @@ def _merge(web: Web, other: Web) -> None:
     web.tag = web.tag or other.tag
 
 
-def _assess(facts: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
+def _assess(analyses: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
     """`sensitive` has the outermost loop around each block whose float rounding a rewrite could change."""
-    values, liveness = web.readable, facts.liveness
-    kinds = {register_class(value, facts.uniformity) for value in values}
+    values, liveness = web.readable, analyses.liveness
+    kinds = {register_class(value, analyses.uniformity) for value in values}
     web.kind = next(kind for kind in RegisterClass if kind in kinds)
     touched = [liveness.birth(member)[0] for member in web.members]
     inside: set[Value] = set(web.members)
     touched += [use.block for value in values for use in liveness.uses[value] if use.user not in inside]
-    web.cost = sum(map(facts.flow.estimated_frequency, touched))
-    headed = (facts.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI))
+    web.cost = sum(map(analyses.flow.estimated_frequency, touched))
+    headed = (
+        analyses.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI)
+    )
     web.steers = next((loop for loop in headed if loop and awaits_unrolling(loop)), None)
     touched += [
         source for member in web.members if isinstance(member, Operation) for source in member.targets
     ]
     endangered = filter(None, map(sensitive.get, touched))
-    web.endangers = min(endangered, key=lambda loop: facts.flow.rank[loop.header], default=None)
+    web.endangers = min(endangered, key=lambda loop: analyses.flow.rank[loop.header], default=None)

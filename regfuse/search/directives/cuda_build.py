@@ -27,7 +27,7 @@ _TAG = re.compile(r"(// regfuse\.pack \d+ \S+ \S+)(?: (\w+))?")
 
 
 class PtxLoop(NamedTuple):
-    facts: Analyses  # of its function
+    analyses: Analyses  # of its function
     loop: Loop
 
 
@@ -89,8 +89,10 @@ class SourceBuild:
     def lend_names(self, functions: Mapping[str, Function]) -> None:
         """To the same functions as they are read with no line table, so that remarks speak of the source."""
         for statement, loops in self.loops.items():
-            for facts, loop in loops:
-                blocks = functions[facts.function.name].blocks if facts.function.name in functions else []
+            for analyses, loop in loops:
+                blocks = (
+                    functions[analyses.function.name].blocks if analyses.function.name in functions else []
+                )
                 for header in (block for block in blocks if block.name == loop.header.name):
                     header.marks = replace(header.marks, location=statement.location)
         for function in (functions[name] for name in self.tagged if name in functions):
@@ -101,12 +103,12 @@ class SourceBuild:
     @cached_property
     def loops(self) -> defaultdict[LoopStatement, list[PtxLoop]]:
         found = defaultdict[LoopStatement, list[PtxLoop]](list)
-        for facts in map(Analyses, self._functions):
-            for loop in facts.flow.loops:
+        for analyses in map(Analyses, self._functions):
+            for loop in analyses.flow.loops:
                 around = self._around(own_frame(self._debug, loop))
                 # A line can't tell its loops apart, so they share what is found.
                 for statement in (each for each in around if each.keyword.line == around[-1].keyword.line):
-                    found[statement].append(PtxLoop(facts, loop))
+                    found[statement].append(PtxLoop(analyses, loop))
         return found
 
     @cached_property

@@ -44,5 +44,5 @@ def _estimate(kernel: str, functions: Mapping[str, Function]) -> Resources:
 
 
 def _peak(function: Function) -> int:
-    facts = Analyses(function)
-    return int(Pressure(facts.liveness, facts.uniformity, MESA_AMD).total.max(initial=1))
+    analyses = Analyses(function)
+    return int(Pressure(analyses.liveness, analyses.uniformity, MESA_AMD).total.max(initial=1))

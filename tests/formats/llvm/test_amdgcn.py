@@ -72,16 +72,16 @@ def calls(workers, version):
     ],
 )
 def test_ranges_uniformity_and_convergence(workers, name, bounds, is_uniform, is_convergent):
-    facts = Analyses(calls(workers, 600))
-    value = named(facts.function, name)
-    assert facts.ranges.of(value).unsigned == bounds
-    assert facts.uniformity.is_uniform(value) == is_uniform
+    analyses = Analyses(calls(workers, 600))
+    value = named(analyses.function, name)
+    assert analyses.ranges.of(value).unsigned == bounds
+    assert analyses.uniformity.is_uniform(value) == is_uniform
     assert (Trait.CONVERGENT in value.traits) == is_convergent
 
 
 def test_an_older_code_object_keeps_something_else_where_the_size_is(workers):
-    facts = Analyses(calls(workers, 400))
-    assert facts.ranges.of(named(facts.function, "size")).unsigned == (0, 65535)
+    analyses = Analyses(calls(workers, 400))
+    assert analyses.ranges.of(named(analyses.function, "size")).unsigned == (0, 65535)
 
 
 def test_code_that_runs_in_switched_off_lanes_passes_through(workers):

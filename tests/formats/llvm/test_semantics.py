@@ -20,7 +20,7 @@ from regfuse.ssa.machine import LLVM_AMD, NVIDIA
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers import amdgcn
-from tests.helpers.kernels.snippets import PAUSE, facts_of, kernel, named, rewrite, tag
+from tests.helpers.kernels.snippets import PAUSE, analyses_of, kernel, named, rewrite, tag
 
 ARRAYS = ArraysToBitfields(force=True)
 
@@ -93,8 +93,8 @@ def test_an_aligned_load_skips_entries_only_if_its_table_is_aligned_too(workers,
   %entry.value = load i16, ptr addrspace(1) %p, align 2
   %r = zext i16 %entry.value to i32"""
     table = f"@table = addrspace(1) constant [2 x i16] [i16 1, i16 3], align {alignment}"
-    facts = facts_of(workers, kernel(body, table))
-    assert facts.ranges.of(named(facts.function, "r")).umax == largest
+    analyses = analyses_of(workers, kernel(body, table))
+    assert analyses.ranges.of(named(analyses.function, "r")).umax == largest
 
 
 def test_storage_in_a_loop_is_new_on_each_trip(workers):
@@ -139,14 +139,14 @@ def test_a_scalar_that_a_call_writes_is_not_called_an_array(workers):
 @pytest.mark.parametrize("flag", ["", "inbounds", "nusw", "nuw"])
 def test_an_address_with_flags_may_be_poison(workers, flag):
     body = f"%p = getelementptr {flag} i8, ptr %out, i32 %x\n %r = ptrtoint ptr %p to i32"
-    function = facts_of(workers, kernel(body)).function
+    function = analyses_of(workers, kernel(body)).function
     assert (named(function, "r") in possibly_ill_defined(function)) == bool(flag)
 
 
 @pytest.mark.parametrize(("attributes", "may_be_poison"), [("", False), ("range(i32 0, 4)", True)])
 def test_a_kernel_argument_outside_its_range_is_poison(workers, attributes, may_be_poison):
     ir = kernel("%r = add i32 %n, 1").replace("noundef %n", f"{attributes} %n")
-    function = facts_of(workers, ir).function
+    function = analyses_of(workers, ir).function
     assert (named(function, "r") in possibly_ill_defined(function)) == may_be_poison
 
 
@@ -162,8 +162,8 @@ def test_a_load_after_a_lifetime_is_poison(workers, ends_first, between):
   {end if ends_first else load}
   {between}
   {load if ends_first else end}"""
-    facts = facts_of(workers, kernel(body))
-    assert facts.ranges.is_well_defined(named(facts.function, "r")) != ends_first
+    analyses = analyses_of(workers, kernel(body))
+    assert analyses.ranges.is_well_defined(named(analyses.function, "r")) != ends_first
 
 
 # Threads and assembly
@@ -172,9 +172,9 @@ def test_a_load_after_a_lifetime_is_poison(workers, ends_first, between):
 def test_a_matrix_instruction_needs_its_whole_warp(workers):
     body = """%d = call {i32, i32} @llvm.nvvm.mma.m8n8k16.row.col.s8(i32 %n, i32 %n, i32 0, i32 0)
   %r = extractvalue {i32, i32} %d, 0"""
-    facts = facts_of(workers, kernel(body))
-    assert Trait.CONVERGENT in named(facts.function, "d").traits
-    assert not facts.uniformity.is_uniform(named(facts.function, "r"))
+    analyses = analyses_of(workers, kernel(body))
+    assert Trait.CONVERGENT in named(analyses.function, "d").traits
+    assert not analyses.uniformity.is_uniform(named(analyses.function, "r"))
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_a_matrix_instruction_needs_its_whole_warp(workers):
 )
 def test_assembly_that_defines_a_name_is_not_copied(workers, code, can_be_copied):
     ir = looping("", f'call void asm sideeffect "{code}", ""()')
-    function = facts_of(workers, ir).function
+    function = analyses_of(workers, ir).function
     assert UnrollUntagged(factor=2).run(function, NVIDIA).changed == can_be_copied
 
 
@@ -213,7 +213,7 @@ PRODUCTS = {
 def is_sensitive(workers, product, total=SUM):
     carried = "%carried = phi float [%f, %entry], [%product, %loop]"
     body = f"%plain = fmul contract float %f, %g\n %product = {product}\n %sum = {total}"
-    return bool(facts_of(workers, looping(carried, body, before=FLOATS)).fusion_sensitive)
+    return bool(analyses_of(workers, looping(carried, body, before=FLOATS)).fusion_sensitive)
 
 
 @pytest.mark.parametrize("product", PRODUCTS.values(), ids=PRODUCTS)
@@ -235,9 +235,9 @@ def test_only_llvms_own_fusing_settles_a_sum(workers):
 def test_sums_that_may_be_regrouped_are_not_unrolled_unasked(workers, flags, is_unrolled):
     carried = "%carried = phi float [%f, %entry], [%sum, %loop]"
     ir = looping(carried, f"%sum = fadd {flags} float %carried, 0x3FB99999A0000000", before=FLOATS)
-    facts = facts_of(workers, ir)
-    assert not facts.fusion_sensitive  # ptxas never regroups, so other rewrites are safe there
-    assert UnrollUntagged(factor=2).run(facts.function, NVIDIA).changed == is_unrolled
+    analyses = analyses_of(workers, ir)
+    assert not analyses.fusion_sensitive  # ptxas never regroups, so other rewrites are safe there
+    assert UnrollUntagged(factor=2).run(analyses.function, NVIDIA).changed == is_unrolled
 
 
 @pytest.mark.parametrize(("flags", "stays"), [("", False), ("reassoc nsz", True)])
@@ -322,7 +322,7 @@ def test_a_trusted_tag_gets_a_sign_where_the_code_expects_one(workers, definitio
 @pytest.mark.parametrize("word", ["convergent", ""])
 def test_a_function_of_the_module_may_need_its_threads_together(workers, word):
     callee = f"define i32 @f(i32 %v) {word} {{\n ret i32 %v\n}}"
-    call = named(facts_of(workers, kernel("%r = call i32 @f(i32 %x)", callee)).function, "r")
+    call = named(analyses_of(workers, kernel("%r = call i32 @f(i32 %x)", callee)).function, "r")
     assert (Trait.CONVERGENT in call.traits) == bool(word)
 
 

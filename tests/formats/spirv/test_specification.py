@@ -252,6 +252,6 @@ def test_which_loops_a_driver_could_fold_constants_in():
         "for (uint k = 0; k < n; k++) x += float(many[k] + data[k]);": False,
         "for (uint k = 0; k < n && k < 4; k++) x += 0.1;": True,
     }
-    facts = Analyses(Edit(with_floats("".join(is_sensitive))).function)
-    loops = sorted(facts.flow.loops, key=lambda loop: int(loop.header.name))
-    assert [loop in facts.fusion_sensitive for loop in loops] == list(is_sensitive.values())
+    analyses = Analyses(Edit(with_floats("".join(is_sensitive))).function)
+    loops = sorted(analyses.flow.loops, key=lambda loop: int(loop.header.name))
+    assert [loop in analyses.fusion_sensitive for loop in loops] == list(is_sensitive.values())

@@ -39,7 +39,7 @@ def named(function, name):
     return next(value for value in (*function.arguments, *function.operations()) if value.name == name)
 
 
-def facts_of(workers, ir, function="kernel"):
+def analyses_of(workers, ir, function="kernel"):
     return Analyses(LlvmProgram(llvm_tools.load(workers, ir.encode())).functions[function])
 
 

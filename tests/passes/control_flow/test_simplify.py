@@ -15,8 +15,8 @@ from tests.passes.shader_loops import Code, Lanes, rewritten
 
 
 def most_trips(data):
-    facts = Analyses(spirv.read(data).functions["main"])
-    return [facts.ranges.most_back_edges(loop) for loop in facts.flow.loops]
+    analyses = Analyses(spirv.read(data).functions["main"])
+    return [analyses.ranges.most_back_edges(loop) for loop in analyses.flow.loops]
 
 
 def decisions(data):

@@ -346,9 +346,9 @@ l{n}:
 
     first = "head:\n  br label %l0\nl0:\n  %y0 = add i32 %t, 0\n  br label %l1"
     body = first + "".join(map(piece, range(1, 41))) + "\nl41:\n  %result = add i32 %y40, 0"
-    program, analysed, facts = module(workers, {"k": body}), [], loop_policy.Analyses
+    program, analysed, analyses = module(workers, {"k": body}), [], loop_policy.Analyses
     monkeypatch.setattr(
-        loop_policy, "Analyses", lambda function: analysed.append(function) or facts(function)
+        loop_policy, "Analyses", lambda function: analysed.append(function) or analyses(function)
     )
     functions, outcomes = unrolled(program, 2)
     assert (len(outcomes["k"].done), len(analysed)) == (40, 2)

@@ -1,8 +1,8 @@
 import re
 
 import pytest
-from regfuse.passes.loops.marking import MarkLoops
 
+from regfuse.passes.loops.marking import MarkLoops
 from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.ssa.machine import MESA_AMD

@@ -1,6 +1,6 @@
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.transforms.common_subexpressions import eliminate_common_subexpressions
-from tests.helpers.kernels.snippets import facts_of, kernel, named
+from tests.helpers.kernels.snippets import analyses_of, kernel, named
 
 
 def two_minimums(workers, attribute):
@@ -10,7 +10,7 @@ def two_minimums(workers, attribute):
   %second = call i32 @llvm.umin.i32(i32 %x, i32 %n)
   %small = icmp ult i32 %x, 8
   %r = select i1 %small, i32 %first, i32 %second"""
-    return facts_of(workers, kernel(body))
+    return analyses_of(workers, kernel(body))
 
 
 def minimums_after_sharing(function):
@@ -19,12 +19,12 @@ def minimums_after_sharing(function):
 
 
 def test_equal_calls_become_one(workers):
-    facts = two_minimums(workers, "noundef")
-    assert facts.ranges.is_well_defined(named(facts.function, "first"))
-    assert minimums_after_sharing(facts.function) == ["first"]
+    analyses = two_minimums(workers, "noundef")
+    assert analyses.ranges.is_well_defined(named(analyses.function, "first"))
+    assert minimums_after_sharing(analyses.function) == ["first"]
 
 
 def test_a_call_with_a_range_on_an_argument_stands_for_no_other(workers):
-    facts = two_minimums(workers, "range(i32 0, 8)")
-    assert not facts.ranges.is_well_defined(named(facts.function, "first"))
-    assert minimums_after_sharing(facts.function) == ["first", "second"]
+    analyses = two_minimums(workers, "range(i32 0, 8)")
+    assert not analyses.ranges.is_well_defined(named(analyses.function, "first"))
+    assert minimums_after_sharing(analyses.function) == ["first", "second"]

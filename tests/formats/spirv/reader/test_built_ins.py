@@ -28,7 +28,7 @@ def compiled(body, size="local_size_x = 8, local_size_y = 4", inputs=INPUTS):
 
 
 def stored(expressions, before="", **options):
-    """The facts, and the store of each expression."""
+    """The analyses, and the store of each expression."""
     edit = Edit(compiled(before + "".join(f"data[0] = uint({each});" for each in expressions), **options))
     return Analyses(edit.function), dict(zip(expressions, edit.having(Opcode.STORE), strict=True))
 
@@ -59,8 +59,8 @@ def test_ranges():
         "settings.n": (0, 4),
     }
     guards = "uvec3 id = gl_LocalInvocationID; if (push.size.y > 9) return; if (settings.n > 4) return;"
-    facts, stores = stored(expected, guards)
-    ranges = {text: facts.ranges.at(store, 1) for text, store in stores.items()}
+    analyses, stores = stored(expected, guards)
+    ranges = {text: analyses.ranges.at(store, 1) for text, store in stores.items()}
     assert {text: (each.smin, each.smax) for text, each in ranges.items()} == expected
 
 
@@ -72,8 +72,8 @@ def test_integer_instructions_compute_the_same(workers):
 
 def test_a_remainder_is_not_negative_if_only_its_own_values_could_make_it_so():
     loop = "int a = 0, b = 0; while (x-- > 0) { a = (a + 1) % 3; b = (b + a - 1) % 3; }"
-    facts, stores = stored("ab", loop)
-    assert [facts.ranges.at(store, 1).signed for store in stores.values()] == [(0, 2), (-2, 2)]
+    analyses, stores = stored("ab", loop)
+    assert [analyses.ranges.at(store, 1).signed for store in stores.values()] == [(0, 2), (-2, 2)]
 
 
 MISJUDGED = {
@@ -111,8 +111,8 @@ def test_what_drivers_compute_in_their_own_way_is_kept(workers, case):
 
 
 def test_only_a_fixed_axis_is_bounded():
-    facts, stores = stored(["t", "gl_LocalInvocationID.y"], size="local_size_x_id = 0, local_size_y = 2")
-    assert [facts.ranges.at(store, 1).umax for store in stores.values()] == [2**32 - 1, 1]
+    analyses, stores = stored(["t", "gl_LocalInvocationID.y"], size="local_size_x_id = 0, local_size_y = 2")
+    assert [analyses.ranges.at(store, 1).umax for store in stores.values()] == [2**32 - 1, 1]
 
 
 def test_uniformity():
@@ -125,12 +125,12 @@ def test_uniformity():
         "subgroupBallotBitCount(subgroupBallot(true) & gl_SubgroupLtMask)": False,
         "subgroupBallotBitCount(uvec4(t))": False,
     }
-    facts, stores = stored(expected)
+    analyses, stores = stored(expected)
     assert {
-        text: facts.uniformity.is_uniform(store.operands[1]) for text, store in stores.items()
+        text: analyses.uniformity.is_uniform(store.operands[1]) for text, store in stores.items()
     } == expected
-    facts, stores = stored(["subgroupAdd(x)"], "barrier();")
-    assert not facts.uniformity.is_uniform(stores["subgroupAdd(x)"].operands[1])
+    analyses, stores = stored(["subgroupAdd(x)"], "barrier();")
+    assert not analyses.uniformity.is_uniform(stores["subgroupAdd(x)"].operands[1])
 
 
 def test_a_bound_that_is_loaded_on_every_trip_is_invariant():
