@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from regfuse.analysis.range import Range
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.opcodes import BINARY, CASTS, Opcode, Predicate, Trait

@@ -6,9 +6,9 @@ from regfuse.analysis.demanded import demanded_bits
 from regfuse.analysis.fusion import Fusing
 from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.memory.integer_arrays import LocalArrays
-from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.regrouping import Regrouping
 from regfuse.analysis.uniformity import Uniformity
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop

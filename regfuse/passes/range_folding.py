@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, ClampedShift, GridQuery, Opcode, ThreadQuery, Trait

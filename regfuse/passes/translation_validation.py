@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.ranges import Ranges
 from regfuse.analysis.trips import counter_test, exit_tests
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.passes.result import PassResult
 from regfuse.proof.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
 from regfuse.ssa.cfg import ControlFlow

@@ -11,7 +11,7 @@ import pytest
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.range import Range
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.values import Block
 from tests.analysis.annotated import by_name, check_function, expectations, read_function, read_functions
 

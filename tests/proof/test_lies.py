@@ -7,7 +7,7 @@ import pytest
 from regfuse.analysis import dataflow
 from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.range import Range
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import PackedArray
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack import rewrite

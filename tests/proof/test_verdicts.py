@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.analysis.range import Range
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.cli.main import app
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.encoding import Encoding

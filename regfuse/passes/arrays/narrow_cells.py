@@ -9,7 +9,7 @@ from regfuse.analysis.forwarding import editing_hazard
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import cell_number
 from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.encoding import Encoding

@@ -12,7 +12,7 @@ from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.copy_groups import regions
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import CellLayout, PackedArray
 from regfuse.passes.arrays.split_vectors import has_lane_accesses
 from regfuse.passes.arrays.sroa import recut

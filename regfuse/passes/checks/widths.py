@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from regfuse.analysis.hazards import hazards
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.ranges import Ranges
+from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
