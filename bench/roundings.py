@@ -24,7 +24,8 @@ from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.driver import local_arch
-from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
+from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
 
 _KERNELS_PER_MODULE = 25
 _TRIPS = 7  # which runs an unrolled loop and each of its remainders

@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from regfuse.analysis.demanded import demanded_bits
-from regfuse.analysis.fusion import Fusing
-from regfuse.analysis.liveness import Liveness
+from regfuse.analysis.demanded_bits import demanded_bits
+from regfuse.analysis.floats.contraction import FloatContraction
+from regfuse.analysis.floats.reassociation import Reassociation
 from regfuse.analysis.memory.integer_arrays import LocalArrays
-from regfuse.analysis.regrouping import Regrouping
+from regfuse.analysis.ranges.value_ranges import Ranges
+from regfuse.analysis.registers.liveness import Liveness
 from regfuse.analysis.uniformity import Uniformity
-from regfuse.analysis.value_ranges import Ranges
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
@@ -41,17 +41,19 @@ class Analyses:
         return Liveness(self.flow)
 
     @cached_property
-    def fusing(self) -> Fusing:
-        return Fusing(self.flow)
+    def contraction(self) -> FloatContraction:
+        return FloatContraction(self.flow)
 
     @cached_property
-    def _regrouping(self) -> Regrouping:
-        return Regrouping(self.flow)
+    def _regrouping(self) -> Reassociation:
+        return Reassociation(self.flow)
 
     @cached_property
-    def fusion_sensitive(self) -> list[Loop]:
+    def rounding_sensitive_loops(self) -> list[Loop]:
         return [
-            loop for loop in self.flow.loops if loop in self.fusing.loops or loop in self._regrouping.loops
+            loop
+            for loop in self.flow.loops
+            if loop in self.contraction.loops or loop in self._regrouping.loops
         ]
 
     @property

@@ -5,7 +5,7 @@ Whatever a value turns out to be, poison included, writing it touches only its o
 
 from dataclasses import dataclass
 
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import Type, all_ones

@@ -6,8 +6,8 @@ Each narrow operation stands where the wide one stood, so what ranges said of it
 from collections import defaultdict
 from dataclasses import dataclass
 
-from regfuse.analysis.halves import Halves, NarrowForm
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.ranges.narrowing import NarrowForm, NarrowingAnalysis
 from regfuse.passes.addresses.induction_pointers import share_offsets
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
@@ -45,7 +45,7 @@ def _narrow_integers(analyses: Analyses, half: Type, fixed: set[Block], declined
     function, flow = analyses.function, analyses.flow
     tags = [operation for operation in flow.position if operation.opcode is Opcode.TAG]
     tagged = {*tags, *(tag.operands[0] for tag in tags)}  # packing will make those narrower still
-    halves = Halves(
+    halves = NarrowingAnalysis(
         flow,
         analyses.ranges,
         half.bits,
@@ -87,7 +87,7 @@ def _counts(analyses: Analyses, phi: Operation) -> bool:
 class _Rewriter:
     """Puts a narrow twin after each operation that has a narrow form, and leaves the original unused."""
 
-    def __init__(self, function: Function, halves: Halves, half: Type) -> None:
+    def __init__(self, function: Function, halves: NarrowingAnalysis, half: Type) -> None:
         self._function = function
         self._halves = halves
         self._half = half

@@ -8,8 +8,8 @@ Branches on what has become constant go too, with the blocks behind them.
 from collections.abc import Collection
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.domain import Range
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, ClampedShift, GridQuery, Opcode, ThreadQuery, Trait

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from regfuse.analysis.definedness import possibly_undefined
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.points import Points
-from regfuse.analysis.pressure import Pressure, RegisterClass, register_class
+from regfuse.analysis.poison import possibly_undefined
+from regfuse.analysis.registers.point_set import PointSet
+from regfuse.analysis.registers.pressure import Pressure, RegisterClass, register_class
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.builder import Builder
@@ -159,7 +159,7 @@ class _Copier:
         self._window = window
         self._pins = pins
         self._operands = {operation: operation.operands for operation in repeatable}  # as they were
-        self._points: dict[Value, Points] = {}
+        self._points: dict[Value, PointSet] = {}
         self._recent: dict[Value, tuple[Value, int]] = {}
 
     def run(self) -> None:

@@ -20,11 +20,11 @@ def blocks_deciding_rounding(analyses: Analyses) -> set[Block]:
 
     Mesa unrolls a marked loop whatever its size, so there such a pass doesn't change what is regrouped.
     """
-    if not analyses.fusion_sensitive:
+    if not analyses.rounding_sensitive_loops:
         return set()
     deciding = (
         loop
-        for loop in analyses.fusion_sensitive
-        if loop in analyses.fusing.loops or loop.header.marks.policy is not Unroll.WANTED
+        for loop in analyses.rounding_sensitive_loops
+        if loop in analyses.contraction.loops or loop.header.marks.policy is not Unroll.WANTED
     )
     return {block for loop in deciding for block in loop.blocks}

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from regfuse.analysis.loops.exit_tests import counter_test, exit_tests
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import counter_test, exit_tests
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.result import PassResult
-from regfuse.proof.claims import Cells, Checker, Examination, ExitTest, Proof, Step, Values
+from regfuse.proof.claims import CellsClaim, Checker, ClaimedRange, ExitTest, PackingCheck, Proof, StepClaim
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
@@ -24,8 +24,8 @@ class TranslationValidator:
     failed: dict[Hashable, Proof] = field(default_factory=dict)
     proved: list[Proof] = field(default_factory=list)
 
-    def examine(self, analyses: Analyses, ranges: Ranges) -> Examination:
-        return self.checker.examine(analyses.function, _RangeClaims(analyses, ranges))
+    def begin_check(self, analyses: Analyses, ranges: Ranges) -> PackingCheck:
+        return self.checker.begin_check(analyses.function, _RangeClaims(analyses, ranges))
 
     def record(self, key: Hashable, packing: str, proof: Proof) -> None:
         if proof.verdict == "proved":
@@ -64,22 +64,22 @@ class _RangeClaims:
         self._tests = {loop.header: _exit_tests(flow, loop) for loop in flow.loops}
         ranges.is_well_defined(flow.entry.terminator)  # which finds the answer for every value
 
-    def of(self, value: Value) -> Values:
-        return Values(*self._ranges.of(value))
+    def of(self, value: Value) -> ClaimedRange:
+        return ClaimedRange(*self._ranges.of(value))
 
-    def at(self, user: Operation, position: int) -> Values:
-        return Values(*self._ranges.at(user, position))
+    def at(self, user: Operation, position: int) -> ClaimedRange:
+        return ClaimedRange(*self._ranges.at(user, position))
 
     def is_well_defined(self, value: Value) -> bool:
         return self._ranges.is_well_defined(value)
 
-    def cells(self, storage: Operation) -> Cells | None:
+    def cells(self, storage: Operation) -> CellsClaim | None:
         array = self._arrays.get(storage)
-        return Cells(array.pitch, Values(*self._ranges.cells(array))) if array else None
+        return CellsClaim(array.pitch, ClaimedRange(*self._ranges.cells(array))) if array else None
 
-    def step(self, operation: Operation) -> Step | None:
+    def step(self, operation: Operation) -> StepClaim | None:
         drift = self._ranges.step(operation)
-        return Step(Values(*drift.relative), Values(*drift.absolute)) if drift else None
+        return StepClaim(ClaimedRange(*drift.relative), ClaimedRange(*drift.absolute)) if drift else None
 
     def most_back_edges(self, header: Block) -> int | None:
         loop = self._loops.get(header)

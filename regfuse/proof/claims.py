@@ -12,7 +12,7 @@ from regfuse.ssa.opcodes import Predicate
 from regfuse.ssa.values import Block, Operation, Value
 
 
-class Values(NamedTuple):
+class ClaimedRange(NamedTuple):
     """The integers within both intervals that have these known bits; none, if an interval is reversed."""
 
     bits: int
@@ -24,11 +24,11 @@ class Values(NamedTuple):
     ones: int
 
 
-class Step(NamedTuple):
+class StepClaim(NamedTuple):
     """A new value is an earlier one plus a member of `relative`, or else a member of `absolute`."""
 
-    relative: Values
-    absolute: Values
+    relative: ClaimedRange
+    absolute: ClaimedRange
 
 
 class ExitTest(NamedTuple):
@@ -40,24 +40,24 @@ class ExitTest(NamedTuple):
     bound: Value
 
 
-class Cells(NamedTuple):
+class CellsClaim(NamedTuple):
     pitch: int  # bytes from one to the next
-    values: Values
+    values: ClaimedRange
 
 
 class RangeClaims(Protocol):
     """Claims about a function as it was before the rewrite. A value lies in its range, or is poison."""
 
-    def of(self, value: Value) -> Values: ...
+    def of(self, value: Value) -> ClaimedRange: ...
 
-    def at(self, user: Operation, position: int) -> Values: ...
+    def at(self, user: Operation, position: int) -> ClaimedRange: ...
 
     def is_well_defined(self, value: Value) -> bool:
         """Of local storage, this speaks of every cell."""
 
-    def cells(self, storage: Operation) -> Cells | None: ...
+    def cells(self, storage: Operation) -> CellsClaim | None: ...
 
-    def step(self, operation: Operation) -> Step | None:
+    def step(self, operation: Operation) -> StepClaim | None:
         """Of a loop's phi over one trip, or of what a store writes over a cell of the same array."""
 
     def most_back_edges(self, header: Block) -> int | None: ...
@@ -65,7 +65,7 @@ class RangeClaims(Protocol):
     def exit_tests(self, header: Block) -> Sequence[ExitTest]: ...
 
 
-class Field(NamedTuple):
+class FieldClaim(NamedTuple):
     """Some bits of a variable, which stand for `base + contents * scale`."""
 
     variable: Value
@@ -81,7 +81,7 @@ class WordClaims:
     """The function still has all its operations, and the words are variables that it loads and stores."""
 
     word_bits: int
-    fields: Mapping[Value, Field]
+    fields: Mapping[Value, FieldClaim]
     demanded: Mapping[Value, int]  # how many low bits of a value matter
     shortened: Sequence[Value]  # those that are stored without the rest
     puts: dict[Operation, Value] = field(default_factory=dict)  # what a store adds to its word
@@ -113,7 +113,7 @@ class Proof:
     assumed: tuple[str, ...] = ()  # the promises of the user and the IR that a proof rests on
 
 
-class Examination(Protocol):
+class PackingCheck(Protocol):
     def of_words(self, claims: WordClaims) -> Mapping[Hashable, Proof]:
         """A proof for each variable."""
 
@@ -122,5 +122,5 @@ class Examination(Protocol):
 
 
 class Checker(Protocol):
-    def examine(self, function: Function, ranges: RangeClaims) -> Examination:
+    def begin_check(self, function: Function, ranges: RangeClaims) -> PackingCheck:
         """Call this before the rewrite, and ask the result once the new code is in place."""

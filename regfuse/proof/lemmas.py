@@ -35,14 +35,14 @@ class CellsDefined:
 
 
 @dataclass(frozen=True, slots=True)
-class Drifts:
+class BoundedIncrement:
     """A loop's phi is no further from its start than a step for each trip so far."""
 
     phi: Operation
 
 
 @dataclass(frozen=True, slots=True)
-class Approaches:
+class NotPastBound:
     """The trips so far have not taken a counter past its bound."""
 
     header: Block
@@ -50,8 +50,17 @@ class Approaches:
 
 
 @dataclass(frozen=True, slots=True)
-class FewTrips:
+class BoundedTrips:
     header: Block
 
 
-Lemma = InRange | InRangeAtUse | Defined | CellsInRange | CellsDefined | Drifts | Approaches | FewTrips
+Lemma = (
+    InRange
+    | InRangeAtUse
+    | Defined
+    | CellsInRange
+    | CellsDefined
+    | BoundedIncrement
+    | NotPastBound
+    | BoundedTrips
+)

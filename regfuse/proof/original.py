@@ -12,7 +12,7 @@ from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value
 
 if TYPE_CHECKING:
-    from regfuse.proof.memory import Array
+    from regfuse.proof.memory_accesses import CellArray
 
 # A condition is offered to a proof about any value this few operations below what it compares.
 _CONDITION_DEPTH = 3
@@ -27,14 +27,14 @@ class Point(NamedTuple):
     target: Block | None = None
 
 
-class Condition(NamedTuple):
+class PathCondition(NamedTuple):
     """From `start` on: a branch has gone to that block, or an assumption, trap or trusted tag was passed."""
 
     operation: Operation
     start: Point
 
 
-class Original:
+class OriginalFunction:
     def __init__(self, function: Function, ranges: RangeClaims) -> None:
         self.function, self.ranges = function, ranges
         self.flow = flow = ControlFlow(function)
@@ -42,7 +42,7 @@ class Original:
         self.blocks = {block: tuple(block.operations) for block in flow.order}
         self._copies = {operation: operation.clone() for operation in self.position}
         self.promoted: dict[Operation, ArrayClaim] = {}  # by storage
-        self.arrays: dict[Operation, Array] = {}  # as `memory` finds them
+        self.arrays: dict[Operation, CellArray] = {}  # as `memory` finds them
         self.start = Point(flow.entry, 0)
 
     def __getitem__(self, operation: Operation) -> Operation:
@@ -110,22 +110,22 @@ class Original:
         return found
 
     @cached_property
-    def conditions_on(self) -> dict[Value, list[Condition]]:
+    def conditions_on(self) -> dict[Value, list[PathCondition]]:
         found = defaultdict(list)
         for condition in self._conditions():
             for value in self._concerned(self[condition.operation].operands[0]):
                 found[value].append(condition)
         return dict(found)
 
-    def _conditions(self) -> Iterator[Condition]:
+    def _conditions(self) -> Iterator[PathCondition]:
         for block, operations in self.blocks.items():
             if len(entries := self.entries(block)) == 1:
                 branch = self.blocks[entries[0]][-1]
                 if branch.opcode in (Opcode.BRANCH, Opcode.SWITCH):
-                    yield Condition(branch, Point(block, 0))
+                    yield PathCondition(branch, Point(block, 0))
             for index, operation in enumerate(operations):
                 if operation.opcode in (Opcode.ASSUME, Opcode.TRAP) or Trait.TRUSTED in operation.traits:
-                    yield Condition(operation, Point(block, index + 1))
+                    yield PathCondition(operation, Point(block, index + 1))
 
     def _concerned(self, tested: Value) -> list[Value]:
         depths = {tested: 0}

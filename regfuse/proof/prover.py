@@ -15,14 +15,14 @@ kinds of packing owe, and `ledger` sees that nothing is left owing.
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from regfuse.proof.cells import array_duties
 from regfuse.proof.claims import ArrayClaim, Proof, RangeClaims, WordClaims
-from regfuse.proof.induction import establish
-from regfuse.proof.ledger import Duty, Ledger
-from regfuse.proof.original import Original
-from regfuse.proof.rewritten import Rewritten
-from regfuse.proof.solver import Solver
-from regfuse.proof.words import word_duties
+from regfuse.proof.invariants.induction import establish
+from regfuse.proof.obligations import Obligation, ProofState
+from regfuse.proof.original import OriginalFunction
+from regfuse.proof.packing.packed_arrays import array_obligations
+from regfuse.proof.packing.packed_values import word_obligations
+from regfuse.proof.rewritten import RewrittenFunction
+from regfuse.proof.smt.solver import SmtSolver
 from regfuse.ssa.function import Function
 from regfuse.support.workers import Workers
 
@@ -31,24 +31,28 @@ class Prover:
     """Remembers its answers, since the candidates of one search ask much the same."""
 
     def __init__(self, workers: Workers) -> None:
-        self._solver = Solver(workers)
+        self._solver = SmtSolver(workers)
 
-    def examine(self, function: Function, ranges: RangeClaims) -> "_Examination":
-        return _Examination(Original(function, ranges), self._solver)
+    def begin_check(self, function: Function, ranges: RangeClaims) -> "_Examination":
+        return _Examination(OriginalFunction(function, ranges), self._solver)
 
 
 @dataclass(frozen=True)
 class _Examination:
-    original: Original
-    solver: Solver
+    original: OriginalFunction
+    solver: SmtSolver
 
     def of_words(self, claims: WordClaims) -> Mapping[Hashable, Proof]:
         variables = {field.variable for field in claims.fields.values()}
-        duties = word_duties(Rewritten(self.original, variables), claims)
-        return Ledger(self.original, self.solver, establish).settle(duties)
+        duties = word_obligations(RewrittenFunction(self.original, variables), claims)
+        return ProofState(self.original, self.solver, establish).settle(duties)
 
     def of_arrays(self, claims: Sequence[ArrayClaim]) -> Mapping[Hashable, Proof]:
         self.original.promoted = {claim.storage: claim for claim in claims}
-        rewritten = Rewritten(self.original, {variable for claim in claims for variable in claim.words})
-        duties: dict[Hashable, list[Duty]] = {each.storage: array_duties(rewritten, each) for each in claims}
-        return Ledger(self.original, self.solver, establish).settle(duties)
+        rewritten = RewrittenFunction(
+            self.original, {variable for claim in claims for variable in claim.words}
+        )
+        duties: dict[Hashable, list[Obligation]] = {
+            each.storage: array_obligations(rewritten, each) for each in claims
+        }
+        return ProofState(self.original, self.solver, establish).settle(duties)

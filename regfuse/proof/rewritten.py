@@ -6,16 +6,16 @@ arithmetic that can't trap, or a load, a store or a phi of a word.
 
 from collections.abc import Callable, Collection, Iterable
 
-from regfuse.proof.formulas import Term
-from regfuse.proof.original import Original, Point
-from regfuse.proof.scene import Scene
-from regfuse.proof.semantics import DIVISIONS, is_modelled, result_of
+from regfuse.proof.original import OriginalFunction, Point
+from regfuse.proof.smt.encoding import SmtEncoding
+from regfuse.proof.smt.formulas import SmtTerm
+from regfuse.proof.smt.semantics import DIVISIONS, is_modelled, result_of
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value, produced_by
 
 
-class Rewritten:
-    def __init__(self, original: Original, variables: Collection[Value]) -> None:
+class RewrittenFunction:
+    def __init__(self, original: OriginalFunction, variables: Collection[Value]) -> None:
         self.original, self._variables = original, variables
         self.blocks = {block: tuple(block.operations) for block in original.blocks}
         self.position: dict[Operation, tuple[Block, int]] = {}
@@ -102,10 +102,10 @@ class Rewritten:
         return (operation.opcode is Opcode.PHI or is_modelled(operation)) and not operation.bounds
 
 
-def evaluate(scene: Scene, operation: Operation, known: dict[Value, Term]) -> None:
+def evaluate(scene: SmtEncoding, operation: Operation, known: dict[Value, SmtTerm]) -> None:
     """Adds new arithmetic to `known`, which has its operands."""
     operands = [
         scene.bare(each) if isinstance(each, Constant) else known[each] for each in operation.operands
     ]
     value, poison, bits = result_of(scene.script, operation, operation.traits, operands)
-    known[operation] = Term(scene.script.vector(bits, value), scene.script.flag(poison), bits)
+    known[operation] = SmtTerm(scene.script.vector(bits, value), scene.script.flag(poison), bits)

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import pytest
 
-from regfuse.analysis.range import Range, union
+from regfuse.analysis.ranges.domain import Range, union
 from regfuse.passes.encoding import Encoding, blend
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.types import integer

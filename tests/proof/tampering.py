@@ -25,8 +25,10 @@ class Slipping:
     def __init__(self, prover: Prover, random):
         self.prover, self.random, self.slip = prover, random, None
 
-    def examine(self, function, ranges):
-        return _Examination(self, function, set(function.operations()), self.prover.examine(function, ranges))
+    def begin_check(self, function, ranges):
+        return _Examination(
+            self, function, set(function.operations()), self.prover.begin_check(function, ranges)
+        )
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import SHIFTS

@@ -3,7 +3,7 @@
 import pytest
 
 from bench.campaign.kernels.inputs import invocations
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.ssa.opcodes import Opcode
 from tests.helpers.kernels.snippets import analyses_of, kernel, named, rewrite

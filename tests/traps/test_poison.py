@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Undefined
 from tests.helpers.kernels.snippets import kernel, named, rewrite, unfrozen_sources

@@ -16,7 +16,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
 from regfuse.ssa.types import integer
 from regfuse.targets.nvidia.binaries.cubin import machine_code
-from regfuse.targets.nvidia.rounding import has_contractible
+from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
 
 FORM = FORMS["ptx-direct"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from tests.helpers.kernels.snippets import PAUSE, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.ssa.opcodes import Trait
 from tests.helpers.kernels.snippets import analyses_of, kernel, named, rewrite
 from tests.traps.kernels import ARRAYS, PACK, array, beside_a_neighbour, loop

@@ -27,7 +27,7 @@ from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
-from regfuse.targets.nvidia.rounding import Pinned, pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import Pinned, pin_roundings
 from regfuse.targets.nvidia.toolkit import find_program
 
 _INCLUDE = Path(regfuse.__file__).with_name("include")

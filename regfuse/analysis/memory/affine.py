@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regfuse.analysis.range import Range
-from regfuse.analysis.transfer import add, exact_spans, transfer
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.domain import Range
+from regfuse.analysis.ranges.transfer import add, exact_spans, transfer
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.ssa.opcodes import CASTS, Opcode, Trait
 from regfuse.ssa.types import all_ones, as_signed
 from regfuse.ssa.values import Bounds, Constant, Operation, Value

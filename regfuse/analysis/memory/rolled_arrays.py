@@ -1,6 +1,6 @@
 """Finds the arrays that are in local memory only because a loop is kept rolled."""
 
-from regfuse.analysis.fusion import loops_deciding
+from regfuse.analysis.floats.contraction import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
 from regfuse.ssa.function import Function

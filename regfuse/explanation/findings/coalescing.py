@@ -5,8 +5,8 @@ An optimizer spells out each of them, and hoists them all. Counting those would 
 
 from collections.abc import Hashable
 
-from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.memory.addresses import address_of
+from regfuse.analysis.registers.liveness import Liveness
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Constant, Operation, Symbol, Value, produced_by

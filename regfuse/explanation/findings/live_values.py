@@ -8,7 +8,7 @@ from itertools import chain, islice
 import networkx as nx
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.explanation.findings.pressure import PressureEstimate
 from regfuse.explanation.model import LiveValues, SourceLine
 from regfuse.explanation.source import source_text

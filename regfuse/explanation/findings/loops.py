@@ -9,8 +9,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from math import gcd
 
+from regfuse.analysis.loops.exit_tests import counter_test, exit_tests, split_constant
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import counter_test, exit_tests, split_constant
 from regfuse.explanation.model import SourceLoop
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from regfuse.analysis.liveness import Liveness
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.analysis.pressure import RegisterClass
+from regfuse.analysis.registers.liveness import Liveness
+from regfuse.analysis.registers.pressure import RegisterClass
 from regfuse.explanation.findings.coalescing import coalesce_addresses
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Trait

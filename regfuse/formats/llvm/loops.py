@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from regfuse.analysis.trips import counter_test, exit_tests
+from regfuse.analysis.loops.exit_tests import counter_test, exit_tests
 from regfuse.formats.llvm.metadata import says_only_rolled
 from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.ssa.cfg import ControlFlow

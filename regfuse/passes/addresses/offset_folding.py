@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from regfuse.analysis.definedness import possibly_undefined
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.affine import WIDEST, AffineForm, AffineForms, Atom, Term
+from regfuse.analysis.poison import possibly_undefined
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.cfg import ControlFlow

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.encoding import Encoding, blend
 from regfuse.passes.result import BitField, PackedWord
 from regfuse.proof.claims import ArrayClaim

@@ -5,11 +5,11 @@ If its range holds only provided that unwritten cells lie in it too, the array i
 
 from dataclasses import dataclass, replace
 
-from regfuse.analysis.forwarding import editing_hazard
+from regfuse.analysis.floats.rounding_hazards import editing_hazard
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import cell_number
 from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.encoding import Encoding

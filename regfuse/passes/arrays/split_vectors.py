@@ -27,7 +27,7 @@ class SplitVectors:
         analyses = Analyses(function)
         flow = analyses.flow
         # A loop whose unrolling decides a rounding must keep its size.
-        sensitive = {block for loop in analyses.fusion_sensitive for block in loop.blocks}
+        sensitive = {block for loop in analyses.rounding_sensitive_loops for block in loop.blocks}
         webs = [
             web
             for web in vector_webs(flow)

@@ -7,12 +7,12 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import partial
 
-from regfuse.analysis.forwarding import editing_hazard
+from regfuse.analysis.floats.rounding_hazards import editing_hazard
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.copy_groups import regions
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import CellLayout, PackedArray
 from regfuse.passes.arrays.split_vectors import has_lane_accesses
 from regfuse.passes.arrays.sroa import recut
@@ -134,7 +134,7 @@ class ArraysToBitfields:
 
 def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
     function = analyses.function
-    examination = scrutiny and scrutiny.examine(analyses, packed[0].ranges)
+    examination = scrutiny and scrutiny.begin_check(analyses, packed[0].ranges)
     owner = {access: each for each in packed for access in each.array.accesses}
     replacements: dict[Value, Value] = {}
     emitted: list[Operation] = []

@@ -7,7 +7,7 @@ picks, and parts of a word are frozen before they share it, so one cell never po
 from dataclasses import dataclass
 from math import gcd
 
-from regfuse.analysis.forwarding import rounding_hazards
+from regfuse.analysis.floats.rounding_hazards import rounding_hazards
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs
 from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse

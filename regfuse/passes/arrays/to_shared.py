@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 
-from regfuse.analysis.forwarding import rounding_hazards
+from regfuse.analysis.floats.rounding_hazards import rounding_hazards
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import bytes_for
 from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs

@@ -4,8 +4,8 @@ One array can stand for all its versions only if none is needed after the next i
 promoting to bitfields: left in memory, it would be slower than the vector, and no format can print it.
 """
 
-from regfuse.analysis.definedness import possibly_ill_defined
 from regfuse.analysis.memory.vector_webs import READ, WRITE, VectorWeb, vector_webs
+from regfuse.analysis.poison import possibly_ill_defined
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling

@@ -7,8 +7,8 @@ Ranges then prove the tag, so that it costs nothing on each trip.
 
 from typing import NamedTuple
 
+from regfuse.analysis.loops.exit_tests import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.passes.pack.tags import is_proved, may_not_return, without_casts
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow

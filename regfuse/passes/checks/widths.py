@@ -10,9 +10,9 @@ from collections import defaultdict
 from functools import reduce
 from typing import NamedTuple
 
-from regfuse.analysis.hazards import hazards
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.value_ranges import Ranges
+from regfuse.analysis.speculation import unsafe_to_speculate
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
@@ -32,7 +32,7 @@ def trusted_widths(function: Function) -> list[Operation]:
 
 def check_widths(function: Function) -> None:
     analyses, failed, markers = Analyses(function), Variable("failed"), trusted_widths(function)
-    harmful, tests = hazards(analyses.flow), _Tests(analyses, failed, markers)
+    harmful, tests = unsafe_to_speculate(analyses.flow), _Tests(analyses, failed, markers)
     for marker in markers:
         marker.traits &= ~Trait.TRUSTED
     tests.drop_implied(Analyses(function).ranges, harmful)

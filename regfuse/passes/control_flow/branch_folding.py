@@ -6,7 +6,7 @@ Each rewrites only the blocks given, says whether it did, and leaves the folding
 from collections.abc import Collection
 
 from regfuse.analysis import conditions
-from regfuse.analysis.known import Known
+from regfuse.analysis.path_constants import PathConstants
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import ConstructTree, merge_of
 from regfuse.ssa.function import Function
@@ -30,7 +30,9 @@ def fold_branches(function: Function, flow: ControlFlow, blocks: Collection[Bloc
     for block in blocks:
         branch = block.terminator
         for flag in _flags_behind(branch.operands[0]) if len(block.successors) > 1 else ():
-            guesses = (Known().also(conditions.implied_by(flag, outcome)) for outcome in (True, False))
+            guesses = (
+                PathConstants().also(conditions.implied_by(flag, outcome)) for outcome in (True, False)
+            )
             selectors = [guess.constant(branch.operands[0]) for guess in guesses]
             targets = [taken_successor(branch, selector) for selector in selectors if selector]
             if len(set(targets)) < 2:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from regfuse.analysis import conditions
-from regfuse.analysis.known import Known
+from regfuse.analysis.path_constants import PathConstants
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.types import FLAG
@@ -12,7 +12,9 @@ from regfuse.ssa.values import Block, Operation, Undefined, Value
 _NAMING = (Opcode.DEBUG, Opcode.TAG, Opcode.CHECK)  # these speak of the operand itself, not of its value
 
 
-def propagate_conditions(flow: ControlFlow, blocks: Collection[Block], known: dict[Block, Known]) -> bool:
+def propagate_conditions(
+    flow: ControlFlow, blocks: Collection[Block], known: dict[Block, PathConstants]
+) -> bool:
     """Replace each use of a flag or a select that the branches above it have decided."""
     changes: list[tuple[Operation, int, Value]] = []
     for block in blocks:
@@ -32,7 +34,7 @@ def propagate_conditions(flow: ControlFlow, blocks: Collection[Block], known: di
     return bool(changes) or _drop_undefined_choices(flow, blocks)
 
 
-def _decided(known: Known, value: Value) -> Value:
+def _decided(known: PathConstants, value: Value) -> Value:
     return (known.constant(value) if value.type == FLAG else None) or known.chosen(value)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from regfuse.analysis import conditions
-from regfuse.analysis.known import Known
+from regfuse.analysis.path_constants import PathConstants
 from regfuse.passes.control_flow.speculation import drop_poison_flags, is_speculatable
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
@@ -36,7 +36,7 @@ class _Path:
 
 
 def thread_exits(
-    function: Function, flow: ControlFlow, blocks: Collection[Block], known: Mapping[Block, Known]
+    function: Function, flow: ControlFlow, blocks: Collection[Block], known: Mapping[Block, PathConstants]
 ) -> list[Block]:
     """Turn each edge after which a loop is sure to end into a `break`. Returns those loops' headers."""
     nesting, candidates = ConstructTree(function), dict[Block, list[tuple[Block, Block]]]()
@@ -72,7 +72,7 @@ def thread_back_edges(function: Function, flow: ControlFlow, blocks: Collection[
             first, *others = {value for value, source in phi.incoming() if source is not latch}
             if others or not isinstance(first, Constant) or not (second := _other_value(phi, first)):
                 continue
-            path = _follow(header, latch, header, Known(), {phi: second})
+            path = _follow(header, latch, header, PathConstants(), {phi: second})
             if not path or not all(map(is_speculatable, path.copies)):
                 continue
             builder = Builder(latch.operations, latch.operations.pop().location)
@@ -104,7 +104,7 @@ def _other_value(phi: Operation, first: Constant) -> Constant | None:
 
 
 def _follow(
-    header: Block, source: Block, block: Block, known: Known, guessed: Mapping[Value, Value]
+    header: Block, source: Block, block: Block, known: PathConstants, guessed: Mapping[Value, Value]
 ) -> _Path | None:
     """None unless the path has no effect and saves a test."""
     path, saves_test = _Path(source), False
@@ -129,7 +129,7 @@ def _follow(
     return path if saves_test else None
 
 
-def _skip(operation: Operation, path: _Path, known: Known) -> bool:
+def _skip(operation: Operation, path: _Path, known: PathConstants) -> bool:
     is_pure = operation.opcode in PURE or operation.traits == Trait.SPECULATABLE
     if not is_pure or not is_phi_type(operation.type):
         return False

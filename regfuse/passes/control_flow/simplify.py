@@ -7,9 +7,9 @@ general rules, repeated, reduce that to the one test. No code with an effect is 
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from regfuse.analysis.known import known_in_blocks
+from regfuse.analysis.loops.exit_tests import counter_test, exit_tests, split_constant
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import counter_test, exit_tests, split_constant
+from regfuse.analysis.path_constants import constants_by_block
 from regfuse.passes.control_flow.branch_folding import fold_branches
 from regfuse.passes.control_flow.condition_propagation import propagate_conditions
 from regfuse.passes.control_flow.if_conversion import convert_to_selects
@@ -58,7 +58,7 @@ def _deciding_rounding(function: Function) -> set[Block] | None:
         return None
     blocks: set[Block] = set()
     for analyses in Analyses(function), Analyses(trial):
-        for loop in analyses.fusion_sensitive:
+        for loop in analyses.rounding_sensitive_loops:
             blocks.update(loop.blocks, (outer.header for outer in analyses.flow.loops_around(loop.header)))
     return set(filter(continue_target, (originals.get(block, block) for block in blocks)))
 
@@ -90,7 +90,7 @@ def simplify_cfg(function: Function, spared: Collection[Block] = ()) -> PassResu
     shortened: set[Block] = set()
     for _ in range(_MOST_ROUNDS):
         flow = ControlFlow(function)
-        known = known_in_blocks(flow)
+        known = constants_by_block(flow)
         closed = {block for header in spared if header.construct for block in body_of(header)}
         blocks = dict.fromkeys(block for block in flow.order if block not in closed)
         if not propagate_conditions(flow, blocks, known):

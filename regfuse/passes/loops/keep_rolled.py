@@ -7,7 +7,7 @@ jump back". The cure hides trip counts from every later analysis, so it is the l
 
 from collections.abc import Callable
 
-from regfuse.analysis.trips import exit_tests
+from regfuse.analysis.loops.exit_tests import exit_tests
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS

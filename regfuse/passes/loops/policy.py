@@ -6,8 +6,8 @@ names still mean something; `ApplyLoopPolicy` carries it out, once the code is o
 
 from dataclasses import dataclass, replace
 
+from regfuse.analysis.loops.exit_tests import CounterTest, counter_test, exit_tests
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import CounterTest, counter_test, exit_tests
 from regfuse.passes.control_flow.simplify import simplify_cfg
 from regfuse.passes.loops.continue_lowering import lower_continues
 from regfuse.passes.loops.legality import UnrollLegality

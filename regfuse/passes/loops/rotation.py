@@ -5,9 +5,9 @@ Tested at the top, a two-trip counter reaches 2 and needs two bits. Tested at th
 
 from collections.abc import Collection, Mapping
 
+from regfuse.analysis.loops.exit_tests import split_constant
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.transfer import transfer
-from regfuse.analysis.trips import split_constant
+from regfuse.analysis.ranges.transfer import transfer
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from regfuse.analysis.loops.exit_tests import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.trips import CounterTest, counter_test, exit_tests, split_constant
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function, clone_blocks
 from regfuse.ssa.loops import Loop

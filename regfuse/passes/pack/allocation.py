@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.points import Points
-from regfuse.analysis.pressure import Pressure, RegisterClass
+from regfuse.analysis.registers.point_set import PointSet
+from regfuse.analysis.registers.pressure import Pressure, RegisterClass
 from regfuse.passes.pack.webs import Web
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.types import all_ones
@@ -25,8 +25,8 @@ class Word:
     bits: int
     offsets: dict[Web, int] = field(default_factory=dict)
     masks: dict[Web, int] = field(default_factory=dict)
-    points: Points = field(default_factory=Points)
-    _in_use: dict[int, Points] = field(default_factory=dict)  # by mask: thousands of webs may take turns
+    points: PointSet = field(default_factory=PointSet)
+    _in_use: dict[int, PointSet] = field(default_factory=dict)  # by mask: thousands of webs may take turns
 
     def place(self, web: Web) -> bool:
         taken = 0
@@ -37,7 +37,7 @@ class Word:
         if offset is None:
             return False
         self.offsets[web], self.masks[web] = offset, all_ones(bits) << offset
-        in_use = self._in_use.setdefault(self.masks[web], Points())
+        in_use = self._in_use.setdefault(self.masks[web], PointSet())
         in_use |= web.points
         self.points |= web.points
         return True

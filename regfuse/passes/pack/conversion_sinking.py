@@ -33,7 +33,9 @@ def sink_conversions(analyses: Analyses) -> bool:
 
 def _touched_by_sensitive_loops(analyses: Analyses) -> set[Value]:
     """Moving a conversion into or out of such a loop changes its size, and so perhaps a rounding."""
-    inside = {op for loop in analyses.fusion_sensitive for block in loop.blocks for op in block.operations}
+    inside = {
+        op for loop in analyses.rounding_sensitive_loops for block in loop.blocks for op in block.operations
+    }
     fed = (phi for block in analyses.flow.order for phi in block.phis if not inside.isdisjoint(phi.operands))
     return {*inside, *fed, *(operand for operation in inside for operand in operation.operands)}
 

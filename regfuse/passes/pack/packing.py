@@ -39,7 +39,7 @@ class Pack:
         outcome = PassResult()
         remove_unreachable_blocks(function)
         analyses = Analyses(function)
-        spared = {block for loop in analyses.fusion_sensitive for block in loop.blocks}
+        spared = {block for loop in analyses.rounding_sensitive_loops for block in loop.blocks}
         spared.update(loop.header for loop in analyses.flow.loops if awaits_unrolling(loop))
         rotate_loops(function, spared)
         analyses = Analyses(function)
@@ -73,7 +73,7 @@ class Pack:
 def _rewrite(
     analyses: Analyses, machine: Machine, words: dict[int, Word], scrutiny: TranslationValidator | None
 ) -> None:
-    examination = scrutiny and scrutiny.examine(analyses, analyses.ranges)
+    examination = scrutiny and scrutiny.begin_check(analyses, analyses.ranges)
     rewriter = WordRewriter(analyses, machine, list(words.values()))
     rewriter.emit()
     if scrutiny and examination:

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pressure import RegisterClass
+from regfuse.analysis.registers.pressure import RegisterClass
 from regfuse.passes.pack.allocation import Word
 from regfuse.passes.pack.webs import Web
 from regfuse.passes.result import BitField, PackedWord

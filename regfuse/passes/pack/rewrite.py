@@ -10,11 +10,11 @@ from functools import cache
 from typing import NamedTuple
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.passes.encoding import addend_position, blend
 from regfuse.passes.pack.allocation import Word
 from regfuse.passes.pack.webs import NEAR, Web
-from regfuse.proof.claims import Field, WordClaims
+from regfuse.proof.claims import FieldClaim, WordClaims
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
@@ -87,10 +87,10 @@ class WordRewriter:
         remove_dead_values(function)
         remove_trivial_phis(function)
 
-    def _field(self, value: Value, web: Web) -> Field:
+    def _field(self, value: Value, web: Web) -> FieldClaim:
         word, encoding = self._word_of[web], web.choices.get(value) or web.encoding
         place = self.variables[word], word.offsets[web]
-        return Field(*place, encoding.bits, encoding.base, encoding.scale, always_fits=bool(web.choices))
+        return FieldClaim(*place, encoding.bits, encoding.base, encoding.scale, always_fits=bool(web.choices))
 
     def _rewrite_block(self, block: Block) -> None:
         liveness, phis = self._liveness, self._phis[block]

@@ -6,9 +6,9 @@ on where it dominates.
 
 from dataclasses import replace
 
+from regfuse.analysis.loops.counter_simulation import certain_values
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range, union
-from regfuse.analysis.replay import certain_values
+from regfuse.analysis.ranges.domain import Range, union
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.pack.signedness import looks_signed
 from regfuse.passes.pack.tagged_flags import move_tags_to_flags

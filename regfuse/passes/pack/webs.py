@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.points import Points
-from regfuse.analysis.pressure import RegisterClass, register_class
 from regfuse.analysis.products import integer_products
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
+from regfuse.analysis.registers.point_set import PointSet
+from regfuse.analysis.registers.pressure import RegisterClass, register_class
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.pack.tags import range_at_uses
 from regfuse.ssa.loops import Loop
@@ -29,7 +29,7 @@ class Web:
     members: list[Value]
     values: Range
     demanded: int
-    points: Points  # where it is live
+    points: PointSet  # where it is live
     tag: PackTag | None = None
     # Phis that are never stored, because the one member's bit decides them; the member's own is here too.
     choices: dict[Value, Encoding] = field(default_factory=dict)
@@ -91,7 +91,7 @@ def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) 
         for web in dict.fromkeys(web_of.values())
         if web.tag or any(_is_held(analyses, m) for m in web.members)
     )
-    sensitive = {block: loop for loop in reversed(analyses.fusion_sensitive) for block in loop.blocks}
+    sensitive = {block: loop for loop in reversed(analyses.rounding_sensitive_loops) for block in loop.blocks}
     for web in webs:
         _assess(analyses, web, sensitive)
     return webs
@@ -126,7 +126,7 @@ def _two_way_choices(analyses: Analyses, block: Block, tags: dict[Value, PackTag
             encoding = Encoding(1, first, (second - first) & all_ones(phi.type.bits))
             alike.setdefault(tuple(number == first for number in numbers), {})[phi] = encoding
     for choices in alike.values():
-        leader, points = max(choices, key=lambda phi: phi.type.bits), Points()
+        leader, points = max(choices, key=lambda phi: phi.type.bits), PointSet()
         for value in choices:
             points |= analyses.liveness.points(value)
         tag = next((tags[value] for value in choices if value in tags), None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.range import Range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.passes.checks.launch import with_launch_checked
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.options import Options

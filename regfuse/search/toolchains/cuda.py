@@ -32,7 +32,7 @@ from regfuse.targets.nvidia.assemblers.ptxas import Ptxas, register_limit_in
 from regfuse.targets.nvidia.diagnostics import blames_architecture
 from regfuse.targets.nvidia.nvcc.names import SourceNames
 from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
-from regfuse.targets.nvidia.rounding import pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
 _MAY_ROUND = (
     "nvcc compiled it again for the loop policy, and its front end may have fused other multiplies and adds: "

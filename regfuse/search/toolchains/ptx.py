@@ -33,7 +33,8 @@ from regfuse.targets.nvidia.architectures import architecture, base_arch
 from regfuse.targets.nvidia.assemblers.assembler import Assembler
 from regfuse.targets.nvidia.assemblers.ptxas import SYSTEM_CALL, Ptxas
 from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
-from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
+from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
 
 _LEAST_COPIED = 16  # instructions: turning a test round saves a few even where nothing was unrolled
 _NO_BUDGET = {

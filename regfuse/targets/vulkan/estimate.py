@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 import networkx as nx
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.pressure import Pressure
+from regfuse.analysis.registers.pressure import Pressure
 from regfuse.formats import spirv
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import MESA_AMD

@@ -6,7 +6,7 @@ import pytest
 
 from bench.campaign.kernels.inputs import invocations
 from bench.sass import count_instructions
-from regfuse.analysis.definedness import possibly_ill_defined
+from regfuse.analysis.poison import possibly_ill_defined
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
@@ -213,7 +213,7 @@ PRODUCTS = {
 def is_sensitive(workers, product, total=SUM):
     carried = "%carried = phi float [%f, %entry], [%product, %loop]"
     body = f"%plain = fmul contract float %f, %g\n %product = {product}\n %sum = {total}"
-    return bool(analyses_of(workers, looping(carried, body, before=FLOATS)).fusion_sensitive)
+    return bool(analyses_of(workers, looping(carried, body, before=FLOATS)).rounding_sensitive_loops)
 
 
 @pytest.mark.parametrize("product", PRODUCTS.values(), ids=PRODUCTS)
@@ -236,7 +236,7 @@ def test_sums_that_may_be_regrouped_are_not_unrolled_unasked(workers, flags, is_
     carried = "%carried = phi float [%f, %entry], [%sum, %loop]"
     ir = looping(carried, f"%sum = fadd {flags} float %carried, 0x3FB99999A0000000", before=FLOATS)
     analyses = analyses_of(workers, ir)
-    assert not analyses.fusion_sensitive  # ptxas never regroups, so other rewrites are safe there
+    assert not analyses.rounding_sensitive_loops  # ptxas never regroups, so other rewrites are safe there
     assert UnrollUntagged(factor=2).run(analyses.function, NVIDIA).changed == is_unrolled
 
 

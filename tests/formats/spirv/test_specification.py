@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from regfuse.analysis.definedness import makes_no_poison
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.poison import makes_no_poison
 from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.passes.arrays.to_selects import ArraysToSelects
@@ -254,4 +254,4 @@ def test_which_loops_a_driver_could_fold_constants_in():
     }
     analyses = Analyses(Edit(with_floats("".join(is_sensitive))).function)
     loops = sorted(analyses.flow.loops, key=lambda loop: int(loop.header.name))
-    assert [loop in analyses.fusion_sensitive for loop in loops] == list(is_sensitive.values())
+    assert [loop in analyses.rounding_sensitive_loops for loop in loops] == list(is_sensitive.values())

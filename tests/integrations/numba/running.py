@@ -3,7 +3,7 @@
 from regfuse.integrations.numba.compiled import NumbaKernel
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
-from regfuse.targets.nvidia.rounding import pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
 
 def compiled(dispatcher):

@@ -25,7 +25,7 @@ from regfuse.search.session import Session
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
-from regfuse.targets.nvidia.rounding import pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
 pytestmark = pytest.mark.filterwarnings("error::regfuse.integrations.RegfuseWarning")
 HOPPER = {"kind": "cuda", "arch": "sm_90a"}

@@ -158,7 +158,7 @@ def blueprint_of(kernel):
 def test_regfuse_knows_where_triton_may_fuse(workers, fuses):
     kernel = fresh(kernels.carried_product)[(1,)](FLOATS, FLOATS, 5, enable_fp_fusion=fuses)
     dialect = IrTranslator(workers, blueprint_of(kernel))
-    assert bool(Analyses(LlvmProgram(dialect.text).functions[kernel.name]).fusion_sensitive) == fuses
+    assert bool(Analyses(LlvmProgram(dialect.text).functions[kernel.name]).rounding_sensitive_loops) == fuses
     assert "contract" not in dialect.for_triton(dialect.text)
 
 

@@ -7,8 +7,8 @@ access to a table is aligned from the table's start.
 
 from regfuse.analysis.memory.addresses import Address, address_of
 from regfuse.analysis.memory.copy_groups import MERGES
-from regfuse.analysis.range import trailing_zeros
-from regfuse.analysis.value_ranges import Ranges
+from regfuse.analysis.ranges.domain import trailing_zeros
+from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.reader.instructions import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type

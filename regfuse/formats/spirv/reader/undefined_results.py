@@ -4,9 +4,9 @@ So a shift is frozen, unless the arithmetic that leads to its amount keeps that 
 Likewise GLSL lets a shader divide by zero and ignore the result, which then lies outside its range.
 """
 
-from regfuse.analysis.range import Range
-from regfuse.analysis.sources import declared_range
-from regfuse.analysis.transfer import transfer
+from regfuse.analysis.ranges.declared import declared_range
+from regfuse.analysis.ranges.domain import Range
+from regfuse.analysis.ranges.transfer import transfer
 from regfuse.ssa.evaluate import DIVISIONS, SHIFTS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait

@@ -27,7 +27,7 @@ from regfuse.targets.nvidia.arch_selection import build_for_default_arch, starti
 from regfuse.targets.nvidia.assemblers.assembler import Assembler
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
-from regfuse.targets.nvidia.rounding import pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
 # It does nothing, so its outcome shows the variables' initial bytes.
 IDLE = Invocation("__regfuse_idle", (1, 1, 1), (1, 1, 1), 0, ())

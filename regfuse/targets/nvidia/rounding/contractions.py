@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from regfuse.targets.nvidia.rounding.body import Body
-from regfuse.targets.nvidia.rounding.float_graph import FloatGraph, Operand, Operation
-from regfuse.targets.nvidia.rounding.floats import SCALES, FloatOp
-from regfuse.targets.nvidia.rounding.hazards import Hazards
-from regfuse.targets.nvidia.rounding.routes import Route, Router, products
-from regfuse.targets.nvidia.rounding.validation import Lines
+from regfuse.targets.nvidia.rounding.ptx.body import PtxBody
+from regfuse.targets.nvidia.rounding.ptx.float_ops import SCALES, FloatOp
+from regfuse.targets.nvidia.rounding.ptx.folding_hazards import FoldingHazards
+from regfuse.targets.nvidia.rounding.ptx.use_def_chains import UseDefChain, UseDefChains, products
+from regfuse.targets.nvidia.rounding.sass.float_graph import FloatGraph, SassFloatOp, SassOperand
+from regfuse.targets.nvidia.rounding.validation import LineKinds
 
 # For these `a - b > 0` is exactly `a > b`, unless subnormals are flushed.
 _STRICT_COMPARISONS = ("setp.gt.", "setp.lt.", "setp.leu.", "setp.geu.")
@@ -32,11 +32,11 @@ class Contractions:
     rounded: frozenset[int] = frozenset()  # products that share a route with fused ones, and are not fused
 
 
-class Candidates:
-    def __init__(self, body: Body, first_line: int) -> None:
+class ContractionCandidates:
+    def __init__(self, body: PtxBody, first_line: int) -> None:
         """In the builds with a line table, each of its instructions has a line, counted from `first_line`."""
         self.body, self.first_line = body, first_line
-        self.router, self.hazards = Router(body), Hazards(body)
+        self.router, self.hazards = UseDefChains(body), FoldingHazards(body)
         self.sums = [position for position, op in body.floats.items() if op.is_sum]
 
     @property
@@ -74,13 +74,13 @@ class Candidates:
         comparisons = {at: sum_ for at, sum_ in tried.comparisons.items() if sum_ not in fused}
         return replace(tried, fused=fused, comparisons=comparisons)
 
-    def lines(self, chosen: Contractions) -> Lines:
+    def lines(self, chosen: Contractions) -> LineKinds:
         first, floats = self.first_line, self.body.floats.items()
         routes = {position: self._route(position, side) for position, side in chosen.fused.items()}
         scaled = [
             (at, other) for at, each in chosen.scaled.items() for other in self._scaled_products(at, each)
         ]
-        return Lines(
+        return LineKinds(
             floats=[first + at for at, op in floats if op.name not in ("ld", "st", "mov", "selp")],
             aliases=[(first + at, first + other) for at, other in (*self._aliases.items(), *scaled)],
             divisions=[first + at for at, op in floats if op.is_product and op.is_approximate],
@@ -89,10 +89,10 @@ class Candidates:
             joins=[first + at for at, route in routes.items() if _has_join(route)],
         )
 
-    def _route(self, sum_: int, side: int) -> Route:
+    def _route(self, sum_: int, side: int) -> UseDefChain:
         return self.router.route(sum_, side, self.body.floats[sum_].multiply)
 
-    def _became(self, position: int, build: FloatGraph) -> list[Operation]:
+    def _became(self, position: int, build: FloatGraph) -> list[SassFloatOp]:
         return build.by_line.get(self.first_line + position, [])
 
     def _guesses(self, sum_: int, build: FloatGraph) -> list[int]:
@@ -107,7 +107,7 @@ class Candidates:
         is_traced = doubts[0][0] < 0
         return [side for *_, side in doubts[: 1 if is_traced else 2]]
 
-    def _doubt(self, sum_: int, side: int, fmas: list[Operation], build: FloatGraph) -> tuple[int, ...]:
+    def _doubt(self, sum_: int, side: int, fmas: list[SassFloatOp], build: FloatGraph) -> tuple[int, ...]:
         """A product that was not fused is the fma's addend. One that was has often left nothing."""
         addends = self._makers((fma.operands[-1] for fma in fmas), build)
         own, other = (products(self._route(sum_, each)) for each in (side, 3 - side))
@@ -123,7 +123,7 @@ class Candidates:
                 )
                 yield from products(route) & self._makers(terms, build)
 
-    def _makers(self, operands: Iterable[Operand], build: FloatGraph) -> set[int]:
+    def _makers(self, operands: Iterable[SassOperand], build: FloatGraph) -> set[int]:
         """The float instructions of the PTX that these come from."""
         positions = (source.position for operand in operands for source in operand)
         makers = [build.operations[at] for at in positions if at in build.operations]
@@ -181,7 +181,7 @@ class Candidates:
                         yield position, scale
 
 
-def _has_join(route: Route) -> bool:
+def _has_join(route: UseDefChain) -> bool:
     """Whether more than one value can come by it."""
     ends = [step for step in route.values() if not step.sources or step.kind == "select"]
     return len(ends) > 1

@@ -12,13 +12,13 @@ from regfuse.support.errors import InputError
 from regfuse.support.processes import threads
 from regfuse.targets.nvidia.assemblers.assembler import Assembler
 from regfuse.targets.nvidia.binaries.cubin import constant_banks, machine_code
-from regfuse.targets.nvidia.rounding.body import Body
-from regfuse.targets.nvidia.rounding.contractions import Candidates, Contractions
-from regfuse.targets.nvidia.rounding.float_graph import FloatGraph
-from regfuse.targets.nvidia.rounding.floats import has_contractible
-from regfuse.targets.nvidia.rounding.machine_code import Section, disassemble, sections
-from regfuse.targets.nvidia.rounding.rewriting import Edit, explicit_roundings
-from regfuse.targets.nvidia.rounding.validation import Lines, differing_lines
+from regfuse.targets.nvidia.rounding.contractions import ContractionCandidates, Contractions
+from regfuse.targets.nvidia.rounding.explicit_rounding import Edit, explicit_roundings
+from regfuse.targets.nvidia.rounding.ptx.body import PtxBody
+from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
+from regfuse.targets.nvidia.rounding.sass.disassembly import SassSection, disassemble, sections
+from regfuse.targets.nvidia.rounding.sass.float_graph import FloatGraph
+from regfuse.targets.nvidia.rounding.validation import LineKinds, differing_lines
 
 Guess = Mapping[str, Contractions]  # by function
 
@@ -61,11 +61,11 @@ class _Build:
 
     def graph(self, symbol: str) -> FloatGraph:
         if symbol not in self._graphs:
-            self._graphs[symbol] = FloatGraph(self._sections.get(symbol, Section()))
+            self._graphs[symbol] = FloatGraph(self._sections.get(symbol, SassSection()))
         return self._graphs[symbol]
 
     @cached_property
-    def _sections(self) -> dict[str, Section]:
+    def _sections(self) -> dict[str, SassSection]:
         return sections(disassemble(self._cubin), _FILE)
 
 
@@ -82,10 +82,10 @@ class Pinning:
             lambda: self._reached and (cubin or assembler.compile(outline.text, arch).cubin)
         )
         self._builds: dict[str, _Build] = {}
-        self.functions: dict[str, Candidates] = {}
+        self.functions: dict[str, ContractionCandidates] = {}
         line = 1
         for name in outline.reached(self._reached):
-            self.functions[name] = Candidates(Body(outline, name), line)
+            self.functions[name] = ContractionCandidates(PtxBody(outline, name), line)
             line += len(self.functions[name].body.instructions)
 
     def result(self) -> Pinned:
@@ -111,7 +111,7 @@ class Pinning:
         pinned, found = self._build(edits), {}
         for name in self._changed(pinned):
             parts = [self.functions[each].lines(guess[each]) for each in self._outline.reached([name])]
-            lines = Lines(*(set(chain(*kind)) for kind in zip(*parts, strict=True)))
+            lines = LineKinds(*(set(chain(*kind)) for kind in zip(*parts, strict=True)))
             if self._original.code.get(name) != self._plain_code.get(name):
                 found[name] = {_EVERY_LINE}
             elif differing := differing_lines(self._original.graph(name), pinned.graph(name), lines):

@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 from networkx.utils import UnionFind
 
-from regfuse.targets.nvidia.rounding.float_graph import FloatGraph, Operand, Operation, Source
-from regfuse.targets.nvidia.rounding.floats import TOO_LARGE, TOO_SMALL
-from regfuse.targets.nvidia.rounding.machine_code import result_index
-from regfuse.targets.nvidia.rounding.reaching import ENTRY
+from regfuse.targets.nvidia.rounding.ptx.float_ops import TOO_LARGE, TOO_SMALL
+from regfuse.targets.nvidia.rounding.reaching_definitions import ENTRY
+from regfuse.targets.nvidia.rounding.sass.disassembly import result_index
+from regfuse.targets.nvidia.rounding.sass.float_graph import FloatGraph, SassFloatOp, SassOperand, SassSource
 
 # These keep their lines. Others, such as conversions, may take that of whatever they are placed beside.
 _TRACEABLE = ("LDG", "LDS", "LD", "LDSM", "SHFL")
 _COMMUTATIVE = ("ADD", "MUL", "FMA")
 
 
-class Lines(NamedTuple):
+class LineKinds(NamedTuple):
     """What the PTX says of them."""
 
     floats: Collection[int]  # those with float arithmetic
@@ -44,19 +44,19 @@ class _Label(NamedTuple):
 _Values = frozenset[tuple[_Label, bool]]  # each with whether it is negated
 
 
-class _Fact(NamedTuple):
+class _Signature(NamedTuple):
     line: int
     kind: tuple[str, ...]  # with its modifiers
     operands: tuple[_Values, ...]
 
 
-def differing_lines(original: FloatGraph, pinned: FloatGraph, lines: Lines) -> set[int]:
+def differing_lines(original: FloatGraph, pinned: FloatGraph, lines: LineKinds) -> set[int]:
     """Empty if the two compute the same."""
     same_value: UnionFind[int] = UnionFind()
     for pair in (*lines.aliases, *_common_subexpressions(original), *_common_subexpressions(pinned)):
         same_value.union(*pair)
     while True:
-        first, second = (_Facts(graph, same_value) for graph in (original, pinned))
+        first, second = (_Signatures(graph, same_value) for graph in (original, pinned))
         fused = {same_value[line] for line in lines.fused}
         missing = (
             [*first.missing_from(second, fused, lines.joins)],
@@ -70,7 +70,7 @@ def differing_lines(original: FloatGraph, pinned: FloatGraph, lines: Lines) -> s
             same_value.union(*pair)
 
 
-def _moved(ours: list[_Fact], theirs: list[_Fact], lines: Lines) -> Iterator[tuple[int, int]]:
+def _moved(ours: list[_Signature], theirs: list[_Signature], lines: LineKinds) -> Iterator[tuple[int, int]]:
     """Like operations, one of which has lost its line, as those on halves do when they are paired up."""
     for facts, others in ((ours, theirs), (theirs, ours)):
         for fact in (each for each in facts if each.operands and each.line not in lines.floats):
@@ -78,7 +78,7 @@ def _moved(ours: list[_Fact], theirs: list[_Fact], lines: Lines) -> Iterator[tup
             yield from ((fact.line, line) for line in alike[:1])
 
 
-def _is_range_scaling(fact: _Fact, lines: Lines) -> bool:
+def _is_range_scaling(fact: _Signature, lines: LineKinds) -> bool:
     """The assembler leaves these out of an approximation where it knows that the operand is in range."""
     if fact.line in lines.functions:
         return fact.kind[0] in ("ADD", "MUL")
@@ -106,16 +106,16 @@ def _common_subexpressions(graph: FloatGraph) -> Iterator[tuple[int, int]]:
         yield each.line, graph.operations[numbers[position]].line
 
 
-class _Facts:
+class _Signatures:
     def __init__(self, graph: FloatGraph, same_value: "UnionFind[int]") -> None:
         self._graph, self._same_value = graph, same_value
-        self.operations: dict[_Label, set[_Fact]] = defaultdict(set)
+        self.operations: dict[_Label, set[_Signature]] = defaultdict(set)
         for each in graph.operations.values():
             if not each.is_constant:
                 first, *others = map(self._values, each.operands)
                 signed = frozenset((label, sign ^ flip) for label, sign in first for flip in _signs(each))
                 self.operations[self._label(each)].add(
-                    _Fact(each.line, (each.kind, *each.modifiers), (signed, *others))
+                    _Signature(each.line, (each.kind, *each.modifiers), (signed, *others))
                 )
         self.reads: dict[tuple[int, str], set[frozenset[_Label]]] = defaultdict(set)
         for reader, read in graph.readers():
@@ -123,8 +123,8 @@ class _Facts:
                 self.reads[reader.line, reader.name].add(frozenset(label for label, _ in values))
 
     def missing_from(
-        self, other: "_Facts", fused: Collection[Hashable], joins: Collection[int]
-    ) -> Iterator[_Fact]:
+        self, other: "_Signatures", fused: Collection[Hashable], joins: Collection[int]
+    ) -> Iterator[_Signature]:
         for label, facts in self.operations.items():
             theirs = other.operations.get(label, set())
             for fact in facts - theirs:
@@ -134,15 +134,15 @@ class _Facts:
             if their_labels := frozenset[_Label]().union(*other.reads.get((line, name), ())):
                 for labels in reads:
                     if all(label.kind in _COMMUTATIVE for label in labels) and not labels & their_labels:
-                        yield _Fact(line, (name,), ())
+                        yield _Signature(line, (name,), ())
 
-    def _label(self, operation: Operation) -> _Label:
+    def _label(self, operation: SassFloatOp) -> _Label:
         return _Label(operation.kind, self._same_value[operation.line], operation.modifiers)
 
-    def _values(self, operand: Operand) -> _Values:
+    def _values(self, operand: SassOperand) -> _Values:
         return frozenset(value for source in operand for value in self._value(source))
 
-    def _value(self, source: Source) -> list[tuple[_Label, bool]]:
+    def _value(self, source: SassSource) -> list[tuple[_Label, bool]]:
         position, text, negated, absolute = source
         label, flips = _Label(""), [False]
         if position is None:
@@ -155,7 +155,7 @@ class _Facts:
         return [(label, negated ^ flip) for flip in flips]
 
 
-def _signs(operation: Operation) -> list[bool]:
+def _signs(operation: SassFloatOp) -> list[bool]:
     """Whether a product is negated, which counts with its readers, since the other build may do it there."""
     if operation.kind != "MUL" or {"SAT", "RM", "RP"}.intersection(operation.modifiers):
         return [False]
@@ -172,7 +172,7 @@ def _size(constant: str) -> float | None:
     return None
 
 
-def _needed(fact: _Fact, fused: Collection[Hashable], is_join: bool) -> Iterator[tuple[int, _Label]]:
+def _needed(fact: _Signature, fused: Collection[Hashable], is_join: bool) -> Iterator[tuple[int, _Label]]:
     """Sources that the like operations must have too, each with its operand.
 
     For the rest one in common is enough, since a guarded write may seem to let a stale value through.
@@ -185,13 +185,13 @@ def _needed(fact: _Fact, fused: Collection[Hashable], is_join: bool) -> Iterator
                 yield index, label
 
 
-def _is_among(fact: _Fact, others: set[_Fact], needed: Iterable[tuple[int, _Label]] = ()) -> bool:
+def _is_among(fact: _Signature, others: set[_Signature], needed: Iterable[tuple[int, _Label]] = ()) -> bool:
     alike = [each for other in others for each in _orders(other) if _meet(fact.operands, each)]
     sources = {(index, label) for each in alike for index, values in enumerate(each) for label, _ in values}
     return bool(alike) and sources.issuperset(needed)
 
 
-def _orders(fact: _Fact) -> Iterator[tuple[_Values, ...]]:
+def _orders(fact: _Signature) -> Iterator[tuple[_Values, ...]]:
     """The lists of operands that give the same result."""
     if (kind := fact.kind[0]) not in _COMMUTATIVE:
         yield fact.operands

@@ -170,7 +170,7 @@ def test_a_long_counter_is_narrowed():
 )
 def test_loops_whose_unrolling_could_change_a_rounding(loop, is_sensitive):
     function = Edit(compiled(loop + "data[0] = floatBitsToUint(f);")).function
-    assert bool(Analyses(function).fusion_sensitive) == is_sensitive
+    assert bool(Analyses(function).rounding_sensitive_loops) == is_sensitive
 
 
 def test_only_samples_that_take_derivatives_are_convergent():

@@ -10,7 +10,7 @@ from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, PtxUnderTest
 from regfuse.runtime.verify.verifier import verify_kernels
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
-from regfuse.targets.nvidia.rounding import Pinned
+from regfuse.targets.nvidia.rounding.pinning import Pinned
 from tests.runtime.emulator.kernels import launch
 from tests.runtime.emulator.ptx.modules import module
 from tests.runtime.kernels import kernel

@@ -8,7 +8,8 @@ from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.binaries.cubin import machine_code
-from regfuse.targets.nvidia.rounding import has_contractible, pin_roundings
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
+from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
 from tests.targets.nvidia.rounding.kernels import HALF, INPUTS, ONE, THREADS, THREE, launch, module, results
 
 AB = "mul.f32 p, a, b; "

@@ -1,0 +1,94 @@
+"""What a few conditions decide about the values that are made from what they test.
+
+Far cheaper than ranges, and so fit for asking what would happen on one path or under a guess.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from regfuse.analysis import conditions
+from regfuse.analysis.conditions import Condition
+from regfuse.analysis.versioned_table import VersionedTable
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.evaluate import evaluate, holds
+from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Predicate
+from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
+
+_DEEPEST = 7
+# Two-bit pairs, one for each way in which two integers can be ordered as signed and as unsigned.
+_ORDERS = frozenset({(0, 0), (0, 1), (1, 0), (0, 3), (3, 0)})
+
+_Orders = frozenset[tuple[int, int]]
+_Subject = Value | tuple[Value, Value]
+_Fact = Constant | _Orders  # what a value equals, or how a pair can be ordered
+
+
+class PathConstants:
+    def __init__(self, inherited: Callable[[_Subject], _Fact | None] = lambda _: None) -> None:
+        self._inherited = inherited
+        self.added: dict[_Subject, _Fact] = {}
+
+    def also(self, holding: Iterable[Condition]) -> "PathConstants":
+        forms = [form for condition in holding for form in (condition, condition.swapped)]
+        if not forms:
+            return self
+        more = PathConstants(self._inherited)
+        more.added = self.added.copy()
+        for left, predicate, right in forms:
+            if predicate is Predicate.EQ and isinstance(right, Constant):
+                more.added[left] = right
+            orders = more._orders(left, right, otherwise=_ORDERS)
+            more.added[left, right] = frozenset(pair for pair in orders if holds(predicate, *pair, 2))
+        return more
+
+    def constant(self, value: Value, depth: int = _DEEPEST) -> Constant | None:
+        if isinstance(value, Constant):
+            return value
+        if isinstance(equal := self._fact(value), Constant):
+            return equal
+        if not isinstance(value, Operation) or not depth:
+            return None
+        if value.opcode is Opcode.SELECT:
+            flag = self.constant(value.operands[0], depth - 1)
+            return flag and self.constant(value.operands[1 if flag.value else 2], depth - 1)
+        if value.opcode not in ARITHMETIC:
+            return None
+        if isinstance(value.detail, Predicate):
+            orders = self._orders(value.operands[0], value.operands[1], otherwise=frozenset())
+            if len(outcomes := {holds(value.detail, *pair, 2) for pair in orders}) == 1:
+                return Constant(value.type, outcomes.pop())
+        operands = [self.constant(operand, depth - 1) for operand in value.operands]
+        absorbing = Constant(value.type, -1 if value.opcode is Opcode.OR else 0)
+        if value.opcode in (Opcode.AND, Opcode.OR) and absorbing in operands:
+            return absorbing
+        numbers = [operand.value for operand in operands if operand]
+        if len(numbers) < len(operands):
+            return None
+        result = evaluate(value.opcode, value.detail, numbers, value.operands[0].type.bits, value.type.bits)
+        return None if result is None else Constant(value.type, result)
+
+    def chosen(self, value: Value) -> Value:
+        """The value, past any selects that are decided."""
+        while (select := produced_by(value, Opcode.SELECT)) and (flag := self.constant(select.operands[0])):
+            value = select.operands[1 if flag.value else 2]
+        return value
+
+    def _orders(self, left: Value, right: Value, otherwise: _Orders) -> _Orders:
+        return orders if isinstance(orders := self._fact((left, right)), frozenset) else otherwise
+
+    def _fact(self, subject: _Subject) -> _Fact | None:
+        return self.added[subject] if subject in self.added else self._inherited(subject)
+
+
+def constants_by_block(flow: ControlFlow) -> dict[Block, PathConstants]:
+    """What the branches that dominate each block have established."""
+    history, known = VersionedTable[_Subject, _Fact](), dict[Block, PathConstants]()
+    replaced: list[dict[_Subject, _Fact | None]] = []  # by each block that the walk is in
+    for time, (block, entering) in enumerate(flow.dominator_walk):
+        if entering:
+            known[block] = PathConstants(partial(history.at, time))
+            added = known[block].also(conditions.on_entry(flow, block)).added
+            replaced.append({subject: history.at(time, subject) for subject in added})
+        for subject, fact in (added if entering else replaced.pop()).items():
+            history.record(time, subject, fact)
+    return known

@@ -1,0 +1,140 @@
+"""Lemmas on how many trips a loop has made, without which no accumulator's range is inductive.
+
+They speak of a counter that the original doesn't have: the back edges taken since the loop was entered.
+Each is true when that is zero, so only the back edges need a proof.
+"""
+
+from collections.abc import Callable, Iterator
+
+from regfuse.proof import lemmas
+from regfuse.proof.claims import ClaimedRange, ExitTest
+from regfuse.proof.original import OriginalFunction
+from regfuse.proof.smt.encoding import SmtEncoding
+from regfuse.proof.smt.formulas import (
+    FALSE,
+    TRUE,
+    SmtTerm,
+    between,
+    either,
+    equal,
+    every,
+    implies,
+    is_empty,
+    negation,
+    number,
+    resized,
+    shortest_span,
+)
+from regfuse.proof.smt.semantics import compared
+from regfuse.ssa.opcodes import Predicate
+from regfuse.ssa.values import Block, Operation
+
+TripLemma = lemmas.BoundedIncrement | lemmas.NotPastBound | lemmas.BoundedTrips
+
+
+class GhostCounter:
+    """The top of a loop's current trip, or of the next, given the latch that leads to it."""
+
+    def __init__(self, scene: SmtEncoding, header: Block, latch: Block | None = None) -> None:
+        self._scene, self._header, self._latch = scene, header, latch
+        self._most = scene.original.ranges.most_back_edges(header) or 0
+        self.bits = (self._most + 1).bit_length()
+        is_new = header not in scene.trips
+        if is_new:
+            scene.trips[header] = scene.script.vector(self.bits)
+        self.count = f"(bvadd {scene.trips[header]} {number(1, self.bits)})" if latch else scene.trips[header]
+        if is_new:
+            GhostCounter(scene, header).lean_on(lambda lemma: not isinstance(lemma, lemmas.BoundedIncrement))
+
+    def lean_on(self, is_wanted: Callable[[TripLemma], bool]) -> None:
+        scene = self._scene
+        for lemma in filter(is_wanted, lemmas_of(scene.original, self._header)):
+            if scene.may_lean_on(lemma):
+                scene.script.assume(implies(scene.ran(self._header), self.statement(lemma)))
+
+    def statement(self, lemma: TripLemma) -> str:
+        if isinstance(lemma, lemmas.BoundedIncrement):
+            return self._drifts(lemma.phi)
+        if isinstance(lemma, lemmas.NotPastBound):
+            return self._approaches(lemma.test)
+        return between(self.count, self.bits, 0, self._most)
+
+    def _value(self, phi: Operation) -> SmtTerm:
+        if self._latch is None:
+            return self._scene.term(phi)
+        return self._scene.operand(phi, self._scene.original[phi].targets.index(self._latch))
+
+    def _drifts(self, phi: Operation) -> str:
+        step = self._scene.original.ranges.step(phi)
+        start, now = self._scene.on_entering(phi), self._value(phi)
+        if not step or not start:
+            return TRUE
+        low, high = (0, 0) if is_empty(step.relative) else (step.relative.smin, step.relative.smax)
+        was_reset = FALSE
+        if not is_empty(step.absolute):
+            low, high, (least, most) = min(low, 0), max(high, 0), shortest_span(step.absolute)
+            was_reset = self._has_moved(now, number(least, now.bits), low, high, most - least)
+        moved = every(negation(start.poison), self._has_moved(now, start.value, low, high, 0))
+        return either(now.poison, moved, was_reset)
+
+    def _has_moved(self, now: SmtTerm, start: str, low: int, high: int, slack: int) -> str:
+        """By between `low` and `high` a trip, plus up to `slack`, modulo the width."""
+        bits, wide = now.bits, now.bits + self.bits + 1
+        least = f"(bvadd {start} (bvmul {resized(self.count, self.bits, bits)} {number(low, bits)}))"
+        if low == high and not slack:
+            return equal(now.value, least)
+        room = f"(bvmul {resized(self.count, self.bits, wide)} {number(high - low, wide)})"
+        beyond = resized(f"(bvsub {now.value} {least})", bits, wide)
+        return f"(bvule {beyond} (bvadd {room} {number(slack, wide)}))"
+
+    def _approaches(self, test: ExitTest) -> str:
+        scene, bits = self._scene, test.bound.type.bits
+        size, start = constant_step(scene.original, test.phi), scene.on_entering(test.phi)
+        if not size or not start:
+            return TRUE
+        scene.term(test.phi)
+        bound, wide = scene.term(test.bound), bits + self.bits + 1
+        first = f"(bvadd {resized(start.value, start.bits, bits)} {number(test.offset, bits)})"
+        distance = f"(bvsub {bound.value} {first})" if size > 0 else f"(bvsub {first} {bound.value})"
+        overshoot = 0 if test.predicate is Predicate.NE else abs(size) - test.predicate.endswith("t")
+        travelled = f"(bvmul {resized(self.count, self.bits, wide)} {number(abs(size), wide)})"
+        has_room = f"(bvule {travelled} (bvadd {resized(distance, bits, wide)} {number(overshoot, wide)}))"
+        began = every(negation(bound.poison), compared(test.predicate, first, bound.value))
+        return either(equal(self.count, number(0, self.bits)), every(began, has_room))
+
+
+def describe_loop_phi(scene: SmtEncoding, phi: Operation) -> None:
+    header = scene.original.position[phi][0]
+    if scene.original.ranges.most_back_edges(header) is not None:
+        GhostCounter(scene, header).lean_on(lambda lemma: lemma == lemmas.BoundedIncrement(phi))
+
+
+def lemmas_of(original: OriginalFunction, header: Block) -> Iterator[TripLemma]:
+    """On a back edge, the proof of each may assume that those of an earlier kind hold on the next trip."""
+    for phi in original.phis(header):
+        step = original.ranges.step(phi) if phi not in original.wavering else None
+        if step and _is_telling(step.relative) and _is_telling(step.absolute):
+            yield lemmas.BoundedIncrement(phi)
+    for test in original.ranges.exit_tests(header):
+        home = original.position[test.bound][0] if isinstance(test.bound, Operation) else None
+        is_fixed = home is None or (home is not header and original.flow.dominates(home, header))
+        is_counter = original.position[test.phi][0] is header and constant_step(original, test.phi)
+        if is_fixed and is_counter and original.wavering.isdisjoint((test.phi, test.bound)):
+            yield lemmas.NotPastBound(header, test)
+    yield lemmas.BoundedTrips(header)
+
+
+def tested_phis(original: OriginalFunction, header: Block) -> set[Operation]:
+    """The counters with a constant step whose tests end the loop."""
+    return {each.test.phi for each in lemmas_of(original, header) if isinstance(each, lemmas.NotPastBound)}
+
+
+def constant_step(original: OriginalFunction, phi: Operation) -> int:
+    step = original.ranges.step(phi)
+    is_constant = step and is_empty(step.absolute) and step.relative.smin == step.relative.smax
+    return step.relative.smin if step and is_constant else 0
+
+
+def _is_telling(values: ClaimedRange) -> bool:
+    low, high = shortest_span(values)
+    return high - low < 1 << values.bits - 1

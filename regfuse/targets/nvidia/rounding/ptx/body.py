@@ -1,0 +1,146 @@
+"""A PTX function as numbered instructions, with its registers told apart by scope."""
+
+import re
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.ptx.syntax import NAME, Brace, Directive, PtxInstruction, PtxLabel, split_operands
+from regfuse.targets.nvidia.rounding.ptx.float_ops import TYPES, float_literal, float_op
+from regfuse.targets.nvidia.rounding.reaching_definitions import ENTRY, ReachingDefinitions
+
+_NAME = re.compile(rf"(?<![\w.]){NAME}")
+_DECLARED = re.compile(rf"(?<![\w.])({NAME})\s*(?:<\s*(\d+)\s*>)?")
+_NUMBERED = re.compile(r"(.*?)(\d+)")
+_READS_FIRST_OPERAND = re.compile(r"(?:bra|brx|nanosleep|stackrestore|bar(?:rier)?(?!.*\.red))\b")
+
+
+class ScopedName(NamedTuple):
+    scope: int  # where it is declared; -1 is the module, with the parameters and the special registers
+    name: str
+
+
+def lanes(operand: str) -> tuple[str, ...]:
+    """Those of a vector in braces."""
+    return split_operands(operand[1:-1]) if operand.startswith("{") else ()
+
+
+class _Scope(NamedTuple):
+    parent: int
+    names: set[str]
+    counts: dict[str, int]  # `%r<8>` declares eight
+
+
+class PtxBody:
+    def __init__(self, outline: Outline, name: str) -> None:
+        self.definition = outline.definitions[name]
+        self.words = outline.words(name)
+        self.instructions: list[PtxInstruction] = []
+        self.locs: list[Directive] = []
+        self.local_variables: set[ScopedName] = set()
+        self._scope_of: list[int] = []
+        self._scopes = [_Scope(-1, set(), {})]
+        self._labels: dict[ScopedName, int] = {}
+        self._symbols: dict[tuple[int, str], ScopedName] = {}
+        scope = 0
+        for statement in outline.statements(name):
+            if isinstance(statement, PtxInstruction):
+                self.instructions.append(statement)
+                self._scope_of.append(scope)
+            elif isinstance(statement, PtxLabel):
+                self._scopes[scope].names.add(statement.name)
+                self._labels[ScopedName(scope, statement.name)] = len(self.instructions)
+            elif isinstance(statement, Directive):
+                self._read_directive(statement, scope)
+            elif isinstance(statement, Brace) and statement.opens:
+                self._scopes.append(_Scope(scope, set(), {}))
+                scope = len(self._scopes) - 1
+            elif isinstance(statement, Brace):
+                scope = self._scopes[scope].parent
+        self.floats = {at: op for at, each in enumerate(self.instructions) if (op := float_op(each.opcode))}
+
+    def symbols(self, position: int, operand: str) -> list[ScopedName]:
+        """All that an operand of this instruction names."""
+        return [self._resolve(self._scope_of[position], name) for name in _NAME.findall(operand)]
+
+    def symbol(self, position: int, operand: str) -> ScopedName | None:
+        """What the operand is, if that is just a name."""
+        return self._resolve(self._scope_of[position], operand) if _NAME.fullmatch(operand) else None
+
+    @cached_property
+    def results(self) -> list[list[ScopedName]]:
+        """What each instruction writes."""
+        return [
+            self.symbols(position, each.operands[0])
+            if each.operands and each.operands[0][0] != "[" and not _READS_FIRST_OPERAND.match(each.opcode)
+            else []
+            for position, each in enumerate(self.instructions)
+        ]
+
+    @cached_property
+    def reaching(self) -> ReachingDefinitions:
+        return self.reaching_definitions(self.results)
+
+    def reaching_definitions(self, writes: Iterable[Iterable[Hashable]]) -> ReachingDefinitions:
+        guards = [
+            (self.symbols(position, each.guard)[0], each.guard[0] != "!") if each.guard else None
+            for position, each in enumerate(self.instructions)
+        ]
+        jumps = {}
+        for position, each in enumerate(self.instructions):
+            if (name := each.opcode.partition(".")[0]) in ("bra", "brx", "ret", "exit", "trap"):
+                named = self.symbols(position, each.operands[0]) if name == "bra" else []
+                targets = [self._labels[label] for label in (self._labels if name == "brx" else named)]
+                jumps[position] = [*targets, position + 1] if each.guard else targets
+        return ReachingDefinitions(writes, guards, jumps)
+
+    def definitions(self, position: int, operand: str) -> list[int]:
+        """The instructions whose result this operand may be. An undefined value may be any of them."""
+        symbol = self.symbol(position, operand)
+        found = self.reaching.of(symbol, position) if symbol else ()
+        return sorted(at for at in found if at != ENTRY or (symbol and symbol.scope < 0))
+
+    def sole_definition(self, position: int, operand: str) -> int | None:
+        found = self.definitions(position, operand)
+        return found[0] if len(found) == 1 and found != [ENTRY] else None
+
+    def origin(self, position: int, operand: str) -> tuple[int | None, str]:
+        """The operand that this one is a plain copy of, and its sole definition if it has one."""
+        seen = set[int]()
+        while (source := self.sole_definition(position, operand)) is not None and source not in seen:
+            copy = self.instructions[source]
+            if not copy.opcode.startswith("mov.") or copy.operands[0] != operand:
+                break
+            seen.add(source)
+            position, operand = source, copy.operands[1]
+        return source, operand
+
+    def constant(self, position: int, operand: str, type_: str) -> float | None:
+        """The operand's value, where that is a literal or a copy of one."""
+        literal = self.origin(position, operand)[1]
+        return float_literal(literal, TYPES[type_].size) if type_ in ("f32", "f64") else None
+
+    def _read_directive(self, directive: Directive, scope: int) -> None:
+        if directive.name == ".loc":
+            self.locs.append(directive)
+        elif directive.name in (".reg", ".local"):
+            for part in split_operands(directive.rest):
+                for name, count in _DECLARED.findall(part):
+                    if count:
+                        self._scopes[scope].counts[name] = int(count)
+                    else:
+                        self._scopes[scope].names.add(name)
+                    if directive.name == ".local":
+                        self.local_variables.add(ScopedName(scope, name))
+
+    def _resolve(self, scope: int, name: str) -> ScopedName:
+        if not (symbol := self._symbols.get((scope, name))):
+            numbered, owner = _NUMBERED.fullmatch(name), scope
+            while owner >= 0:
+                parent, names, counts = self._scopes[owner]
+                if name in names or (numbered and int(numbered[2]) < counts.get(numbered[1], 0)):
+                    break
+                owner = parent
+            symbol = self._symbols[scope, name] = ScopedName(owner, name)
+        return symbol
