@@ -11,7 +11,7 @@ from regfuse.support.version import __version__
 
 if TYPE_CHECKING:
     from regfuse.api import Result, compare, explain, optimize, optimize_files, tune, verify
-    from regfuse.comparison.model import Comparison, FileChange, KernelChange
+    from regfuse.comparison.model import BuildDiff, FileChange, KernelChange
     from regfuse.explanation.model import Explanation, KernelExplanation
     from regfuse.proof.claims import Proof
     from regfuse.runtime.verify.verdict import Difference, KernelVerification, Verification
@@ -54,7 +54,13 @@ __all__ = [
     "verify",
 ]
 _HOMES = (
-    *("support.errors", "targets.nvidia.nvcc.source", "targets.backend", "runtime.verify.verdict", "search.results"),
+    *(
+        "support.errors",
+        "targets.nvidia.nvcc.source",
+        "targets.backend",
+        "runtime.verify.verdict",
+        "search.results",
+    ),
     *("report.model", "comparison.model", "explanation.model", "api"),
 )
 

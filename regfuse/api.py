@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from regfuse.comparison.model import Comparison, Thresholds
+from regfuse.comparison.model import BuildDiff, Thresholds
 from regfuse.explanation.model import Explanation
 from regfuse.jobs import optimize_source, tune_source, verify_sources
 from regfuse.runtime.verify.verdict import Verification
@@ -263,7 +263,7 @@ def compare(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Comparison:
+) -> BuildDiff:
     """Compare each kernel's figures in two binaries, logs, modules or folders. Sources are built first.
 
     A side may also be a saved JSON report, or what `optimize` or `compare` returned. Thresholds are in

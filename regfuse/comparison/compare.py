@@ -9,7 +9,7 @@ from regfuse.comparison.changes import Pair, changes_of
 from regfuse.comparison.figures.sources import Counterpart, measure
 from regfuse.comparison.inputs import PendingSource, read_build
 from regfuse.comparison.matching import match_files
-from regfuse.comparison.model import Comparison, FileChange, MeasuredModule, Thresholds
+from regfuse.comparison.model import BuildDiff, FileChange, MeasuredModule, Thresholds
 from regfuse.formats.kernel_names import choose_among, matching_kernels, printed_names, source_names
 from regfuse.search.batch.runner import BatchRunner, FileTask
 from regfuse.search.inputs import NoKernelError, Source, declared_arch, is_cuda, ptx_outline, read_plain
@@ -28,7 +28,7 @@ def compare_sources(
     options: Options,
     thresholds: Thresholds,
     allow_unlike: bool,
-) -> Comparison:
+) -> BuildDiff:
     olds, news = (read_build(source, options, runner.jobs or usable_cores()) for source in (old, new))
     has_cuda = any(
         isinstance(each, PendingSource) and is_cuda(each.source) for each in (*olds.files, *news.files)
@@ -48,7 +48,7 @@ def compare_sources(
     if options.kernel:
         files = _with_only(options.kernel, files)
     shown = {kernel.name for file in files for kernel in file.kernels}
-    return Comparison(files=tuple(files), thresholds=thresholds, demangled=printed_names(shown, names))
+    return BuildDiff(files=tuple(files), thresholds=thresholds, demangled=printed_names(shown, names))
 
 
 def _with_some_kernel(side: list[MeasuredModule | None]) -> list[MeasuredModule | None]:

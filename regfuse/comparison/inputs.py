@@ -15,7 +15,7 @@ from regfuse.comparison.figures.binaries import (
     measure_log,
     without_relocatable,
 )
-from regfuse.comparison.model import Comparison, MeasuredModule
+from regfuse.comparison.model import BuildDiff, MeasuredModule
 from regfuse.comparison.regressions import at_launch
 from regfuse.search.batch.build_trees import UNLINKED_SUFFIXES, tree_of
 from regfuse.search.batch.input_files import SOURCE_SUFFIXES, nothing_in
@@ -55,7 +55,7 @@ def read_build(source: Source, options: Options, jobs: int) -> BuildInputs:
 
 
 def _in_file(source: Source, path: Path | None, options: Options) -> list[MeasuredModule | PendingSource]:
-    if isinstance(source, Report | Comparison | Mapping):
+    if isinstance(source, Report | BuildDiff | Mapping):
         return _saved(source if isinstance(source, Mapping) else source.to_json(), "the report", options)
     if is_cuda(source):
         return [PendingSource(str(path) if path else None, source)]

@@ -133,7 +133,7 @@ class FileChange:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class BuildDiff:
     files: tuple[FileChange, ...]
     thresholds: Thresholds
     demangled: Mapping[str, str]  # each kernel's name as its source spells it

@@ -6,7 +6,7 @@ from typing import get_args
 
 from rich.console import Console
 
-from regfuse.comparison.model import Change, Comparison, FileChange, KernelChange, MeasuredKernel
+from regfuse.comparison.model import BuildDiff, Change, FileChange, KernelChange, MeasuredKernel
 from regfuse.report.terminal import figure_text, plain
 from regfuse.search.report import figure_names
 from regfuse.support.wording import counted
@@ -24,7 +24,7 @@ _COLUMNS = ("registers", "spill_bytes", "stack_bytes", "shared_bytes", "occupanc
 _MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
-def print_comparison(console: Console, comparison: Comparison) -> None:
+def print_comparison(console: Console, comparison: BuildDiff) -> None:
     shows_all = len(comparison.kernels) <= _MOST_SHOWN_UNCHANGED
     has_archs = _has_several_archs(comparison)
     for file in comparison.files:
@@ -42,7 +42,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     console.print(plain(_totals(comparison), "bold"), soft_wrap=True)
 
 
-def as_markdown(comparison: Comparison) -> str:
+def as_markdown(comparison: BuildDiff) -> str:
     outcome = {0: "no regression", 1: "regression"}.get(
         comparison.exit_status, "could not compare everything"
     )
@@ -67,11 +67,11 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _has_several_archs(comparison: Comparison) -> bool:
+def _has_several_archs(comparison: BuildDiff) -> bool:
     return len({each.arch for kernel in comparison.kernels if (each := kernel.new or kernel.old)}) > 1
 
 
-def _title(comparison: Comparison, kernel: KernelChange, with_arch: bool) -> str:
+def _title(comparison: BuildDiff, kernel: KernelChange, with_arch: bool) -> str:
     measured = kernel.new or kernel.old
     return comparison.demangled[kernel.name] + (f" ({measured.arch})" if measured and with_arch else "")
 
@@ -100,7 +100,7 @@ def _figures(kernel: KernelChange) -> str:
     return f" ({shown})" if shown else ""
 
 
-def _totals(comparison: Comparison) -> str:
+def _totals(comparison: BuildDiff) -> str:
     counts = Counter(kernel.change for kernel in comparison.kernels)
     kinds = ", ".join(f"{counts[kind]} {_WORDS.get(kind, kind)}" for kind in _ORDER if counts[kind])
     parts = [f"{counted(len(comparison.kernels), 'kernel')}{': ' if kinds else ''}{kinds}"]
