@@ -11,9 +11,10 @@ from bench.corpus.build import move_into_place
 from bench.corpus.packages import Store
 from bench.corpus.sources import ggml
 from bench.corpus.tools import Tool, require
-from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.formats.spirv.tools.khronos import find_tool
+from regfuse.formats.spirv.tools.validator import validate
+from regfuse.formats.spirv.transforms.specialization import with_defaults
 from regfuse.support.errors import CannotRunError
 
 PACKAGE = ggml.PACKAGE
@@ -91,7 +92,7 @@ def build(cache: Path, store: Store, on_shader: Callable[[str], None]) -> None:
         flags = ["-fshader-stage=compute", f"--target-env={ENVIRONMENT}", "-O"]
         flags += [f"-D{definition}" for definition in f"{_FLOATS} {definitions}".split()]
         data = with_usable_workgroup(GLSLC.run(*flags, sources / f"{source}.comp", "-o", "-"))
-        spirv.validate(data, ENVIRONMENT)
+        validate(data, ENVIRONMENT)
         (staged / f"{name}.spv").write_bytes(data)
         on_shader(name)
     move_into_place(staged, folder(cache))
@@ -100,7 +101,7 @@ def build(cache: Path, store: Store, on_shader: Callable[[str], None]) -> None:
 def with_usable_workgroup(data: bytes) -> bytes:
     """With the size that regfuse measures at as its default, so that other tools measure there too."""
     likely = entry_points(data)["main"].likely_workgroup()
-    return spirv.with_defaults(data, likely) if likely else data
+    return with_defaults(data, likely) if likely else data
 
 
 def run_spirv_tool(name: str, data: bytes, *options: str) -> bytes:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import count
 
 from bench.scaling.writer import ARRAY_CELLS, Operand
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.assembly import load_spirv
 
 _OPCODES = {"+": "IAdd", "*": "IMul", "&": "BitwiseAnd", "^": "BitwiseXor", ">>": "ShiftRightLogical"}
 _DECLARATIONS = f"""
@@ -149,7 +149,7 @@ class SpirvWriter:
             *(f"{name} = OpConstant %uint {value}" for value, name in self._constants.items()),
             *self._lines,
         ]
-        return spirv.load("\n".join(lines).encode())
+        return load_spirv("\n".join(lines).encode())
 
     @contextmanager
     def _body(self) -> Iterator[None]:

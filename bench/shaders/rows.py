@@ -12,7 +12,8 @@ from pathlib import Path
 import regfuse
 from bench.corpus.shaders import ENVIRONMENT, run_spirv_tool
 from bench.shader_examples import ARCH
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
 from regfuse.targets.vulkan.driver_selection import backend_for
@@ -41,7 +42,7 @@ def measure(name: str, source: Path, should_verify: bool = False) -> Row:
         backend, _, _ = backend_for(workers, ARCH)
 
         def build(label: str, module: bytes) -> None:
-            spirv.validate(module, ENVIRONMENT)
+            validate(module, ENVIRONMENT)
             (row.built[label],) = backend.compile(module, ARCH).kernels.values()
 
         build("input", data)
@@ -69,11 +70,11 @@ def measure(name: str, source: Path, should_verify: bool = False) -> Row:
 
 
 def round_trip_problems(data: bytes) -> Iterator[str]:
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     yield from (f"{name} could not be read" for name in program.unreadable)
     if program.write({}) != data:
         yield "it changes though no function is written anew"
-    spirv.validate(program.write(program.functions), ENVIRONMENT)
+    validate(program.write(program.functions), ENVIRONMENT)
 
 
 def problems(

@@ -11,8 +11,8 @@ from pathlib import Path
 from regfuse.formats.llvm.tools.llvm_tools import is_bitcode
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.ptx.outline import Outline
-from regfuse.formats.spirv import is_spirv
 from regfuse.formats.spirv.binary.encoding import is_binary
+from regfuse.formats.spirv.tools.assembly import is_spirv
 from regfuse.formats.unsupported_inputs import unsupported_input
 from regfuse.support import limits
 from regfuse.support.errors import InputError, RegfuseError

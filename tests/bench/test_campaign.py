@@ -25,7 +25,7 @@ from bench.campaign.kernels.spirv import STYLES, to_assembly, to_spirv
 from bench.campaign.records import Run
 from bench.campaign.shrinking import shrink
 from bench.campaign.translation import run_translated
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.result import PassResult
 from regfuse.runtime.invocation import KernelFaultError
@@ -124,7 +124,7 @@ def test_the_translation_traps_on_a_false_claim(workers):
     claims = "".join(f"OpDecorate {product} NoUnsignedWrap\n" for product in hashed)
     text = text.replace("%void = ", f"{claims}%void = ", 1)
     with pytest.raises(KernelFaultError, match="trapped"):
-        run_translated(workers, spirv.load(f"; SPIR-V\n{text}".encode()))
+        run_translated(workers, load_spirv(f"; SPIR-V\n{text}".encode()))
 
 
 @pytest.mark.parametrize(

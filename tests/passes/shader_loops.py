@@ -4,7 +4,8 @@ import itertools
 from collections import defaultdict
 from contextlib import contextmanager
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from tests.formats.spirv.interpreter import Interpreter
 from tests.formats.spirv.modules import shader
 
@@ -212,10 +213,10 @@ class Lanes(Interpreter):
 
 def rewritten(data, rewrite, inputs=INPUTS):
     """The module after `rewrite(function)`, shown to be valid and to do the same, and the outcome."""
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     function = program.functions["main"].copy()
     outcome = rewrite(function)
     written = program.write({"main": function})
-    spirv.validate(written)
+    validate(written)
     assert Lanes(written).observe(inputs) == Lanes(data).observe(inputs)
     return written, outcome

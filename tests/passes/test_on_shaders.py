@@ -2,7 +2,8 @@
 
 import itertools
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.narrowing import Narrow
 from regfuse.ssa.machine import MESA_AMD
@@ -11,11 +12,11 @@ from tests.formats.spirv.modules import disassemble, shader
 
 
 def rewritten(data, step):
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     function = program.functions["main"].copy()
     assert step.run(function, MESA_AMD).changed
     written = program.write({"main": function})
-    spirv.validate(written)
+    validate(written)
     for a, b in itertools.product((0, 1, 6, 2**32 - 1), repeat=2):
         assert outputs(written, a, b) == outputs(data, a, b)
     return disassemble(written)

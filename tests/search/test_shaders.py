@@ -8,9 +8,10 @@ from typer.testing import CliRunner
 
 import regfuse
 from regfuse.cli.main import app
-from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import entry_points
+from regfuse.formats.spirv.tools.assembly import disassemble, load_spirv
 from regfuse.formats.spirv.tools.khronos import find_tool
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
@@ -113,7 +114,7 @@ def test_without_a_driver_the_figures_are_labelled_and_little_is_done(no_driver)
 def test_without_a_driver_what_is_forced_has_no_figures(no_driver):
     output, kernel = optimized(SHADERS / "lane_state_32.spv", force=True)
     assert "pack" in kernel.applied and kernel.before is None and not kernel.estimated
-    spirv.validate(output)
+    validate(output)
 
 
 def test_a_stage_that_cannot_be_measured_costs_only_its_own_figures(tmp_path):
@@ -148,7 +149,7 @@ def test_a_vertex_shader_is_not_held_back_by_the_drivers_shared_memory():
 
 def test_the_command_reads_and_writes_assembly_and_reports_waves(tmp_path):
     source, output = tmp_path / "in.spvasm", tmp_path / "out.spvasm"
-    source.write_text(spirv.disassemble(glsl(MASKED)))
+    source.write_text(disassemble(glsl(MASKED)))
     command = [
         "optimize",
         str(source),
@@ -165,7 +166,7 @@ def test_the_command_reads_and_writes_assembly_and_reports_waves(tmp_path):
         "static" in file["backend"]
         and file["kernels"][0]["after"]["waves"] > file["kernels"][0]["before"]["waves"]
     )
-    assert open_constants(spirv.load(output.read_bytes())) == {0}
+    assert open_constants(load_spirv(output.read_bytes())) == {0}
 
 
 def test_a_tuning_replays_to_the_module_that_was_timed(tmp_path):

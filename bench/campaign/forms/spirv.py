@@ -8,8 +8,9 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.inputs import dispatch
 from bench.campaign.kernels.spirv import to_spirv
 from bench.campaign.translation import run_translated
-from regfuse.formats import spirv
 from regfuse.formats.program import Program
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.runtime.vulkan.runner import pick_device, run_shader
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
@@ -27,13 +28,13 @@ class Spirv(Form):
         return to_spirv(kernel, self.style)
 
     def read(self, module: bytes) -> Program:
-        program = spirv.read(module)
+        program = SpirvProgram(module)
         if program.unreadable:
             raise CannotRunError(f"the reader passed through {', '.join(program.unreadable)}")
         return program
 
     def verified(self, workers: Workers, module: bytes) -> bytes:
-        spirv.validate(module, "vulkan1.2")
+        validate(module, "vulkan1.2")
         return module
 
     def run(self, workers: Workers, module: bytes) -> bytes:

@@ -1,8 +1,9 @@
 """SPIR-V, as a binary or as assembly text."""
 
-from regfuse.formats import spirv
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format, TargetName
+from regfuse.formats.spirv.tools.assembly import disassemble, is_spirv, load_spirv
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import Workers
 
@@ -14,21 +15,21 @@ class SpirvFormat(Format[bytes]):
     how_to_get_lines = "names are the module's. For source lines, compile with -g"
 
     def recognizes(self, data: bytes) -> bool:
-        return spirv.is_spirv(data)
+        return is_spirv(data)
 
     def load(self, workers: Workers, data: bytes) -> bytes:
-        return spirv.load(data)
+        return load_spirv(data)
 
     def verified(self, workers: Workers, written: bytes) -> bytes:
         try:
-            spirv.validate(written)
+            validate(written)
         except InputError as error:
             cause = f"the rewritten module is invalid: {error.cause}"
             raise CannotRunError(cause, "Please report this, with the input.") from None
         return written
 
     def encoded(self, workers: Workers, code: bytes, suffix: str) -> bytes:
-        return spirv.disassemble(code).encode() if suffix == ".spvasm" else code
+        return disassemble(code).encode() if suffix == ".spvasm" else code
 
     def default_target(self, code: bytes) -> TargetName:
         return "vulkan"

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import EntryPoint
+from regfuse.formats.spirv.transforms.specialization import with_defaults
 from regfuse.search.options import Options
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed
@@ -59,7 +59,7 @@ class WithDefaults:
         return self.backend.description
 
     def compile(self, ir: bytes, arch: str) -> Build:
-        return self.backend.compile(spirv.with_defaults(ir, self.values), arch)
+        return self.backend.compile(with_defaults(ir, self.values), arch)
 
 
 def _id_of(name: str, entries: Collection[EntryPoint]) -> int:

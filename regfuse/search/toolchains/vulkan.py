@@ -6,9 +6,10 @@ from functools import cached_property
 from math import isclose
 from time import perf_counter
 
-from regfuse.formats import spirv
 from regfuse.formats.format import Format
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.reflection.entry_points import EntryPoint, entry_points
+from regfuse.formats.spirv.transforms.specialization import fix_constants, with_defaults
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.candidates.builder import BuiltModule
@@ -51,12 +52,12 @@ class VulkanToolchain(Toolchain[bytes]):
         self._loaded = code
 
     @cached_property
-    def given(self) -> spirv.SpirvProgram:
-        return spirv.read(self.code)
+    def given(self) -> SpirvProgram:
+        return SpirvProgram(self.code)
 
     @cached_property
     def code(self) -> bytes:
-        return spirv.fix_constants(self._loaded, self._fixed)
+        return fix_constants(self._loaded, self._fixed)
 
     def check_options(self) -> None:
         options = self.options
@@ -137,7 +138,7 @@ class VulkanToolchain(Toolchain[bytes]):
             self.workers, options.arch or (default if amd.is_amd(default) else None)
         )
         driver = replace(driver, cache=None)
-        binary = spirv.with_defaults(self._loaded, values) if values else self._loaded
+        binary = with_defaults(self._loaded, values) if values else self._loaded
         specialized = {name: entry for name, entry in entry_points(binary).items() if name not in unmeasured}
         started = perf_counter()
         build = Build(kernels={name: driver.measure(binary, entry) for name, entry in specialized.items()})
@@ -179,7 +180,7 @@ class VulkanToolchain(Toolchain[bytes]):
 
     @cached_property
     def _as_measured(self) -> bytes:
-        return spirv.with_defaults(self.code, self._values) if self._values else self.code
+        return with_defaults(self.code, self._values) if self._values else self.code
 
     @cached_property
     def _entries_as_measured(self) -> Mapping[str, EntryPoint]:

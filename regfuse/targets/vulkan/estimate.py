@@ -9,7 +9,7 @@ import networkx as nx
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.registers.pressure import Pressure
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
@@ -22,7 +22,7 @@ _LARGEST_ARRAY_IN_REGISTERS = 256  # bytes; Mesa moves larger ones to scratch
 
 
 def resources(ir: bytes, kernels: Collection[str]) -> dict[str, Resources]:
-    functions = spirv.read(ir).functions if kernels else {}
+    functions = SpirvProgram(ir).functions if kernels else {}
     return {name: _estimate(name, functions) for name in kernels}
 
 

@@ -7,8 +7,9 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.tools.khronos import find_tool
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
@@ -148,7 +149,7 @@ def shader(
     )
     data = run_tool("spirv-as", text.encode(), "--target-env", f"spv{version}")
     if valid:
-        spirv.validate(data)
+        validate(data)
     return data
 
 
@@ -156,7 +157,7 @@ class Edit:
     """A copy of a module's `main` to change. Its operations are found by name."""
 
     def __init__(self, data):
-        self.program = spirv.read(data)
+        self.program = SpirvProgram(data)
         self.function = self.program.functions["main"].copy()
 
     def __getitem__(self, name):
@@ -180,7 +181,7 @@ class Edit:
 
     def write(self):
         data = self.program.write({"main": self.function})
-        spirv.validate(data)
+        validate(data)
         return data
 
     def text(self):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.pack.packing import Pack
 from regfuse.ssa.cfg import ControlFlow
@@ -25,28 +26,28 @@ def results(data):
 @each_form
 def test_a_round_trip_is_valid_stable_and_computes_the_same(name, optimized):
     data = example(name, optimized)
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     assert program.write({}) == data
     once = program.write(program.functions)
-    spirv.validate(once, "vulkan1.1")
-    again = spirv.read(once)
+    validate(once, "vulkan1.1")
+    again = SpirvProgram(once)
     assert again.write(again.functions) == once
     assert results(once) == results(data)
 
 
 def packed(data):
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     function = program.functions["main"].copy()
     ArraysToBitfields(force=True).run(function, MESA_AMD)
     Pack(force=True).run(function, MESA_AMD)
     written = program.write({"main": function})
-    spirv.validate(written, "vulkan1.1")
+    validate(written, "vulkan1.1")
     assert results(written) == results(data)
     return written
 
 
 def carried_by_main_loop(data):
-    loops = ControlFlow(spirv.read(data).functions["main"]).loops
+    loops = ControlFlow(SpirvProgram(data).functions["main"]).loops
     return len([loop for loop in loops if loop.depth == 1][-1].header.phis)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.poison import makes_no_poison
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.loops.policy import ApplyLoopPolicy
@@ -91,7 +91,7 @@ def test_workgroup_sizes_that_linking_left_side_by_side_are_not_relied_on(sizes,
             ["%triple = OpTypeVector %uint 3", *(f"%size{n} = {size} " for n, size in enumerate(sizes))]
         ),
     )
-    assert spirv.read(data).kernels["main"].exact == exact
+    assert SpirvProgram(data).kernels["main"].exact == exact
     assert entry_points(data)["main"].workgroup_size == launched
 
 
@@ -221,7 +221,7 @@ def test_a_driver_inlines_the_calls_that_regfuse_leaves(workers, function, code)
     text = run_tool("spirv-dis", with_floats(code, function)).decode()
     text = re.sub(r"(%kept\S+ = OpFunction \S+) None", r"\1 DontInline", text)
     data = run_tool("spirv-as", text.encode(), "--target-env", "spv1.3")
-    program = spirv.read(data)
+    program = SpirvProgram(data)
     functions = {name: function.copy() for name, function in program.functions.items()}
     for each in functions.values():
         Pack(force=True).run(each, MESA_AMD)

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.passes.control_flow.simplify import SimplifyCfg, simplify_cfg
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pack.tags_by_name import insert_tags
@@ -15,7 +16,7 @@ from tests.passes.shader_loops import Code, Lanes, rewritten
 
 
 def most_trips(data):
-    analyses = Analyses(spirv.read(data).functions["main"])
+    analyses = Analyses(SpirvProgram(data).functions["main"])
     return [analyses.ranges.most_back_edges(loop) for loop in analyses.flow.loops]
 
 
@@ -112,14 +113,14 @@ def test_promises_about_trips_go_and_the_policy_stays():
 
 @pytest.mark.parametrize("name", ["table_walk", "table_walk_divergent", "lane_state_32"])
 def test_plain_loops_are_no_change(name):
-    assert not SimplifyCfg().run(spirv.read(example(name)).functions["main"], MESA_AMD).changed
+    assert not SimplifyCfg().run(SpirvProgram(example(name)).functions["main"], MESA_AMD).changed
 
 
 def test_ranges_in_structs():
-    program = spirv.read(example("table_walk_rust_for"))
+    program = SpirvProgram(example("table_walk_rust_for"))
     (remark,) = simplify_cfg(function := program.functions["main"].copy()).done
     assert remark.startswith("5 loops rewritten to test a plain counter")
-    spirv.validate(written := program.write({"main": function}))
+    validate(written := program.write({"main": function}))
     assert most_trips(written)[:5] == [2] * 5 and "OpSwitch" not in disassemble(written)
 
 
@@ -182,7 +183,7 @@ def summing_products(control, through_option=False):
     else:
         code.rust_for("j", 0, 4, lambda: add(scaled("j")), control=control)
     code.add(code.compute(f"OpBitcast %uint {code.compute('OpLoad %float %total')}"))
-    return spirv.read(code.assemble()).functions["main"]
+    return SpirvProgram(code.assemble()).functions["main"]
 
 
 @pytest.mark.parametrize(("control", "loops"), [("None", 1), ("DontUnroll", 2)])

@@ -11,9 +11,9 @@ import regfuse
 from regfuse.cli import files
 from regfuse.cli.main import app
 from regfuse.comparison.figures.sources import Counterpart, measure
-from regfuse.formats import spirv
 from regfuse.formats.llvm.format import LLVM
 from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.signature.llvm import read_interface
 from regfuse.search.inputs import read_input, read_plain
@@ -60,7 +60,7 @@ def readers(workers):
     options = checked_options()
     return {
         f"; café\n{KERNEL}": lambda path: llvm_tools.load(workers, read_plain(path).data),
-        f"; café\n{SHADER}": lambda path: spirv.load(read_plain(path).data),
+        f"; café\n{SHADER}": lambda path: load_spirv(read_plain(path).data),
         f"// café\n{PTX}": lambda path: measure(options, Counterpart(), workers, read_plain(path))[0].kernels,
         f"# café\n{LAUNCH}": lambda path: LaunchFile(path).launch(signature),
         json.dumps(VERSION_1, indent=2): read_tuning,
@@ -85,7 +85,7 @@ def test_a_string_keeps_its_bytes_and_a_binary_its_line_ends(workers):
     assert 'c"\\E9\\0D\\0A"' in text
     for binary in (
         llvm_tools.to_bitcode(workers, text) + b"\r\n\r\n",
-        spirv.load(SHADER.encode()) + b"\r\n\r\n",
+        load_spirv(SHADER.encode()) + b"\r\n\r\n",
     ):
         assert read_plain(saved(binary, "named.ll")).data == binary
 
@@ -110,7 +110,7 @@ def test_a_pipe_goes_to_standard_output_and_its_table_to_standard_error():
 
 def test_a_shader_goes_to_standard_output_as_a_binary():
     result = run("optimize", str(saved(SHADER.encode())), "-o", "-", "--passes", "", piped="")
-    assert (result.exit_code, result.stdout_bytes) == (0, spirv.load(SHADER.encode()))
+    assert (result.exit_code, result.stdout_bytes) == (0, load_spirv(SHADER.encode()))
 
 
 def test_a_saved_report_may_be_piped():

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from regfuse.cli import arguments
 from regfuse.comparison.figures import saved_reports
 from regfuse.comparison.figures.sources import Counterpart, measure
-from regfuse.formats import spirv
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.reflection.entry_points import entry_points
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.runtime.emulator.host.ir_builder import HostBuilder, UntranslatableError
 from regfuse.runtime.emulator.ptx.inline import translate
 from regfuse.runtime.launch.file import LaunchFile
@@ -83,15 +84,15 @@ def test_bitcode(workers):
 
 
 def read_shader(data):
-    binary = spirv.load(read_plain(data).data)
+    binary = load_spirv(read_plain(data).data)
     with contextlib.suppress(CannotRunError):  # valid, but not for Vulkan
         entry_points(binary)
-    program = spirv.read(binary)
+    program = SpirvProgram(binary)
     program.write(program.functions)
 
 
 def test_spirv_binaries():
-    assert fuzz(read_shader, spirv.load(SHADER.encode()), 40, mutated_words)
+    assert fuzz(read_shader, load_spirv(SHADER.encode()), 40, mutated_words)
 
 
 def test_spirv_assembly():
@@ -112,7 +113,7 @@ def test_launch_files(workers, tmp_path):
 
 
 def test_launch_files_for_shaders(tmp_path):
-    builds = ShaderBuilds(ShaderBuild(spirv.load(SHADER.encode()), "main"))
+    builds = ShaderBuilds(ShaderBuild(load_spirv(SHADER.encode()), "main"))
     read = through_file(tmp_path, lambda path: ShaderLaunchFile(path).launch(builds))
     assert fuzz(read, SHADER_LAUNCH.encode(), 200)
 

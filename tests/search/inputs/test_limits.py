@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from regfuse.formats import spirv
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.runtime.launch import memory_limit
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.launch.toml_text import parse_toml
@@ -54,11 +54,11 @@ def test_a_file_may_reach_its_limit(tmp_path):
 
 
 def test_instructions_are_counted_in_both_formats(workers, monkeypatch):
-    binary = spirv.load(SHADER.encode())
+    binary = load_spirv(SHADER.encode())
     monkeypatch.setattr(limits, "INSTRUCTIONS", 30)
     llvm_tools.load(workers, KERNEL.encode())
     monkeypatch.setattr(limits, "INSTRUCTIONS", 20)
-    for load in lambda: llvm_tools.load(workers, KERNEL.encode()), lambda: spirv.load(binary):
+    for load in lambda: llvm_tools.load(workers, KERNEL.encode()), lambda: load_spirv(binary):
         with pytest.raises(InputError, match="more than 20 instructions"):
             load()
 
@@ -96,10 +96,10 @@ def test_brackets_in_strings_and_comments_do_not_count(workers):
 def test_nested_types_and_id_bounds_in_spirv():
     arrays = "".join(f"%a{n + 1} = OpTypeArray %a{n} %one\n" for n in range(1, DEEPEST + 1))
     with pytest.raises(InputError, match=f"types are nested more than {DEEPEST} deep"):
-        spirv.load(SHADER.replace("%pair =", f"%a1 = OpTypeArray %uint %one\n{arrays}%pair =").encode())
-    binary = spirv.load(SHADER.encode())
+        load_spirv(SHADER.replace("%pair =", f"%a1 = OpTypeArray %uint %one\n{arrays}%pair =").encode())
+    binary = load_spirv(SHADER.encode())
     with pytest.raises(InputError, match="compact-ids"):
-        spirv.load(binary[:12] + (limits.SPIRV_ID_BOUND + 1).to_bytes(4, "little") + binary[16:])
+        load_spirv(binary[:12] + (limits.SPIRV_ID_BOUND + 1).to_bytes(4, "little") + binary[16:])
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_the_buffers_of_a_launch_count_together(workers, tmp_path):
 def test_a_launch_is_not_filled_on_a_machine_too_small_for_it(tmp_path, monkeypatch):
     (tmp_path / "k.toml").write_text(SHADER_LAUNCH)
     launch = ShaderLaunchFile(tmp_path / "k.toml").launch(
-        ShaderBuilds(ShaderBuild(spirv.load(SHADER.encode()), "main"))
+        ShaderBuilds(ShaderBuild(load_spirv(SHADER.encode()), "main"))
     )
     monkeypatch.setattr(memory_limit, "_memory_sizes", lambda: [1 << 40, 1000])
     with pytest.raises(CannotRunError, match="128 bytes of buffers need about 1 KiB of memory"):

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from regfuse.formats import spirv
 from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.jobs import verify_sources
 from regfuse.runtime.launch.toml_text import parse_toml
 from regfuse.search.inputs import read_plain
@@ -71,9 +71,9 @@ def test_bitcode_from_a_newer_llvm(workers):
     ("version", "message"), [(0x10700, r"^SPIR-V 1\.7 is not supported"), (0x10301, "at word 1: ")]
 )
 def test_a_spirv_version_is_blamed_on_the_header(version, message):
-    binary = spirv.load(SHADER.encode())
+    binary = load_spirv(SHADER.encode())
     with pytest.raises(InputError, match=message):
-        spirv.load(binary[:4] + version.to_bytes(4, "little") + binary[8:])
+        load_spirv(binary[:4] + version.to_bytes(4, "little") + binary[8:])
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.formats import spirv
 from regfuse.formats.spirv.reflection.entry_points import entry_points
+from regfuse.formats.spirv.tools.validator import validate
+from regfuse.formats.spirv.transforms.specialization import with_defaults
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.amd.architectures import architecture
@@ -60,14 +61,14 @@ def test_either_byte_order(aco):
 
 
 def test_shared_memory_and_the_workgroups_limit(aco):
-    assert measure(aco, spirv.with_defaults(shaders.compute(), {3: 256})).shared_bytes == 256 * 16
+    assert measure(aco, with_defaults(shaders.compute(), {3: 256})).shared_bytes == 256 * 16
     with pytest.raises(CannotRunError, match="needs 2048 invocations"):
-        measure(aco, spirv.with_defaults(shaders.compute(), {3: 2048}))
+        measure(aco, with_defaults(shaders.compute(), {3: 2048}))
 
 
 @pytest.mark.parametrize("code", [shaders.vertex, shaders.fragment])
 def test_partners_are_valid(aco, code):
-    spirv.validate(graphics_state_for(entry_points(code())["main"]).partner.code, "vulkan1.1")
+    validate(graphics_state_for(entry_points(code())["main"]).partner.code, "vulkan1.1")
     assert measure(aco, code()).instructions > 100
 
 
@@ -248,7 +249,7 @@ def test_nvidias_driver_gives_figures(workers, gpu_arch):
     assert 8 <= few.registers < many.registers <= 255
     assert 128 * 4 <= measure(backend, example("array_128x1")).stack_bytes < 4096
     assert few.stack_bytes == 0
-    assert measure(backend, spirv.with_defaults(shaders.compute(), {3: 64})).shared_bytes >= 64 * 16
+    assert measure(backend, with_defaults(shaders.compute(), {3: 64})).shared_bytes >= 64 * 16
 
 
 @pytest.mark.gpu

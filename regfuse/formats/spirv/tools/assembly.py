@@ -33,7 +33,7 @@ def is_spirv(data: bytes) -> bool:
     return is_binary(data) or _BEGINNING.match(data) is not None
 
 
-def load(data: bytes) -> bytes:
+def load_spirv(data: bytes) -> bytes:
     """A valid binary in this machine's byte order. Raises InputError with a word offset, or a line."""
     if is_binary(data) or not is_spirv(data):
         SpirvModule(data)

@@ -1,6 +1,7 @@
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.ssa.opcodes import Callee, Opcode, Predicate, Scaling, ThreadQuery, Trait
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Constant, Symbol, Undefined, Unroll
@@ -157,7 +158,7 @@ OVERRIDE = "OpDecorate %size BuiltIn WorkgroupSize"
     ],
 )
 def test_the_workgroup_size_is_exact_unless_it_can_be_specialized(parts, exact):
-    function = spirv.read(shader("", **parts)).functions["main"]
+    function = SpirvProgram(shader("", **parts)).functions["main"]
     assert function.is_kernel and function.launch.exact == exact
 
 
@@ -240,7 +241,7 @@ def test_calls_and_parameters():
             OpReturn
             OpFunctionEnd""",
     )
-    program, edit = spirv.read(data), Edit(data)
+    program, edit = SpirvProgram(data), Edit(data)
     main, other, twin = program.functions.values()
     assert (main.name, other.name, other.is_kernel) == ("main", "other", False)
     assert twin.name.startswith("main.")
@@ -250,11 +251,11 @@ def test_calls_and_parameters():
     ]
     assert edit["x"].detail == Callee("other")
     assert [local.name for local in edit.having(Opcode.LOCAL)] == ["kept"]
-    spirv.validate(program.write(program.functions))
+    validate(program.write(program.functions))
 
 
 def test_variables_become_named_values_and_loops_keep_their_marks():
-    function = spirv.read(example("array_64x2")).functions["main"]
+    function = SpirvProgram(example("array_64x2")).functions["main"]
     headers = [block for block in function.blocks if block.construct]
     assert [header.marks.policy for header in headers] == [Unroll.WANTED, Unroll.ROLLED]
     names = [[function.source_names[phi] for phi in header.phis] for header in headers]

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pack.tags_by_name import insert_tags
 from regfuse.ssa.machine import MESA_AMD
@@ -117,7 +117,7 @@ def test_a_struct_is_tagged_by_its_name(workers):
 @pytest.mark.parametrize("version", [b"100", b"102"])
 def test_debug_records_give_names_and_lines_to_values(version):
     text = disassemble(run_tool("spirv-opt", glsl(NAMED, "-gVS"), "--ssa-rewrite"), "--raw-id")
-    data = spirv.load(re.sub(r"^Op(Name|Line|NoLine)\b.*", "", text, flags=re.M).encode())
+    data = load_spirv(re.sub(r"^Op(Name|Line|NoLine)\b.*", "", text, flags=re.M).encode())
     edit = Edit(data.replace(b"DebugInfo.100", b"DebugInfo." + version))
     assert [loop.location.line for loop in Analyses(edit.function).flow.loops] == [6]
     assert insert_tags(edit.function, {"phase": PackTag(2, "g"), "i": PackTag(4, "g")}) == {"phase", "i"}

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.reflection.entry_points import DescriptorKind, entry_points
 from regfuse.formats.spirv.tools.khronos import find_tool
 from regfuse.support.errors import CannotRunError
@@ -129,7 +129,7 @@ def test_each_entry_point_has_its_own_bindings(tmp_path):
     subprocess.run([find_tool("spirv-link"), "a.spv", "b.spv", "-o", "both.spv"], cwd=tmp_path, check=True)
     code = (tmp_path / "both.spv").read_bytes()
     found = entry_points(code)
-    assert found.keys() == spirv.read(code).functions.keys()
+    assert found.keys() == SpirvProgram(code).functions.keys()
     assert [(e.symbol, e.stage, e.workgroup_size, e.bindings[0].kind) for e in found.values()] == [
         ("main", "GLCompute", (8, 1, 1), DescriptorKind.STORAGE_BUFFER),
         ("main", "Fragment", None, DescriptorKind.COMBINED_IMAGE_SAMPLER),

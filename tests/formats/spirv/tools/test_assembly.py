@@ -2,7 +2,8 @@ import struct
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools import assembly
 from regfuse.support.errors import InputError
 from tests.formats.spirv.modules import disassemble, example, shader
 
@@ -34,10 +35,10 @@ def version(data):
 
 def test_text_gets_the_lowest_version_and_keeps_its_names():
     text = TEXT.encode()
-    assert spirv.is_spirv(text[:200])
-    binary = spirv.load(text)
+    assert assembly.is_spirv(text[:200])
+    binary = assembly.load_spirv(text)
     assert version(binary) == (1, 3)
-    main = spirv.read(binary).functions["main"]
+    main = SpirvProgram(binary).functions["main"]
     assert [main.blocks[0].name, *(op.name for op in main.operations())] == [
         "start",
         "sum",
@@ -48,7 +49,7 @@ def test_text_gets_the_lowest_version_and_keeps_its_names():
 
 
 def test_a_stated_version_holds():
-    assert version(spirv.load(f"; Version: 1.5\n{TEXT}".encode())) == (1, 5)
+    assert version(assembly.load_spirv(f"; Version: 1.5\n{TEXT}".encode())) == (1, 5)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_a_stated_version_holds():
 )
 def test_an_error_in_text_has_its_line(old, new, line, cause):
     with pytest.raises(InputError, match=cause) as raised:
-        spirv.load(TEXT.replace(old, new).encode())
+        assembly.load_spirv(TEXT.replace(old, new).encode())
     assert raised.value.line == line
 
 
@@ -81,12 +82,12 @@ def test_a_binary_loads_in_either_byte_order_and_comes_back_from_text():
     little = example("array_64x2")
     words = struct.unpack(f"<{len(little) // 4}I", little)
     big = struct.pack(f">{len(words)}I", *words)
-    assert spirv.load(big) == spirv.load(little) == little
-    again = spirv.load(spirv.disassemble(big).encode())
+    assert assembly.load_spirv(big) == assembly.load_spirv(little) == little
+    again = assembly.load_spirv(assembly.disassemble(big).encode())
     assert version(again) == version(little)
     assert disassemble(again).count("OpLoad") == disassemble(little).count("OpLoad")
     with pytest.raises(InputError, match=r"at word \d+"):
-        spirv.load(little[:-4])
+        assembly.load_spirv(little[:-4])
 
 
 def test_a_debug_record_may_refer_forward():
@@ -103,17 +104,17 @@ def test_a_debug_record_may_refer_forward():
             valid=False,
         )
 
-    assert spirv.load(pointing_to("%late")) == pointing_to("%late")
+    assert assembly.load_spirv(pointing_to("%late")) == pointing_to("%late")
     with pytest.raises(InputError, match="never defined"):
-        spirv.load(pointing_to("%missing"))
+        assembly.load_spirv(pointing_to("%missing"))
 
 
 def test_only_an_unknown_extension_excuses_an_unknown_number():
     newer = shader("", preamble='OpCapability !60000\nOpExtension "SPV_EXT_future"', valid=False)
-    assert spirv.load(newer) == newer
+    assert assembly.load_spirv(newer) == newer
     corrupt = shader("", preamble='OpCapability !60000\nOpExtension "SPV_KHR_16bit_storage"', valid=False)
     with pytest.raises(InputError, match=r"at word 7: .*60000"):
-        spirv.load(corrupt)
+        assembly.load_spirv(corrupt)
     wrong = shader("%x = OpFAdd %uint %a %b", preamble='OpExtension "SPV_EXT_future"', valid=False)
     with pytest.raises(InputError, match="FAdd"):
-        spirv.load(wrong)
+        assembly.load_spirv(wrong)

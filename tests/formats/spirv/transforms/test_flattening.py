@@ -1,6 +1,8 @@
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
+from regfuse.formats.spirv.tools.assembly import load_spirv
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.ssa.opcodes import Opcode
@@ -41,13 +43,13 @@ HELPERS = """
 @pytest.mark.parametrize("options", [(), ("-g",), ("-gVS",)])
 def test_inlined_code_computes_the_same(workers, options):
     data = glsl(HELPERS, *options)
-    assert spirv.read(data).write({}) == data
+    assert SpirvProgram(data).write({}) == data
     assert results(workers, forced(data)) == results(workers, data)
 
 
 def test_arguments_and_globals_become_values():
     data = glsl(HELPERS)
-    assert list(spirv.read(data).functions) == ["main"]
+    assert list(SpirvProgram(data).functions) == ["main"]
     edit = Edit(data)
     assert "seed" in {edit.function.name_of(phi) for phi in edit.having(Opcode.PHI)}
     (remark,) = ArraysToBitfields().run(edit.function, MESA_AMD).done
@@ -58,7 +60,7 @@ def test_a_global_stays_one_while_a_function_that_is_called_uses_it():
     text = disassemble(glsl(HELPERS)).replace(
         "%search_u1_ = OpFunction %uint None", "%search_u1_ = OpFunction %uint DontInline"
     )
-    edit = Edit(spirv.load(text.encode()))
+    edit = Edit(load_spirv(text.encode()))
     assert list(edit.program.functions) == ["main", "search"]
     assert "OpLoad %uint %searches" in edit.text()
 
@@ -98,7 +100,7 @@ RETURNS = """
 
 def test_returns_from_loops_and_switches_are_inlined(workers):
     data = glsl(RETURNS, "-g")
-    assert list(spirv.read(data).functions) == ["main"]
+    assert list(SpirvProgram(data).functions) == ["main"]
     assert results(workers, forced(data)) == results(workers, data)
 
 
@@ -130,7 +132,7 @@ def test_a_return_stays_where_a_break_would_skip_a_definition():
             OpReturnValue %given
             OpFunctionEnd""",
     )
-    assert list(spirv.read(data).functions) == ["main", "pick"]
+    assert list(SpirvProgram(data).functions) == ["main", "pick"]
 
 
 BY_VALUE = """
@@ -181,7 +183,7 @@ def test_each_entry_point_gets_its_own_private_variable():
             OpReturn
             OpFunctionEnd""",
     )
-    program, edit = spirv.read(data), Edit(data)
+    program, edit = SpirvProgram(data), Edit(data)
     assert {name: launch.exact for name, launch in program.kernels.items()} == {
         "main": (1, 1, 1),
         "other": (8, 1, 1),
@@ -216,6 +218,6 @@ FRAGMENT = """
 def test_a_fragment_shader_stays_valid_and_decorated(options):
     data = glsl(FRAGMENT, *options, stage="frag", compiler="glslc")
     before, after = disassemble(data), disassemble(written := forced(data))
-    spirv.validate(written, "vulkan1.1")
+    validate(written, "vulkan1.1")
     for kept in "NonUniform", "RelaxedPrecision", "OpKill", "OpDemote", "OpDPdx":
         assert after.count(kept) >= before.count(kept) > 0

@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.transforms.specialization import fix_constants, with_defaults
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Constant
 from regfuse.support.errors import InputError
@@ -38,7 +38,7 @@ def constants_stored(data):
 
 
 def test_new_defaults_are_still_unknown():
-    changed = spirv.with_defaults(module(), {0: 64, 1: -9, 2: False, 5: 2})
+    changed = with_defaults(module(), {0: 64, 1: -9, 2: False, 5: 2})
     defaults = re.findall(r"%([A-Z]+) = OpSpecConstant(.*)", disassemble(changed))
     expected = {"WIDTH": " %uint 64", "BIAS": " %int -9", "DOUBLED": "False %bool", "SCALE": " %float 2"}
     assert expected.items() <= set(defaults)
@@ -47,7 +47,7 @@ def test_new_defaults_are_still_unknown():
 
 
 def test_fixing_folds_all_that_depends_on_it():
-    fixed = spirv.fix_constants(module(), {0: 64, 1: -3, 2: True, 5: 0.25})
+    fixed = fix_constants(module(), {0: 64, 1: -3, 2: True, 5: 0.25})
     assert "Spec" not in disassemble(fixed)
     assert constants_stored(fixed) == [65, 2, 8]
     assert Edit(fixed).function.launch.exact == (64, 2, 1)
@@ -55,7 +55,7 @@ def test_fixing_folds_all_that_depends_on_it():
 
 
 def test_what_is_not_fixed_stays_open():
-    fixed = spirv.fix_constants(module(), {0: 64})
+    fixed = fix_constants(module(), {0: 64})
     assert sorted(re.findall(r"SpecId (\d)", disassemble(fixed))) == ["1", "2", "5"]
     assert constants_stored(fixed) == [65]
 
@@ -75,4 +75,4 @@ def test_what_is_not_fixed_stays_open():
 )
 def test_bad_values_are_errors(values, cause):
     with pytest.raises(InputError, match=cause):
-        spirv.fix_constants(module(), values)
+        fix_constants(module(), values)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.transforms.constant_folding import fold_constants
 from regfuse.ssa.transforms.edges import replace_with_jump
@@ -124,7 +124,7 @@ def test_a_loop_whose_back_edge_never_runs_passes_through():
         OpBranch %header
         %end = OpLabel"""
     )
-    assert tuple(spirv.read(data).unreadable) == ("main",)
+    assert tuple(SpirvProgram(data).unreadable) == ("main",)
 
 
 def test_new_blocks_and_terminators():

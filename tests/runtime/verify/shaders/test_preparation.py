@@ -1,6 +1,7 @@
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.validator import validate
+from regfuse.formats.spirv.transforms.specialization import fix_constants
 from regfuse.runtime.verify.coverage import search
 from regfuse.runtime.verify.shaders.preparation import verify_shaders
 from regfuse.runtime.vulkan.instrumentation.checks import with_checks
@@ -78,7 +79,7 @@ def test_old_runs_with_the_constants_that_new_has_fixed(verify):
         "data[i] = ON ? N : 1;",
         "layout(constant_id = 4) const uint N = 2; layout(constant_id = 5) const bool ON = false;",
     )
-    new = spirv.fix_constants(old, {4: 9, 5: True})
+    new = fix_constants(old, {4: 9, 5: True})
     result = verify(old, new)
     assert result.verdict == "equal"
     assert "NEW has constant 4 fixed at 9, so OLD ran with that" in result.notes
@@ -117,7 +118,7 @@ def test_a_tag_that_was_taken_on_trust_is_checked(verify, device, type):
 def test_the_build_with_checks_is_valid(module):
     checked = with_checks(module(), "main", promises=True, loops=True)
     assert checked.binary != module()
-    spirv.validate(checked.binary, "vulkan1.2")
+    validate(checked.binary, "vulkan1.2")
 
 
 @pytest.mark.parametrize(

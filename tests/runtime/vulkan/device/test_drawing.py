@@ -2,7 +2,7 @@
 
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
 from tests.runtime.vulkan.shaders import compute, stage
 
@@ -92,7 +92,7 @@ def test_the_build_that_captures_outputs_is_valid():
     build = ShaderBuild(stage("vert", VERTEX.format(1, 2)), "main")
     captured = ShaderBuilds(build).runnable(build)
     assert captured != build.binary
-    spirv.validate(captured, "vulkan1.1")
+    validate(captured, "vulkan1.1")
 
 
 @pytest.mark.parametrize(

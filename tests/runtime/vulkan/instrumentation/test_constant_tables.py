@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.formats import spirv
+from regfuse.formats.spirv.tools.validator import validate
 from regfuse.runtime.invocation import Buffer
 from regfuse.runtime.vulkan.instrumentation.constant_tables import with_tables_in_buffer
 from regfuse.runtime.vulkan.instrumentation.instrumenter import without_unroll_hints
@@ -32,7 +32,7 @@ def test_a_moved_table_gives_the_same_values(workers, optimized):
     module = compute(body, TABLES, threads=3)
     module = run_tool("spirv-opt", module, "-O") if optimized else module
     moved, tables = with_tables_in_buffer(module, "main", 5)
-    spirv.validate(moved, "vulkan1.1")
+    validate(moved, "vulkan1.1")
     assert len(tables.data) == 3 * 64 * 4
     invocation = ShaderInvocation(
         bound={DescriptorSlot(0, 0): words(6, 10, 31), DescriptorSlot(0, 5): Buffer(tables.data)}
