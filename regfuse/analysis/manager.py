@@ -5,6 +5,7 @@ from functools import cached_property
 from regfuse.analysis.demanded_bits import demanded_bits
 from regfuse.analysis.floats.contraction import FloatContraction
 from regfuse.analysis.floats.reassociation import Reassociation
+from regfuse.analysis.memory.escape import AliasSets
 from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.analysis.registers.liveness import Liveness
@@ -21,8 +22,12 @@ class Analyses:
         self.flow = ControlFlow(function)
 
     @cached_property
+    def alias_sets(self) -> AliasSets:
+        return AliasSets(self.flow)
+
+    @cached_property
     def locals(self) -> LocalArrays:
-        return LocalArrays(self.flow)
+        return LocalArrays(self.flow, self.alias_sets)
 
     @cached_property
     def ranges(self) -> Ranges:

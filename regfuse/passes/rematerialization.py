@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.poison import possibly_undefined
 from regfuse.analysis.registers.point_set import PointSet
@@ -70,7 +71,7 @@ class Rematerialize:
                 if use.block is not home or use.point - born > self.window
             }
             if far and (self.in_loops or all(flow.depth(block) <= flow.depth(home) for block, _ in far)):
-                runs = sum(flow.estimated_frequency(block) for block, _ in far)
+                runs = sum(loop_weight(flow, block) for block, _ in far)
                 costs[value] = size * runs / machine.registers_for(value.type)
 
         if not costs:

@@ -14,9 +14,6 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop, find_loops
 from regfuse.ssa.values import Block, Operation
 
-TRIPS_ASSUMED = 8
-_DEEPEST_COUNTED = 6
-
 
 class ControlFlow:
     def __init__(self, function: Function) -> None:
@@ -125,10 +122,6 @@ class ControlFlow:
     def depth(self, block: Block) -> int:
         loop = self.innermost_loop.get(block)
         return loop.depth if loop else 0
-
-    def estimated_frequency(self, block: Block) -> int:
-        """A guess from its depth alone, for weighing one cost against another."""
-        return int(TRIPS_ASSUMED ** min(self.depth(block), _DEEPEST_COUNTED))
 
     @cached_property
     def irreducible(self) -> set[Block]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.analysis.memory.integer_arrays import LocalArrays
+from regfuse.analysis.memory import integer_arrays
 from regfuse.analysis.ranges import equations
 from regfuse.analysis.ranges.domain import Range
 from regfuse.analysis.ranges.value_ranges import Ranges
@@ -105,7 +105,7 @@ def test_a_load_after_the_end_of_a_lifetime_is_poison(workers, monkeypatch):
   store i32 %small, ptr %from
   call void @llvm.lifetime.end.p0(ptr %cells)
   %a = load i32, ptr %from""")
-    monkeypatch.setattr(LocalArrays, "_is_read_when_dead", lambda *_: False)
+    monkeypatch.setattr(integer_arrays, "is_read_when_dead", lambda *_: False)
     assert verdicts(workers, PACK, body) == {"refuted"}
 
 

@@ -1,4 +1,4 @@
-"""A pointer as a base plus a byte offset that is linear in its indices."""
+"""Decomposes a pointer into a base and a byte offset that is linear in its indices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from regfuse.ssa.values import Operation, Value, produced_by
 
 
 class ScaledIndex(NamedTuple):
-    """An index, named by where it is used so that its range there can be looked up."""
+    """An index with its stride, named by where it is used so that its range there can be looked up."""
 
     user: Operation
     position: int
@@ -23,6 +23,8 @@ class ScaledIndex(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """`base + constant + sum(index * stride)`, in bytes."""
+
     base: Value
     constant: int
     terms: tuple[ScaledIndex, ...]
@@ -40,7 +42,7 @@ class Address:
 
 
 def address_of(pointer: Value, passes: Callable[[Operation], bool] | None = None) -> Address:
-    """Goes back through every offset and cast, or for as long as each of them `passes`."""
+    """Decomposes a pointer, going back through every offset and cast, or for as long as each `passes`."""
     constant, terms = 0, list[ScaledIndex]()
     while (offset := produced_by(pointer, Opcode.OFFSET)) and isinstance(offset.detail, Scaling):
         if passes and not passes(offset):

@@ -1,41 +1,48 @@
-"""Local storage of any type, with every pointer that can lead into it.
+"""Escape analysis of local memory: its allocations, the pointers into them, and every use of those.
 
-A web qualifies if its pointers are only offset, merged, compared with each other and used for accesses
-of a known size. Each of them is then no more than a byte offset from the start of the web.
+Allocations whose pointers meet in a phi, a select or a comparison form one alias set:
+
+    a = local 16 ; b = local 16 ; p = select c, a, b ; load (offset p, i * 4)     one set, with one access
+
+If nothing escapes, each pointer is just a byte offset into its set, and a pass may move the set anywhere.
 """
 
-from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import gcd
 from typing import NamedTuple
 
-import networkx as nx
-
-from regfuse.analysis.memory.addresses import address_of, bytes_for
-from regfuse.analysis.memory.copy_groups import DERIVATIONS, MERGES, accessed_type, size_of, sources_of
+from regfuse.analysis.memory.addresses import Address, address_of, bytes_for
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import AddressTest, Opcode, Trait
-from regfuse.ssa.types import Type, TypeKind
-from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.ssa.types import Type
+from regfuse.ssa.values import Constant, Operation, Undefined, Value, produced_by
 
 WORD_BYTES = 4
+MERGES = frozenset({Opcode.PHI, Opcode.SELECT})
+DERIVATIONS = MERGES | {Opcode.LOCAL, Opcode.OFFSET}
 
 
 class LocalAccess(NamedTuple):
-    """A copy from one part of a web to another is two of these."""
+    """A read or write of a fixed number of bytes. A copy is one access for each side that is local."""
 
     operation: Operation
     pointer: Value
+    address: Address  # its base is an allocation or a merge
+    is_write: bool
     size: int
     type: Type | None  # None for a fill or a copy
-    spacing: int  # the offset is a multiple of this, going by its arithmetic
-    is_indexed: bool  # at run time
+    spacing: int  # the offset into the alias set is a multiple of this, going by its arithmetic
+
+    @property
+    def is_indexed(self) -> bool:
+        """Whether its offset is known only at run time."""
+        return bool(self.address.terms) or not produced_by(self.address.base, Opcode.LOCAL)
 
     @property
     def alignment(self) -> int:
-        """From the start of the web."""
-        promised = self.operation.detail if isinstance(self.operation.detail, int) else 1
-        return max(promised, gcd(self.spacing, WORD_BYTES))
+        """Its alignment relative to the start of the alias set."""
+        return max(promised_alignment(self.operation), gcd(self.spacing, WORD_BYTES))
 
     @property
     def piece_bytes(self) -> int:
@@ -43,99 +50,171 @@ class LocalAccess(NamedTuple):
         return gcd(WORD_BYTES, self.alignment, self.size)
 
 
+class Escape(NamedTuple):
+    """A use that the analysis can't follow, and that may therefore read or write any byte."""
+
+    user: Operation
+    reason: str
+
+
 @dataclass(eq=False)
 class AliasSet:
-    starts: dict[Operation, int] = field(default_factory=dict)  # its storages, which lie end to end
+    """Allocations that one pointer may lead into, laid end to end. Each list is in program order."""
+
+    starts: dict[Operation, int] = field(default_factory=dict)  # each allocation, with its offset
     size: int = 0
+    is_static: bool = True  # whether every allocation is in the entry block
+    offsets: list[Operation] = field(default_factory=list)
     merges: list[Operation] = field(default_factory=list)  # phis and selects
-    grain: int = 0  # the offset of every merge is a multiple of this
-    steps: list[Operation] = field(default_factory=list)
-    tests: list[Operation] = field(default_factory=list)
-    marks: list[Operation] = field(default_factory=list)  # of lifetimes
+    merge_spacing: int = 1  # the offset of every merge is a multiple of this
+    comparisons: list[Operation] = field(default_factory=list)
+    markers: list[Operation] = field(default_factory=list)  # the starts and ends of lifetimes
     accesses: list[LocalAccess] = field(default_factory=list)
+    escapes: list[Escape] = field(default_factory=list)
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it can't be moved, if it can't."""
+        if self.escapes:
+            return self.escapes[0].reason
+        # An allocation in a loop is new on each trip, and a phi can keep the last trip's within reach.
+        return None if self.is_static else "it is allocated at run time"
 
     @property
     def is_indexed(self) -> bool:
         return any(access.is_indexed for access in self.accesses)
 
     @property
-    def can_be_cut(self) -> bool:
+    def is_splittable(self) -> bool:
         """Whether integers can stand for all that is loaded and stored."""
         return not any(Trait.COMPOSITE in access.operation.traits for access in self.accesses)
 
+    @property
+    def addressing(self) -> list[Operation]:
+        """The allocations, and every operation on their pointers that touches no memory."""
+        return [*self.starts, *self.offsets, *self.merges, *self.comparisons, *self.markers]
+
+    @property
+    def operations(self) -> list[Operation]:
+        """All that a pass replaces when it moves the set."""
+        return [*self.addressing, *(access.operation for access in self.accesses)]
+
     def start_of(self, base: Value) -> int:
+        """The offset of an address's base. A merge's counts as 0, being known only at run time."""
         return self.starts.get(base, 0) if isinstance(base, Operation) else 0
 
 
-class _UnfitError(Exception):
-    pass
+class AliasSets:
+    """The alias sets of a function, in the order of their first allocations."""
 
-
-class PointerWebs:
     def __init__(self, flow: ControlFlow) -> None:
-        self.webs: list[AliasSet] = []
-        self.unfit: dict[Operation, str] = {}  # only storage that something indexes at run time
-        self._flow = flow
-        self._users = flow.function.users()
-        ties: nx.Graph[Value] = nx.Graph()
-        for operation in flow.position:
-            if operation.type.kind is TypeKind.POINTER and operation.opcode in DERIVATIONS:
-                nx.add_star(ties, [operation, *sources_of(operation)])
-            elif isinstance(operation.detail, AddressTest):
-                nx.add_path(ties, operation.operands)
-        order = {operation: number for number, operation in enumerate(flow.position)}
-        for pointers in nx.connected_components(ties):
-            storages = [op for op in pointers if isinstance(op, Operation) and op.opcode is Opcode.LOCAL]
-            if not storages:
+        self.all: list[AliasSet] = []
+        storages = [op for block in flow.order for op in block.operations if op.opcode is Opcode.LOCAL]
+        users = flow.function.users() if storages else {}
+        seen: set[Operation] = set()
+        for storage in storages:
+            if storage not in seen:
+                pointers = _related_pointers(flow, users, storage)
+                seen |= pointers
+                self.all.append(_classify_uses(flow, users, pointers))
+        self.movable = [aliases for aliases in self.all if not aliases.obstacle]
+
+
+def size_of(storage: Operation) -> int:
+    """The bytes that an allocation takes."""
+    assert isinstance(storage.detail, int)
+    return storage.detail
+
+
+def promised_alignment(access: Operation) -> int:
+    return access.detail if isinstance(access.detail, int) else 1
+
+
+def sources_of(pointer: Operation) -> list[Value]:
+    """The pointers that this one is derived from."""
+    if pointer.opcode in MERGES:
+        arms = pointer.operands[1:] if pointer.opcode is Opcode.SELECT else pointer.operands
+        return [arm for arm in arms if not isinstance(arm, Undefined)]
+    return pointer.operands[:1] if pointer.opcode is Opcode.OFFSET else []
+
+
+def in_program_order(flow: ControlFlow, operations: Iterable[Operation]) -> list[Operation]:
+    rank, position = flow.rank, flow.position
+    return sorted(operations, key=lambda op: (rank[position[op][0]], position[op][1]))
+
+
+def _related_pointers(
+    flow: ControlFlow, users: Mapping[Value, list[Operation]], storage: Operation
+) -> set[Operation]:
+    """Follows offsets, merges and comparisons from an allocation, both forwards and backwards."""
+    pointers, pending = {storage}, [storage]
+    while pending:
+        pointer = pending.pop()
+        neighbours = sources_of(pointer)
+        for user in users[pointer]:
+            neighbours += user.operands if isinstance(user.detail, AddressTest) else [user]
+        for neighbour in neighbours:
+            derived = produced_by(neighbour, *DERIVATIONS)
+            if derived and derived not in pointers and derived in flow.position:
+                pointers.add(derived)
+                pending.append(derived)
+    return pointers
+
+
+def _classify_uses(
+    flow: ControlFlow, users: Mapping[Value, list[Operation]], pointers: set[Operation]
+) -> AliasSet:
+    aliases, others = AliasSet(), list[Operation]()
+    involved = dict.fromkeys(each for pointer in pointers for each in (pointer, *users[pointer]))
+    for operation in in_program_order(flow, filter(flow.position.__contains__, involved)):
+        is_comparison = isinstance(operation.detail, AddressTest)
+        if not pointers.issuperset(operation.operands if is_comparison else sources_of(operation)):
+            aliases.escapes.append(Escape(operation, "its address is merged or compared with others"))
+        if operation.opcode is Opcode.LOCAL:
+            aliases.starts[operation] = start = aliases.size + -aliases.size % WORD_BYTES
+            aliases.size = start + size_of(operation)
+            aliases.is_static &= flow.block_of(operation) is flow.entry
+        elif operation.opcode is Opcode.OFFSET:
+            aliases.offsets.append(operation)
+        elif operation.opcode in MERGES:
+            aliases.merges.append(operation)
+        elif operation.opcode is Opcode.LIFETIME:
+            aliases.markers.append(operation)
+        else:
+            (aliases.comparisons if is_comparison else others).append(operation)
+
+    arms = [address_of(arm) for merge in aliases.merges for arm in sources_of(merge)]
+    aliases.merge_spacing = gcd(aliases.size, *(_spacing(aliases, arm) for arm in arms)) or 1
+    for operation in others:
+        for position, operand in enumerate(operation.operands):
+            if operand not in pointers:
                 continue
-            storages.sort(key=order.__getitem__)
-            involved = pointers.union(*(self._users.get(pointer, ()) for pointer in pointers))
-            operations = [value for value in involved if isinstance(value, Operation) and value in order]
-            try:
-                self.webs.append(self._describe(pointers, sorted(operations, key=order.__getitem__)))
-            except _UnfitError as reason:
-                if any(op.opcode is Opcode.OFFSET and op.operands[1:] for op in operations):
-                    self.unfit[storages[0]] = str(reason)
-
-    def _describe(self, pointers: set[Value], operations: list[Operation]) -> AliasSet:
-        if not all(isinstance(op, Operation) and op.opcode in DERIVATIONS for op in pointers):
-            raise _UnfitError("its address is merged or compared with others")
-        if any(user not in self._flow.position for pointer in pointers for user in self._users[pointer]):
-            raise _UnfitError("unreachable code uses it")
-        by_opcode: defaultdict[Opcode, list[Operation]] = defaultdict(list)
-        for operation in operations:
-            by_opcode[operation.opcode].append(operation)
-        web = AliasSet(steps=by_opcode.pop(Opcode.OFFSET, []), marks=by_opcode.pop(Opcode.LIFETIME, []))
-        for storage in by_opcode.pop(Opcode.LOCAL):
-            if self._flow.block_of(storage) is not self._flow.entry:
-                raise _UnfitError("it is allocated at run time")
-            web.starts[storage] = web.size + -web.size % WORD_BYTES
-            web.size = web.starts[storage] + size_of(storage)
-        web.merges = [merge for opcode in sorted(MERGES) for merge in by_opcode.pop(opcode, [])]
-        arms = [address_of(arm) for merge in web.merges for arm in sources_of(merge)]
-        web.grain = gcd(web.size, *(gcd(web.start_of(a.base) + a.constant, a.step) for a in arms)) or 1
-        for operation in (operation for group in by_opcode.values() for operation in group):
-            if isinstance(operation.detail, AddressTest):
-                web.tests.append(operation)
+            if isinstance(use := _use(aliases, operation, position), Escape):
+                aliases.escapes.append(use)
             else:
-                positions = (n for n, operand in enumerate(operation.operands) if operand in pointers)
-                web.accesses += (_access(web, operation, position) for position in positions)
-        return web
+                aliases.accesses.append(use)
+    aliases.escapes += (Escape(op, "unreachable code uses it") for op in involved if op not in flow.position)
+    return aliases
 
 
-def _access(web: AliasSet, operation: Operation, position: int) -> LocalAccess:
-    opcode, type = operation.opcode, None
+def _use(aliases: AliasSet, operation: Operation, position: int) -> LocalAccess | Escape:
+    """What an operation does with the pointer that is this one of its operands."""
+    opcode, operands, type = operation.opcode, operation.operands, None
     if opcode in (Opcode.LOAD, Opcode.STORE) and position == 0:
-        type = accessed_type(operation)
+        type = operation.type if opcode is Opcode.LOAD else operands[1].type
         size = bytes_for(type.bits)
     elif opcode not in (Opcode.FILL, Opcode.COPY):
-        raise _UnfitError("it is volatile" if Trait.VOLATILE in operation.traits else "its address escapes")
-    elif isinstance(length := operation.operands[2], Constant) and length.value <= web.size:
+        is_volatile = Trait.VOLATILE in operation.traits
+        return Escape(operation, "it is volatile" if is_volatile else "its address escapes")
+    elif isinstance(length := operands[2], Constant) and length.value <= aliases.size:
         size = length.value
     else:
-        raise _UnfitError("it is filled or copied by a length that isn't known")
-    address = address_of(pointer := operation.operands[position])
-    is_merged = address.base not in web.starts
-    fixed = web.start_of(address.base) + address.constant
-    spacing = gcd(fixed, address.step, web.grain if is_merged else 0)
-    return LocalAccess(operation, pointer, size, type, spacing, is_merged or bool(address.terms))
+        return Escape(operation, "it is filled or copied by a length that isn't known")
+    address = address_of(operands[position])
+    spacing = gcd(_spacing(aliases, address), 0 if address.base in aliases.starts else aliases.merge_spacing)
+    is_write = position == 0 and opcode is not Opcode.LOAD
+    return LocalAccess(operation, operands[position], address, is_write, size, type, spacing)
+
+
+def _spacing(aliases: AliasSet, address: Address) -> int:
+    return gcd(aliases.start_of(address.base) + address.constant, address.step)

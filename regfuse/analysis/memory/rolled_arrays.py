@@ -2,7 +2,6 @@
 
 from regfuse.analysis.floats.contraction import loops_deciding
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.memory.addresses import address_of
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode
@@ -15,9 +14,9 @@ def arrays_held_by_rolling(function: Function) -> list[tuple[Operation, Loop]]:
     """Local arrays with an index that would be a constant, if a rolled loop were unrolled."""
     analyses, found = Analyses(function), dict[Operation, Loop | None]()
     flow = analyses.flow
-    for access in flow.position:
-        address = address_of(access.operands[0]) if access.opcode in (Opcode.LOAD, Opcode.STORE) else None
-        if address and address.terms and (storage := produced_by(address.base, Opcode.LOCAL)):
+    for access in (access for aliases in analyses.alias_sets.all for access in aliases.accesses):
+        address = access.address
+        if access.type and address.terms and (storage := produced_by(address.base, Opcode.LOCAL)):
             loops = loops_deciding(flow, [term.value for term in address.terms])
             rolled = [loop for loop in loops if loop.header.marks.policy is Unroll.ROLLED]
             counts = [analyses.ranges.most_back_edges(loop) for loop in loops]

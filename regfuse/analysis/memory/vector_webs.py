@@ -1,6 +1,6 @@
-"""Vectors of integers that are local arrays in all but name: nothing uses them but a lane at a time.
+"""Finds vectors of integers that are only used a lane at a time, and so are local arrays in all but name.
 
-LLVM turns a small array into such a vector on AMD. A web is all the versions of one, joined by phis.
+LLVM turns a small array into such a vector on AMD. A web is all the SSA versions of one, joined by phis.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ READ, WRITE = LaneAccess(writes=False), LaneAccess(writes=True)
 
 @dataclass(eq=False)
 class VectorWeb:
-    """Each list is in an order where a definition comes before its uses, phis' apart."""
+    """The versions of one vector and the reads of their lanes, each in program order."""
 
     versions: list[Operation]  # phis, selects and writes of a lane
     reads: list[Operation]
@@ -32,7 +32,7 @@ class VectorWeb:
 
     @property
     def is_indexed(self) -> bool:
-        """At run time. A constant index that is out of range counts too, since no lane stands for it."""
+        """Whether a lane is chosen at run time, or by a constant that is out of range."""
         indices = (op.operands[-1] for op in (*self.versions, *self.reads) if op.detail in (READ, WRITE))
         return not all(isinstance(index, Constant) and index.value < self.type.lanes for index in indices)
 
@@ -48,7 +48,7 @@ class VectorWeb:
 
 
 def vector_webs(flow: ControlFlow) -> list[VectorWeb]:
-    """The function must have no unreachable code."""
+    """Every web of a function, which must have no unreachable code."""
     ordered = [operation for block in flow.order for operation in block.operations]
     if not any(operation.detail == WRITE for operation in ordered):
         return []
@@ -79,7 +79,7 @@ def _is_version(value: Value) -> bool:
 
 
 def _is_start(value: Value) -> bool:
-    """An array that was never written is a frozen poison. Zeros are as good as any other lanes for it."""
+    """Whether a web can start from it: a constant, or what an array holds that was never written."""
     if frozen := produced_by(value, Opcode.FREEZE):
         return isinstance(frozen.operands[0], Undefined)
     return isinstance(value, Undefined) or (isinstance(value, Symbol) and value.contents is not None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.memory.copy_groups import size_of
+from regfuse.analysis.memory.escape import size_of
 from regfuse.explanation.findings.live_values import LiveValueClassifier
 from regfuse.explanation.findings.local_memory import ArrayAccesses, in_local_memory
 from regfuse.explanation.findings.loops import LoopMatcher, loop_name

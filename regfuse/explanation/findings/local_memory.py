@@ -8,7 +8,7 @@ from functools import cached_property
 from regfuse.analysis.floats.contraction import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.analysis.memory.copy_groups import DERIVATIONS, MERGES, size_of
+from regfuse.analysis.memory.escape import DERIVATIONS, MERGES, size_of
 from regfuse.explanation.findings.live_values import small_range
 from regfuse.explanation.findings.loops import loop_name
 from regfuse.explanation.model import DynamicAccess, LocalVariable, SourceLine

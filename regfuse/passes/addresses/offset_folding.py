@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.memory.affine import WIDEST, AffineForm, AffineForms, Atom, Term
+from regfuse.analysis.memory.affine import WIDEST, AffineForm, Atom, Term
+from regfuse.analysis.memory.affine_analysis import AffineForms
 from regfuse.analysis.poison import possibly_undefined
 from regfuse.passes.result import PassResult
 from regfuse.passes.rounding import blocks_deciding_rounding

@@ -1,4 +1,4 @@
-"""An array's cells laid out in words, and the code that reads and writes one by a run-time index."""
+"""Lays an array's cells out as bitfields of words, and emits the code that reads and writes one by index."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _INDEX = integer(32)
 
 @dataclass(frozen=True, slots=True)
 class CellLayout:
+    """How many words an array takes, and where its cells lie in each."""
+
     word: Type
     words: int
     per_word: int
@@ -29,7 +31,7 @@ class CellLayout:
 
     @staticmethod
     def best(count: int, bits: int, machine: Machine) -> "CellLayout":
-        """Few words to choose among matter most, then an index that splits without a division."""
+        """The cheapest layout: few words to choose among, then an index that splits without a division."""
         layouts = []
         for width in {machine.register_bits, machine.widest_word}:
             most = width // bits
@@ -47,7 +49,7 @@ class CellLayout:
         return self.registers(machine) + 2 * divides + self.words, self.word.bits, self.per_word
 
 
-class _Place(NamedTuple):
+class _CellPosition(NamedTuple):
     word_number: Value
     shift: Value
     reachable: range  # the word numbers that are possible
@@ -55,6 +57,8 @@ class _Place(NamedTuple):
 
 
 class PackedArray:
+    """An array held as bitfields, with a variable for each word."""
+
     def __init__(self, array: LocalArray, ranges: Ranges, encoding: Encoding, layout: CellLayout) -> None:
         self.array = array
         self.ranges = ranges
@@ -66,7 +70,7 @@ class PackedArray:
         self._well_defined = set(filter(ranges.is_well_defined, held))
 
     def initial_words(self) -> dict[Value, Value]:
-        """Unwritten cells get a value that written ones can have, as the ranges have assumed."""
+        """Each word's first value. Unwritten cells get one that written ones can have, as ranges assume."""
         # Where cells are counted up or down, only a value that they start from has room for every step.
         steps, layout = filter(None, map(self.ranges.step, self.array.stores)), self.layout
         seeds = (step.absolute for step in steps if not step.absolute.is_empty)
@@ -77,11 +81,13 @@ class PackedArray:
         return dict.fromkeys(self._words, Constant(layout.word, contents))
 
     def claim(self, results: Mapping[Value, Value]) -> ArrayClaim:
+        """What the checker is to prove of it. `results` has the value that replaces each load."""
         layout, encoding = self.layout, self.encoding
         cells = layout.per_word, layout.stride, encoding.bits, encoding.base, encoding.scale
         return ArrayClaim(self.array.storage, self.initial_words(), *cells, results)
 
     def words_described(self, name: str) -> list[PackedWord]:
+        """Its layout, for the report."""
         layout, contents, words = self.layout, str(self.ranges.cells(self.array)), []
         for first in range(0, self.array.count, layout.per_word):
             cells = range(first, min(first + layout.per_word, self.array.count))
@@ -111,7 +117,7 @@ class PackedArray:
             builder.store(variable, blend(builder, builder.load(variable, mask.type), incoming, chosen_mask))
 
     def add(self, builder: Builder, address: Address, addend: Value, negate: bool) -> bool:
-        """Add to a cell with one addition to its word, if no carry can ever leave the cell."""
+        """Adds to a cell with one addition to its word. False if a carry might leave the cell."""
         array, encoding = self.array, self.encoding
         is_exact = (
             array.initializers
@@ -129,6 +135,7 @@ class PackedArray:
         return True
 
     def preset(self, builder: Builder, cells: dict[int, int]) -> None:
+        """Writes constants to these cells."""
         layout = self.layout
         masks, contents = [0] * layout.words, [0] * layout.words
         for cell, value in cells.items():
@@ -145,7 +152,7 @@ class PackedArray:
                 word = blend(builder, old, word, Constant(layout.word, masks[number]))
             builder.store(variable, word)
 
-    def _spread(self, builder: Builder, place: _Place, change: Value) -> list[tuple[Variable, Value]]:
+    def _spread(self, builder: Builder, place: _CellPosition, change: Value) -> list[tuple[Variable, Value]]:
         """Each word that may be the one, with `change` if it is and zero if not."""
         if len(place.reachable) == 1:
             return [(self._words[place.reachable[0]], change)]
@@ -155,7 +162,7 @@ class PackedArray:
             changes.append((self._words[number], builder.select(is_chosen, change, 0)))
         return changes
 
-    def _locate(self, builder: Builder, address: Address) -> _Place:
+    def _locate(self, builder: Builder, address: Address) -> _CellPosition:
         array, layout = self.array, self.layout
         reachable, is_inside = range(layout.words), None
         if self.ranges.is_inside(array, address):
@@ -176,10 +183,11 @@ class PackedArray:
         else:
             number = builder.binary(Opcode.UDIV, cell, layout.per_word)
             shift = builder.mul(builder.binary(Opcode.UREM, cell, layout.per_word), layout.stride)
-        return _Place(number, builder.resize(shift, layout.word), reachable, is_inside)
+        return _CellPosition(number, builder.resize(shift, layout.word), reachable, is_inside)
 
 
 def cell_number(builder: Builder, array: LocalArray, address: Address, type: Type = _INDEX) -> Value:
+    """Emits the number of the cell that an address leads to."""
     unit = array.pitch if address.constant % array.pitch == address.step % array.pitch == 0 else 1
     total: Value = Constant(type, address.constant // unit)
     for term in address.terms:

@@ -1,15 +1,26 @@
-"""New accesses to real memory, for machines with byte addresses, and values cut into pieces to fit them.
+"""Emits address arithmetic and memory accesses, and splits values into pieces that fit a memory's words.
 
 Poison in one lane of a vector stays out of the other lanes, as it would have in memory.
 """
 
+from collections.abc import Iterator
+
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode, Scaling, Trait
 from regfuse.ssa.types import VOID, Type, TypeKind, integer
-from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.ssa.values import Block, Constant, Operation, Value
+
+
+def insertion_points(block: Block) -> Iterator[tuple[Builder, Operation]]:
+    """Each operation of the block, with a builder that emits in front of it. Must be run to its end."""
+    original, block.operations = block.operations, []
+    for operation in original:
+        yield Builder(block.operations, operation.location), operation
+        block.operations.append(operation)
 
 
 def pointer_add(builder: Builder, pointer: Value, offset: Value | int) -> Value:
+    """The pointer, moved on by some bytes."""
     offset = offset.signed if isinstance(offset, Constant) else offset
     if not isinstance(offset, int):
         return builder.emit(Opcode.OFFSET, pointer.type, pointer, offset, detail=Scaling(0, (1,)))
@@ -31,13 +42,15 @@ def store(builder: Builder, pointer: Value, value: Value, alignment: int) -> Non
     )
 
 
-def cut(builder: Builder, value: Value, starts: range, piece: Type) -> list[Value]:
+def split_value(builder: Builder, value: Value, starts: range, piece: Type) -> list[Value]:
+    """The integers that begin at these bytes of a value."""
     frozen = builder.freeze(value) if value.type.kind is TypeKind.OTHER else value
     bits = _reinterpreted(builder, frozen, integer(8 * starts.stop))
     return [builder.resize(builder.lshr(bits, 8 * start), piece) for start in starts]
 
 
-def joined(builder: Builder, pieces: list[Value], type: Type) -> Value:
+def join_pieces(builder: Builder, pieces: list[Value], type: Type) -> Value:
+    """The value that these integers make up, lowest first."""
     width = pieces[0].type.bits
     bits: Value = Constant(integer(width * len(pieces)), 0)
     for number, piece in enumerate(pieces):
@@ -47,7 +60,7 @@ def joined(builder: Builder, pieces: list[Value], type: Type) -> Value:
 
 
 def _reinterpreted(builder: Builder, value: Value, type: Type) -> Value:
-    """One of the two types is an integer."""
+    """The same bits as another type. One of the two types must be an integer."""
     if value.type.is_integer and type.is_integer:
         return builder.resize(value, type)
     is_address = TypeKind.POINTER in (value.type.kind, type.kind)

@@ -1,4 +1,6 @@
-"""Gives a local array of integers 8- or 16-bit cells, where it stays in memory and its values allow.
+"""Narrows the cells of a local array of integers to 8 or 16 bits, if its values allow. It stays in memory.
+
+    int a[64] ; a[i] = x & 63 ; y = a[j]    =>    char a[64] ; a[i] = trunc (x & 63) ; y = zext a[j]
 
 If its range holds only provided that unwritten cells lie in it too, the array is filled to make that true.
 """
@@ -11,7 +13,7 @@ from regfuse.analysis.memory.addresses import Address
 from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import cell_number
-from regfuse.passes.arrays.emit import load, pointer_add, store
+from regfuse.passes.arrays.emit import insertion_points, load, pointer_add, store
 from regfuse.passes.encoding import Encoding
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
@@ -34,18 +36,20 @@ class NarrowCells:
         if not machine.has_byte_addresses or not function.has(Opcode.LOCAL):
             return PassResult()
         remove_unreachable_blocks(function)
-        shrunk = _choose(Analyses(function))
+        narrowed = _choose(Analyses(function))
         done = [
             f"array {function.name_of(each.array.storage)}: {counted(each.array.count, 'cell')} holding "
             f"{each.values} take {each.type.bits} bits each, in local memory"
-            for each in shrunk
+            for each in narrowed
         ]
-        if shrunk:
-            _rewrite(function, shrunk)
-        return PassResult(bool(shrunk), done)
+        if narrowed:
+            _rewrite(function, narrowed)
+        return PassResult(bool(narrowed), done)
 
 
-class _Shrunk:
+class _NarrowedArray:
+    """An array with its new allocation, and the code that accesses that."""
+
     def __init__(self, array: LocalArray, ranges: Ranges, encoding: Encoding, is_filled: bool) -> None:
         self.array, self.values, self.type = array, ranges.cells(array), integer(encoding.bits)
         self._encoding, self._is_filled, self._width = encoding, is_filled, encoding.bits // 8
@@ -65,7 +69,7 @@ class _Shrunk:
             self._preset(builder, array.presets[operation])
         elif operation is array.storage:
             builder.operations.append(self.storage)
-            if not any(mark.opcode is Opcode.LIFETIME and mark.detail for mark in array.plumbing):
+            if not any(marker.detail for marker in array.aliases.markers):
                 self._fill(builder)
         elif operation.opcode is Opcode.LIFETIME:
             builder.operations.append(replace(operation, operands=[self.storage]))
@@ -98,29 +102,32 @@ class _Shrunk:
         return pointer_add(builder, self.storage, builder.mul(number, self._width))
 
 
-def _choose(analyses: Analyses) -> list[_Shrunk]:
-    hopefuls = [
+def _choose(analyses: Analyses) -> list[_NarrowedArray]:
+    candidates = [
         array
         for array in analyses.locals.arrays
         if any(address.terms for address in (*array.loads.values(), *array.stores.values()))
         if not editing_hazard(analyses, [array.storage], (*array.loads, *array.stores))
     ]
-    if not hopefuls:
+    if not candidates:
         return []
-    plain = {array: _encoding(array, analyses.ranges, is_filled=False) for array in hopefuls}
+    plain = {array: _encoding(array, analyses.ranges, is_filled=False) for array in candidates}
     ranges = analyses.ranges
-    filled = [array for array in hopefuls if not array.initializers and not plain[array]]
+    filled = [array for array in candidates if not array.initializers and not plain[array]]
     while filled:
         trial = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=filled)
         if (kept := [array for array in filled if _encoding(array, trial, is_filled=True)]) == filled:
             ranges = trial
             break
         filled = kept
-    encodings = {array: _encoding(array, ranges, array in filled) for array in hopefuls}
-    return [_Shrunk(array, ranges, found, array in filled) for array, found in encodings.items() if found]
+    encodings = {array: _encoding(array, ranges, array in filled) for array in candidates}
+    return [
+        _NarrowedArray(array, ranges, found, array in filled) for array, found in encodings.items() if found
+    ]
 
 
 def _encoding(array: LocalArray, ranges: Ranges, is_filled: bool) -> Encoding | None:
+    """The narrowest encoding that holds the array's values, if that is narrower than its cells."""
     values = ranges.cells(array)
     if values.is_empty:
         return None
@@ -134,21 +141,15 @@ def _encoding(array: LocalArray, ranges: Ranges, is_filled: bool) -> Encoding | 
     return None
 
 
-def _rewrite(function: Function, shrunk: list[_Shrunk]) -> None:
-    owner = {
-        operation: each
-        for each in shrunk
-        for operation in (each.array.storage, *each.array.plumbing, *each.array.accesses)
-    }
+def _rewrite(function: Function, narrowed: list[_NarrowedArray]) -> None:
+    owner = {operation: each for each in narrowed for operation in each.array.aliases.operations}
     replacements: dict[Value, Value] = {}
     for block in function.blocks:
-        original, block.operations = block.operations, []
-        for operation in original:
+        for builder, operation in insertion_points(block):
             each = owner.get(operation)
-            if each and (value := each.replace(Builder(block.operations, operation.location), operation)):
+            if each and (value := each.replace(builder, operation)):
                 replacements[operation] = value
-            block.operations.append(operation)
-    for each in shrunk:
+    for each in narrowed:
         if name := function.source_names.get(each.array.storage):
             function.source_names[each.storage] = name
     function.replace_uses(replacements)

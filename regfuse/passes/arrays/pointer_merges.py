@@ -1,25 +1,34 @@
-"""Gives a phi or select of pointers a twin: the same choice, made among their offsets."""
+"""Replaces a phi or select of pointers by an offset merge: the same choice, made among their offsets.
+
+p = phi (offset a, 4), (offset a, 12)    =>    n = phi 4, 12
+"""
 
 from collections.abc import Callable
 
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.types import Type
 from regfuse.ssa.values import Operation, Value
 
 OffsetOf = Callable[[Builder, Value], Value]
 
 
-def place_twin(builder: Builder, merge: Operation, twin: Operation, offset_of: OffsetOf) -> None:
-    """A phi's twin has no operands until `feed_twin`."""
+def offset_merge(merge: Operation, type: Type, name: str = "") -> Operation:
+    """The offset merge for a merge of pointers, as yet without operands and in no block."""
+    return Operation(merge.opcode, type, [], merge.targets.copy(), name=name, location=merge.location)
+
+
+def place_offset_merge(builder: Builder, merge: Operation, new: Operation, offset_of: OffsetOf) -> None:
+    """Emits the offset merge. A phi gets its operands later, from `complete_offset_phi`."""
     if merge.opcode is Opcode.SELECT:
         flag, *arms = merge.operands
-        twin.operands = [flag, *(offset_of(builder, arm) for arm in arms)]
-    builder.operations.append(twin)
+        new.operands = [flag, *(offset_of(builder, arm) for arm in arms)]
+    builder.operations.append(new)
 
 
-def feed_twin(phi: Operation, twin: Operation, offset_of: OffsetOf) -> None:
-    """Each offset is computed at the end of the block that it arrives from."""
+def complete_offset_phi(phi: Operation, new: Operation, offset_of: OffsetOf) -> None:
+    """Gives the offset phi its operands, each computed at the end of the block that it arrives from."""
     for pointer, source in phi.incoming():
         at_end = Builder([], source.terminator.location)
-        twin.operands.append(offset_of(at_end, pointer))
+        new.operands.append(offset_of(at_end, pointer))
         source.operations[-1:-1] = at_end.operations

@@ -1,4 +1,6 @@
-"""Splits a vector that is only used a fixed lane at a time into integers, which other passes can see.
+"""Scalarizes a vector that is only used a fixed lane at a time, so that other passes see its integers.
+
+    w = insert v, x, 1 ; y = extract w, 0    =>    w0 = v0 ; w1 = x ; y = w0
 
 By itself that frees nothing, except that the lanes no longer need registers that are side by side.
 """

@@ -1,4 +1,6 @@
-"""Moves local arrays of small integers into registers, a few bits a cell.
+"""Promotes local arrays of small integers to registers, as bitfields of a few bits a cell.
+
+    int a[8], each under 16 ; x = a[i]    =>    x = (word >> 4 * i) & 15
 
 No cell straddles two words. An index that isn't proved to be in range reads some cell and writes none.
 """
@@ -10,13 +12,14 @@ from functools import partial
 from regfuse.analysis.floats.rounding_hazards import editing_hazard
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import Address
-from regfuse.analysis.memory.copy_groups import regions
+from regfuse.analysis.memory.copy_groups import copy_groups
 from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.passes.arrays.bitfield_cells import CellLayout, PackedArray
+from regfuse.passes.arrays.emit import insertion_points
 from regfuse.passes.arrays.split_vectors import has_lane_accesses
-from regfuse.passes.arrays.sroa import recut
-from regfuse.passes.arrays.vectors_to_arrays import indexed_vectors, move_to_storage
+from regfuse.passes.arrays.sroa import split_aggregates
+from regfuse.passes.arrays.vectors_to_arrays import indexed_vectors, vector_to_array
 from regfuse.passes.encoding import Encoding, addend_position
 from regfuse.passes.result import PassResult
 from regfuse.passes.translation_validation import TranslationValidator, run_validated
@@ -68,35 +71,32 @@ class ArraysToBitfields:
     ) -> tuple[Analyses, list[PackedArray], list[tuple[str, str]]]:
         """The arrays to promote, and each other one's name and obstacle.
 
-        Recutting, and making arrays of vectors, are tried on a copy. The function takes that over only if
-        all that they made is promoted.
+        Aggregates and indexed vectors are first made into arrays, which no format can print. So that is done
+        on a copy, and done again without any of them whose arrays were not all promoted.
         """
-        analyses = Analyses(function)
-        unfit = analyses.locals.unfit
-        known = regions(analyses.flow) if unfit else []
-        hopefuls = [n for n, region in enumerate(known) if not unfit.keys().isdisjoint(region.storages)]
-        vectors = list(range(len(indexed_vectors(analyses.flow))))
+        original = Analyses(function)
+        unfit = original.locals.unfit
+        groups = copy_groups(original.alias_sets) if unfit else []
+        storages = [[storage for aliases in group for storage in aliases.starts] for group in groups]
+        aggregates = [n for n, each in enumerate(storages) if not unfit.keys().isdisjoint(each)]
+        vectors = list(range(len(indexed_vectors(original.flow))))
         left_as_vectors: list[tuple[str, str]] = []
-        explained: dict[str, str] = {}  # why recutting doesn't help says more than why it was needed
+        explained: dict[str, str] = {}  # why splitting doesn't help says more than why it was needed
         while True:
-            trial = Analyses(function.copy()) if hopefuls or vectors else analyses
-            webs = indexed_vectors(trial.flow) if vectors else []
-            copied = regions(trial.flow) if hopefuls else []
-            made = {n: recut(trial.flow, copied[n]) for n in hopefuls}
-            moved = {n: move_to_storage(trial.flow, webs[n]) for n in vectors}
-            trial = Analyses(trial.function) if hopefuls or vectors else analyses
+            trial, from_aggregate, from_vector = _with_new_arrays(original, aggregates, vectors)
             obstacles = dict(trial.locals.unfit)
-            storages = (array.storage for array in trial.locals.arrays)
-            obstacles |= {s: "that was not proved" for s in storages if trial.function.name_of(s) in unproved}
+            for array in trial.locals.arrays:
+                if trial.function.name_of(array.storage) in unproved:
+                    obstacles[array.storage] = "that was not proved"
             packed = self._choose(trial, machine, obstacles)
-            failures = {n: obstacles[s] for n in hopefuls for s in made[n] if s in obstacles}
-            stuck = {n: storage for n, storage in moved.items() if storage in obstacles}
+            failures = {n: obstacles[new] for new, n in from_aggregate.items() if new in obstacles}
+            stuck = {n: new for new, n in from_vector.items() if new in obstacles}
             if not failures and not stuck:
                 break
-            left_as_vectors += ((trial.function.name_of(s), obstacles[s]) for s in stuck.values())
+            left_as_vectors += ((trial.function.name_of(new), obstacles[new]) for new in stuck.values())
             vectors = [n for n in vectors if n not in stuck]
-            explained |= {function.name_of(s): why for n, why in failures.items() for s in known[n].storages}
-            hopefuls = [n for n in hopefuls if n not in failures]
+            explained |= {function.name_of(old): why for n, why in failures.items() for old in storages[n]}
+            aggregates = [n for n in aggregates if n not in failures]
         adopted = trial.function
         function.arguments, function.blocks = adopted.arguments, adopted.blocks
         function.source_names = adopted.source_names
@@ -106,20 +106,21 @@ class ArraysToBitfields:
     def _choose(
         self, analyses: Analyses, machine: Machine, obstacles: dict[Operation, str]
     ) -> list[PackedArray]:
-        """Promotion gives unwritten cells a value, so ranges may assume one for exactly the arrays chosen."""
-        hopefuls = [array for array in analyses.locals.arrays if array.storage not in obstacles]
-        while hopefuls:
-            ranges, packed = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=hopefuls), []
-            for array in hopefuls:
+        """Lays out the arrays that fit, and adds the others to `obstacles`."""
+        # Promotion gives unwritten cells a value, so ranges may assume one for exactly the arrays chosen.
+        candidates = [array for array in analyses.locals.arrays if array.storage not in obstacles]
+        while candidates:
+            ranges, packed = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=candidates), []
+            for array in candidates:
                 encoding = Encoding.for_range(ranges.cells(array))
                 layout = CellLayout.best(array.count, min(encoding.bits, machine.register_bits), machine)
                 if obstacle := self._obstacle(analyses, machine, array, encoding, layout):
                     obstacles[array.storage] = obstacle
                 else:
                     packed.append(PackedArray(array, ranges, encoding, layout))
-            if all(array.initializers for array in hopefuls if array.storage in obstacles):
+            if all(array.initializers for array in candidates if array.storage in obstacles):
                 return packed
-            hopefuls = [each.array for each in packed]
+            candidates = [each.array for each in packed]
         return []
 
     def _obstacle(
@@ -132,6 +133,23 @@ class ArraysToBitfields:
         return editing_hazard(analyses, [array.storage], array.accesses)
 
 
+def _with_new_arrays(
+    original: Analyses, aggregates: list[int], vectors: list[int]
+) -> tuple[Analyses, dict[Operation, int], dict[Operation, int]]:
+    """Makes arrays, in a copy, of the copy groups and indexed vectors that have these numbers.
+
+    Each new allocation is returned with the number of what it was made from.
+    """
+    if not aggregates and not vectors:
+        return original, {}, {}
+    copy = Analyses(original.function.copy())
+    groups = copy_groups(copy.alias_sets) if aggregates else []
+    webs = indexed_vectors(copy.flow) if vectors else []
+    from_aggregate = {new: n for n in aggregates for new in split_aggregates(copy.flow, groups[n])}
+    from_vector = {vector_to_array(copy.flow, webs[n]): n for n in vectors}
+    return Analyses(copy.function), from_aggregate, from_vector
+
+
 def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
     function = analyses.function
     examination = scrutiny and scrutiny.begin_check(analyses, packed[0].ranges)
@@ -139,12 +157,11 @@ def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: Translatio
     replacements: dict[Value, Value] = {}
     emitted: list[Operation] = []
     for block in function.blocks:
-        original, block.operations = block.operations, []
         fresh_loads: dict[PackedArray, list[Operation]] = {}  # those that no write has followed
-        for operation in original:
+        for builder, operation in insertion_points(block):
             start = len(block.operations)
             if each := owner.get(operation):
-                builder, array = Builder(block.operations, operation.location), each.array
+                array = each.array
                 if operation in array.loads:
                     replacements[operation] = each.read(builder, array.loads[operation])
                     fresh_loads.setdefault(each, []).append(operation)
@@ -154,13 +171,12 @@ def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: Translatio
                 else:
                     _store(builder, each, operation, array.stores[operation], fresh_loads.pop(each, []))
             emitted += block.operations[start:]
-            block.operations.append(operation)
     if scrutiny and examination:
         proofs = examination.of_arrays([each.claim(replacements) for each in packed])
         for storage in (each.array.storage for each in packed):
             scrutiny.record(name := function.name_of(storage), f"array {name}", proofs[storage])
     function.replace_uses(replacements)
-    function.erase([*owner, *(op for each in packed for op in (each.array.storage, *each.array.plumbing))])
+    function.erase([operation for each in packed for operation in each.array.aliases.operations])
     promote(function, {word: zero for each in packed for word, zero in each.initial_words().items()})
     fold_values(function, emitted)
     remove_dead_values(function)
@@ -169,6 +185,7 @@ def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: Translatio
 def _store(
     builder: Builder, each: PackedArray, store: Operation, address: Address, loads: list[Operation]
 ) -> None:
+    """Writes a cell. `a[i] += x` is one addition to the word, if `a[i]` is among these fresh loads."""
     value = store.operands[1]
     if isinstance(value, Operation):
         for load in (load for load in loads if each.array.loads[load].same_as(address)):

@@ -1,4 +1,7 @@
-"""Moves small local arrays of any type into registers, and picks among them with selects.
+"""Promotes small local arrays of any type to registers, one for each cell, and indexes them with selects.
+
+    x = a[i]    =>    x = select (i & 1), a1, a0
+    a[i] = y    =>    a0 = select (i == 0), y, a0 ; a1 = select (i == 1), y, a1
 
 An index that is out of range reads some cell and writes none. A select passes on only the cell that it
 picks, and parts of a word are frozen before they share it, so one cell never poisons another.
@@ -9,8 +12,8 @@ from math import gcd
 
 from regfuse.analysis.floats.rounding_hazards import rounding_hazards
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs
-from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse
+from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess
+from regfuse.passes.arrays.rewrite_accesses import INDEX, WordAddress, missed_remarks, rewrite_accesses
 from regfuse.passes.encoding import blend
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
@@ -36,27 +39,33 @@ class ArraysToSelects:
             return PassResult()
         remove_unreachable_blocks(function)
         analyses = Analyses(function)
-        webs = PointerWebs(analyses.flow).webs
-        layouts = {web: _cells_for(web, machine) for web in webs if web.is_indexed}
-        small = {web: cells for web, cells in layouts.items() if cells and 0 < cells.count <= self.most_cells}
-        hazards = rounding_hazards(analyses, webs) if small else {}
-        obstacles = {storage: hazards[web] for web in small if web in hazards for storage in web.starts}
-        outcome = PassResult(declined=refusals(function, obstacles, "registers"))
-        if homes := {web: cells for web, cells in small.items() if web not in hazards}:
-            names = [function.name_of(storage) for web in homes for storage in web.starts]
-            cells = counted(sum(cells.count for cells in homes.values()), "cell")
+        alias_sets = analyses.alias_sets.movable
+        layouts = {aliases: _cells_for(aliases, machine) for aliases in alias_sets if aliases.is_indexed}
+        small = {
+            aliases: cells
+            for aliases, cells in layouts.items()
+            if cells and 0 < cells.count <= self.most_cells
+        }
+        hazards = rounding_hazards(analyses, alias_sets) if small else {}
+        obstacles = {
+            storage: hazards[aliases] for aliases in small if aliases in hazards for storage in aliases.starts
+        }
+        outcome = PassResult(declined=missed_remarks(function, obstacles, "registers"))
+        if stores := {aliases: cells for aliases, cells in small.items() if aliases not in hazards}:
+            names = [function.name_of(storage) for aliases in stores for storage in aliases.starts]
+            cells = counted(sum(cells.count for cells in stores.values()), "cell")
             outcome.changed = True
             outcome.done.append(
                 f"{counted(len(names), 'array')} moved to registers, as {cells}: {listed(names)}"
             )
-            _rewrite(analyses, homes)
+            _rewrite(analyses, stores)
         return outcome
 
 
-def _rewrite(analyses: Analyses, homes: dict[AliasSet, "_Cells"]) -> None:
-    rehouse(analyses, homes)
+def _rewrite(analyses: Analyses, stores: dict[AliasSet, "_Cells"]) -> None:
+    rewrite_accesses(analyses, stores)
     on_entry, initial = Builder([]), dict[Value, Value]()
-    for cells in homes.values():
+    for cells in stores.values():
         initial |= dict.fromkeys(cells.variables.values(), cells.blank(on_entry))
     analyses.flow.entry.operations[:0] = on_entry.operations
     promote(analyses.function, initial)
@@ -64,24 +73,31 @@ def _rewrite(analyses: Analyses, homes: dict[AliasSet, "_Cells"]) -> None:
     remove_dead_values(analyses.function)
 
 
-def _cells_for(web: AliasSet, machine: Machine) -> "_Cells | None":
+def _cells_for(aliases: AliasSet, machine: Machine) -> "_Cells | None":
     """Cells of the array's own type if it has just one, and otherwise words."""
-    type, *others = dict.fromkeys(access.type for access in web.accesses)
-    size = web.accesses[0].size
+    type, *others = dict.fromkeys(access.type for access in aliases.accesses)
+    size = aliases.accesses[0].size
     if type and not others and size and (size >= WORD_BYTES or not machine.has_byte_addresses):
-        pitch = gcd(web.size, *(access.spacing for access in web.accesses))
-        if pitch >= size and web.can_be_cut:
-            return _Cells(type, pitch, web.size // pitch, is_own_type=True)
-        if all(n % size == 0 for n in (*web.starts.values(), *(access.alignment for access in web.accesses))):
-            return _Cells(type, size, web.size // size, is_own_type=True) if web.can_be_cut else None
-    if not (machine.has_byte_addresses and web.can_be_cut):
+        pitch = gcd(aliases.size, *(access.spacing for access in aliases.accesses))
+        if pitch >= size and aliases.is_splittable:
+            return _Cells(type, pitch, aliases.size // pitch, is_own_type=True)
+        if all(
+            n % size == 0
+            for n in (*aliases.starts.values(), *(access.alignment for access in aliases.accesses))
+        ):
+            return (
+                _Cells(type, size, aliases.size // size, is_own_type=True) if aliases.is_splittable else None
+            )
+    if not (machine.has_byte_addresses and aliases.is_splittable):
         return None
-    # A copy is cut as finely as its other side needs.
-    has_parts = any(access.piece_bytes < WORD_BYTES or access.type is None for access in web.accesses)
-    return _Cells(_WORD, WORD_BYTES, -(-web.size // WORD_BYTES), is_own_type=False, has_parts=has_parts)
+    # A copy is split as finely as its other side needs.
+    has_parts = any(access.piece_bytes < WORD_BYTES or access.type is None for access in aliases.accesses)
+    return _Cells(_WORD, WORD_BYTES, -(-aliases.size // WORD_BYTES), is_own_type=False, has_parts=has_parts)
 
 
 class _Cells:
+    """A backing store with one variable for each word."""
+
     def __init__(
         self, type: Type, word_bytes: int, count: int, is_own_type: bool, has_parts: bool = False
     ) -> None:
@@ -93,13 +109,13 @@ class _Cells:
         self._has_parts = has_parts
 
     def blank(self, builder: Builder) -> Value:
-        """Never a bare undefined value, which lets an optimizer fold a select to its other arm."""
+        """What an unwritten cell holds. A bare undefined value would let a select fold to its other arm."""
         return Constant(self.type, 0) if self.type.is_integer else builder.freeze(Undefined(self.type))
 
-    def takes_whole(self, access: LocalAccess) -> bool:
+    def is_legal(self, access: LocalAccess) -> bool:
         return self._is_own_type
 
-    def read(self, builder: Builder, place: Place, type: Type) -> Value:
+    def read(self, builder: Builder, place: WordAddress, type: Type) -> Value:
         candidates = self._candidates(place)
         if not candidates:
             return self.blank(builder) if type == self.type else Constant(type, 0)
@@ -124,7 +140,7 @@ class _Cells:
             return word
         return builder.resize(builder.lshr(word, builder.shl(place.byte, 3)), type)
 
-    def write(self, builder: Builder, place: Place, value: Value) -> None:
+    def write(self, builder: Builder, place: WordAddress, value: Value) -> None:
         value, mask = builder.freeze(value) if self._has_parts else value, None
         if value.type != self.type:
             shift = builder.shl(place.byte, 3)
@@ -138,16 +154,16 @@ class _Cells:
                 new = builder.select(builder.compare(Predicate.EQ, index, number), new, old)
             builder.store(cell, new)
 
-    def forget(self, builder: Builder, start: int, size: int) -> None:
-        """Or a write at a run-time index, which keeps the other cells, would keep them alive."""
+    def discard(self, builder: Builder, start: int, size: int) -> None:
+        """Blanks the cells, which a write at a run-time index would otherwise keep alive."""
         blank = self.blank(builder)
         first, stop = (-(-edge // self.word_bytes) for edge in (start, start + size))
         for number in range(first, min(self.count, stop)):
             builder.store(self._variable(number), blank)
 
-    def _candidates(self, place: Place) -> dict[int, Value]:
+    def _candidates(self, place: WordAddress) -> dict[int, Value]:
         """The cells that the place may be, by the value of its index."""
-        low, high = place.reach or (0, self.count)
+        low, high = place.bounds or (0, self.count)
         numbers = range(max(low, 0), min(high + 1, self.count))
         if place.variable is None:
             return {0: self._variable(place.first)} if place.first in numbers else {}

@@ -1,7 +1,9 @@
 """Moves local arrays to shared memory, where an indexed access is one conflict-free transaction.
 
-Word w of thread t is word `w * threads + t`, with `threads` a multiple of the number of banks: so each
-thread keeps to its own bank, whatever its indices. Arrays that are never alive together share words.
+    x = a[i]    =>    x = shared[i * threads + thread]
+
+`threads` is rounded up to a multiple of the number of banks, so each thread keeps to its own bank, whatever
+its indices. Arrays that are never live together share rows.
 """
 
 from dataclasses import dataclass
@@ -9,12 +11,13 @@ from functools import partial
 from math import prod
 
 from regfuse.analysis.floats.rounding_hazards import rounding_hazards
+from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import bytes_for
-from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess, PointerWebs
+from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess
 from regfuse.analysis.memory.lifetimes import interference_graph
 from regfuse.passes.arrays.emit import load, pointer_add, store
-from regfuse.passes.arrays.rewrite_accesses import INDEX, Place, refusals, rehouse
+from regfuse.passes.arrays.rewrite_accesses import INDEX, WordAddress, missed_remarks, rewrite_accesses
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
@@ -44,23 +47,33 @@ class ArraysToShared:
         analyses, outcome = Analyses(function), PassResult()
         row_bytes = _rounded_up(prod(shape), _BANKS) * WORD_BYTES
         most_rows = self.most_bytes // _SIZE_STEP * _SIZE_STEP // row_bytes
-        found = PointerWebs(analyses.flow)
-        hopefuls = [
-            web for web in found.webs if web.is_indexed and web.can_be_cut and 0 < _rows(web) <= most_rows
+        alias_sets = analyses.alias_sets.movable
+        candidates = [
+            aliases
+            for aliases in alias_sets
+            if aliases.is_indexed and aliases.is_splittable and 0 < _rows(aliases) <= most_rows
         ]
-        hazards = rounding_hazards(analyses, found.webs)
-        obstacles = found.unfit | {s: hazards[web] for web in hopefuls if web in hazards for s in web.starts}
-        outcome.declined = refusals(function, obstacles, "shared memory")
-        movable = [web for web in hopefuls if web not in hazards]
+        hazards = rounding_hazards(analyses, alias_sets)
+        obstacles = _indexed_but_immovable(analyses.alias_sets.all)
+        obstacles |= {
+            storage: hazards[aliases]
+            for aliases in candidates
+            if aliases in hazards
+            for storage in aliases.starts
+        }
+        outcome.declined = missed_remarks(function, obstacles, "shared memory")
+        movable = [aliases for aliases in candidates if aliases not in hazards]
         movable.sort(key=partial(_density, analyses.flow), reverse=True)
         if self.largest_first:
             movable.sort(key=_rows, reverse=True)
-        first_rows = _allot(analyses.flow, movable, most_rows)
+        first_rows = _allocate_rows(analyses.flow, movable, most_rows)
         if not first_rows:
             return outcome
 
-        size = _rounded_up(max(row + _rows(web) for web, row in first_rows.items()) * row_bytes, _SIZE_STEP)
-        storages = [storage for web in first_rows for storage in web.starts]
+        size = _rounded_up(
+            max(row + _rows(aliases) for aliases, row in first_rows.items()) * row_bytes, _SIZE_STEP
+        )
+        storages = [storage for aliases in first_rows for storage in aliases.starts]
         outcome.changed = True
         outcome.done.append(
             f"{counted(len(storages), 'array')} moved to {size} bytes of shared memory, for blocks of "
@@ -68,33 +81,44 @@ class ArraysToShared:
         )
         on_entry = Builder([])
         storage, column = Symbol(SHARED_POINTER, SharedStorage(size)), _column(on_entry, shape)
-        rehouse(analyses, {web: _Rows(storage, column, row, row_bytes) for web, row in first_rows.items()})
+        rewrite_accesses(
+            analyses, {aliases: _Rows(storage, column, row, row_bytes) for aliases, row in first_rows.items()}
+        )
         analyses.flow.entry.operations[:0] = on_entry.operations
         remove_dead_values(function)
         return outcome
 
 
-def _allot(flow: ControlFlow, webs: list[AliasSet], most_rows: int) -> dict[AliasSet, int]:
-    """The first row of each web that fits, taking them in order."""
-    overlaps, first_rows = interference_graph(flow, webs), dict[AliasSet, int]()
-    for web in webs:
-        taken = sorted((first_rows[other], _rows(other)) for other in overlaps[web] if other in first_rows)
+def _indexed_but_immovable(alias_sets: list[AliasSet]) -> dict[Operation, str]:
+    """The first allocation of each such set, with the reason."""
+    indexed = (aliases for aliases in alias_sets if any(offset.operands[1:] for offset in aliases.offsets))
+    return {next(iter(aliases.starts)): aliases.obstacle for aliases in indexed if aliases.obstacle}
+
+
+def _allocate_rows(flow: ControlFlow, alias_sets: list[AliasSet], most_rows: int) -> dict[AliasSet, int]:
+    """First-fit allocation: the first row of each set that fits, taking them in order."""
+    interference, first_rows = interference_graph(flow, alias_sets), dict[AliasSet, int]()
+    for aliases in alias_sets:
+        taken = sorted(
+            (first_rows[other], _rows(other)) for other in interference[aliases] if other in first_rows
+        )
         row = 0
         for start, rows in taken:
-            if start < row + _rows(web):
+            if start < row + _rows(aliases):
                 row = max(row, start + rows)
-        if row + _rows(web) <= most_rows:
-            first_rows[web] = row
+        if row + _rows(aliases) <= most_rows:
+            first_rows[aliases] = row
     return first_rows
 
 
-def _density(flow: ControlFlow, web: AliasSet) -> float:
-    blocks = (flow.block_of(access.operation) for access in web.accesses if access.is_indexed)
-    return sum(map(flow.estimated_frequency, blocks)) / _rows(web)
+def _density(flow: ControlFlow, aliases: AliasSet) -> float:
+    """How many indexed accesses each of its rows is likely to serve."""
+    blocks = (flow.block_of(access.operation) for access in aliases.accesses if access.is_indexed)
+    return sum(loop_weight(flow, block) for block in blocks) / _rows(aliases)
 
 
-def _rows(web: AliasSet) -> int:
-    return -(-web.size // WORD_BYTES)
+def _rows(aliases: AliasSet) -> int:
+    return -(-aliases.size // WORD_BYTES)
 
 
 def _rounded_up(number: int, step: int) -> int:
@@ -114,25 +138,27 @@ def _column(builder: Builder, shape: tuple[int, int, int]) -> Value:
 
 @dataclass
 class _Rows:
+    """A backing store with one row of shared memory for each word, and a column for each thread."""
+
     storage: Symbol
     column: Value
     first_row: int
     row_bytes: int
     word_bytes: int = WORD_BYTES
 
-    def takes_whole(self, access: LocalAccess) -> bool:
+    def is_legal(self, access: LocalAccess) -> bool:
         return access.piece_bytes == access.size
 
-    def read(self, builder: Builder, place: Place, type: Type) -> Value:
+    def read(self, builder: Builder, place: WordAddress, type: Type) -> Value:
         return load(builder, self._address(builder, place), type, bytes_for(type.bits))
 
-    def write(self, builder: Builder, place: Place, value: Value) -> None:
+    def write(self, builder: Builder, place: WordAddress, value: Value) -> None:
         store(builder, self._address(builder, place), value, bytes_for(value.type.bits))
 
-    def forget(self, builder: Builder, start: int, size: int) -> None:
+    def discard(self, builder: Builder, start: int, size: int) -> None:
         pass
 
-    def _address(self, builder: Builder, place: Place) -> Value:
+    def _address(self, builder: Builder, place: WordAddress) -> Value:
         offset, constant = self.column, (self.first_row + place.first) * self.row_bytes
         if place.variable:
             index = builder.resize(place.variable, INDEX)

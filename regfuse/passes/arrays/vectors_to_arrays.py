@@ -1,11 +1,14 @@
 """Turns a vector that is indexed at run time back into the local array that it was made from.
 
-One array can stand for all its versions only if none is needed after the next is made. The result is for
-promoting to bitfields: left in memory, it would be slower than the vector, and no format can print it.
+    w = insert v, x, i ; y = extract w, j    =>    a[i] = x ; y = a[j]
+
+One array can stand for all its versions only if none is needed after the next is made. The result must go on
+to bitfields: left in memory, it would be slower than the vector, and no format can print it.
 """
 
 from regfuse.analysis.memory.vector_webs import READ, WRITE, VectorWeb, vector_webs
 from regfuse.analysis.poison import possibly_ill_defined
+from regfuse.passes.arrays.emit import insertion_points
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode, Scaling
@@ -20,21 +23,21 @@ class _OverlapError(Exception):
 
 
 def indexed_vectors(flow: ControlFlow) -> list[VectorWeb]:
-    """Those that `move_to_storage` takes."""
+    """The vectors that are indexed at run time, and that one array can stand for."""
     return [web for web in vector_webs(flow) if web.is_indexed and _has_one_version_at_a_time(flow, web)]
 
 
-def move_to_storage(flow: ControlFlow, web: VectorWeb) -> Operation:
-    """Returns the storage. Blocks stay as they are, so the same `flow` serves for the next web."""
-    function, mover = flow.function, _Mover(flow, web)
+def vector_to_array(flow: ControlFlow, web: VectorWeb) -> Operation:
+    """Rewrites a web, and returns its allocation. No edge changes, so `flow` serves for the next web."""
+    function, rewriter = flow.function, _VectorRewriter(flow, web)
     for block in flow.order:
-        mover.rewrite(block)
-    flow.entry.operations.insert(0, mover.storage)
+        rewriter.rewrite(block)
+    flow.entry.operations.insert(0, rewriter.storage)
     named = next((version for version in web.versions if version.opcode is Opcode.PHI), web.versions[0])
-    function.source_names[mover.storage] = function.name_of(named)
-    function.replace_uses(mover.loads)
+    function.source_names[rewriter.storage] = function.name_of(named)
+    function.replace_uses(rewriter.loads)
     function.erase([*web.versions, *web.reads])
-    return mover.storage
+    return rewriter.storage
 
 
 def _guarded_writes(flow: ControlFlow, web: VectorWeb) -> dict[Operation, Operation]:
@@ -83,11 +86,12 @@ def _has_one_version_at_a_time(flow: ControlFlow, web: VectorWeb) -> bool:
 
 
 def _passed_on(block: Block, versions: set[Operation]) -> set[Value]:
+    """What the block gives to the web's phis in its successors."""
     phis = (phi for successor in block.successors for phi in successor.phis if phi in versions)
     return {value for phi in phis if not isinstance(value := phi.incoming_value(block), Undefined)}
 
 
-class _Mover:
+class _VectorRewriter:
     def __init__(self, flow: ControlFlow, web: VectorWeb) -> None:
         self.storage = Operation(Opcode.LOCAL, _POINTER, detail=web.type.bits // 8)
         self.loads: dict[Value, Value] = {}
@@ -98,10 +102,9 @@ class _Mover:
         self._cells: dict[Value, Value] = {}  # by index, within the block in hand
 
     def rewrite(self, block: Block) -> None:
-        starts, original = _passed_on(block, self._versions) - self._versions, block.operations
-        block.operations, self._cells = [], {}
-        for operation in original:
-            builder = Builder(block.operations, operation.location)
+        starts, terminator = _passed_on(block, self._versions) - self._versions, block.terminator
+        self._cells.clear()
+        for builder, operation in insertion_points(block):
             if operation in self._reads:
                 self.loads[operation] = builder.load(self._cell(builder, operation), operation.type)
             elif operation in self._writes:
@@ -113,10 +116,9 @@ class _Mover:
                 arms = write.operands[1], builder.load(cell, self._web.lane_type)
                 if_true, if_false = arms if operation.operands[1] is write else arms[::-1]
                 builder.store(cell, builder.select(operation.operands[0], if_true, if_false))
-            elif operation is original[-1]:
+            elif operation is terminator:
                 for start in starts:
                     self._fill(builder, start)
-            block.operations.append(operation)
 
     def _fill(self, builder: Builder, start: Value) -> None:
         size = self._web.lane_type.bits // 8

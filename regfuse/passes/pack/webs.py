@@ -7,6 +7,7 @@ value that would widen its web stays out, and is stored on the edge into the phi
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.products import integer_products
 from regfuse.analysis.ranges.domain import Range
@@ -166,7 +167,7 @@ def _assess(analyses: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
     touched = [liveness.birth(member)[0] for member in web.members]
     inside: set[Value] = set(web.members)
     touched += [use.block for value in values for use in liveness.uses[value] if use.user not in inside]
-    web.cost = sum(map(analyses.flow.estimated_frequency, touched))
+    web.cost = sum(loop_weight(analyses.flow, block) for block in touched)
     headed = (
         analyses.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI)
     )

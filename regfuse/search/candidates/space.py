@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from regfuse.analysis.frequency import ArrayUse
+from regfuse.analysis.memory.usage import ArrayUse
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from regfuse.analysis.frequency import ArrayUse, array_use
+from regfuse.analysis.memory.usage import ArrayUse, array_use
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule

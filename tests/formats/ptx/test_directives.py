@@ -3,7 +3,7 @@
 import pytest
 
 import regfuse
-from regfuse.analysis.frequency import array_use
+from regfuse.analysis.memory.usage import array_use
 from regfuse.formats.ptx.program import PtxProgram
 from regfuse.passes.prefetch import Prefetch
 from regfuse.ssa.machine import PTXAS

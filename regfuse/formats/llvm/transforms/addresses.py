@@ -6,7 +6,7 @@ access to a table is aligned from the table's start.
 """
 
 from regfuse.analysis.memory.addresses import Address, address_of
-from regfuse.analysis.memory.copy_groups import MERGES
+from regfuse.analysis.memory.escape import MERGES
 from regfuse.analysis.ranges.domain import trailing_zeros
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.formats.llvm.constants import Constants

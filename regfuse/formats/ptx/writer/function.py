@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from regfuse.analysis.memory.copy_groups import size_of
+from regfuse.analysis.memory.escape import size_of
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.payloads import PRAGMA_AS_READ, DepotSlot, FunctionPreamble, Jump, Loc, PtxSpelling
 from regfuse.formats.ptx.syntax import without_comments
