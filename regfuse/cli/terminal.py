@@ -94,7 +94,7 @@ class Terminal:
 
         use_users_folder()
         try:  # a bad setting is one error, and not one for each file
-            Cache.of_builds()
+            Cache.from_environment()
             time_limit()
         except RegfuseError as error:
             self.fail(error)

@@ -51,7 +51,7 @@ class Cache:
     most_bytes: int = DEFAULT_MEGABYTES << 20
 
     @classmethod
-    def of_builds(cls) -> Self | None:
+    def from_environment(cls) -> Self | None:
         """The one that the environment asks for, if any."""
         size = os.environ.get("REGFUSE_CACHE_MB") or str(DEFAULT_MEGABYTES)
         if not re.fullmatch(r"[0-9]{1,12}", size):
@@ -62,7 +62,7 @@ class Cache:
             return None
         return cls(Path(os.path.expanduser(folder), "builds"), int(size) << 20)  # noqa: PTH111 - never raises
 
-    def remembered(self, key: Sequence[str | bytes], work: Callable[[], Record]) -> Record:
+    def get_or_compute(self, key: Sequence[str | bytes], work: Callable[[], Record]) -> Record:
         """What `work` once returned for this key, in this very regfuse. What it raises is never kept."""
         name = _name_for([_own_identity(), *key])
         path = self.folder / name[0] / name

@@ -58,7 +58,7 @@ def how_it_ended(status: int) -> str:
     return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
-class Enclosure:
+class ProcessGroup:
     """For one child, and whatever that starts."""
 
     def __init__(self) -> None:
@@ -152,7 +152,7 @@ class Enclosure:
 
 
 def run_program(command: Command, data: bytes = b"", *, remedy: str) -> subprocess.CompletedProcess[bytes]:
-    with Enclosure() as enclosure:
+    with ProcessGroup() as enclosure:
         return enclosure.run(command, data, remedy=remedy)
 
 
@@ -161,11 +161,11 @@ class _Crew:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._used: set[Enclosure] = set()
+        self._used: set[ProcessGroup] = set()
         self._is_dismissed = False
 
     @contextlib.contextmanager
-    def using(self, enclosure: Enclosure) -> Iterator[None]:
+    def using(self, enclosure: ProcessGroup) -> Iterator[None]:
         with self._lock:
             if self._is_dismissed:
                 raise CannotRunError("the work was cancelled")

@@ -16,7 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar, TypeVarTuple, cast
 
 from regfuse.support.errors import CannotRunError
-from regfuse.support.processes import Enclosure, no_temporary_space, time_limit
+from regfuse.support.processes import ProcessGroup, no_temporary_space, time_limit
 
 Arguments = TypeVarTuple("Arguments")
 Returned = TypeVar("Returned")
@@ -112,7 +112,7 @@ class _Worker:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         except OSError as error:
             raise no_temporary_space(error) from None
-        self._enclosure = Enclosure()
+        self._enclosure = ProcessGroup()
         command = [sys.executable, "-c", _BOOTSTRAP, *map(str, sys.path)]
         try:
             self._process = self._enclosure.start(command, added, stdout=subprocess.PIPE, stderr=self._log)

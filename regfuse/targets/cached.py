@@ -18,7 +18,7 @@ class KnownBackend(Backend, Protocol):
 
 def cached(backend: KnownBackend) -> Backend:
     """With the cache that the environment names, if any."""
-    cache = Cache.of_builds()
+    cache = Cache.from_environment()
     return _Cached(backend, cache) if cache else backend
 
 
@@ -33,7 +33,7 @@ class _Cached:
 
     def compile(self, ir: Any, arch: str) -> Build:
         key = self.backend.identity, arch, ir
-        return _build_of(self.cache.remembered(key, lambda: _record_of(self.backend.compile(ir, arch))))
+        return _build_of(self.cache.get_or_compute(key, lambda: _record_of(self.backend.compile(ir, arch))))
 
 
 def _record_of(build: Build) -> Record:

@@ -21,7 +21,7 @@ def cache(tmp_path):
 def is_hit(cache, *key):
     """Either way, the answer must be the key's own."""
     record, misses = {"key": repr(key)}, []
-    assert cache.remembered(key, lambda: misses.append(key) or record) == record
+    assert cache.get_or_compute(key, lambda: misses.append(key) or record) == record
     return not misses
 
 
@@ -106,7 +106,7 @@ def test_the_least_recently_used_go_and_nothing_that_is_not_the_caches(cache, mo
 def test_runs_that_share_it_get_their_own_answers_and_it_keeps_its_bound(cache):
     def ask(number):
         record = {"text": os.urandom(30_000).hex() if number < 0 else "x", "number": number}
-        return cache.remembered([str(number)], lambda: record)["number"]
+        return cache.get_or_compute([str(number)], lambda: record)["number"]
 
     numbers = [number % 90 for number in range(360)]
     with ThreadPoolExecutor(4) as threads:
@@ -114,16 +114,16 @@ def test_runs_that_share_it_get_their_own_answers_and_it_keeps_its_bound(cache):
     for number in range(-100, 0):
         ask(number)
     assert cache.most_bytes / 4 < sum(file.stat().st_size for file in files(cache)) <= cache.most_bytes
-    assert cache.remembered(["huge"], lambda: {"text": os.urandom(70_000).hex()})
+    assert cache.get_or_compute(["huge"], lambda: {"text": os.urandom(70_000).hex()})
     assert not is_hit(cache, "huge")
 
 
 def test_the_environment_chooses_the_folder_the_bound_or_none(monkeypatch, tmp_path):
     def chosen(**variables):
         monkeypatch.setattr(os, "environ", variables)
-        library = Cache.of_builds()
+        library = Cache.from_environment()
         use_users_folder()
-        return library, Cache.of_builds()
+        return library, Cache.from_environment()
 
     home = tmp_path / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     assert chosen(HOME=str(tmp_path)) == (None, Cache(home / "regfuse/builds", 512 << 20))

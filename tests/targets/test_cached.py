@@ -65,7 +65,7 @@ def test_a_hosts_back_end_and_what_compare_times_are_never_kept(workers, records
 
 
 def test_benchmarks_keep_none(records):
-    code = "import bench, regfuse.support.cache as c; exit(c.Cache.of_builds() is not None)"
+    code = "import bench, regfuse.support.cache as c; exit(c.Cache.from_environment() is not None)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
@@ -106,7 +106,7 @@ def test_another_ptxas_or_other_flags_are_other_tools(workers, tmp_path):
 
 
 def test_another_driver_or_its_settings_are_other_tools(workers, monkeypatch, records):
-    driver = replace(backend_for(workers, "gfx1030")[0], cache=Cache.of_builds())
+    driver = replace(backend_for(workers, "gfx1030")[0], cache=Cache.from_environment())
     rebuilt = replace(driver, device=replace(driver.device, compiler=os.urandom(16)))
     for each in (driver, driver, rebuilt):
         each.compile(SHADER, "gfx1030")

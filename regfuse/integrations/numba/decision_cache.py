@@ -50,4 +50,4 @@ class DecisionCache:
         return Decision(**fields), base64.b64decode(record["cubin"]) or None
 
     def _remembered(self, topic: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        return self._cache.remembered([self._compiled.identity, topic], work) if self._cache else work()
+        return self._cache.get_or_compute([self._compiled.identity, topic], work) if self._cache else work()

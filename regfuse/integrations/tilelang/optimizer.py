@@ -15,7 +15,7 @@ from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.host_build import HostBuild, LaunchShape
 from regfuse.integrations.tilelang.settings import TileLangSettings
 from regfuse.support.errors import CannotRunError
-from regfuse.support.processes import Enclosure
+from regfuse.support.processes import ProcessGroup
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.assemblers import libraries
@@ -39,7 +39,7 @@ class TileLangOptimizer:
                 steps = device_steps(nvcc, flags, "kernel.cu")
                 if "--cubin" not in flags:
                     raise CannotRunError("it is built as a fatbin, and regfuse makes one cubin")
-                folder = stack.enter_context(Enclosure()).folder
+                folder = stack.enter_context(ProcessGroup()).folder
             if folder is None:
                 return run()
             cubin = run("--keep", f"--keep-dir={folder}")

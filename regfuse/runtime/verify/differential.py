@@ -14,7 +14,7 @@ from regfuse.runtime.invocation import Invoked, KernelFaultError, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.comparison import OutputComparison, compare, unmatched_variables
-from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
+from regfuse.runtime.verify.kernels.derived_launches import DERIVED_TIMEOUT_SECONDS
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError, Executable
 from regfuse.runtime.verify.verdict import (
     DeviceName,
@@ -180,7 +180,7 @@ class DifferentialTest(Generic[Invoked]):
     def _on_derived(self, baseline: _Baseline[Invoked]) -> _Finding | None:
         had_written = self._wrote
         try:
-            finding = self._challenge(baseline, TIMEOUT_SECONDS)  # however little OLD was given
+            finding = self._challenge(baseline, DERIVED_TIMEOUT_SECONDS)  # however little OLD was given
         except (LaunchRefusedError, ChecksRefusedError) as refusal:
             self._launches -= 1  # not a difference: nothing says that anyone launches it in this shape
             self._notes.append(

@@ -46,7 +46,7 @@ def first_build(
     if isinstance(driver, CannotRunError):
         backend = DriverOrEstimate(driver, (), dict.fromkeys(kernels, driver))
     else:
-        driver = replace(driver, cache=Cache.of_builds())
+        driver = replace(driver, cache=Cache.from_environment())
         entries, refusals = entry_points(ir), {}
         for name in kernels:
             try:

@@ -55,7 +55,7 @@ class DriverBackend:
         if not self.cache:
             return self._measure(ir, entry)
         key = self._identity(), self.arch, entry.name, entry.stage, ir
-        return Resources(**self.cache.remembered(key, lambda: asdict(self._measure(ir, entry))))
+        return Resources(**self.cache.get_or_compute(key, lambda: asdict(self._measure(ir, entry))))
 
     def _identity(self) -> str:
         device, variables = self.device, {**os.environ, **self.environment}

@@ -29,7 +29,7 @@ class HostVariable:
 
 
 @dataclass(frozen=True)
-class HostKernel:
+class TranslatedKernel:
     entry: str
     parameters: tuple[str, ...]  # for each, a symbol that is declared with its type
     required_block: tuple[int, ...] | None
@@ -39,7 +39,7 @@ class HostKernel:
 @dataclass(frozen=True)
 class HostModule:
     text: str
-    kernels: dict[str, HostKernel]
+    kernels: dict[str, TranslatedKernel]
     variables: list[HostVariable]
     tags: list[Tag]
 

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 from regfuse.runtime.emulator.amdgcn.intrinsics import Amdgcn
 from regfuse.runtime.emulator.host.module import (
-    HostKernel,
     HostModule,
     HostVariable,
+    TranslatedKernel,
     VariableKind,
     check_has_kernel,
     check_no_clusters,
@@ -120,7 +120,7 @@ def _parameters(function: GlobalDefinition) -> list[str]:
     return split_list(function.text.partition("\n")[0].partition(f"{function.label}(")[2])[0]
 
 
-def _define_entry(module: ModuleText, kernel: GlobalDefinition, lines: list[str]) -> HostKernel:
+def _define_entry(module: ModuleText, kernel: GlobalDefinition, lines: list[str]) -> TranslatedKernel:
     entry = f"{kernel.label[1:]}.entry"
     body, arguments, symbols = [], [], []
     for index, parameter in enumerate(_parameters(kernel)):
@@ -146,7 +146,7 @@ def _define_entry(module: ModuleText, kernel: GlobalDefinition, lines: list[str]
     required = required or _dimensions(module.required_sizes.get(kernel.name))
     if flat_sizes := module.attribute(kernel, "amdgpu-flat-work-group-size"):
         most = _dimensions(flat_sizes.partition(",")[2])
-    return HostKernel(entry, tuple(symbols), required, math.prod(most) if most else None)
+    return TranslatedKernel(entry, tuple(symbols), required, math.prod(most) if most else None)
 
 
 def _dimensions(attribute: str | None) -> tuple[int, ...] | None:

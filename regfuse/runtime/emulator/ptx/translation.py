@@ -3,7 +3,12 @@
 import math
 from collections.abc import Collection
 
-from regfuse.runtime.emulator.host.module import HostKernel, HostModule, check_has_kernel, check_no_clusters
+from regfuse.runtime.emulator.host.module import (
+    HostModule,
+    TranslatedKernel,
+    check_has_kernel,
+    check_no_clusters,
+)
 from regfuse.runtime.emulator.ptx.function import translate_function
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.symbols import Symbols, function_symbol
@@ -28,8 +33,8 @@ def translate_module(ptx: str, kernel_names: Collection[str], check_promises: bo
     return HostModule("\n".join([*lines, ""]), kernels, variables, tags)
 
 
-def _kernel(kernel: ParsedFunction, lines: list[str]) -> HostKernel:
+def _kernel(kernel: ParsedFunction, lines: list[str]) -> TranslatedKernel:
     entry = function_symbol(kernel)
     sizes = {f"{entry}.{index}": parameter.size for index, parameter in enumerate(kernel.parameters)}
     lines += (f"@{symbol} = external global [{size} x i8]" for symbol, size in sizes.items())
-    return HostKernel(entry, tuple(sizes), kernel.shape("reqntid"), kernel.max_threads)
+    return TranslatedKernel(entry, tuple(sizes), kernel.shape("reqntid"), kernel.max_threads)

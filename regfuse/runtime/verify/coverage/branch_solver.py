@@ -11,7 +11,7 @@ import random
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.verify.coverage.inputs import SIZES, LaunchInputs, Memory, Scalar, whole_part
 from regfuse.runtime.verify.coverage.listing import (
-    ArgumentField,
+    ArgumentOperand,
     GlobalAddress,
     ListedInstruction,
     Listing,
@@ -32,7 +32,7 @@ class BranchSolver:
     def want(self, operand: Operand, value: Number) -> None:
         """Of a condition, any value asks for a change."""
         self._steps_left -= 1
-        if isinstance(operand, ArgumentField):
+        if isinstance(operand, ArgumentOperand):
             for scalar in self._fields(operand)[:1]:
                 self._inputs.set(scalar, value)
         elif isinstance(operand, str) and operand[-2:] in (".x", ".y", ".z") and "id." in operand:
@@ -86,7 +86,7 @@ class BranchSolver:
     def _may_vary(self, operand: Operand) -> bool:
         if isinstance(operand, LocalName):
             return any(step.kind != "label" for step in self._listing.definitions[operand])
-        return isinstance(operand, ArgumentField) or (isinstance(operand, str) and operand.startswith("%"))
+        return isinstance(operand, ArgumentOperand) or (isinstance(operand, str) and operand.startswith("%"))
 
     def _inverse(self, step: ListedInstruction, value: Number, constant: Number, is_first: bool) -> Number:
         whole, bits = whole_part(value), whole_part(constant)
@@ -143,7 +143,7 @@ class BranchSolver:
         for origin in origins:
             if isinstance(origin, GlobalAddress) and (key := self._inputs.variable(origin.name)):
                 return key
-            for scalar in self._fields(origin, offset) if isinstance(origin, ArgumentField) else []:
+            for scalar in self._fields(origin, offset) if isinstance(origin, ArgumentOperand) else []:
                 if ".param" in load.spelling:
                     self._inputs.set(scalar, value)
                     return None
@@ -151,7 +151,7 @@ class BranchSolver:
                     return self._inputs.buffer(scalar)
         return None
 
-    def _fields(self, argument: ArgumentField, offset: int = 0) -> list[Scalar]:
+    def _fields(self, argument: ArgumentOperand, offset: int = 0) -> list[Scalar]:
         """The one at its offset. Where only a struct's address is known, `offset` is a hint."""
         fields = [each for each in self._inputs.fields if each[0] == argument.position]
         at = argument.offset if argument.type else offset

@@ -17,7 +17,7 @@ class LocalName(NamedTuple):
     identity: Hashable
 
 
-class ArgumentField(NamedTuple):
+class ArgumentOperand(NamedTuple):
     position: int
     offset: int = 0
     type: str = ""  # as which it is read
@@ -31,7 +31,7 @@ class GlobalAddress(NamedTuple):
 
 
 Operand = (
-    LocalName | ArgumentField | GlobalAddress | int | float | str
+    LocalName | ArgumentOperand | GlobalAddress | int | float | str
 )  # a string is any other constant, such as "%tid.x"
 
 # What `ListedInstruction.kind` may be beside the name of an arithmetic operation, such as "add", "shr" or "and".

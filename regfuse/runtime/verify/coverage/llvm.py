@@ -13,7 +13,7 @@ from regfuse.runtime.verify.coverage.diff import matches
 from regfuse.runtime.verify.coverage.listing import (
     FAULT,
     RECORD,
-    ArgumentField,
+    ArgumentOperand,
     GlobalAddress,
     ListedInstruction,
     Listing,
@@ -117,7 +117,7 @@ class _Reader:
         definition = self._functions[function]
         parameters = [each.rpartition(" ")[2] for each in split_list(definition[2])[0]]
         arguments = {
-            name: ArgumentField(at) for at, name in enumerate(parameters) if function == self._kernel
+            name: ArgumentOperand(at) for at, name in enumerate(parameters) if function == self._kernel
         }
         line, counted = 1, 0
         for found in _STATEMENT.finditer(self._ir, *definition.span(3)):

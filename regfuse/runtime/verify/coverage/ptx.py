@@ -22,7 +22,7 @@ from regfuse.runtime.emulator.ptx.syntax import (
     elements_of,
 )
 from regfuse.runtime.verify.coverage.listing import (
-    ArgumentField,
+    ArgumentOperand,
     GlobalAddress,
     ListedInstruction,
     Listing,
@@ -177,11 +177,11 @@ class _Reader:
     def _through_memory(self, step: ListedInstruction, op: ParsedInstruction) -> Iterator[ListedInstruction]:
         """A parameter's fields are arguments. All of shared or local memory is one value."""
         base, offset = address_parts(op.operands[step.kind == "load"]) or ("", "")
-        if step.kind == "load" and isinstance(argument := self._operand(op, base), ArgumentField):
+        if step.kind == "load" and isinstance(argument := self._operand(op, base), ArgumentOperand):
             start, size = _number(offset or "0"), ELEMENT_TYPES[step.element].size
             type_ = step.element if size < 4 or step.element == "i32" else f"u{8 * size}"
             for index, text in enumerate(elements_of(op.operands[0]) if isinstance(start, int) else ()):
-                field = ArgumentField(argument.position, int(start) + index * size, type_)
+                field = ArgumentOperand(argument.position, int(start) + index * size, type_)
                 yield replace(
                     step, kind="copy", spelling="mov", results=[LocalName(op.find(text))], operands=[field]
                 )
@@ -202,7 +202,7 @@ class _Reader:
         if not (declared := op.find(token)):
             return token
         if declared.space == "param" and declared in self._kernel.parameters:
-            return ArgumentField(self._kernel.parameters.index(declared))
+            return ArgumentOperand(self._kernel.parameters.index(declared))
         if declared.space in ("global", "const"):
             return (
                 self._global(token)

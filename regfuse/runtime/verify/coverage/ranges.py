@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from regfuse.runtime.signature.model import IntegerRange
-from regfuse.runtime.verify.coverage.listing import ArgumentField, ListedInstruction, Listing, Operand
+from regfuse.runtime.verify.coverage.listing import ArgumentOperand, ListedInstruction, Listing, Operand
 
 Ranges = Sequence[tuple[int, IntegerRange]]  # by the argument's position
 
@@ -101,7 +101,7 @@ class RangeConditions:
 
     def _declared(self, operand: Operand) -> list[IntegerRange]:
         """Of an argument that is read whole."""
-        if not isinstance(operand, ArgumentField) or operand.offset:
+        if not isinstance(operand, ArgumentOperand) or operand.offset:
             return []
         ranges = (each for at, each in self._ranges if at == operand.position)
         return [each for each in ranges if not operand.type or _width(operand.type) == each.bits]

@@ -21,7 +21,7 @@ from regfuse.runtime.verify.coverage.inputs import SIZES, LaunchInputs
 from regfuse.runtime.verify.coverage.listing import GlobalAddress, ListedInstruction, Listing, Probe
 from regfuse.runtime.verify.coverage.probed_build import Loader, ProbedBuild
 from regfuse.runtime.verify.coverage.ranges import Ranges
-from regfuse.runtime.verify.coverage.seeds import Launch, SeedLaunches
+from regfuse.runtime.verify.coverage.seeds import DerivedLaunch, SeedLaunches
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 from regfuse.runtime.verify.verdict import Unchecked
 from regfuse.support.errors import CannotRunError
@@ -38,7 +38,7 @@ _BARRIER = re.compile(r"\bbar(?:rier)?\.|nvvm\.barrier|s\.barrier|OpControlBarri
 class CoverageSearch:
     def __init__(
         self,
-        inputs: Callable[[Launch, random.Random], LaunchInputs],
+        inputs: Callable[[DerivedLaunch, random.Random], LaunchInputs],
         listings: tuple[Listing, Listing],
         loaders: Sequence[Loader],
         ranges: Ranges = (),
@@ -57,15 +57,15 @@ class CoverageSearch:
             for name, listing, other, steps, load, values in sides
         ]
         self.differs = any(differing)
-        self._launches: list[Launch] = []
-        self._unmeasured: list[Launch] = []
-        self._last: tuple[Launch, list[list[Probe]], list[ListedInstruction]] | None = None
+        self._launches: list[DerivedLaunch] = []
+        self._unmeasured: list[DerivedLaunch] = []
+        self._last: tuple[DerivedLaunch, list[list[Probe]], list[ListedInstruction]] | None = None
         self._hidden: dict[
-            ListedInstruction, list[Launch]
+            ListedInstruction, list[DerivedLaunch]
         ] = {}  # NEW's steps whose values changed where no output did
         self._chance = random.Random(0)
 
-    def add(self, launch: Launch) -> None:
+    def add(self, launch: DerivedLaunch) -> None:
         """Counts a launch on which the two builds, as they were given, agreed."""
         self._launches.append(launch)
         if self._last and self._last[0] is launch:
@@ -105,7 +105,9 @@ class CoverageSearch:
         for step in was if self._is_small_edit and len(was) > len(now) else ():
             yield Unchecked(module="OLD", line=step.line, text=step.text, never="barrier")
 
-    def candidates(self, seeds: Sequence[Launch], has_output: Callable[[], bool]) -> Iterator[Launch]:
+    def candidates(
+        self, seeds: Sequence[DerivedLaunch], has_output: Callable[[], bool]
+    ) -> Iterator[DerivedLaunch]:
         """Launches that run something new, or that seem to tell the builds apart."""
         parents = self._launches or list(seeds)
         if self.differs:
@@ -134,7 +136,7 @@ class CoverageSearch:
     def _work(self) -> int:
         return sum(build.work for build in self._builds)
 
-    def _revealing(self) -> Launch:
+    def _revealing(self) -> DerivedLaunch:
         """One that is like those in which a value changed, and that may carry the change to an output."""
         chance = self._chance
         inputs = self._inputs(chance.choice(chance.choice([*self._hidden.values()])))
@@ -160,7 +162,9 @@ class CoverageSearch:
             (each, probe) for each in self._builds for probe in each.goals.wished_for(each.reached.keys())
         ]
 
-    def _changed(self, missing: list[tuple[ProbedBuild, Probe]], parents: list[Launch]) -> Launch:
+    def _changed(
+        self, missing: list[tuple[ProbedBuild, Probe]], parents: list[DerivedLaunch]
+    ) -> DerivedLaunch:
         chance = self._chance
         if missing and self._launches and chance.random() < 0.75:
             build, goal = chance.choice(missing)
@@ -191,7 +195,9 @@ class CoverageSearch:
     def _cases(self, step: ListedInstruction) -> list[int]:
         return [each for each in step.operands if isinstance(each, int)] or [*range(len(step.inputs))]
 
-    def _frontier(self, build: ProbedBuild, goal: Probe) -> tuple[ListedInstruction | None, list[Launch]]:
+    def _frontier(
+        self, build: ProbedBuild, goal: Probe
+    ) -> tuple[ListedInstruction | None, list[DerivedLaunch]]:
         """The step that decides whether a run gets nearer to the goal, and the launches that got there."""
         listing = build.goals.listing
         block = goal.subject if isinstance(goal.subject, int) else goal.subject.block
@@ -206,10 +212,10 @@ class CoverageSearch:
             seen.update(pending)
         return None, []
 
-    def _inputs(self, parent: Launch) -> LaunchInputs:
+    def _inputs(self, parent: DerivedLaunch) -> LaunchInputs:
         return self._inputs_of(replace(parent, timeout=_LAUNCH_SECONDS), self._chance)
 
-    def _is_telling(self, launch: Launch) -> bool:
+    def _is_telling(self, launch: DerivedLaunch) -> bool:
         self._measure()
         outcomes, reached = [], []
         for build in self._builds:
@@ -249,7 +255,9 @@ class CoverageSearch:
         """NEW's steps that gave other values than OLD's, in the launch that both have just run."""
         return [new for _, new in changed_values(self._summed, *(each.checksums for each in self._builds))]
 
-    def _record(self, launch: Launch, reached: list[list[Probe]], hidden: list[ListedInstruction]) -> None:
+    def _record(
+        self, launch: DerivedLaunch, reached: list[list[Probe]], hidden: list[ListedInstruction]
+    ) -> None:
         for step in hidden:
             self._hidden.setdefault(step, []).append(launch)
         for build, probes in zip(self._builds, reached, strict=True):

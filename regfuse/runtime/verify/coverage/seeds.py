@@ -16,7 +16,7 @@ from regfuse.runtime.verify.coverage.listing import Probe
 from regfuse.runtime.verify.coverage.probed_build import ProbedBuild
 from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 
-Launch = AnyLaunch[Any]
+DerivedLaunch = AnyLaunch[Any]
 
 _WIDEST_TAG_TRIED = 16
 _INTEGERS_TRIED = 12
@@ -30,17 +30,17 @@ _VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of el
 @dataclass(frozen=True)
 class SeedLaunches:
     _builds: Sequence[ProbedBuild]
-    _inputs: Callable[[Launch], LaunchInputs]
+    _inputs: Callable[[DerivedLaunch], LaunchInputs]
     _chance: random.Random
     _differs: bool
     _is_small_edit: bool
 
-    def launches(self, parents: list[Launch]) -> Iterator[Launch]:
+    def launches(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         yield from self._with_large_values(parents)
         yield from self._at_the_edges(parents)
         yield from self._on_packed_floats(parents)
 
-    def _with_large_values(self, parents: list[Launch]) -> Iterator[Launch]:
+    def _with_large_values(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """With the module's variables filled, and with each integer large: for the grid, and for a tag."""
         for index, parent in enumerate(parents[:3] if self._differs else []):
             inputs = self._inputs(parent)
@@ -58,7 +58,7 @@ class SeedLaunches:
                 inputs.set(scalar, size)
                 yield inputs.launch()
 
-    def _at_the_edges(self, parents: list[Launch]) -> Iterator[Launch]:
+    def _at_the_edges(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """With subnormal floats, and with values about the constants that only one of the builds has."""
         # Which NaN comes out is left open, so a rewrite of much arithmetic may fairly change it.
         for values in [_SUBNORMALS] * self._differs + [
@@ -85,7 +85,7 @@ class SeedLaunches:
                         BranchSolver(build.goals.listing, inputs, self._chance).want(operand, value)
                     yield inputs.launch()
 
-    def _on_packed_floats(self, parents: list[Launch]) -> Iterator[Launch]:
+    def _on_packed_floats(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """In each integer buffer where OLD doesn't fault on them, and then with each integer large too."""
         if not self._differs:
             return

@@ -11,7 +11,7 @@ from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_numbe
 from regfuse.formats.spirv.module import SpirvModule, decoration_name
 from regfuse.formats.spirv.reflection.buffer_layout import decorations_of, scalar_of
 from regfuse.runtime.verify.coverage.listing import (
-    ArgumentField,
+    ArgumentOperand,
     GlobalAddress,
     ListedInstruction,
     Listing,
@@ -133,7 +133,9 @@ class _Reader:
             value: int | float = element.decode(bits)[0].item()
             return value if value == value and (value or not any(bits)) else self._digests[id]
         if item.name in ("OpSpecConstantTrue", "OpSpecConstantFalse"):
-            return ArgumentField(SWITCHES, decorations_of(self._module, id).get("SpecId", [-1])[0], item.name)
+            return ArgumentOperand(
+                SWITCHES, decorations_of(self._module, id).get("SpecId", [-1])[0], item.name
+            )
         return self._digests.get(id, LocalName(id))
 
     def _through_memory(self, step: ListedInstruction, item: SpirvInstruction) -> None:
@@ -157,7 +159,7 @@ class _Reader:
             if offset is None or None in numbers or len(numbers) > 2 or self._is_array(root, numbers):
                 step.reads = GlobalAddress(str(position), "")
             else:
-                step.reads = ArgumentField(
+                step.reads = ArgumentOperand(
                     position, offset + 4 * (numbers[-1] or 0) * (len(numbers) - 1), "member"
                 )
 

@@ -13,7 +13,7 @@ from regfuse.runtime.launch.model import MAX_BLOCK_THREADS, Launch, Random, Type
 from regfuse.runtime.signature.model import IntegerRange, KernelParameter, KernelSignature, ScalarField, Usage
 from regfuse.support.errors import CannotRunError
 
-TIMEOUT_SECONDS = 10.0
+DERIVED_TIMEOUT_SECONDS = 10.0
 _BOLD_SECONDS = 1.5  # for an attempt that has a gentler one to fall back on
 _USUAL_THREADS = 256
 _WARP = 32
@@ -61,7 +61,7 @@ def _attempts(recipe: _Recipe, kernel: KernelSignature) -> list[_Recipe]:
     tame = replace(usual, largest_integer=15, floats=(0.0, 1.0))  # for a kernel that loads its indices
     narrow = replace(_roomy(tame), threads=min(tame.threads, 2 * _WARP), shared_bytes=48 << 10)
     least = replace(narrow, threads=_WARP, blocks=1, largest_integer=1, shared_bytes=16 << 10)
-    least = replace(least, timeout=TIMEOUT_SECONDS)
+    least = replace(least, timeout=DERIVED_TIMEOUT_SECONDS)
     # Two pointers in a struct may be the ends of one range, which separate buffers are not.
     hollow = replace(least, fills_structs=False)
     return [recipe, usual, _roomy(usual), tame, _roomy(tame), narrow, least, hollow]

@@ -10,7 +10,7 @@ from regfuse.runtime.verify.coverage.listing import FAULT, RECORD
 from regfuse.runtime.verify.coverage.probed_build import ProbedRun
 from regfuse.runtime.verify.coverage.search import CoverageSearch
 from regfuse.runtime.verify.differential import BuildPair
-from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
+from regfuse.runtime.verify.kernels.derived_launches import DERIVED_TIMEOUT_SECONDS
 from regfuse.runtime.verify.kernels.executables import (
     CpuExecutable,
     Executable,
@@ -132,7 +132,7 @@ class KernelBuilds:
             old = (
                 self.old.as_ptx(self.workers, self.arch) if isinstance(self.old, LlvmUnderTest) else self.old
             )
-            CpuExecutable(self.workers, old.text, False, self.arch).run([invocation], TIMEOUT_SECONDS)
+            CpuExecutable(self.workers, old.text, False, self.arch).run([invocation], DERIVED_TIMEOUT_SECONDS)
         except KernelFaultError as fault:
             return "out of bounds" not in str(fault)
         except RegfuseError:

@@ -15,7 +15,7 @@ from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKin
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
 from regfuse.runtime.launch.model import Random, TypedBuffer, describe_shape
-from regfuse.runtime.verify.kernels.derived_launches import TIMEOUT_SECONDS
+from regfuse.runtime.verify.kernels.derived_launches import DERIVED_TIMEOUT_SECONDS
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import CUBE_FACES, WIDEST, ImageShape, ImageType
@@ -97,7 +97,7 @@ def _launch(recipe: _Recipe, builds: ShaderBuilds) -> ShaderLaunch:
         push_constants=push_constants,
         specialization=specialization,
         partner=builds.partner(specialization),
-        timeout=TIMEOUT_SECONDS,
+        timeout=DERIVED_TIMEOUT_SECONDS,
         summary=_summary(recipe, grid, specialization),
     )
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from regfuse.support.errors import CannotRunError
-from regfuse.support.processes import Enclosure, no_temporary_space
+from regfuse.support.processes import ProcessGroup, no_temporary_space
 from regfuse.targets.backend import Build
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.assemblers.resources import read_resources
@@ -83,7 +83,7 @@ class Ptxas:
     def _assemble(self, ptx: str, arch: str, arguments: Sequence[str]) -> tuple[bytes, str]:
         """The cubin, and all that ptxas printed."""
         try:
-            with Enclosure() as enclosure:
+            with ProcessGroup() as enclosure:
                 (enclosure.folder / "kernel.ptx").write_bytes(ptx.encode())
                 done = enclosure.run([self.path, *arguments], remedy=_REMEDY, cwd=enclosure.folder)
                 log = (done.stdout + done.stderr).decode(errors="replace")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from regfuse.formats.ptx.outline import Outline
 from regfuse.support.errors import InputError
-from regfuse.support.processes import Command, Enclosure, no_temporary_space
+from regfuse.support.processes import Command, ProcessGroup, no_temporary_space
 from regfuse.targets.nvidia.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.binaries.cubin import is_whole
@@ -69,14 +69,14 @@ def holds_device_code(path: Path) -> bool:
 
 @contextmanager
 def opened(binary: Path | bytes) -> Iterator["Container"]:
-    with Enclosure() as enclosure:
+    with ProcessGroup() as enclosure:
         yield Container(binary, enclosure)
 
 
 class Container:
     """A cubin counts as one that holds only itself."""
 
-    def __init__(self, binary: Path | bytes, enclosure: Enclosure) -> None:
+    def __init__(self, binary: Path | bytes, enclosure: ProcessGroup) -> None:
         # cuobjdump names what it writes after its input, and its messages can't be read for every name.
         self._enclosure, self._path = enclosure, enclosure.folder / "module"
         try:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from regfuse.support.errors import CannotRunError, InputError
-from regfuse.support.processes import Enclosure, no_temporary_space
+from regfuse.support.processes import ProcessGroup, no_temporary_space
 from regfuse.support.reading import as_utf8, read_file
 from regfuse.targets.nvidia.nvcc.diagnostics import GET_HOST_COMPILER, REINSTALL, compile_failure
 from regfuse.targets.nvidia.nvcc.dry_run import DeviceSteps, device_steps
@@ -103,15 +103,17 @@ def compile_source(
 
 
 @contextmanager
-def _scratch() -> Iterator[Enclosure]:
+def _scratch() -> Iterator[ProcessGroup]:
     try:
-        with Enclosure() as enclosure:
+        with ProcessGroup() as enclosure:
             yield enclosure
     except OSError as error:
         raise no_temporary_space(error) from None
 
 
-def _preprocess(enclosure: Enclosure, steps: DeviceSteps, cuda: CudaSource, name: str, data: bytes) -> bytes:
+def _preprocess(
+    enclosure: ProcessGroup, steps: DeviceSteps, cuda: CudaSource, name: str, data: bytes
+) -> bytes:
     source = [name]
     if b"\0" in data or not (cuda.path and Path(name).is_file()):
         # A host compiler reads no UTF-16. It gets a copy, in which lines and includes still hold.
@@ -128,7 +130,7 @@ def _preprocess(enclosure: Enclosure, steps: DeviceSteps, cuda: CudaSource, name
 
 
 def _front_end(
-    enclosure: Enclosure,
+    enclosure: ProcessGroup,
     steps: DeviceSteps,
     name: str,
     preprocessed: bytes,
@@ -147,7 +149,7 @@ def _front_end(
     return output.read_bytes().decode(errors="replace"), identity.read_bytes()
 
 
-def _run(enclosure: Enclosure, steps: DeviceSteps, command: list[str], name: str, remedy: str) -> None:
+def _run(enclosure: ProcessGroup, steps: DeviceSteps, command: list[str], name: str, remedy: str) -> None:
     environment = {**steps.environment, "LC_MESSAGES": "C"}  # so that errors can be told from warnings
     done = enclosure.run(command, remedy=remedy, environment=environment)
     if done.returncode:

@@ -42,8 +42,8 @@ def pin_roundings(ptx: str, arch: str, assembler: Assembler, cubin: bytes | None
         with threads(1) as pool:
             return asdict(Pinning(Outline(ptx), arch, assembler, cubin, pool).result())
 
-    cache, key = Cache.of_builds(), ("roundings", assembler.identity, arch, ptx)
-    return Pinned(**(cache.remembered(key, work) if cache else work()))
+    cache, key = Cache.from_environment(), ("roundings", assembler.identity, arch, ptx)
+    return Pinned(**(cache.get_or_compute(key, work) if cache else work()))
 
 
 def _code(cubin: bytes) -> dict[str, bytes]:

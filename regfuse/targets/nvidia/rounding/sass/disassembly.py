@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from regfuse.support.errors import CannotRunError
-from regfuse.support.processes import Enclosure, no_temporary_space
+from regfuse.support.processes import ProcessGroup, no_temporary_space
 from regfuse.targets.nvidia.rounding.reaching_definitions import ReachingDefinitions
 from regfuse.targets.nvidia.toolkit import find_nvdisasm
 
@@ -100,7 +100,7 @@ class SassSection:
 def disassemble(cubin: bytes) -> str:
     remedy = "Run `pip install -U nvidia-cuda-nvdisasm`."
     try:
-        with Enclosure() as enclosure:
+        with ProcessGroup() as enclosure:
             (path := enclosure.folder / "kernel.cubin").write_bytes(cubin)
             options = "--print-code", "--print-line-info", "--no-dataflow"
             done = enclosure.run([find_nvdisasm(), *options, path], remedy=remedy)
