@@ -17,8 +17,9 @@ from regfuse.search.options import Options, checked_options
 from regfuse.search.report import FileReport
 from regfuse.search.results import Optimized
 from regfuse.search.session import Session, tune
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
-from regfuse.search.toolchains.toolchain import AnyToolchain, Job
+from regfuse.search.toolchains.toolchain import AnyToolchain
 from regfuse.search.tuning_file import Tuning, read_tuning
 from regfuse.support import writing
 from regfuse.support.errors import CannotRunError, InputError

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from regfuse.search.toolchains.job import Job
+
 import regfuse
 from bench.shader_examples import ARCH, Example
 from regfuse.runtime.benchmark import Samples
@@ -17,7 +19,6 @@ from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
 from regfuse.search.toolchains.timing import Devices
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Resources

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from regfuse.search.toolchains.job import Job
+
 from bench.command import failure
 from bench.launches import launch_file
 from bench.speed.flag_search import FlagSearch
@@ -35,7 +37,6 @@ from regfuse.search.results import CandidateRecord
 from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.cores import collect_garbage_rarely, usable_cores
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources

@@ -13,7 +13,7 @@ from regfuse.search.inputs import Input, Source, blaming, read_input
 from regfuse.search.options import Options
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.summary import figures_of
-from regfuse.search.toolchains.toolchain import Job
+from regfuse.search.toolchains.job import Job
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend
 from regfuse.targets.nvidia.nvcc.source import CudaSource

@@ -4,14 +4,13 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from regfuse.formats.abridging import abridged
 from regfuse.support.workers import WorkerLostError, Workers
 
 _TIMEOUT_SECONDS = 10.0  # a short symbol can stand for a name of any length
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}$")
 _RUST_ESCAPES = {"LT": "<", "GT": ">", "RF": "&", "BP": "*", "LP": "(", "RP": ")", "C": ",", "SP": "@"}
-_INNERMOST_ARGUMENTS = re.compile(r"<[^<>]+>")
 _RESULT_TYPE = re.compile(r"^[\w:*& ]+ ")
-_LONGEST = 100
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 # In relocatable code, nvcc puts the file's identity before a static kernel's symbol, and clang after it.
 _STATIC_PREFIX = re.compile(r"__nv_static_(\d+)_")
@@ -58,11 +57,15 @@ def demangled(workers: Workers, symbols: Collection[str]) -> dict[str, str]:
 
 
 def short_name(name: str) -> str:
-    """Without its result and parameters, and with as many template arguments as a line has room for."""
-    name = _FILE_SCOPE.sub("", _without_parameters(name)[0])
-    while len(name) > _LONGEST and _INNERMOST_ARGUMENTS.search(name):
-        name = _INNERMOST_ARGUMENTS.sub("\0", name)
-    return name.replace("\0", "<...>")
+    """Without its result and parameters, and abridged to fit a line."""
+    return short_names([name])[name]
+
+
+def short_names(names: Collection[str]) -> dict[str, str]:
+    """The same for several, keeping what tells them apart. Only overloads come out alike."""
+    bare = {name: _FILE_SCOPE.sub("", _without_parameters(name)[0]) for name in names}
+    short = abridged(bare.values())
+    return {name: short[bare[name]] for name in names}
 
 
 def _without_parameters(name: str) -> tuple[str, str]:

@@ -1,15 +1,20 @@
 """What regfuse needs of a file format. Nothing above `formats` asks which one it holds."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 from regfuse.formats.debug_info import DebugInfo
+from regfuse.formats.kernel_names import without_paths
+from regfuse.ssa.function import Function
 from regfuse.support.workers import Workers
 
 # A module as a back end takes it: text for LLVM IR and PTX, a binary for SPIR-V.
 Code = TypeVar("Code", bound=str | bytes)
 TargetName = Literal["nvptx", "amdgcn", "ptx", "vulkan"]
+# The bytes of PTX's debug sections spell symbols.
+_NAMES_A_FILE = re.compile(r"(?m)^(; ModuleID = |source_filename = |\s*\.file\s|\.b8 ).*\n")
 
 
 @dataclass(frozen=True)
@@ -42,3 +47,35 @@ class Format(ABC, Generic[Code]):
 
     @abstractmethod
     def debug_info(self, code: Code) -> DebugInfo: ...
+
+    @abstractmethod
+    def as_written(self, code: Code) -> bytes:
+        """The module as `Program.write` gives it."""
+
+    @abstractmethod
+    def fingerprint(self, code: Code) -> bytes:
+        """The module without whatever depends on its file's name and folder."""
+
+    @abstractmethod
+    def executable(self, code: Code, cubin: bytes | None) -> bytes:
+        """What a driver loads to run the module, given its back end's output. Empty if there is none."""
+
+    def preserve_fences(self, function: Function) -> None:
+        """Splits any compiler fence off the function's `nounroll` pragmas, which are about to be removed."""
+
+    def without_withheld_marks(self, written: bytes) -> bytes:
+        """The module without the marks that carried loop policies through an optimizer."""
+        return written
+
+
+class TextFormat(Format[str]):
+    """A format whose back ends take text, and compile it ahead of time."""
+
+    def as_written(self, code: str) -> bytes:
+        return code.encode()
+
+    def fingerprint(self, code: str) -> bytes:
+        return without_paths(_NAMES_A_FILE.sub("", code)).encode()
+
+    def executable(self, code: str, cubin: bytes | None) -> bytes:
+        return cubin or b""

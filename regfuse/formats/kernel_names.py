@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from regfuse.formats.demangling import DemangledName, demangled, short_name
+from regfuse.formats.demangling import DemangledName, demangled, short_name, short_names
 from regfuse.support.errors import InputError
 from regfuse.support.wording import listed
 from regfuse.support.workers import Workers
@@ -49,7 +49,8 @@ def choose_among(kernels: Collection[str]) -> str:
 def printed_names(kernels: Collection[str], names: Mapping[str, str] | None = None) -> dict[str, str]:
     """By symbol: a short name, or all of the signature where another kernel has the same short name."""
     names = names or source_names(frozenset(kernels))
-    short = {symbol: symbol if names[symbol] == symbol else short_name(names[symbol]) for symbol in kernels}
+    abridged = short_names([names[symbol] for symbol in kernels])
+    short = {symbol: symbol if names[symbol] == symbol else abridged[names[symbol]] for symbol in kernels}
     signatures = {symbol: DemangledName.of(names[symbol]) for symbol in kernels}
     counts = Counter(name for name, _ in {(short[symbol], signatures[symbol]) for symbol in kernels})
     return {k: short[k] if counts[short[k]] == 1 else names[k].removeprefix("void ") for k in kernels}

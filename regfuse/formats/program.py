@@ -7,6 +7,10 @@ from typing import Protocol
 from regfuse.ssa.function import Function, LaunchBounds
 
 
+class UnreadableError(Exception):
+    """Names what a reader can't model, such as `invoke`. Its function passes through as it is."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
     """What in a CUDA kernel's code limits the registers and the shared memory that it may be given."""

@@ -61,7 +61,7 @@ class HostBuild:
     ) -> "Session":
         """A search that has chosen nothing yet."""
         from regfuse.search.session import Session
-        from regfuse.search.toolchains.toolchain import Job
+        from regfuse.search.toolchains.job import Job
 
         assert self.reproduced
         options = checked_options(

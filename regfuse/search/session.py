@@ -1,7 +1,7 @@
 """One search on one module, of any format: from the user's bytes to the chosen module and its figures."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from regfuse.runtime.launch.file import LaunchSource
 from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
@@ -18,11 +18,13 @@ from regfuse.search.strategies.static import choose_by_cost
 from regfuse.search.strategies.timings import TimedCandidate, Timings
 from regfuse.search.strategies.tuner import choose_by_time
 from regfuse.search.summary import remarks_on_build, summarize, with_figures
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
-from regfuse.search.toolchains.toolchain import Baseline, Job
+from regfuse.search.toolchains.toolchain import Baseline
 from regfuse.search.tuning_file import Tuning, digest_of
 from regfuse.support.errors import CannotRunError
+from regfuse.support.remarks import Level, as_remark, warning
 from regfuse.targets.backend import Backend
 
 
@@ -68,12 +70,15 @@ class Session:
             backend=self._baseline.backend.description,
             commands=built.build.commands,
         )
-        return self.toolchain.delivered(optimized, self.passes.module_rewrite(choice).functions)
+        return self.toolchain.finalize(
+            optimized, self._prepared.program, self.passes.module_rewrite(choice).functions
+        )
 
     def unmeasured(self) -> Optimized:
         """Only what the user asked for, with no figures."""
         toolchain, passes, start = self.toolchain, self.passes, self.passes.start
-        remarks = [*toolchain.remarks, *toolchain.arch_remarks, f"nothing was measured: {self.missing}"]
+        conditions = [*toolchain.remarks, *toolchain.arch_remarks, f"nothing was measured: {self.missing}"]
+        remarks: list[str] = [as_remark(each, Level.CONDITION) for each in conditions]
         rewritten = passes.module_rewrite(start).functions
         optimized = Optimized(
             format=toolchain.format,
@@ -83,7 +88,7 @@ class Session:
                 for kernel in self._scope.kernels
             ),
         )
-        return toolchain.delivered(optimized, rewritten)
+        return toolchain.finalize(optimized, self._prepared.program, rewritten)
 
     @cached_property
     def missing(self) -> CannotRunError | None:
@@ -106,7 +111,9 @@ class Session:
     @property
     def remarks(self) -> list[str]:
         """For the report of every kernel. Raises CannotRunError unless `has_figures`."""
-        return [*self.toolchain.remarks, *self._baseline.remarks]
+        return [
+            as_remark(each, Level.CONDITION) for each in (*self.toolchain.remarks, *self._baseline.remarks)
+        ]
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -116,9 +123,8 @@ class Session:
             kernel: toolchain.cost_model(baseline.arch, kernel, toolchain.options, has_calls=len(names) > 1)
             for kernel, names in self._scope.reached.items()
         }
-        verified = partial(toolchain.format.verified, toolchain.workers)
         builder = CandidateBuilder(
-            verified, baseline.backend, baseline.arch, baseline.built, self._job.progress
+            toolchain.workers, baseline.backend, baseline.arch, baseline.built, self._job.progress
         )
         return Evaluator(self.passes, builder, cost_models)
 
@@ -126,10 +132,11 @@ class Session:
     def passes(self) -> PassManager:
         build = self.original.build if self.has_figures else None
         self._job.progress("analysing")
-        self.toolchain.repair_rolled_loops(self._prepared, self._scope, build)
-        return PassManager(
-            self._prepared, self._scope, self.toolchain.options, self._assumptions, self._checker
-        )
+        prepared = self._prepared
+        if "loops" in self.toolchain.options.passes:
+            repairs = self.toolchain.loop_repairs(prepared, self._scope, build)
+            prepared = replace(prepared, pending=prepared.pending.then(repairs))
+        return PassManager(prepared, self._scope, self.toolchain.options, self._assumptions, self._checker)
 
     def passes_for(self, options: Options) -> PassManager:
         """The same, if the user had asked for other loop policies."""
@@ -159,7 +166,7 @@ class Session:
         remarks = [
             *remarks_on_build(self.passes, choice, kernel, model.losses(before, after), after),
             *self.remarks,
-            *([f"warning: the figures are estimates: {refusal}"] if refusal else []),
+            *([warning(f"the figures are estimates: {refusal}")] if refusal else []),
         ]
         summary = summarize(self.passes, choice, self._given_scope, kernel, self._baseline.arch, remarks)
         return replace(with_figures(summary, model, before, after), estimated=bool(refusal))
@@ -190,7 +197,7 @@ def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tune
         block=options.block,
         shared_bytes=options.shared_bytes,
         pipeline=chosen.pipeline,
-        output_digest=digest_of(evaluator.build(chosen.choice).ir),
+        output_digest=digest_of(evaluator.build(chosen.choice)),
         gpu=setup.gpu,
         speedup=round(timed.speedup, 3),
     )

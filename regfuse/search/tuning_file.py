@@ -6,14 +6,13 @@ its kernel can cost speed, but never correctness. The keys here and in the pass 
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 from regfuse.analysis.launch_values import LaunchValue
-from regfuse.formats.kernel_names import without_paths
 from regfuse.passes.specialize import LaunchFact, Specialize
+from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY, Pass, options_of
 from regfuse.search.options import Options, checked_options
@@ -69,13 +68,9 @@ class Tuning:
         return replace(options, **settings)
 
 
-def digest_of(ir: str | bytes) -> str:
-    """Ignores what the file was called, and where it was."""
-    if isinstance(ir, str):
-        # The bytes of PTX's debug sections spell symbols.
-        names = r"(?m)^(; ModuleID = |source_filename = |\s*\.file\s|\.b8 ).*\n"
-        ir = without_paths(re.sub(names, "", ir)).encode()
-    return hashlib.sha256(ir).hexdigest()
+def digest_of(built: BuiltModule) -> str:
+    """A hash of a module, whatever its file was called and wherever it was."""
+    return hashlib.sha256(built.format.fingerprint(built.ir)).hexdigest()
 
 
 def read_tuning(path: Path) -> Tuning:

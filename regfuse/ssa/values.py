@@ -153,6 +153,7 @@ class LoopMarks:
     location: Location | None = None
     payload: object = None  # the annotations as read, which the writer keeps apart from the policy
     withheld: bool = False  # an optimizer is to leave the loop rolled; regfuse applies the policy afterwards
+    is_bare: bool = False  # the input says only that it is rolled, as LLVM's unroller does of a remainder
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from regfuse.search.toolchains.job import Job
 
 import regfuse
 from bench import command, cost, examples, large_module, round_trip, same_bytes, sweep, wall_time
@@ -19,7 +20,6 @@ from regfuse.runtime.launch.model import Launch, TypedBuffer
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains.registry import open_toolchain
-from regfuse.search.toolchains.toolchain import Job
 
 
 def speed(ratio, digest="same", written=(1,)):

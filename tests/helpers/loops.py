@@ -8,6 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from regfuse.search.toolchains.job import Job
+
 from bench.sass import count_instructions
 from regfuse.jobs import optimize_source
 from regfuse.runtime.emulator.runner import run_on_cpu
@@ -15,7 +17,6 @@ from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains.registry import open_toolchain
-from regfuse.search.toolchains.toolchain import Job
 from tests.helpers.examples import IR
 
 # Each BODY is one ex2 in PTX and one MUFU in machine code. The kernels' text starts at line 1 of k.cu.

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from regfuse.search.toolchains.job import Job
 from typer.testing import CliRunner
 
 import regfuse
@@ -16,7 +17,6 @@ from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
 from regfuse.search.toolchains.timing import Devices
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.workers import Workers
 from tests.formats.spirv.modules import SHADERS, glsl
 

@@ -4,6 +4,7 @@ import json
 import struct
 
 import pytest
+from regfuse.search.toolchains.job import Job
 
 import regfuse
 from regfuse import CannotRunError, InputError
@@ -26,7 +27,6 @@ from regfuse.search.candidates.registry import REGISTRY
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.search.tuning_file import read_tuning
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import TRIPLE, deck_kernel, module

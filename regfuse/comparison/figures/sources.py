@@ -9,8 +9,8 @@ from regfuse.search.inputs import Input, declared_arch, ptx_outline
 from regfuse.search.options import Options
 from regfuse.search.scope import selected_kernels
 from regfuse.search.summary import figures_of
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.support.workers import Workers
 
 

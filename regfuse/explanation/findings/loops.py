@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from math import gcd
 
 from regfuse.analysis.loops.exit_tests import counter_test, exit_tests, split_constant
+from regfuse.analysis.loops.remainders import is_remainder
 from regfuse.analysis.manager import Analyses
 from regfuse.explanation.model import SourceLoop
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
 from regfuse.formats.debug_info import SourceFrame
-from regfuse.formats.llvm.loops import is_remainder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import Opcode, Trait

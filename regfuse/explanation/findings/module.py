@@ -11,7 +11,7 @@ from regfuse.formats.demangling import demangled
 from regfuse.search.results import KernelReport
 from regfuse.search.scope import Scope
 from regfuse.search.session import Session
-from regfuse.search.toolchains.toolchain import Job
+from regfuse.search.toolchains.job import Job
 from regfuse.support.wording import listed
 
 _NOT_FOUND = "was not found, or is not this module's source; beside the input, it would add names and loops"
@@ -26,9 +26,9 @@ class ModuleFindings:
         module, debug = toolchain.with_lines
         self._places, self._machine = SourceMap(debug, beside), toolchain.machine
         self._functions, self.kernels = module.functions, toolchain.kernels
-        if toolchain.optimizer:  # the input still has the loops that -O3 unrolls away
-            given_debug = toolchain.format.debug_info(toolchain.given.write({}).decode())
-            self._places.learn(toolchain.given.functions.values(), given_debug)
+        if unoptimized := toolchain.unoptimized_with_lines:  # it still has the loops that -O3 unrolls away
+            given_module, given_debug = unoptimized
+            self._places.learn(given_module.functions.values(), given_debug)
         self._places.learn(self._functions.values(), self._places.debug)
         self._reached = Scope(self._functions, self.kernels, options.kernel).reached
         self._source_names = demangled(workers, {*self.kernels, *self._functions})

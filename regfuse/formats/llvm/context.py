@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from regfuse.formats.llvm import launch
+from regfuse.formats.llvm.amdgcn import launch as amdgcn_launch
 from regfuse.formats.llvm.constants import Constants
 from regfuse.formats.llvm.metadata import Metadata
+from regfuse.formats.llvm.payloads import FunctionHeader
 from regfuse.formats.llvm.types import LlvmTypes
-
-
-class UnsupportedInstructionError(Exception):
-    """What `ssa` can't stand for, such as `invoke`. Its function passes through untouched."""
+from regfuse.ssa.function import LaunchBounds
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,9 @@ class ModuleContext:
 
     def expand(self, attributes: str) -> str:
         return re.sub(r"#\d+", lambda group: self.attribute_groups.get(group[0], ""), attributes)
+
+    def launch_bounds(self, header: FunctionHeader) -> LaunchBounds:
+        attributes = self.function_attributes[header.name]
+        if self.is_amdgcn:
+            return amdgcn_launch.launch_bounds(attributes, header.after, self.metadata)
+        return launch.launch_bounds(attributes)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regfuse.formats.debug_info import DebugFile, SourceFrame
 from regfuse.formats.llvm.metadata import Metadata
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.syntax import unescape
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode

@@ -1,13 +1,16 @@
 """LLVM IR, as text or bitcode, for NVIDIA's GPUs and AMD's."""
 
 from regfuse.formats.debug_info import DebugInfo
-from regfuse.formats.format import Format, TargetName
+from regfuse.formats.format import TargetName, TextFormat
 from regfuse.formats.llvm.amdgcn import is_amdgcn
+from regfuse.formats.llvm.metadata import without_withheld
 from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.formats.llvm.transforms.fences import split_memory_clobbers
+from regfuse.ssa.function import Function
 from regfuse.support.workers import Workers
 
 
-class LlvmFormat(Format[str]):
+class LlvmFormat(TextFormat):
     name = "LLVM IR"
     suffixes = ".ll", ".bc"
     text_suffix = ".ll"
@@ -36,6 +39,12 @@ class LlvmFormat(Format[str]):
         from regfuse.formats.llvm.debug_info import LlvmDebugInfo
 
         return LlvmDebugInfo(code)
+
+    def preserve_fences(self, function: Function) -> None:
+        split_memory_clobbers(function)
+
+    def without_withheld_marks(self, written: bytes) -> bytes:
+        return without_withheld(written)
 
 
 LLVM = LlvmFormat()

@@ -7,6 +7,7 @@ from regfuse.formats.llvm.syntax import split, unescape
 from regfuse.ssa.values import Bounds, Location, LoopMarks, LoopPolicy, Unroll
 from regfuse.support.errors import InputError
 
+LOOP_ATTACHMENT = re.compile(r", !llvm\.loop (!\d+)")
 _UNROLL = "llvm.loop.unroll."
 _POLICY_NAMES = {"disable": Unroll.ROLLED, "full": Unroll.FULL, "enable": Unroll.WANTED}
 _POLICY_KEYS = {_UNROLL + name for name in (*_POLICY_NAMES, "count")}
@@ -52,7 +53,9 @@ class Metadata:
         others = tuple(item for item in items if self._key(item) not in {*_POLICY_KEYS, _WITHHELD})
         withheld = _WITHHELD in settings
         policy = _decode_withheld(settings[_WITHHELD]) if withheld else _policy(settings, location)
-        return LoopMarks(policy, location, LoopAnnotations(policy, withheld, others), withheld)
+        # Front ends add a place or `mustprogress` to a loop's annotations. LLVM's unroller adds nothing.
+        is_bare = policy is Unroll.ROLLED and not withheld and not others
+        return LoopMarks(policy, location, LoopAnnotations(policy, withheld, others), withheld, is_bare)
 
     def integers(self, node: str) -> list[int]:
         return [int(item.split()[-1]) for item in self._items(node) if re.fullmatch(r"i\d+ -?\d+", item)]
@@ -81,11 +84,6 @@ class Metadata:
 def marks_changed(marks: LoopMarks) -> bool:
     read = marks.payload if isinstance(marks.payload, LoopAnnotations) else LoopAnnotations(None, False, ())
     return (marks.policy, marks.withheld) != (read.policy, read.withheld)
-
-
-def says_only_rolled(marks: LoopMarks) -> bool:
-    """Front ends add a place or `mustprogress` to a loop's annotations. LLVM's unroller adds nothing."""
-    return marks.payload == LoopAnnotations(Unroll.ROLLED, False, ())
 
 
 def without_withheld(module: bytes) -> bytes:

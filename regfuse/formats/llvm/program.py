@@ -6,14 +6,15 @@ from functools import cached_property, lru_cache
 
 from regfuse.formats.llvm.amdgcn import is_amdgcn
 from regfuse.formats.llvm.constants import Constants
-from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
+from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.metadata import Metadata
-from regfuse.formats.llvm.reader.function import FunctionHeader, launch_bounds, read_function
+from regfuse.formats.llvm.payloads import FunctionHeader
+from regfuse.formats.llvm.reader.function import read_function
 from regfuse.formats.llvm.types import LlvmTypes
 from regfuse.formats.llvm.writer.additions import LlvmAdditions
 from regfuse.formats.llvm.writer.function import FunctionWriter
 from regfuse.formats.llvm.writer.memory import next_shared_number
-from regfuse.formats.program import Constraints
+from regfuse.formats.program import Constraints, UnreadableError
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.opcodes import Opcode
 
@@ -50,16 +51,16 @@ class LlvmProgram:
         self._next_shared = next_shared_number(text)
         self._next_group = 1 + max((int(group[1:]) for group in groups), default=-1)
         self.kernels: dict[str, LaunchBounds] = {
-            header.name: launch_bounds(self._context, header) for header in defined if header.is_kernel
+            header.name: self._context.launch_bounds(header) for header in defined if header.is_kernel
         }
         self.functions: dict[str, Function] = {}
         self.unreadable: dict[str, str] = {}
         for name, definition in self._definitions.items():
             try:
                 if "blockaddress(" in text:
-                    raise UnsupportedInstructionError("blockaddress")
+                    raise UnreadableError("blockaddress")
                 self.functions[name] = read_function(self._context, definition[0])
-            except UnsupportedInstructionError as error:
+            except UnreadableError as error:
                 self.unreadable[name] = f"it uses {error}"
 
     @cached_property

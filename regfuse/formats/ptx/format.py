@@ -3,7 +3,7 @@
 import re
 
 from regfuse.formats.debug_info import DebugInfo
-from regfuse.formats.format import Format, TargetName
+from regfuse.formats.format import TargetName, TextFormat
 from regfuse.formats.ptx.syntax import COMMENT, invalid
 from regfuse.support.workers import Workers
 
@@ -13,7 +13,7 @@ _BEGINNING = re.compile(
 _FINAL_NUL = re.compile(rb"\0[\0\s]*+\Z")
 
 
-class PtxFormat(Format[str]):
+class PtxFormat(TextFormat):
     name = "PTX"
     suffixes = (".ptx",)
     text_suffix = ".ptx"

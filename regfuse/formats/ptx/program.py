@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 
-from regfuse.formats.program import Constraints
+from regfuse.formats.program import Constraints, UnreadableError
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.reader.function import read_function
-from regfuse.formats.ptx.reader.scopes import UnsupportedError
 from regfuse.formats.ptx.writer.function import write_function
 from regfuse.formats.ptx.writer.module import spliced
 from regfuse.ssa.function import Function
@@ -14,13 +13,20 @@ from regfuse.support import limits
 
 class PtxProgram:
     def __init__(
-        self, text: str, pinned: str | None = None, refused: Mapping[str, str] | None = None
+        self,
+        text: str,
+        pinned: str | None = None,
+        refused: Mapping[str, str] | None = None,
+        whole: Outline | None = None,
     ) -> None:
         """`pinned` is the same module with its roundings explicit, and is what rewrites start from.
 
-        `refused` are the kernels that must stay as they are, each with the reason.
+        `refused` are the kernels that must stay as they are, each with the reason. `whole` is the module
+        that `text` was extracted from.
         """
         self.text, self.outline = text, Outline(text)
+        self._whole = whole or self.outline
+        self.is_extract = self._whole.text != text
         self._pinned = self.outline if pinned in (None, text) else Outline(pinned or "")
         self.kernels = self.outline.kernels
         self.functions: dict[str, Function] = {}
@@ -31,15 +37,18 @@ class PtxProgram:
         for name in filter(reached.__contains__, self.outline.definitions):
             try:
                 self.functions[name] = read_function(self._pinned, name)
-            except UnsupportedError as error:
+            except UnreadableError as error:
                 self.unreadable[name] = f"it uses {error}"
         self._leave_out_what_cannot_be_copied()
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
-        return self.written_into(self.outline, rewritten).encode()
+        return self._written_into(self.outline, rewritten).encode()
 
-    def written_into(self, whole: Outline, rewritten: Mapping[str, Function]) -> str:
-        """`whole` is this module, or one that it is an extract of."""
+    def write_whole(self, rewritten: Mapping[str, Function]) -> str:
+        """Like `write`, but into the module that this one was extracted from."""
+        return self._written_into(self._whole, rewritten)
+
+    def _written_into(self, whole: Outline, rewritten: Mapping[str, Function]) -> str:
         kernels = [
             kernel for kernel, names in self._reached.items() if not rewritten.keys().isdisjoint(names)
         ]

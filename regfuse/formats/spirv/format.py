@@ -39,5 +39,14 @@ class SpirvFormat(Format[bytes]):
 
         return SpirvDebugInfo(code)
 
+    def as_written(self, code: bytes) -> bytes:
+        return code
+
+    def fingerprint(self, code: bytes) -> bytes:
+        return code
+
+    def executable(self, code: bytes, cubin: bytes | None) -> bytes:
+        return code
+
 
 SPIRV = SpirvFormat()

@@ -15,7 +15,7 @@ from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
 from regfuse.search.session import Session
-from regfuse.search.toolchains.toolchain import Job
+from regfuse.search.toolchains.job import Job
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build
 

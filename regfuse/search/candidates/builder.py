@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from regfuse.formats.format import Format
 from regfuse.support.cores import usable_cores
 from regfuse.support.processes import threads
+from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend, Build
 
 Progress = Callable[[str], None]
@@ -12,36 +15,37 @@ Progress = Callable[[str], None]
 
 @dataclass(frozen=True)
 class BuiltModule:
+    format: Format[Any]
     ir: str | bytes  # PTX, LLVM text, or a SPIR-V binary
     build: Build
 
     @property
     def code(self) -> bytes:
         """What a device is given to run."""
-        return self.ir if isinstance(self.ir, bytes) else self.build.cubin or b""
+        return self.format.executable(self.ir, self.build.cubin)
 
 
 class CandidateBuilder:
     def __init__(
         self,
-        verified: Callable[[bytes], str | bytes],
+        workers: Workers,
         backend: Backend,
         arch: str,
         baseline: BuiltModule,
         progress: Progress,
     ) -> None:
-        """`verified` takes a module as it was written, and returns it as the back end takes it, or raises."""
-        self._verified = verified
+        self._workers = workers
         self.backend = backend
         self.arch = arch
         self.baseline = baseline
         self.progress = progress
-        self._built = {baseline.ir.encode() if isinstance(baseline.ir, str) else baseline.ir: baseline}
+        self._built = {baseline.format.as_written(baseline.ir): baseline}
 
     def build(self, text: bytes) -> BuiltModule:
         if text not in self._built:
-            ir = self._verified(text)
-            self._built[text] = BuiltModule(ir, self.backend.compile(ir, self.arch))
+            format = self.baseline.format
+            ir = format.verified(self._workers, text)
+            self._built[text] = BuiltModule(format, ir, self.backend.compile(ir, self.arch))
         return self._built[text]
 
     def try_all(self, texts: Sequence[bytes]) -> list[BuiltModule | Exception]:

@@ -1,4 +1,4 @@
-"""Carries out the user's word on loops, and plants the tags that were given by name.
+"""Applies the user's loop policies, and inserts the pack tags that were given by name.
 
 Unoptimized input is optimized in between, with the loops in question held rolled: that inlines and
 simplifies them first, so that their trip counts and uniformity are known when they are unrolled.
@@ -7,9 +7,10 @@ simplifies them first, so that their trip counts and uniformity are known when t
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from regfuse.formats.llvm.loops import counts_to_remainder, is_remainder, keep_clobbers
-from regfuse.formats.llvm.metadata import without_withheld
+from regfuse.analysis.loops.remainders import counts_to_remainder, is_remainder
+from regfuse.formats.format import Format
 from regfuse.formats.program import Program
 from regfuse.passes.loops.marking import MarkLoops, has_name
 from regfuse.passes.loops.policy import ApplyLoopPolicy
@@ -25,6 +26,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.values import Unroll
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import warning
 from regfuse.support.wording import listed
 
 
@@ -41,6 +43,7 @@ class PreparedModule:
 
 
 def apply_directives(
+    format: Format[Any],
     given: Program,
     baseline: Program,
     scope: Scope,
@@ -49,35 +52,39 @@ def apply_directives(
     optimize: Callable[[bytes], Program] | None,
 ) -> PreparedModule:
     """`baseline` is `given` after `optimize`, or `given` itself where there is no such step."""
-    marked = _mark(given.functions, scope, options, before_optimizer=optimize is not None)
+    marked = _mark(format, given.functions, scope, options, before_optimizer=optimize is not None)
     if optimize is None:
         start = PreparedModule(given, marked, Rewrite())
     else:
         program = optimize(given.write(marked.functions)) if marked.functions else baseline
         start = PreparedModule(program, Rewrite(), Rewrite({}, marked.runs))
     if "loops" in options.passes:
-        start = _unrolled(start, scope, options, assumptions, optimize)
+        start = _unrolled(format, start, scope, options, assumptions, optimize)
     return start
 
 
 def _mark(
-    functions: Mapping[str, Function], scope: Scope, options: Options, before_optimizer: bool
+    format: Format[Any],
+    functions: Mapping[str, Function],
+    scope: Scope,
+    options: Options,
+    before_optimizer: bool,
 ) -> Rewrite:
-    meant, rewrite, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
-    warnings = _check_loop_names(meant, options, before_optimizer)
-    lifter = HoistPragmas(
-        carriers=functions_reaching_pragmas(meant), spared={*scope.shared} - {*scope.shared_within}
+    selected, rewrite, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
+    warnings = _check_loop_names(selected, options, before_optimizer)
+    hoister = HoistPragmas(
+        carriers=functions_reaching_pragmas(selected), spared={*scope.shared} - {*scope.shared_within}
     )
     marker = MarkLoops(
         policies=options.loops, before_optimizer=before_optimizer, capped=options.max_unroll is not None
     )
-    for function in map(Function.copy, meant):
+    for function in map(Function.copy, selected):
         if found := insert_tags(function, options.packs) if options.packs else set():
             rewrite.record(function, "pack", PassResult(changed=True))
             tagged |= found
         if "loops" in options.passes:
-            keep_clobbers(function)
-            rewrite.record(function, "loops", lifter.run(function))
+            format.preserve_fences(function)
+            rewrite.record(function, "loops", hoister.run(function))
             rewrite.record(function, "loops", marker.run(function))
             rewrite.record(function, "loops", PassResult(declined=warnings.get(function.name, [])))
     if missing := options.packs.keys() - tagged:
@@ -91,18 +98,19 @@ def _mark(
 
 
 def _unrolled(
+    format: Format[Any],
     start: PreparedModule,
     scope: Scope,
     options: Options,
     assumptions: Assumptions,
     optimize: Callable[[bytes], Program] | None,
 ) -> PreparedModule:
-    unrolled, meant = Rewrite(), set(scope.functions)
+    unrolled, selected = Rewrite(), set(scope.functions)
     for name in start.program.functions:
         # Inlining can carry a held loop into any function, and each has to be let go again.
-        is_meant = name in meant
+        is_selected = name in selected
         policy = ApplyLoopPolicy(
-            max_unroll=options.max_unroll if is_meant else None, only_withheld=not is_meant
+            max_unroll=options.max_unroll if is_selected else None, only_withheld=not is_selected
         )
         if policy.has_work(function := start.function(name)):
             unrolled = unrolled.then(
@@ -123,15 +131,15 @@ def _unrolled(
     text = start.program.write(
         {name: assumptions.checked(f, originals[name]) for name, f in unrolled.functions.items()}
     )
-    released = without_withheld(text)
+    released = format.without_withheld_marks(text)
     is_changed = unrolled.functions or released != text
     return PreparedModule(optimize(released) if is_changed else start.program, Rewrite(), history)
 
 
 def _applied(
-    policy: ApplyLoopPolicy, assumptions: Assumptions, function: Function, informed: bool
+    policy: ApplyLoopPolicy, assumptions: Assumptions, function: Function, assuming: bool
 ) -> Rewrite:
-    rewrite, copy = Rewrite(), assumptions.working_copy(function) if informed else function.copy()
+    rewrite, copy = Rewrite(), assumptions.working_copy(function) if assuming else function.copy()
     rewrite.record(copy, "loops", policy.run(copy))
     return rewrite
 
@@ -146,10 +154,12 @@ def _check_loop_names(
     for name in options.loops:
         named = [(flow, loop) for flow, loop in loops if has_name(loop, name)]
         for flow, loop in named:
-            if len(named) > 1 and _is_left_over(flow, loop, [each for _, each in named]):
+            if len(named) > 1 and _is_remainder_copy(flow, loop, [each for _, each in named]):
                 warnings.setdefault(flow.function.name, []).append(
-                    f"warning: the compiler has already unrolled {loop}, and the option applies on top of "
-                    "that: give the .cu file, or unoptimized IR"
+                    warning(
+                        f"the compiler has already unrolled {loop}, and the option applies on top of "
+                        "that: give the .cu file, or unoptimized IR"
+                    )
                 )
         if named:
             continue
@@ -164,7 +174,7 @@ def _check_loop_names(
     return warnings
 
 
-def _is_left_over(flow: ControlFlow, loop: Loop, copies: list[Loop]) -> bool:
+def _is_remainder_copy(flow: ControlFlow, loop: Loop, copies: list[Loop]) -> bool:
     """In PTX the unroller's mark looks like a tag, but a tag would be on every copy."""
     rolled = [each for each in copies if each.header.marks.policy is Unroll.ROLLED]
     is_marked_apart = loop in rolled and len(rolled) < len(copies)

@@ -18,11 +18,14 @@ from regfuse.ssa.machine import NVIDIA, Machine
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Argument, Bounds, produced_by
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import requirement, warning
 from regfuse.support.wording import listed
 
-_BLOCK_IS_WRITTEN = "the block size is written into the output, so a launch with another one fails"
-_BLOCK_IS_TRUSTED = (
-    "warning: the block size is written into the output, and HIP launches a smaller one all the same"
+_BLOCK_IS_WRITTEN = requirement(
+    "the block size is written into the output, so a launch with another one fails"
+)
+_BLOCK_IS_TRUSTED = warning(
+    "the block size is written into the output, and HIP launches a smaller one all the same"
 )
 
 
@@ -49,7 +52,7 @@ class Assumptions:
 
     def remarks(self, rewritten: Function, original: Function) -> list[str]:
         """On the facts that it carries."""
-        remarks = []
+        remarks: list[str] = []
         if rewritten.launch != original.launch:
             fails = self.machine.enforces_block_size or not self.trust
             remarks.append(_BLOCK_IS_WRITTEN if fails else _BLOCK_IS_TRUSTED)
@@ -57,23 +60,25 @@ class Assumptions:
             if argument.bounds and Trait.TRUSTED in argument.traits:
                 fact = "{} is within {}..{}".format(rewritten.name_of(argument), *argument.bounds)
                 remarks.append(
-                    f"the output trusts that {fact}" if self.trust else f"the kernel traps unless {fact}"
+                    requirement(
+                        f"the output trusts that {fact}" if self.trust else f"the kernel traps unless {fact}"
+                    )
                 )
         return remarks
 
-    def informs(self, function: Function) -> bool:
+    def adds_to(self, function: Function) -> bool:
         is_new_block = function.is_kernel and self.block and function.launch != LaunchBounds(exact=self.block)
         return bool(is_new_block) or function.name in self.bounds
 
     def only_if_needed(self, function: Function, rewrite: Callable[[bool], Rewrite]) -> Rewrite:
-        """`rewrite(informed)`, with these facts if they make a difference to it, and else without them."""
-        assuming = rewrite(True)
-        if self.informs(function) and assuming.functions:
+        """`rewrite(assuming)`, with these facts if they make a difference to it, and else without them."""
+        with_facts = rewrite(True)
+        if self.adds_to(function) and with_facts.functions:
             with suppress(InputError):  # a request may be within reason only given the facts
                 # Remarks give each width and count, and the plain rewrite is right whatever else differs.
-                if (plain := rewrite(False)).runs == assuming.runs:
+                if (plain := rewrite(False)).runs == with_facts.runs:
                     return plain
-        return assuming
+        return with_facts
 
 
 def read_assumptions(kernels: list[Function], options: Options) -> Assumptions:
@@ -89,7 +94,7 @@ def read_assumptions(kernels: list[Function], options: Options) -> Assumptions:
             )
     for kernel in kernels:
         if options.block or kernel.name in assumptions.bounds:
-            _check_assumptions(kernel, assumptions.working_copy(kernel))
+            _check_consistency(kernel, assumptions.working_copy(kernel))
     return assumptions
 
 
@@ -119,10 +124,10 @@ def _narrowed(name: str, bits: int, assumed: Bounds, known: Bounds | None) -> Bo
     return both.tightest
 
 
-def _check_assumptions(kernel: Function, informed: Function) -> None:
+def _check_consistency(kernel: Function, assuming: Function) -> None:
     """Facts that contradict what the kernel itself assumes would let an optimizer delete it."""
-    assumptions = [op for op in informed.blocks[0].operations if op.opcode is Opcode.ASSUME]
-    ranges = Analyses(informed).ranges if assumptions else None
+    assumptions = [op for op in assuming.blocks[0].operations if op.opcode is Opcode.ASSUME]
+    ranges = Analyses(assuming).ranges if assumptions else None
     for assumption in assumptions:
         if ranges and not ranges.at(assumption, 0).holds(1):
             place = assumption.location

@@ -62,7 +62,7 @@ class SourceBuild:
     def is_marked_rolled(self, statement: LoopStatement) -> bool:
         return all(each.loop.header.marks.policy is Unroll.ROLLED for each in self.loops[statement])
 
-    def is_as_in(self, original: Outline, function: str) -> bool:
+    def is_unchanged_from(self, original: Outline, function: str) -> bool:
         """Whether a function has the code that it had with no edit."""
         return function in original.definitions and (
             without_lines(self.outline.source(function)).split()
@@ -86,7 +86,7 @@ class SourceBuild:
             )
         return edited(outline.text, edits)
 
-    def lend_names(self, functions: Mapping[str, Function]) -> None:
+    def copy_source_names(self, functions: Mapping[str, Function]) -> None:
         """To the same functions as they are read with no line table, so that remarks speak of the source."""
         for statement, loops in self.loops.items():
             for analyses, loop in loops:

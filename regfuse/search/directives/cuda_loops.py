@@ -11,6 +11,7 @@ from regfuse.search.directives.cuda_build import SourceBuild
 from regfuse.search.options import Options
 from regfuse.ssa.values import LoopPolicy, Unroll
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import warning
 from regfuse.support.wording import listed
 from regfuse.targets.nvidia.nvcc.loops import LoopStatement
 
@@ -33,20 +34,20 @@ class SourceLoops:
                 raise _no_loop(name, filter(rolled.functions_with, statements))
         self._must_vanish = set[LoopStatement]()
         for loop in statements if cap else self._named:
-            self._settle(loop)
+            self._choose_factor(loop)
         self.build = build(self._factors)
         refused = [loop for loop in self._factors if self._is_refused(loop)]
         self._factors |= dict.fromkeys(refused, "1")
         self.build = build(self._factors)
-        self.left_over = {loop: self._named[loop] for loop in refused if loop in self._named}
+        self.refused = {loop: self._named[loop] for loop in refused if loop in self._named}
 
     def remarks(self, function: str) -> list[str] | None:
         """None for a function that has none of the loops that were given a pragma."""
         loops = [loop for loop in self._factors if function in self._rolled.functions_with(loop)]
-        told = (self._remark(loop) for loop in loops if loop not in self.left_over)
+        told = (self._remark(loop) for loop in loops if loop not in self.refused)
         return list(dict.fromkeys(filter(None, told))) if loops else None
 
-    def _settle(self, loop: LoopStatement) -> None:
+    def _choose_factor(self, loop: LoopStatement) -> None:
         policy, cap, most = self._named.get(loop), self._cap, self._most_trips(loop)
         if policy is Unroll.ROLLED or not self._rolled.loops[loop] or (loop.factor and not policy):
             return
@@ -81,7 +82,7 @@ class SourceLoops:
         subject, policy = f"the loop at {loop.location}", self._named.get(loop)
         factor, capped = self._factors[loop], f"to keep within the cap of {self._cap}"
         if policy and policy is not Unroll.ROLLED and not self._rolled.loops[loop]:
-            return f"warning: {subject} is not unrolled: no loop in nvcc's PTX has its lines"
+            return warning(f"{subject} is not unrolled: no loop in nvcc's PTX has its lines")
         if policy is not Unroll.ROLLED and not self.build.loops[loop]:
             return f"{subject} is unrolled fully" if policy else None
         if not factor.isdigit():

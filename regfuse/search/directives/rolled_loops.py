@@ -1,13 +1,14 @@
-"""Decides where rolled loops get firm back edges.
+"""Decides which functions get their rolled loops' back edges pinned, so that ptxas heeds `nounroll`.
 
-In LLVM IR, a function that is rewritten for any reason gets them. No other is touched unless a loop that
-the user tagged is in danger, so that input which needs nothing still gives the same PTX.
+In LLVM IR, a function that is rewritten for any reason gets that. No other is touched unless a loop that
+the user tagged may be unrolled, so that input which needs nothing still gives the same PTX. In PTX, a
+function is repaired if ptxas then makes less code of it.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from regfuse.formats.llvm.loops import is_remainder
+from regfuse.analysis.loops.remainders import is_remainder
 from regfuse.formats.program import Program
 from regfuse.passes.loops.keep_rolled import (
     can_lose_mark,
@@ -27,8 +28,8 @@ from regfuse.targets.nvidia.nounroll import functions_that_may_unroll
 
 
 @dataclass(frozen=True)
-class FirmlyRolled:
-    """A program that gives firm back edges to every function that it writes anew."""
+class _PinningProgram:
+    """A program that pins the back edges of every function that it writes anew."""
 
     program: Program
 
@@ -37,64 +38,66 @@ class FirmlyRolled:
         return self.program.functions
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
-        return self.program.write(_firm(rewritten))
+        return self.program.write(_pinned(rewritten))
 
     def excerpt(self, rewritten: Mapping[str, Function]) -> bytes:
-        return self.program.excerpt(_firm(rewritten))
+        return self.program.excerpt(_pinned(rewritten))
 
 
-def _firm(functions: Mapping[str, Function]) -> dict[str, Function]:
+def _pinned(functions: Mapping[str, Function]) -> dict[str, Function]:
     return {name: with_pinned_back_edges(f) for name, f in functions.items()}
 
 
-def firmly_rolled(
+def pin_llvm_loops(
     start: PreparedModule, scope: Scope, options: Options, was_optimized: bool
 ) -> PreparedModule:
+    """The module with back edges pinned on writing, and with each function pending that needs it."""
+    repairs = []
     if "loops" in options.passes:
-        entries = start.pending.then(start.history).runs
-        asked = {e.function for e in entries if e.family == "loops" and e.result.done}
+        runs = start.pending.then(start.history).runs
+        asked = {run.function for run in runs if run.family == "loops" and run.result.done}
         for name in filter(start.program.functions.__contains__, scope.functions):
             # An optimizer may have inlined a loop that was asked about into any function.
             is_asked = name in asked or bool(was_optimized and asked)
-            _record_endangered(
-                start.pending, start.function(name), may_be_unrolled if is_asked else can_lose_mark
-            )
-    return replace(start, program=FirmlyRolled(start.program))
+            repairs.append(_llvm_repair(start, name, may_be_unrolled if is_asked else can_lose_mark))
+    return replace(start, program=_PinningProgram(start.program), pending=start.pending.then(*repairs))
 
 
-def repair_llvm_loops(prepared: PreparedModule, scope: Scope, options: Options, ptx: str | None) -> None:
-    """Adds the functions whose tagged loops ptxas may unroll, going by the baseline's PTX if there is any."""
-    doubtful = set(scope.functions) if ptx is None else functions_that_may_unroll(ptx)
-    for names in scope.reached.values() if "loops" in options.passes else ():
-        # A back end may have inlined the function that has the loop.
-        for name in names if doubtful.intersection(names) else ():
-            _record_endangered(prepared.pending, prepared.function(name), may_be_unrolled)
+def llvm_loop_repairs(prepared: PreparedModule, scope: Scope, ptx: str | None) -> Rewrite:
+    """The functions whose tagged loops ptxas may unroll, going by the baseline's PTX if there is any."""
+    suspects = set(scope.functions) if ptx is None else functions_that_may_unroll(ptx)
+    # A back end may have inlined the function that has the loop.
+    names = (name for reached in scope.reached.values() if suspects.intersection(reached) for name in reached)
+    return Rewrite().then(*(_llvm_repair(prepared, name, may_be_unrolled) for name in dict.fromkeys(names)))
 
 
-def repair_ptx_loops(
-    prepared: PreparedModule, names: Iterable[str], unrolls: Callable[[Function], bool]
-) -> None:
-    """For PTX input. `unrolls` tells whether ptxas makes less code of a repaired function."""
+def ptx_loop_repairs(
+    prepared: PreparedModule, names: Iterable[str], shrinks: Callable[[Function], bool]
+) -> Rewrite:
+    """The same for PTX input. `shrinks` tells whether ptxas makes less code of a repaired function."""
+    repairs = Rewrite()
     for name in names:
         function = prepared.function(name).copy()
         loops = rolled_loops(function, may_be_unrolled)
         for loop in loops:  # the writer turns the test round unless the marks are as it read them
             loop.header.marks = replace(loop.header.marks, payload=None)
-        if loops and unrolls(function):
-            prepared.pending.record(function, "loops", _repaired(loops))
+        if loops and shrinks(function):
+            repairs.record(function, "loops", _repaired(loops))
+    return repairs
 
 
-def _record_endangered(
-    rewrite: Rewrite, function: Function, is_in_danger: Callable[[ControlFlow, Loop], bool]
-) -> None:
-    """Have the rewrite write the function, if one of its tagged loops is in danger."""
-    if function.name in rewrite.functions:
-        return
-    loops = rolled_loops(
-        function, lambda flow, loop: is_in_danger(flow, loop) and not is_remainder(flow, loop)
-    )
-    if loops:
-        rewrite.record(function.copy(), "loops", _repaired(loops))
+def _llvm_repair(
+    prepared: PreparedModule, name: str, is_at_risk: Callable[[ControlFlow, Loop], bool]
+) -> Rewrite:
+    """Has the function written anew, if it isn't already and one of its tagged loops is at risk."""
+    repair, function = Rewrite(), prepared.function(name)
+    if name in prepared.pending.functions:
+        return repair
+    if loops := rolled_loops(
+        function, lambda flow, loop: is_at_risk(flow, loop) and not is_remainder(flow, loop)
+    ):
+        repair.record(function.copy(), "loops", _repaired(loops))
+    return repair
 
 
 def _repaired(loops: list[Loop]) -> PassResult:

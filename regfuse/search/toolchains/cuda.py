@@ -4,7 +4,6 @@ A loop policy or a pack tag is written into the preprocessed source, and nvcc's 
 """
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -21,12 +20,12 @@ from regfuse.search.directives.assumptions import Assumptions
 from regfuse.search.directives.cuda_build import SourceBuild, float_arithmetic
 from regfuse.search.directives.cuda_loops import SourceLoops
 from regfuse.search.options import Options
-from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.ptx import PtxToolchain
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import warning
 from regfuse.targets.backend import Backend, Build
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas, register_limit_in
 from regfuse.targets.nvidia.diagnostics import blames_architecture
@@ -34,7 +33,7 @@ from regfuse.targets.nvidia.nvcc.names import SourceNames
 from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
 from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
-_MAY_ROUND = (
+_MAY_ROUND = warning(
     "nvcc compiled it again for the loop policy, and its front end may have fused other multiplies and adds: "
     "a rounding may differ from nvcc's plain build"
 )
@@ -46,7 +45,6 @@ class CudaToolchain(PtxToolchain):
         self._cuda = job.given.cuda.on_this_machine()
         options = replace(job.options, arch=self._cuda.steps.arch)
         super().__init__(replace(job, options=options), format, code)
-        self._edited: PtxToolchain | None = None  # for nvcc's PTX with what the options ask for
 
     @property
     def has_every_loop(self) -> bool:
@@ -83,9 +81,6 @@ class CudaToolchain(PtxToolchain):
             raise InputError(f"there is no integer called '{min(missing)}' to pack", remedy)
         return self._from_build(loops, options, assumptions)
 
-    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
-        return PtxToolchain.delivered(self._edited or self, optimized, rewritten)
-
     def _assembler(self) -> Ptxas:
         return Ptxas(self._cuda.steps.ptxas, self._ptxas_flags)
 
@@ -118,24 +113,25 @@ class CudaToolchain(PtxToolchain):
     def _from_build(self, loops: SourceLoops, options: Options, assumptions: Assumptions) -> PreparedModule:
         build, history = loops.build, Rewrite()
         remarks = {name: found for name in build.reached if (found := loops.remarks(name)) is not None}
-        changed = [name for name in {**remarks, **build.tagged} if not build.is_as_in(self._whole, name)]
+        changed = [
+            name for name in {**remarks, **build.tagged} if not build.is_unchanged_from(self._whole, name)
+        ]
         for name, done in remarks.items():
             may_round = name in changed and float_arithmetic(build.outline, name)
             outcome = PassResult(name in changed, done, [_MAY_ROUND] if may_round else [])
             history.runs.append(PassRun(name, "loops", outcome))
         self._check_roundings(build, [name for name in changed if name not in remarks])
         text = build.spliced(self._whole, changed, keep_lines=self._cuda.has_lines)
-        target = CudaToolchain(self.job, self.format, text) if changed else self
-        self._edited = target if options is self.options else self._edited
-        build.lend_names(target.given.functions)
-        left_over = {
+        rebuilt = CudaToolchain(self.job, self.format, text) if changed else self
+        build.copy_source_names(rebuilt.given.functions)
+        refused = {
             each.loop.header.name: policy
-            for loop, policy in loops.left_over.items()
+            for loop, policy in loops.refused.items()
             for each in build.loops[loop]
         }
-        scope = Scope(target.given.functions, target.given.kernels, options.kernel)
+        scope = Scope(rebuilt.given.functions, rebuilt.given.kernels, options.kernel)
         prepared = PtxToolchain.prepare(
-            target, scope, replace(options, loops=left_over, packs={}), assumptions
+            rebuilt, scope, replace(options, loops=refused, packs={}), assumptions
         )
         return replace(prepared, history=history.then(prepared.history))
 

@@ -5,21 +5,26 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection
 from functools import cached_property
 
+from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format
 from regfuse.formats.llvm.program import LlvmProgram, constraints_of
 from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.runtime.launch.file import LaunchFile, LaunchSource
+from regfuse.runtime.verify.kernels.modules import LlvmUnderTest
 from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.nvidia import CudaCostModel
 from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.directives.assumptions import Assumptions
-from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
+from regfuse.search.directives.rolled_loops import llvm_loop_repairs, pin_llvm_loops
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
-from regfuse.search.toolchains.timing import Devices, TimingSetup, cuda_timing_setup
-from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
+from regfuse.search.toolchains.job import Job
+from regfuse.search.toolchains.kernels import KernelToolchain
+from regfuse.search.toolchains.timing import Devices, TimingSetup
+from regfuse.search.toolchains.toolchain import Baseline
 from regfuse.ssa.machine import LLVM_AMD, NVIDIA
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.wording import listed
@@ -37,7 +42,7 @@ from regfuse.targets.nvidia.toolkit import find_libdevice
 _BOTH_OPTIMIZED = "the input is unoptimized, so both builds went through LLVM's -O3"
 
 
-class LlvmToolchain(Toolchain[str]):
+class LlvmToolchain(KernelToolchain):
     _given: LlvmProgram  # linked with whichever device library there is
 
     @abstractmethod
@@ -63,8 +68,15 @@ class LlvmToolchain(Toolchain[str]):
         return (lambda text: self._read(self._run_o3(text.decode()))) if self.given.is_unoptimized else None
 
     @property
+    def unoptimized_with_lines(self) -> tuple[LlvmProgram, DebugInfo] | None:
+        return (self.given, self.format.debug_info(self.given.text)) if self.optimizer else None
+
+    @property
     def remarks(self) -> list[str]:
         return [*([_BOTH_OPTIMIZED] if self.optimizer else []), *super().remarks]
+
+    def under_test(self) -> LlvmUnderTest:
+        return LlvmUnderTest(self.code, self.job.backend, source=self.job.given.data.decode(errors="replace"))
 
     def own_backend(self, cached: bool = True) -> Backend:
         return builds.cached(self._backend()) if cached else self._backend()
@@ -84,37 +96,39 @@ class NvptxToolchain(LlvmToolchain):
 
     def __init__(self, job: Job, format: Format[str], code: str) -> None:
         super().__init__(job, format, code)
-        if amd.is_amd(requested := job.options.arch):
+        if amd.is_amd(arch := job.options.arch):
             raise InputError(
-                f"this IR is for an NVIDIA GPU (nvptx64), and {requested} is AMD's",
-                f"Leave out --arch, or compile the source with `clang -x hip --offload-arch={requested}`.",
+                f"this IR is for an NVIDIA GPU (nvptx64), and {arch} is AMD's",
+                f"Leave out --arch, or compile the source with `clang -x hip --offload-arch={arch}`.",
             )
         default = job.default_arch if not amd.is_amd(job.default_arch) else None
         self._default = default or llvm_tools.declared_arch(code)
-        self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default)
+        self.arch, self.arch_remarks = starting_arch(job.workers, arch, self._default)
         self._given = self._read(llvm_tools.link_libdevice(job.workers, code, find_libdevice, self._cpu))
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """Only ptxas unrolls what LLVM leaves rolled. For any other back end, a loop's mark is enough."""
-        return firmly_rolled(
+        return pin_llvm_loops(
             super().prepare(scope, options, assumptions), scope, options, bool(self.optimizer)
         )
 
-    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
-        repair_llvm_loops(prepared, scope, self.options, build.ptx if build else None)
+    def loop_repairs(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> Rewrite:
+        return llvm_loop_repairs(prepared, scope, build.ptx if build else None)
 
     def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
         arch, build, remarks = build_for_default_arch(
             backend, self.workers, self.code, self.options.arch, self._default
         )
-        return Baseline(built=BuiltModule(self.code, build), backend=backend, arch=arch, remarks=remarks)
+        return Baseline(
+            built=BuiltModule(self.format, self.code, build), backend=backend, arch=arch, remarks=remarks
+        )
 
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         launch, constraints = self.kernels[kernel], constraints_of(self.code)
         return CudaCostModel.for_kernel(nvidia.architecture(arch), launch, options, constraints, has_calls)
 
     def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
-        return cuda_timing_setup(self, LaunchFile(launch), self.code, devices)
+        return self._cuda_timing_setup(LaunchFile(launch), self.code, devices)
 
     @property
     def _cpu(self) -> str:
@@ -136,8 +150,8 @@ class AmdgcnToolchain(LlvmToolchain):
         self._given = self._read(code)
 
     def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
-        built = BuiltModule(self.code, backend.compile(self.code, self.arch))
-        remarks = [*self.arch_remarks, *_on_missing(_undefined(self.code))]
+        built = BuiltModule(self.format, self.code, backend.compile(self.code, self.arch))
+        remarks = [*self.arch_remarks, *_undefined_remarks(_undefined(self.code))]
         return Baseline(built=built, backend=backend, arch=self.arch, remarks=remarks)
 
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
@@ -161,9 +175,9 @@ def _undefined(text: str) -> list[str]:
     return [name for name in declared if not name.startswith("llvm.") and text.count(f"@{name}(") > 1]
 
 
-def _on_missing(functions: Collection[str]) -> list[str]:
+def _undefined_remarks(functions: Collection[str]) -> list[str]:
     remark = (
         f"the module calls {listed(functions)}, which it doesn't define: the figures include the call and "
-        "not the callee, so link that first (from ROCm's device libraries, say) to judge the final kernel"
+        "not the callee, so link that first (from ROCm's device libraries, say) to measure the final kernel"
     )
     return [remark] if functions else []

@@ -6,22 +6,28 @@ Where one kernel is asked for, the search sees an extract of the module, and the
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import cast
 from uuid import uuid4
 
 from regfuse.formats.format import Format
+from regfuse.formats.program import Program
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.program import PtxProgram, constraints_of
 from regfuse.runtime.launch.file import LaunchFile, LaunchSource
+from regfuse.runtime.verify.kernels.modules import PtxUnderTest
 from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.cost_model.nvidia import CudaCostModel
 from regfuse.search.directives.apply import PreparedModule
-from regfuse.search.directives.rolled_loops import repair_ptx_loops
+from regfuse.search.directives.rolled_loops import ptx_loop_repairs
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope, selected_kernels
-from regfuse.search.toolchains.timing import Devices, TimingSetup, cuda_timing_setup
-from regfuse.search.toolchains.toolchain import Baseline, Job, Toolchain
+from regfuse.search.toolchains.job import Job
+from regfuse.search.toolchains.kernels import KernelToolchain
+from regfuse.search.toolchains.timing import Devices, TimingSetup
+from regfuse.search.toolchains.toolchain import Baseline
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import PTXAS
 from regfuse.support.errors import CannotRunError, InputError
@@ -44,7 +50,7 @@ _NO_BUDGET = {
 _IS_DEBUG = "this is a debug build, which the assembler doesn't optimize"
 
 
-class PtxToolchain(Toolchain[str]):
+class PtxToolchain(KernelToolchain):
     machine = PTXAS
 
     def __init__(self, job: Job, format: Format[str], code: str) -> None:
@@ -53,9 +59,9 @@ class PtxToolchain(Toolchain[str]):
         if self._reasons:
             job = replace(job, options=replace(job.options, passes=job.options.passes - {"budget"}))
         super().__init__(job, format, code)
-        if is_amd(requested := job.options.arch):
-            raise InputError(f"PTX is for NVIDIA GPUs, and {requested} is AMD's", "Leave out --arch.")
-        self.arch, self.arch_remarks = starting_arch(job.workers, requested, self._default_arch())
+        if is_amd(arch := job.options.arch):
+            raise InputError(f"PTX is for NVIDIA GPUs, and {arch} is AMD's", "Leave out --arch.")
+        self.arch, self.arch_remarks = starting_arch(job.workers, arch, self._default_arch())
         self._builds: dict[tuple[int, str], Build] = {}
 
     @property
@@ -74,25 +80,27 @@ class PtxToolchain(Toolchain[str]):
     def kernels(self) -> Mapping[str, LaunchBounds]:
         return self._outline.kernels
 
+    def under_test(self) -> PtxUnderTest:
+        given, assembler = self.job.given, cast(Assembler, self.job.backend or self._assembler())
+        return PtxUnderTest(self.code, assembler, given.name, is_compiled=given.cuda is not None)
+
     def own_backend(self, cached: bool = True) -> Backend:
         return self._backend if cached else self._assembler()
 
     def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
-        built = BuiltModule(self.code, self._plain_build(backend, self._whole))
+        built = BuiltModule(self.format, self.code, self._plain_build(backend, self._whole))
         return Baseline(built=built, backend=backend, arch=self.arch, remarks=self.arch_remarks)
 
-    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
-        def unrolls(repaired: Function) -> bool:
+    def loop_repairs(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> Rewrite:
+        def shrinks(repaired: Function) -> bool:
             if not build:
                 return True
-            after = self._backend.compile(
-                prepared.program.write({repaired.name: repaired}).decode(), self.arch
-            )
-            return _instructions(build) - _instructions(after) >= _LEAST_COPIED
+            text = prepared.program.write({repaired.name: repaired}).decode()
+            saved = _instructions(build) - _instructions(self._backend.compile(text, self.arch))
+            return saved >= _LEAST_COPIED
 
-        if "loops" in self.options.passes:
-            doubtful = functions_that_may_unroll(self.code)
-            repair_ptx_loops(prepared, filter(doubtful.__contains__, scope.functions), unrolls)
+        suspects = functions_that_may_unroll(self.code)
+        return ptx_loop_repairs(prepared, filter(suspects.__contains__, scope.functions), shrinks)
 
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel:
         constraints, has_calls = constraints_of(self._outline, kernel), "call" in self._outline.words(kernel)
@@ -104,14 +112,17 @@ class PtxToolchain(Toolchain[str]):
     def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         file = LaunchFile(launch)
         is_named = self.options.kernel is None and file.kernel in self._whole.kernels
-        return cuda_timing_setup(
-            self, file, self._whole.extract([file.kernel or ""]) if is_named else self.code, devices
+        return self._cuda_timing_setup(
+            file, self._whole.extract([file.kernel or ""]) if is_named else self.code, devices
         )
 
-    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
-        if self.code == self._whole.text:
+    def finalize(
+        self, optimized: Optimized, program: Program, rewritten: Mapping[str, Function]
+    ) -> Optimized:
+        assert isinstance(program, PtxProgram)
+        if not program.is_extract:
             return replace(optimized, ptx=str(optimized.ir))
-        text = self.given.written_into(self._whole, rewritten)
+        text = program.write_whole(rewritten)
         assemble = partial(_cubin, self._backend, text, self.arch) if optimized.cubin else None
         return replace(optimized, ir=text, ptx=text, cubin=None, assemble=assemble)
 
@@ -143,11 +154,11 @@ class PtxToolchain(Toolchain[str]):
         """The kernels that the options ask for."""
         text = self._extract(whole)
         if "debug" in whole.target:
-            return PtxProgram(text, refused=dict.fromkeys(Outline(text).kernels, _IS_DEBUG))
+            return PtxProgram(text, refused=dict.fromkeys(Outline(text).kernels, _IS_DEBUG), whole=whole)
         try:
             backend = self._backend
         except CannotRunError as missing:
-            return PtxProgram(text, refused=_unpinnable(Outline(text), missing))
+            return PtxProgram(text, refused=_unpinnable(Outline(text), missing), whole=whole)
         plain = self._plain_build(backend, whole)
         self.job.progress("reading off its roundings")
         pin = partial(pin_roundings, arch=self.arch, assembler=self._pinning_assembler(), cubin=plain.cubin)
@@ -155,7 +166,7 @@ class PtxToolchain(Toolchain[str]):
         refused = pinned.refused
         if refused and text != whole.text:  # a reason names its line, which has to be the module's own
             refused = {**refused, **pin(self._extract(whole, keep_lines=True)).refused}
-        return PtxProgram(text, pinned.text, refused)
+        return PtxProgram(text, pinned.text, refused, whole)
 
     def _extract(self, whole: Outline, keep_lines: bool = False) -> str:
         wanted = self.options.kernel
@@ -170,14 +181,9 @@ class PtxToolchain(Toolchain[str]):
         return self.job.backend or builds.cached(self._assembler())
 
     def _pinning_assembler(self) -> Assembler:
-        host = self.job.backend
-        return (
-            host
-            if isinstance(host, Assembler)
-            else _Lookalike(host, self._assembler())
-            if host
-            else self._assembler()
-        )
+        if isinstance(host := self.job.backend, Assembler):
+            return host
+        return _HostAssembler(host, self._assembler()) if host else self._assembler()
 
     def _plain_build(self, backend: Backend, whole: Outline) -> Build:
         text = self._extract(whole)
@@ -201,7 +207,7 @@ class PtxToolchain(Toolchain[str]):
 
 
 @dataclass(frozen=True)
-class _Lookalike:
+class _HostAssembler:
     """A host's back end that gives no line table. That of ptxas serves, where their code is the same."""
 
     host: Backend

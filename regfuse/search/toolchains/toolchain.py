@@ -5,42 +5,27 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic
 
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Code, Format
-from regfuse.formats.program import ParsedProgram
+from regfuse.formats.program import ParsedProgram, Program
 from regfuse.runtime.launch.file import LaunchSource
-from regfuse.search.candidates.builder import BuiltModule, Progress
+from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.directives.apply import PreparedModule, apply_directives
 from regfuse.search.directives.assumptions import Assumptions, read_assumptions
-from regfuse.search.inputs import Input
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.scope import Scope
+from regfuse.search.toolchains.job import Job
+from regfuse.search.toolchains.timing import Devices, TimingSetup
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import Machine
 from regfuse.support.errors import CannotRunError, InputError
-from regfuse.support.workers import Workers
+from regfuse.support.remarks import Remark
 from regfuse.targets.backend import Backend, Build
-
-if TYPE_CHECKING:
-    from regfuse.search.toolchains.timing import Devices, TimingSetup
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """One input, and all that the caller has said about it."""
-
-    workers: Workers
-    given: Input
-    options: Options
-    progress: Progress = lambda _: None
-    backend: Backend | None = None  # a host's own, in place of the target's
-    default_arch: str | None = None  # where neither the options nor the module decide
-    least_ptx_version: int = 0  # that ptxas must know, so that one serves for two modules; 78 is 7.8
-    launch_constants: Mapping[int, int] | None = None  # a timed shader's specialization constants, as bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,9 +94,14 @@ class Toolchain(ABC, Generic[Code]):
         return self.module, self.format.debug_info(self.code)
 
     @property
+    def unoptimized_with_lines(self) -> tuple[ParsedProgram, DebugInfo] | None:
+        """`given` with its debug information, if `optimizer` makes another module of it."""
+        return None
+
+    @property
     def remarks(self) -> list[str]:
         """For the report of every kernel."""
-        return [f"{name} is left as it is: {why}" for name, why in self.module.unreadable.items()]
+        return [Remark(f"{name} is left as it is: {why}") for name, why in self.module.unreadable.items()]
 
     def check_options(self) -> None:
         if self.options.specialization:
@@ -122,10 +112,13 @@ class Toolchain(ABC, Generic[Code]):
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         """The module with these options' loop policies and tags carried out."""
-        return apply_directives(self.given, self.module, scope, options, assumptions, self.optimizer)
+        return apply_directives(
+            self.format, self.given, self.module, scope, options, assumptions, self.optimizer
+        )
 
-    def repair_rolled_loops(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> None:
-        """Adds to the requests the repair of each tagged loop that the user's own build unrolls."""
+    def loop_repairs(self, prepared: PreparedModule, scope: Scope, build: Build | None) -> Rewrite:
+        """The rewrite that keeps rolled each tagged loop which `build`, the user's own, would unroll."""
+        return Rewrite()
 
     @abstractmethod
     def own_backend(self, cached: bool = True) -> Backend:
@@ -138,11 +131,13 @@ class Toolchain(ABC, Generic[Code]):
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
 
     @abstractmethod
-    def timing_setup(self, launch: LaunchSource, devices: "Devices") -> "TimingSetup":
+    def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         """How to time the launch file's kernel. Raises CannotRunError where that can't be done."""
 
-    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
-        """The search's result as the user gets it."""
+    def finalize(
+        self, optimized: Optimized, program: Program, rewritten: Mapping[str, Function]
+    ) -> Optimized:
+        """The search's result as the user gets it. `program` is the one that `prepare` gave."""
         return optimized
 
     @property

@@ -7,6 +7,7 @@ from math import isclose
 from time import perf_counter
 
 from regfuse.formats.format import Format
+from regfuse.formats.program import Program
 from regfuse.formats.spirv.program import SpirvProgram
 from regfuse.formats.spirv.reflection.entry_points import EntryPoint, entry_points
 from regfuse.formats.spirv.transforms.specialization import fix_constants, with_defaults
@@ -26,12 +27,14 @@ from regfuse.search.directives.spec_constants import (
 from regfuse.search.options import Options
 from regfuse.search.results import Optimized
 from regfuse.search.scope import selected_kernels
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.shader_estimates import DriverOrEstimate, first_build
 from regfuse.search.toolchains.timing import Devices, TimingSetup
-from regfuse.search.toolchains.toolchain import Baseline, Job, PlainBuild, Toolchain
+from regfuse.search.toolchains.toolchain import Baseline, PlainBuild, Toolchain
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import MESA_AMD
 from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.remarks import requirement
 from regfuse.support.wording import listed
 from regfuse.targets.amd import architectures as amd
 from regfuse.targets.backend import Backend, Build
@@ -91,11 +94,11 @@ class VulkanToolchain(Toolchain[bytes]):
         open_ids = {each.id for entry in self._entries.values() for each in entry.spec_constants}
         is_assumed = open_ids and self.job.launch_constants is None
         return Baseline(
-            built=BuiltModule(self.code, build),
+            built=BuiltModule(self.format, self.code, build),
             backend=WithDefaults(backend, self._values) if self._values else backend,
             arch=self.arch,
             remarks=[
-                *([_on_open_constants(open_ids, self._values)] if is_assumed else []),
+                *([_open_constants_remark(open_ids, self._values)] if is_assumed else []),
                 *self.arch_remarks,
             ],
             estimated=refusals,
@@ -112,11 +115,13 @@ class VulkanToolchain(Toolchain[bytes]):
         # A shader's tuning must replay where the GPU that measured it is absent.
         return TimingSetup(job=job, benchmark=benchmark, gpu=benchmark.device_name, is_tied_to_arch=False)
 
-    def delivered(self, optimized: Optimized, rewritten: Mapping[str, Function]) -> Optimized:
+    def finalize(
+        self, optimized: Optimized, program: Program, rewritten: Mapping[str, Function]
+    ) -> Optimized:
         """Constants are fixed in the output only for the sake of a rewrite."""
         fixed = listed((f"{id} as {value}" for id, value in self._fixed.items()), most=12)
         notice = f"the output has specialization constants fixed, and ignores other values for them: {fixed}"
-        remarks = [notice] if rewritten and self._fixed else []
+        remarks = [requirement(notice)] if rewritten and self._fixed else []
         kernels = tuple(
             replace(each, remarks=(*each.remarks, *remarks), block_assumed=False)  # a remark says where it is
             for each in optimized.kernels
@@ -130,9 +135,9 @@ class VulkanToolchain(Toolchain[bytes]):
             e.name: f"no back end measures a {e.stage} shader" for e in entries if e.stage not in STAGES
         }
         known = {name for e in entries for each in e.spec_constants for name in (str(each.id), each.name)}
-        assumptions = {name: value for name, value in options.specialization.items() if name in known}
+        given = {name: value for name, value in options.specialization.items() if name in known}
         block = options.block if all(_can_take(entry, options.block) for entry in entries) else None
-        fixed = fixed_values(entries, replace(options, specialization=assumptions, block=block))
+        fixed = fixed_values(entries, replace(options, specialization=given, block=block))
         values, default = {**assumed_values(entries), **fixed}, self.job.default_arch
         driver, arch, _ = backend_for(
             self.workers, options.arch or (default if amd.is_amd(default) else None)
@@ -148,16 +153,16 @@ class VulkanToolchain(Toolchain[bytes]):
             arch=arch,
             backend=driver.description,
             cost_models={name: shader_cost_model(arch, entry) for name, entry in specialized.items()},
-            constants=frozenset(assumptions),
+            constants=frozenset(given),
             unmeasured=unmeasured,
         )
 
     @cached_property
     def _fixed(self) -> Values:
-        """A pipeline with another block size would fail silently, so only `trust` fixes the stated one."""
-        return self._stated_by(self.options if self.options.trust else replace(self.options, block=None))
+        """A pipeline with another block size would fail silently, so only `trust` fixes the user's."""
+        return self._values_in(self.options if self.options.trust else replace(self.options, block=None))
 
-    def _stated_by(self, options: Options) -> Values:
+    def _values_in(self, options: Options) -> Values:
         entries = entry_points(self._loaded)
         return fixed_values([entries[k] for k in selected_kernels(entries, options.kernel)], options)
 
@@ -169,7 +174,7 @@ class VulkanToolchain(Toolchain[bytes]):
     def _values(self) -> Values:
         """Those that the constants which stay open have while they are measured."""
         if self.job.launch_constants is None:
-            assumed = {**assumed_values(self._entries.values()), **self._stated_by(self.options)}
+            assumed = {**assumed_values(self._entries.values()), **self._values_in(self.options)}
             return {id: value for id, value in assumed.items() if id not in self._fixed}
         values = launched_values(entry_points(self._loaded).values(), self.job.launch_constants)
         for id in values.keys() & self._fixed.keys():
@@ -192,7 +197,7 @@ def _can_take(entry: EntryPoint, block: tuple[int, int, int] | None) -> bool:
     return all(id is not None or size == wanted for id, size, wanted in axes)
 
 
-def _on_open_constants(ids: set[int], assumed: Values) -> str:
+def _open_constants_remark(ids: set[int], assumed: Values) -> str:
     others = "".join(f", but {value} for {id}" for id, value in assumed.items())
     return (
         f"the figures assume the defaults of the specialization constants ({listed(map(str, sorted(ids)))})"

@@ -60,4 +60,4 @@ def _replace_end(header: Block, old: Block, new: Block) -> None:
 def drop_trip_hints(header: Block) -> None:
     """What the input promised of a structured loop's trips need not hold once those are cut differently."""
     if header.construct:
-        header.marks = replace(header.marks, payload=None)
+        header.marks = replace(header.marks, payload=None, is_bare=False)

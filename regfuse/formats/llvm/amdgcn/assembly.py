@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.syntax import split, split_call
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Operation

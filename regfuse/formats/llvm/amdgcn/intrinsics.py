@@ -6,7 +6,7 @@ Uniform means the same in a whole work-group, so what only a wave shares, such a
 import re
 
 from regfuse.analysis.memory.addresses import address_of
-from regfuse.formats.llvm.context import UnsupportedInstructionError
+from regfuse.formats.program import UnreadableError
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Callee, Opcode, ThreadQuery, Trait
 from regfuse.ssa.types import integer
@@ -41,7 +41,7 @@ _FIRST_CODE_OBJECT_WITH_SIZES = 500
 def describe(operation: Operation, callee: str, last_argument: Value | None) -> None:
     """Refines a call whose traits so far follow from its attributes alone."""
     if _WHOLE_WAVE.fullmatch(callee):
-        raise UnsupportedInstructionError(callee)
+        raise UnreadableError(callee)
     if _GROUP_WIDE.fullmatch(callee):
         operation.traits = operation.traits & ~Trait.DIVERGENT | Trait.WELL_DEFINED
     elif _ARITHMETIC.fullmatch(callee):

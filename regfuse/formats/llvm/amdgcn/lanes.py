@@ -10,7 +10,7 @@ import networkx as nx
 from regfuse.analysis.uniformity import Uniformity
 from regfuse.formats.llvm.amdgcn.assembly import Assembly
 from regfuse.formats.llvm.amdgcn.scalars import by_wave
-from regfuse.formats.llvm.context import UnsupportedInstructionError
+from regfuse.formats.program import UnreadableError
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Callee, Opcode
@@ -29,13 +29,11 @@ def check_lanes(function: Function) -> None:
         assembly = Assembly.of(operation)
         for value in (operation.operands[at] for at in assembly.scalar_operands) if assembly else ():
             if value.type == FLAG or not uniformity.is_uniform(value, block):
-                raise UnsupportedInstructionError(
-                    "a scalar operand of assembly that may differ between lanes"
-                )
+                raise UnreadableError("a scalar operand of assembly that may differ between lanes")
         for value in operation.operands if _reads_any_lane(operation) else ():
             source = None if uniformity.is_uniform(value, block) else _source(flow, value)
             if source and _loses_lanes(flow, uniformity, source, block):
-                raise UnsupportedInstructionError("a value from a lane that may be switched off")
+                raise UnreadableError("a value from a lane that may be switched off")
 
 
 def _reads_any_lane(operation: Operation) -> bool:

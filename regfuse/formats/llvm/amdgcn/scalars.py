@@ -8,7 +8,7 @@ operands have the same trouble once they come out of a packed word, so each is r
 from regfuse.analysis.uniformity import Uniformity
 from regfuse.formats.llvm.amdgcn.assembly import Assembly
 from regfuse.formats.llvm.amdgcn.intrinsics import PREFIX, WAVE_WIDE
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function

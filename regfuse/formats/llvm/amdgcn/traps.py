@@ -1,6 +1,6 @@
 """Gives each trap a branch to `llvm.trap`, since no AMD instruction traps on a condition."""
 
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function

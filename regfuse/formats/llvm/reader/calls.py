@@ -4,10 +4,11 @@ import re
 
 from regfuse.formats.llvm import inline_assembly, intrinsics
 from regfuse.formats.llvm.amdgcn import intrinsics as amdgcn
-from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
+from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.reader import fast_math
 from regfuse.formats.llvm.reader.operands import OperandReader
 from regfuse.formats.llvm.syntax import literal, plain_name, split_at_type, split_call, split_typed
+from regfuse.formats.program import UnreadableError
 from regfuse.ssa.opcodes import BINARY, Callee, Opcode, Trait
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Operation
@@ -54,7 +55,7 @@ class CallReader:
         if "noundef" in words:
             operation.traits |= Trait.WELL_DEFINED
         if mnemonic == "musttail":
-            raise UnsupportedInstructionError(mnemonic)
+            raise UnreadableError(mnemonic)
         return self._operands.with_holes(operation, text)
 
     def _as_neutral(self, operation: Operation, callee: str, arguments: list[str]) -> bool:

@@ -1,56 +1,27 @@
 """Reads a function definition, as LLVM prints it, into `ssa`."""
 
 import re
-from dataclasses import dataclass
 
 from regfuse.formats.llvm import intrinsics, launch
 from regfuse.formats.llvm.amdgcn import launch as amdgcn_launch
 from regfuse.formats.llvm.amdgcn.intrinsics import recognize_size_loads
 from regfuse.formats.llvm.amdgcn.lanes import check_lanes
 from regfuse.formats.llvm.context import ModuleContext
-from regfuse.formats.llvm.reader.instructions import LlvmInstructionReader, LlvmSpelling
-from regfuse.formats.llvm.syntax import NAME, plain_name, split, split_at_type, split_call
+from regfuse.formats.llvm.metadata import LOOP_ATTACHMENT
+from regfuse.formats.llvm.payloads import FunctionHeader, LlvmSpelling
+from regfuse.formats.llvm.reader.instructions import LlvmInstructionReader
+from regfuse.formats.llvm.syntax import NAME, plain_name, split_at_type
 from regfuse.formats.llvm.transforms.addresses import normalize_addresses
 from regfuse.ssa.cfg import ControlFlow
-from regfuse.ssa.function import Function, LaunchBounds
+from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
 
-LOOP_ATTACHMENT = re.compile(r", !llvm\.loop (!\d+)")
 _LABEL = re.compile(rf"({NAME}):")
 _RESULT = re.compile(rf"(%{NAME}) = ")
 _SWITCH_BREAK = re.compile(r"\n(?=    i\d|  \])")
 _VARIABLE_RECORD = re.compile(r"#dbg_\w+\([^!]*?(\{0\})?, (!\d+), !DIExpression\(([^)]*)\)")
-
-
-@dataclass(frozen=True, slots=True)
-class FunctionHeader:
-    """The line that declares or defines a function, in parts."""
-
-    before: str  # up to and including the name
-    name: str
-    parameters: tuple[str, ...]
-    after: str
-
-    @classmethod
-    def parse(cls, line: str) -> "FunctionHeader":
-        words = split(line.removesuffix(" {"), " ")
-        position = next(index for index, word in enumerate(words) if word.startswith("@"))
-        spelled, parameters = split_call(words[position])
-        before = " ".join([*words[:position], spelled])
-        return cls(before, plain_name(spelled), tuple(parameters), " ".join(words[position + 1 :]))
-
-    @property
-    def is_kernel(self) -> bool:
-        return bool(re.search(r"\b(ptx|amdgpu)_kernel ", self.before))
-
-
-def launch_bounds(context: ModuleContext, header: FunctionHeader) -> LaunchBounds:
-    attributes = context.function_attributes[header.name]
-    if context.is_amdgcn:
-        return amdgcn_launch.launch_bounds(attributes, header.after, context.metadata)
-    return launch.launch_bounds(attributes)
 
 
 def read_function(context: ModuleContext, text: str) -> Function:
@@ -83,7 +54,7 @@ def read_function(context: ModuleContext, text: str) -> Function:
     attributes = context.function_attributes[header.name]
     function = Function(header.name, arguments, list(blocks.values()), header.is_kernel, payload=header)
     if header.is_kernel:
-        function.launch = launch_bounds(context, header)
+        function.launch = context.launch_bounds(header)
         function.register_limit = (amdgcn_launch if context.is_amdgcn else launch).register_limit(attributes)
     if context.is_amdgcn:
         recognize_size_loads(function, context.code_object_version)

@@ -6,14 +6,15 @@ is printed back exactly, with whichever operands it has by then.
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
-from regfuse.formats.llvm.context import ModuleContext, UnsupportedInstructionError
+from regfuse.formats.llvm.context import ModuleContext
+from regfuse.formats.llvm.payloads import CLAIM_WORDS, LlvmSpelling
 from regfuse.formats.llvm.reader import fast_math
 from regfuse.formats.llvm.reader.calls import CallReader
 from regfuse.formats.llvm.reader.memory import AccessReader
 from regfuse.formats.llvm.reader.operands import OperandReader
 from regfuse.formats.llvm.syntax import NAME, split, split_at_type
+from regfuse.formats.program import UnreadableError
 from regfuse.ssa.opcodes import (
     BINARY,
     CASTS,
@@ -28,14 +29,6 @@ from regfuse.ssa.opcodes import (
 from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Block, Constant, Operation, Value
 
-CLAIM_WORDS = {
-    "nuw": Trait.NO_UNSIGNED_WRAP,
-    "nsw": Trait.NO_SIGNED_WRAP,
-    "exact": Trait.EXACT,
-    "disjoint": Trait.DISJOINT,
-    "nneg": Trait.NON_NEGATIVE,
-    "samesign": Trait.SAME_SIGN,
-}
 _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
 _CONVERSIONS = {*TO_FLOAT, "fptrunc", "fpext", "fptoui", "fptosi", "ptrtoint", "ptrtoaddr", "inttoptr"}
 _TYPED_BY_FIRST_OPERAND = {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "insertvalue"}
@@ -44,14 +37,6 @@ _POINTER_CASTS = {
     "ptrtoint": (Opcode.ADDRESS_CAST, None),
     "inttoptr": (Opcode.ADDRESS_CAST, None),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class LlvmSpelling:
-    # For `str.format`, given the operands and then the targets. None where the opcode says it all.
-    template: str | None
-    attachments: str = ""
-    qualifiers: str = ""  # a phi's fast-math flags
 
 
 class LlvmInstructionReader:
@@ -90,7 +75,7 @@ class LlvmInstructionReader:
         attachments, text = (found[0], text[: found.start()]) if found else ("", text)
         mnemonic = text.partition(" ")[0]
         if mnemonic not in self._readers:
-            raise UnsupportedInstructionError(mnemonic)
+            raise UnreadableError(mnemonic)
         template = self._readers[mnemonic](operation, mnemonic, text)
         if mnemonic in fast_math.RELAYS:
             operation.traits |= Trait.RELAYS

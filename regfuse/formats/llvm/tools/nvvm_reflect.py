@@ -1,7 +1,6 @@
 """Answers `__nvvm_reflect`, through which libdevice asks how precise it should be."""
 
 import re
-from collections.abc import Mapping
 
 from regfuse.formats.llvm.syntax import NAME
 
@@ -21,10 +20,6 @@ def answer_reflection(text: str, caller: str) -> str:
         "__CUDA_PREC_SQRT": flag("prec-sqrt", meant_for_libnvvm),
         "__CUDA_PREC_DIV": meant_for_libnvvm,
     }
-    return with_answers(text, answers)
-
-
-def with_answers(text: str, answers: Mapping[str, bool]) -> str:
     for name, question in re.findall(rf'^(@{NAME}) = .* c"(\w+)\\00"', text, re.MULTILINE):
         if question in answers:
             call = rf"(?:tail )?call i32 @__nvvm_reflect\(.*{re.escape(name)}(?![\w.]).*"

@@ -1,4 +1,4 @@
-"""The calls into LLVM. They can abort, so each runs in a worker; `toolchain` is the caller's side.
+"""The calls into LLVM. They can abort, so each runs in a worker; `llvm_tools` is the caller's side.
 
 Every module gets a fresh context, since a shared one renames the struct types that it has seen.
 """
@@ -29,7 +29,7 @@ def canonical(source: str | bytes) -> str:
 
 
 def bitcode(text: str) -> bytes:
-    with parsed(text) as module:
+    with _parsed(text) as module:
         return bytes(module.as_bitcode())
 
 
@@ -41,20 +41,20 @@ def optimized(text: str, arch: str) -> str:
         text,
         flags=re.MULTILINE,
     )
-    with parsed(text) as module:
+    with _parsed(text) as module:
         _run_o3(module, arch)
-        return printed(module)
+        return _printed(module)
 
 
 def with_libdevice(text: str, wanted: list[str], libdevice: Path, arch: str) -> str:
     """Link and inline these libdevice functions. They are optimized apart, and the caller's code is not."""
-    with parsed(libdevice.read_bytes()) as library:
+    with _parsed(libdevice.read_bytes()) as library:
         for function in library.functions:
             if not function.is_declaration and function.name not in wanted:
                 function.linkage = "internal"
-        run_passes(library, arch, "global_dead_code_eliminate", "strip_dead_prototype")
+        _run_passes(library, arch, "global_dead_code_eliminate", "strip_dead_prototype")
         subset = answer_reflection(str(library), text)
-    with parsed(text) as module, parsed(subset) as library:
+    with _parsed(text) as module, _parsed(subset) as library:
         library.triple, library.data_layout = module.triple, module.data_layout
         _run_o3(library, arch)
         linked = [function.name for function in library.functions if not function.is_declaration]
@@ -63,21 +63,21 @@ def with_libdevice(text: str, wanted: list[str], libdevice: Path, arch: str) -> 
         module.link_in(llvm.parse_assembly(body, context=module._context))
         for name in set(linked) & set(wanted):
             module.get_function(name).linkage = "internal"
-        run_passes(module, arch, "always_inliner")
-        return printed(module)
+        _run_passes(module, arch, "always_inliner")
+        return _printed(module)
 
 
 def _canonical(source: str | bytes) -> str:
-    with parsed(source) as module:
+    with _parsed(source) as module:
         if not module.triple.replace("unknown", "").strip("-"):  # Triton names none
             module.triple = TRIPLE
         if module.triple.startswith("amdgcn-"):  # only the layout tells how wide its pointers are
             module.data_layout = str(_target_machine(module, "").target_data)
-        return printed(module)
+        return _printed(module)
 
 
 @contextmanager
-def parsed(source: str | bytes) -> Iterator[Any]:
+def _parsed(source: str | bytes) -> Iterator[Any]:
     parse = llvm.parse_bitcode if isinstance(source, bytes) else llvm.parse_assembly
     with llvm.create_context() as context, parse(source, context=context) as module:
         module.verify()
@@ -86,7 +86,7 @@ def parsed(source: str | bytes) -> Iterator[Any]:
         yield module
 
 
-def printed(module: Any) -> str:
+def _printed(module: Any) -> str:
     text = str(module)
     type_names = set(re.findall(rf"^(%{NAME}) = type ", text, re.MULTILINE))
     bodies = text[text.find("\ndefine ") :]
@@ -125,7 +125,7 @@ def _run_o3(module: Any, arch: str) -> None:
     builder.getModulePassManager().run(module, builder)
 
 
-def run_passes(module: Any, arch: str, *passes: str) -> None:
+def _run_passes(module: Any, arch: str, *passes: str) -> None:
     manager = llvm.create_new_module_pass_manager()
     for name in passes:
         getattr(manager, f"add_{name}_pass")()

@@ -10,7 +10,7 @@ from regfuse.analysis.memory.escape import MERGES
 from regfuse.analysis.ranges.domain import trailing_zeros
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.formats.llvm.constants import Constants
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 
-from regfuse.formats.llvm.metadata import Metadata, marks_changed
-from regfuse.formats.llvm.reader.function import LOOP_ATTACHMENT
-from regfuse.formats.llvm.reader.instructions import LlvmSpelling
+from regfuse.formats.llvm.metadata import LOOP_ATTACHMENT, Metadata, marks_changed
+from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.writer.additions import LlvmAdditions
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function

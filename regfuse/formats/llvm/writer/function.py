@@ -10,8 +10,7 @@ from regfuse.formats.llvm.amdgcn import scalars as amdgcn_scalars
 from regfuse.formats.llvm.amdgcn.traps import with_traps_lowered
 from regfuse.formats.llvm.context import ModuleContext
 from regfuse.formats.llvm.launch import updated_attributes
-from regfuse.formats.llvm.reader.function import FunctionHeader, launch_bounds
-from regfuse.formats.llvm.reader.instructions import CLAIM_WORDS, LlvmSpelling
+from regfuse.formats.llvm.payloads import CLAIM_WORDS, FunctionHeader, LlvmSpelling
 from regfuse.formats.llvm.writer import memory
 from regfuse.formats.llvm.writer.additions import LlvmAdditions
 from regfuse.formats.llvm.writer.attachments import Attachments
@@ -80,7 +79,7 @@ class FunctionWriter:
         function, read = self._function, self._context.function_attributes[header.name]
         attributes, after = read, header.after
         if function.is_kernel and self._context.is_amdgcn:
-            was, waves = launch_bounds(self._context, header), self._context.waves_by_registers
+            was, waves = self._context.launch_bounds(header), self._context.waves_by_registers
             attributes = amdgcn_launch.updated_attributes(function, read, was, waves)
             if function.launch.exact and function.launch != was:
                 node = self._additions.integers_node(function.launch.exact)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
 from regfuse.formats.ptx.outline import Declaration, Outline, declared
 from regfuse.formats.ptx.payloads import (
@@ -22,7 +23,7 @@ from regfuse.formats.ptx.payloads import (
 )
 from regfuse.formats.ptx.reader.instructions import NameTable, PtxInstructionReader, resident_name, source_of
 from regfuse.formats.ptx.reader.parameters import mark_fields
-from regfuse.formats.ptx.reader.scopes import LexicalScope, UnsupportedError, scoped
+from regfuse.formats.ptx.reader.scopes import LexicalScope, scoped
 from regfuse.formats.ptx.syntax import (
     NAME,
     Annotation,
@@ -63,7 +64,7 @@ _INLINED_AT = re.compile(r"inlined_at (\d+ \d+ \d+)")
 
 
 def read_function(outline: Outline, name: str) -> Function:
-    """Raises UnsupportedError for one that has to pass through."""
+    """Raises UnreadableError for one that has to pass through."""
     return _Reader(outline, name).read()
 
 
@@ -72,7 +73,7 @@ class _Reader:
         self._outline, self._definition = outline, (definition := outline.definitions[name])
         self._statements = scoped(outline.statements(name))
         if any("reg" in each.attributes for each in (*definition.parameters, *definition.results)):
-            raise UnsupportedError("parameters in registers")
+            raise UnreadableError("parameters in registers")
         arguments = [_argument(each, definition.is_kernel) for each in definition.parameters]
         limit = definition.directives.get("maxnreg")
         self._block = Block("entry")
@@ -169,7 +170,7 @@ class _Reader:
 
     def _start(self, block: Block) -> None:
         if self._open_calls:
-            raise UnsupportedError("a branch among the parameters of a call")
+            raise UnreadableError("a branch among the parameters of a call")
         if not self._is_closed():
             Builder(self._block.operations, self._location).jump(block)
         self._function.blocks.append(block)
@@ -202,7 +203,7 @@ class _Reader:
             taken, target = int(guard[0] == "!"), target or Block()
             flag = decoder.value_of(guard.removeprefix("!"))
             if flag.type != FLAG:
-                raise UnsupportedError(f"the guard {guard}")
+                raise UnreadableError(f"the guard {guard}")
             jump = Jump(source_of(flag), opcode if name == "bra" else "bra", taken, None)
             branch = self._add(Opcode.BRANCH, flag, payload=jump)
             branch.targets = [rest, target] if taken else [target, rest]
@@ -223,7 +224,7 @@ class _Reader:
             self._add(Opcode.EXIT, payload=PtxSpelling(opcode, f"{opcode};"))
             return
         if len(operands) != 2 or not (table := self._tables.get(_label(scope, operands[1]))):
-            raise UnsupportedError(opcode)
+            raise UnreadableError(opcode)
         decoder = PtxInstructionReader(self._names, scope, self._builder())
         index = decoder.value_of(operands[0])
         switch = self._add(Opcode.EXIT, index, payload=PtxSpelling(opcode, "", (source_of(index),)))
@@ -244,7 +245,7 @@ class _Reader:
         elif name in (".param", *_LISTS[1:]):
             text = f"{previous.name}: {text}" if isinstance(previous, PtxLabel) and name != ".param" else text
             if not scope.parameters.isdisjoint(self._variables) or (scope.parent and not scope.parameters):
-                raise UnsupportedError(f"{name} in an inner scope")
+                raise UnreadableError(f"{name} in an inner scope")
             (self._verbatim if scope.parent else self._declarations.append)(text)
         elif name not in (".reg", _LISTS[0]):
             self._declare(text)
@@ -254,7 +255,7 @@ class _Reader:
         # A device function may be copied for one kernel, and a variable that outlives a call can't be.
         is_own = text.startswith(".local") or self._definition.is_kernel
         if not variables or not is_own or any(each.name in self._variables for each in variables):
-            raise UnsupportedError(f"the declaration {text}")
+            raise UnreadableError(f"the declaration {text}")
         self._variables.update((each.name, each) for each in variables)
         if not text.startswith(".local"):
             self._declarations.append(text)
@@ -262,7 +263,8 @@ class _Reader:
         bits, on_entry = self._outline.address_size, self._function.blocks[0].operations
         for each in variables:
             slot = DepotSlot(each, 0, each.alignment)
-            storage = Operation(Opcode.LOCAL, pointer(bits, "local"), [], [], each.size, Trait.WELL_DEFINED)
+            traits = Trait.WELL_DEFINED | Trait.MAY_BE_STRUCT  # PTX declares only bytes
+            storage = Operation(Opcode.LOCAL, pointer(bits, "local"), [], [], each.size, traits)
             storage.name, storage.payload = each.name, slot
             self._names.locals[each.name] = address = Operation(Opcode.ADDRESS_CAST, integer(bits), [storage])
             on_entry[:0] = storage, address
@@ -302,7 +304,7 @@ class _Reader:
         parameters = (name for scope in {scope for _, scope in self._statements} for name in scope.parameters)
         variables = self._outline.words(function.name) & self._variables.keys()
         if any(name[0] == "%" for name in (*parameters, *variables)):  # the writer's names could hide it
-            raise UnsupportedError("a variable that is named like a register")
+            raise UnreadableError("a variable that is named like a register")
         remove_unreachable_blocks(function)
         _join_jumps(function)
         promote(function, {r.variable: Undefined(r.type) for r in registers if r.type and not r.is_resident})
@@ -336,7 +338,7 @@ def _can_prefetch(outline: Outline) -> bool:
 
 def _label(scope: LexicalScope, name: str) -> str:
     if (label := scope.label(name)) is None:
-        raise UnsupportedError(f"the undefined label {name}")
+        raise UnreadableError(f"the undefined label {name}")
     return label
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.effects import (
     ORDERED,
     PURE,
@@ -16,7 +17,7 @@ from regfuse.formats.ptx.effects import (
 from regfuse.formats.ptx.outline import Declaration
 from regfuse.formats.ptx.payloads import RESULTS, Leaf, Move, Pattern, PtxSpelling
 from regfuse.formats.ptx.reader import integers
-from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope, UnsupportedError
+from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope
 from regfuse.formats.ptx.syntax import NAME, PtxInstruction, integer_literal, split_operands
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import DIVISIONS
@@ -74,7 +75,7 @@ class PtxInstructionReader:
         if value := self.read(name):
             return value
         if not (register := self._scope.register(name)) or not register.type:
-            raise UnsupportedError(f"the operand {name}")
+            raise UnreadableError(f"the operand {name}")
         kind = "pred" if register.type.bits == 1 else f"b{register.type.bits}"
         spelling = PtxSpelling("mov", f"mov.{kind} {{0}}, {self._slots(name)};", results=(register.type,))
         return self._add(Opcode.OPAQUE, register.type, [], traits=ORDERED, payload=spelling)
@@ -280,7 +281,7 @@ class PtxInstructionReader:
             name = word[0]
             if not (register := self._scope.register(name)):
                 if name in self._names.locals:
-                    raise UnsupportedError(f"{name} as an operand")
+                    raise UnreadableError(f"{name} as an operand")
                 self._is_ordered |= name[0] == "%" or any(name in s.parameters for s in self._scope.outward())
                 return name
             if not self._register(name):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.outline import declared
 from regfuse.formats.ptx.syntax import NAME, Brace, Directive, PtxInstruction, PtxLabel, Statement
 from regfuse.ssa.transforms.mem2reg import Variable
@@ -19,10 +20,6 @@ _TYPES = {
     **{f".{kind}8": Type(TypeKind.OTHER, 8, "b8") for kind in "bus"},  # which no arithmetic takes
     ".b128": Type(TypeKind.OTHER, 128, "b128"),
 }
-
-
-class UnsupportedError(Exception):
-    """Names what keeps a function from being read, so that it passes through as it is."""
 
 
 @dataclass(eq=False)
@@ -51,15 +48,15 @@ class LexicalScope:
 
     def declare(self, declaration: str) -> None:
         if not (found := _DECLARATION.fullmatch(declaration)):
-            raise UnsupportedError(f".reg {declaration}")
+            raise UnreadableError(f".reg {declaration}")
         declared_as = " ".join(re.findall(r"\.\w+", found[1]))
         for part in found[2].split(","):
             if not (names := _DECLARED.fullmatch(part)):
-                raise UnsupportedError(f".reg {declaration}")
+                raise UnreadableError(f".reg {declaration}")
             name, count = names.groups()
             # A name is in force only from its declaration on, so before that it would mean an outer one.
             if any(word == name or (count and word.startswith(name)) for word in self.mentioned):
-                raise UnsupportedError("a register that is declared after its name is used")
+                raise UnreadableError("a register that is declared after its name is used")
             if count:
                 self._numbered[name] = int(count), declared_as
             else:
@@ -118,14 +115,14 @@ def scoped(statements: Sequence[Statement]) -> list[tuple[Statement, LexicalScop
         elif isinstance(statement, PtxLabel):
             # From an inner scope, ptxas takes an outer label that it has seen over a nearer one that follows.
             if statement.name in scope.undefined and scope.label(statement.name):
-                raise UnsupportedError("a label that hides another after an inner scope has named it")
+                raise UnreadableError("a label that hides another after an inner scope has named it")
             scope.labels.add(statement.name)
         elif isinstance(statement, Directive) and statement.name == ".reg":
             scope.declare(statement.rest)
         elif isinstance(statement, Directive) and statement.name in _STATE_SPACES:
             names = [each.name for each in declared(f"{statement.name} {statement.rest}")]
             if any(map(scope.has_register, names)):
-                raise UnsupportedError("a variable that hides a register")
+                raise UnreadableError("a variable that hides a register")
             scope.parameters.update(names if statement.name == ".param" else ())
         found.append((statement, scope))
         if isinstance(statement, Brace) and not statement.opens and scope.parent:

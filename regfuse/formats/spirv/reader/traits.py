@@ -115,7 +115,7 @@ def rounding_traits(module: SpirvModule, instruction: SpirvInstruction) -> Trait
 
 
 def load_traits(module: SpirvModule, load: SpirvInstruction) -> Trait:
-    variable = root_of(module, load.words[0])
+    variable = _root_of(module, load.words[0])
     volatile = _volatility(module, variable, load.words[1:])
     built_in, fixed = module.built_in(variable), fixed_place(module, load.words[0]) is not None
     if not volatile and (built_in in _UNIFORM_BUILT_INS or built_in in _INDEX_BUILT_INS):
@@ -133,7 +133,7 @@ def load_traits(module: SpirvModule, load: SpirvInstruction) -> Trait:
 
 
 def store_traits(module: SpirvModule, store: SpirvInstruction) -> Trait:
-    return Trait.WRITES | _volatility(module, root_of(module, store.words[0]), store.words[2:])
+    return Trait.WRITES | _volatility(module, _root_of(module, store.words[0]), store.words[2:])
 
 
 def fixed_place(module: SpirvModule, pointer: int) -> tuple[int, Path] | None:
@@ -170,7 +170,7 @@ def shortest_indexed(module: SpirvModule, chain: SpirvInstruction) -> int | None
     return min(lengths, default=None)
 
 
-def root_of(module: SpirvModule, pointer: int) -> int:
+def _root_of(module: SpirvModule, pointer: int) -> int:
     """The pointer that a series of access chains starts from."""
     current = module.definitions[pointer]
     while current.name in ACCESS_CHAINS or current.name == "OpCopyObject":

@@ -50,7 +50,6 @@ class DeviceInfo:
     max_workgroup_size: tuple[int, ...]
     timestamp_period: float  # nanoseconds a tick
     subgroup_size: int
-    subgroup_operations: int  # VkSubgroupFeatureFlags
     extensions: frozenset[str]
     waves_per_simd: int | None  # AMD's drivers alone say these two
     registers_per_simd: int | None
@@ -212,7 +211,6 @@ def _describe(index: int) -> DeviceInfo | None:
         max_workgroup_size=tuple(core.limits.maxComputeWorkGroupSize),
         timestamp_period=core.limits.timestampPeriod,
         subgroup_size=subgroup.subgroupSize,
-        subgroup_operations=subgroup.supportedOperations,
         extensions=extensions,
         waves_per_simd=simd.wavefrontsPerSimd or None,
         registers_per_simd=simd.vgprsPerSimd or None,

@@ -120,13 +120,13 @@ def shader_stage(stack: ExitStack, device: LogicalDevice, shader: Shader) -> Str
     )
     return structures.StageCreateInfo(
         stage=STAGES[shader.stage],
-        module=shader_module(stack, device, shader.code),
+        module=_shader_module(stack, device, shader.code),
         pName=shader.symbol.encode(),
         pSpecializationInfo=values if entries else None,
     )
 
 
-def shader_module(stack: ExitStack, device: LogicalDevice, code: bytes) -> Handle:
+def _shader_module(stack: ExitStack, device: LogicalDevice, code: bytes) -> Handle:
     """Drivers take words in the host's byte order only."""
     word = ctypes.c_uint32.__ctype_be__ if code[0] == 0x07 else ctypes.c_uint32.__ctype_le__
     words = array(ctypes.c_uint32, (word * (len(code) // 4)).from_buffer_copy(code)[:])

@@ -75,7 +75,7 @@ def test_llvm_is_not_taken_for_assembly():
         b"%struct.OpA = type { i32 }",
         b"; OpA\n" * 9999 + b"define",
     ]
-    assert not any(map(spirv.is_spirv, texts))
+    assert not any(map(assembly.is_spirv, texts))
 
 
 def test_a_binary_loads_in_either_byte_order_and_comes_back_from_text():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from regfuse.search.toolchains.job import Job
 
 import regfuse
 from regfuse import CannotRunError, CudaSource, InputError
@@ -14,7 +15,6 @@ from regfuse.search import session
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
-from regfuse.search.toolchains.toolchain import Job
 from regfuse.targets.nvidia.binaries.cubin import machine_code
 from tests.helpers.examples import IR
 from tests.targets.nvidia.nvcc.sources import K, nvcc, optimize, remarks
