@@ -1,4 +1,4 @@
-"""Every analysis of one function, each computed when first asked for."""
+"""The analysis manager: every analysis of one function, each computed when first asked for."""
 
 from functools import cached_property
 
@@ -17,6 +17,8 @@ from regfuse.ssa.values import Value
 
 
 class Analyses:
+    """A snapshot: make another after changing the function."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.flow = ControlFlow(function)
@@ -50,18 +52,19 @@ class Analyses:
         return FloatContraction(self.flow)
 
     @cached_property
-    def _regrouping(self) -> Reassociation:
+    def _reassociation(self) -> Reassociation:
         return Reassociation(self.flow)
 
     @cached_property
     def rounding_sensitive_loops(self) -> list[Loop]:
+        """The loops in which any edit could change a float's rounding."""
         return [
             loop
             for loop in self.flow.loops
-            if loop in self.contraction.loops or loop in self._regrouping.loops
+            if loop in self.contraction.loops or loop in self._reassociation.loops
         ]
 
     @property
     def folded_into_floats(self) -> set[Value]:
-        """Values and local arrays that must stay in plain sight: a driver may fold them as constants."""
-        return self._regrouping.constants
+        """The values and local arrays that a driver may fold into float arithmetic as constants."""
+        return self._reassociation.constants

@@ -8,10 +8,10 @@ The test reads only what the launch fixes, so every thread of the grid takes the
 
 from dataclasses import dataclass
 
+from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.launch_values import LaunchValue, launch_reads, read_of
 from regfuse.passes.range_folding import fold_ranges
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import can_round_otherwise
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
@@ -19,6 +19,7 @@ from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Tra
 from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.types import VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
+from regfuse.support.remarks import requirement
 from regfuse.support.wording import listed
 
 _SIZE = integer(32)
@@ -84,7 +85,9 @@ class Specialize:
         function.source_names |= {clones[v]: name for v, name in function.source_names.items() if v in clones}
         fold_ranges(function, spared={entry, *general})
         described = listed((describe(fact, function) for fact in facts), most=8)
-        return PassResult(True, [f"specialized for launches where {described}; any other runs general code"])
+        return PassResult(
+            True, [requirement(f"specialized for launches where {described}; any other runs general code")]
+        )
 
 
 def can_specialize(function: Function, machine: Machine) -> bool:

@@ -1,11 +1,13 @@
-"""What decides how a driver rearranges a shader's float arithmetic, or does it while compiling.
+"""Float reassociation: the loops and constants that decide how a driver regroups a shader's arithmetic.
 
 Mesa folds constants together across the copies of a loop, drops a sum's initial zero so that its first two
 products fuse the other way round, and computes `exp` of a constant more precisely than the hardware does.
-So a rewrite must neither change which loops it unrolls there, nor hide a constant from it.
+So a rewrite must neither change which loops it unrolls there, nor hide a constant from it. That holds
+for any countable loop that carries a computed float, or gives one a constant, as `float(i)` does.
 """
 
-from regfuse.analysis.carriers import carrying, passes_on
+from regfuse.analysis.floats.unrounded_flow import Through, UnroundedFlow, passes_on
+from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
@@ -23,17 +25,17 @@ class Reassociation:
         self.loops: set[Loop] = set()  # whose unrolling matters
         # Values that may reach the arithmetic as constants, and local arrays that may hold such.
         self.constants: set[Value] = set()
-        computed = carrying(flow, Trait.REGROUPABLE)
-        if not computed:
+        arithmetic = [operation for operation in flow.position if Trait.REGROUPABLE in operation.traits]
+        if not arithmetic:
             return
+        computed = UnroundedFlow(flow, Through.CHOICES).reached_from(arithmetic)
         self._flow = flow
         self._varying = _known_only_at_run_time(flow)
         self._countable = set(filter(self._may_be_unrolled, flow.loops))
         # With each value goes the innermost loop that holds both it and the arithmetic.
         self._pending: list[tuple[Value, Loop | None]] = [
-            (operand, flow.innermost_loop.get(block))
-            for operation, (block, _) in flow.position.items()
-            if Trait.REGROUPABLE in operation.traits
+            (operand, flow.innermost_loop.get(flow.block_of(operation)))
+            for operation in arithmetic
             for operand in operation.operands
         ]
         for loop in self._countable:
@@ -97,7 +99,8 @@ class Reassociation:
 
     def _settled_by(self, operation: Operation) -> list[Value]:
         """The operands that could make a constant of the operation by becoming constants themselves."""
-        if operation not in self._varying or passes_on(operation) or operation.opcode in _SETTLED_BY_ANY:
+        is_settled_by_any = passes_on(operation, Through.CHOICES) or operation.opcode in _SETTLED_BY_ANY
+        if is_settled_by_any or operation not in self._varying:
             return operation.operands
         unknown = [operand for operand in operation.operands if operand in self._varying]
         return unknown if len(unknown) == 1 and _can_fold(operation) else []
@@ -127,18 +130,13 @@ def _carries_floats(loop: Loop, computed: set[Operation]) -> bool:
 
 
 def _known_only_at_run_time(flow: ControlFlow) -> set[Value]:
-    """No symbol is among them: a driver knows the specialization constants. It also inlines every call."""
+    """The values that no driver can fold. It knows the specialization constants, and inlines every call."""
     function, users = flow.function, flow.function.users()
     passed = set[Value](() if function.is_kernel else function.arguments)
     passed.update([user for argument in passed for user in users[argument] if user.opcode is Opcode.LOAD])
     passed.update(operation for operation in flow.position if _is_call(operation))
     varying = {*function.arguments, *(op for op in flow.position if not _can_fold(op))} - passed
-    pending = list[Value](varying)
-    while pending:
-        fresh = set(users[pending.pop()]) - varying - passed
-        varying |= fresh
-        pending += fresh
-    return varying
+    return closure(varying, lambda value: (user for user in users[value] if user not in passed))
 
 
 def _is_call(operation: Operation) -> bool:

@@ -1,34 +1,45 @@
-"""Whether moving a local array could change which float multiplies and adds a back end fuses.
+"""What a pass must leave alone so that every float keeps its rounding, by contraction and reassociation.
 
-Memory keeps a product from the sum that reads it, but only until the back end sees which store a load
-reads. That depends on where the array is, so any product that passes through it is at risk.
+In LLVM IR and shaders, that is each loop that carries a product into a sum, unless it is tagged rolled: a
+back end unrolls by a loop's size, so even an edit to integer code there can change a result. It is also each
+local array that a product passes through, since memory keeps a product from its sum only until the back end
+sees which store a load reads. Pinned PTX has no such hazard.
 """
 
 from collections.abc import Iterable
 
-import networkx as nx
-
+from regfuse.analysis.floats.contraction import HOLDS_PRODUCTS
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
 from regfuse.analysis.memory.escape import AliasSet
-from regfuse.analysis.products import HOLDS_PRODUCTS
-from regfuse.ssa.opcodes import TO_FLOAT, Opcode, Trait
-from regfuse.ssa.types import FLAG
-from regfuse.ssa.values import Block, Operation, Value
+from regfuse.ssa.function import Function
+from regfuse.ssa.opcodes import Opcode, Trait
+from regfuse.ssa.values import Block, Operation, Unroll, Value
 
-_FUSABLE = Trait.FUSABLE_PRODUCT | Trait.FUSABLE_SUM
+_LICENCES = Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE | Trait.RELAXED
 
 
-def rounding_hazards(analyses: Analyses, webs: list[AliasSet]) -> dict[AliasSet, str]:
-    """The webs that are best left where they are, each with the reason."""
-    hazards: dict[AliasSet, str] = {}
-    for web in webs:
-        if hazard := editing_hazard(analyses, web.starts, (access.operation for access in web.accesses)):
-            hazards[web] = hazard
-    reached = _reached_by_fusable_products(analyses, webs)
-    hazards |= {web: HOLDS_PRODUCTS for web in webs if web in reached}
-    reason = "it keeps two fast-math operations apart, and moving it could change a rounding"
-    return hazards | {web: reason for web in webs if _parts_relaxed_operations(analyses, web)}
+def can_round_otherwise(function: Function) -> bool:
+    """Whether it has any float operation that a back end may fuse or reassociate."""
+    return any(operation.traits & _LICENCES for operation in function.operations())
+
+
+def blocks_deciding_rounding(analyses: Analyses) -> set[Block]:
+    """The blocks that a pass must not edit, even one that leaves loops as countable as they were.
+
+    Mesa unrolls a marked loop whatever its size, so there such a pass doesn't change what is reassociated.
+    """
+    deciding = (
+        loop
+        for loop in analyses.rounding_sensitive_loops
+        if loop in analyses.contraction.loops or loop.header.marks.policy is not Unroll.WANTED
+    )
+    return {block for loop in deciding for block in loop.blocks}
+
+
+def rounding_hazards(analyses: Analyses, alias_sets: list[AliasSet]) -> dict[AliasSet, str]:
+    """The alias sets that must stay where they are, each with the reason."""
+    return {each: hazard for each in alias_sets if (hazard := _moving_hazard(analyses, each))}
 
 
 def editing_hazard(
@@ -46,13 +57,25 @@ def editing_hazard(
     return None
 
 
-def _parts_relaxed_operations(analyses: Analyses, web: AliasSet) -> bool:
-    """LLVM's code generator regroups within one block, and not through the select that an index needs."""
-    fixed = [access.operation for access in web.accesses if not access.is_indexed]
+def _moving_hazard(analyses: Analyses, alias_set: AliasSet) -> str | None:
+    accesses = [access.operation for access in alias_set.accesses]
+    if _separates_fast_math(analyses, alias_set):
+        return "it keeps two fast-math operations apart, and moving it could change a rounding"
+    if not analyses.contraction.may_carry_product.isdisjoint(accesses):
+        return HOLDS_PRODUCTS
+    return editing_hazard(analyses, alias_set.starts, accesses)
+
+
+def _separates_fast_math(analyses: Analyses, alias_set: AliasSet) -> bool:
+    """Whether a fast-math result is stored and then loaded for another such operation in the same block.
+
+    LLVM's code generator reassociates within one block, and not through the select that an index needs.
+    """
+    fixed = [access.operation for access in alias_set.accesses if not access.is_indexed]
     stored: set[tuple[Block, int]] = set()
     for access in sorted(fixed, key=lambda access: analyses.flow.position[access][1]):
         address = address_of(access.operands[0])
-        cell = analyses.flow.block_of(access), web.start_of(address.base) + address.constant
+        cell = analyses.flow.block_of(access), alias_set.start_of(address.base) + address.constant
         if access.opcode is Opcode.STORE and _is_relaxed(access.operands[1]):
             stored.add(cell)
         elif cell in stored and any(_is_relaxed(use.user) for use in analyses.liveness.uses.get(access, ())):
@@ -62,33 +85,3 @@ def _parts_relaxed_operations(analyses: Analyses, web: AliasSet) -> bool:
 
 def _is_relaxed(value: Value) -> bool:
     return isinstance(value, Operation) and Trait.RELAXED in value.traits
-
-
-def _reached_by_fusable_products(analyses: Analyses, webs: list[AliasSet]) -> set[object]:
-    """A product that goes straight to its sum counts too: its number of uses can decide the matter."""
-    products = [op for op in analyses.flow.position if Trait.FUSABLE_PRODUCT in op.traits]
-    if not products:
-        return set()
-    flows_to: nx.DiGraph[object] = nx.DiGraph()
-    for operation in analyses.flow.position:
-        if Trait.FUSABLE_SUM in operation.traits:
-            flows_to.add_edges_from((operand, "sum") for operand in operation.operands)
-        elif _may_pass_on(operation):
-            flows_to.add_edges_from((operand, operation) for operand in operation.operands)
-    for web in webs:
-        for operation, pointer, *_ in web.accesses:
-            if operation.opcode is Opcode.STORE:
-                flows_to.add_edge(operation.operands[1], web)
-            elif operation.opcode is Opcode.LOAD or pointer is not operation.operands[0]:
-                flows_to.add_edge(web, operation)
-            else:
-                flows_to.add_edge(operation, web)
-    summed = nx.ancestors(flows_to, "sum") if "sum" in flows_to else set()
-    layers = nx.bfs_layers(flows_to, [op for op in products if op in summed])
-    return {node for layer in layers for node in layer}
-
-
-def _may_pass_on(operation: Operation) -> bool:
-    """Negations, casts and vector moves are opaque, and structs travel as integers: so nearly all may."""
-    computes = operation.traits & _FUSABLE or operation.opcode in TO_FLOAT or operation.type == FLAG
-    return not computes and operation.opcode not in (Opcode.LOAD, Opcode.STORE, Opcode.COPY, Opcode.OFFSET)

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from itertools import filterfalse
 from math import gcd
 
+from regfuse.analysis.floats.contraction import HOLDS_PRODUCTS, FloatContraction
 from regfuse.analysis.memory.addresses import Address, bytes_for
 from regfuse.analysis.memory.constant_writes import constant_bytes
 from regfuse.analysis.memory.escape import AliasSet, AliasSets, LocalAccess, size_of
 from regfuse.analysis.memory.lifetimes import is_read_when_dead
-from regfuse.analysis.products import HOLDS_PRODUCTS, integer_products
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.types import Type
-from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.ssa.values import Constant, Operation
 
 _LARGEST_BYTES = 1 << 14
 _LARGEST_SCALAR_BYTES = 8
@@ -52,7 +52,7 @@ class LocalArrays:
     def __init__(self, flow: ControlFlow, alias_sets: AliasSets) -> None:
         self.arrays: list[LocalArray] = []
         self.unfit: dict[Operation, str] = {}
-        products = integer_products(flow) if alias_sets.all else set()
+        products = FloatContraction(flow).integer_products if alias_sets.all else set()
         for aliases in filterfalse(_is_escaping_scalar, alias_sets.all):
             try:
                 self.arrays.append(_as_array(flow, aliases, products))
@@ -66,7 +66,7 @@ def _is_escaping_scalar(aliases: AliasSet) -> bool:
     return is_small and bool(aliases.escapes) and not aliases.offsets
 
 
-def _as_array(flow: ControlFlow, aliases: AliasSet, products: set[Value]) -> LocalArray:
+def _as_array(flow: ControlFlow, aliases: AliasSet, products: set[Operation]) -> LocalArray:
     if aliases.escapes:
         raise _UnfitError(aliases.obstacle)
     if aliases.merges or aliases.comparisons:

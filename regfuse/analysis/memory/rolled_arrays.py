@@ -1,6 +1,6 @@
 """Finds the arrays that are in local memory only because a loop is kept rolled."""
 
-from regfuse.analysis.floats.contraction import loops_deciding
+from regfuse.analysis.loops.counter_dependence import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop

@@ -95,7 +95,7 @@ class IncrementTracer:
         bits = operation.type.bits
         if recurrence := self._recurrences.get(operation):
             start = self._joined(bits, inputs).join(Increment(Range.empty(bits), recurrence.resets))
-            return start.plus(recurrence.travel)
+            return start.plus(recurrence.total_increment)
         if operation.opcode in _CHOICES:
             return self._joined(bits, inputs)
         if operation.opcode is Opcode.SUB:

@@ -170,7 +170,7 @@ class Ranges:
             recurrence = Recurrence(entries, step.absolute, total_increment(step.relative, count))
             self._recurrences[phi] = recurrence
             starts = union(phi.type.bits, step.absolute, *(node.range for _, node in entries))
-            tightened += _limit(dataflow.definitions[phi], add(starts, recurrence.travel))
+            tightened += _limit(dataflow.definitions[phi], add(starts, recurrence.total_increment))
         for phi, limit in trips.limits:
             tightened += _limit(dataflow.definitions[phi], limit)
         return tightened

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from regfuse.analysis.floats.contraction import loops_deciding
+from regfuse.analysis.loops.counter_dependence import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
 from regfuse.analysis.memory.escape import DERIVATIONS, MERGES, size_of

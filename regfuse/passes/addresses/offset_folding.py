@@ -1,19 +1,22 @@
-"""Rebuilds addresses as a few shared bases plus constants, which instructions encode for free.
+"""Rebuilds addresses as a few common bases plus constant offsets, which instructions encode for free.
 
-An unrolled loop leaves hundreds of hoisted addresses that differ only by constants, buried under
-products and extensions. Each address becomes a chain of sums, with what most of them share first.
+    load p + 4 * sext(i) ; load p + 4 * sext(i + 1)    =>    b = p + 4 * i ; load b ; load b + 4
+
+An unrolled loop leaves hundreds of hoisted addresses that differ only by constants, buried under products
+and extensions. Each is reassociated into a chain of sums, with what most of them share first. LLVM's
+SeparateConstOffsetFromGEP is similar.
 """
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from regfuse.analysis.floats.rounding_hazards import blocks_deciding_rounding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.affine import WIDEST, AffineForm, Atom, Term
 from regfuse.analysis.memory.affine_analysis import AffineForms
 from regfuse.analysis.poison import possibly_undefined
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
@@ -65,10 +68,10 @@ class FoldOffsets:
         for user in users:
             user.operands = [rebuilt.get(operand, operand) for operand in user.operands]
 
-        def may_leave(operation: Operation, loop: Loop) -> bool:
-            return loop.header in fixed or (self.hoist and operation not in emitter.cheap_ends)
+        def may_hoist(operation: Operation, loop: Loop) -> bool:
+            return loop.header in fixed or (self.hoist and operation not in emitter.constant_steps)
 
-        emitter.builder.place(analyses.flow, users, may_leave)
+        emitter.builder.place(analyses.flow, users, may_hoist)
         remove_dead_values(function)
         return PassResult(
             True, [f"{len(addresses)} addresses are constants away from {counted(len(bases), 'base')}"]
@@ -106,25 +109,27 @@ def _addresses(
 
 
 class _Emitter:
-    def __init__(self, flow: ControlFlow, popularity: Counter[tuple[Value, Term]]) -> None:
+    """Emits the arithmetic of addresses from their affine forms."""
+
+    def __init__(self, flow: ControlFlow, use_counts: Counter[tuple[Value, Term]]) -> None:
         self.builder = FloatingBuilder()
-        self.cheap_ends: set[Value] = set()  # last steps, which cost less to repeat than to hold
+        self.constant_steps: set[Value] = set()  # last steps, which cost less to repeat than to hold
         self._flow = flow
-        self._popularity = popularity
+        self._use_counts = use_counts
         self._values: dict[Atom, Value] = {}
         self._depths: dict[Atom, int] = {}
 
     def address(self, base: Value, form: AffineForm, wraps: bool) -> Value:
         self._prepare(form)
         # What is most often shared comes first, and of that, what changes least, so that it can be hoisted.
-        ordered = sorted(form.terms, key=lambda term: (-self._popularity[base, term], self._depths[term[0]]))
+        ordered = sorted(form.terms, key=lambda term: (-self._use_counts[base, term], self._depths[term[0]]))
         pointer = base
         for group in [[term] for term in ordered] if wraps else self._groups(ordered):
             offset = self._sum(0, group, _NARROW) if wraps else self._group_sum(group)
             pointer = self.builder.emit(Opcode.OFFSET, base.type, pointer, offset, detail=Scaling(0, (1,)))
         if form.constant:
             pointer = self.builder.emit(Opcode.OFFSET, base.type, pointer, detail=Scaling(form.constant))
-            self.cheap_ends.add(pointer)
+            self.constant_steps.add(pointer)
         return pointer
 
     def _groups(self, terms: list[Term]) -> list[list[Term]]:

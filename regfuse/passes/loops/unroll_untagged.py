@@ -1,16 +1,18 @@
-"""Tries another amount of unrolling on loops that nobody tagged.
+"""Picks an amount of unrolling for the loops that nobody tagged, as a candidate for the search.
 
-The number of copies decides which float multiplies and adds can fuse. So where there are such, this
-acts only for a caller that will compare the outputs.
+    for (...) A    =>    [rolled] for (...) A    or    for (...) { A ; A }    or    A ; A ; A
+
+The number of copies decides which float multiplies and adds can fuse, so a function in which that could
+change a rounding is not unrolled.
 """
 
 from dataclasses import dataclass
 
+from regfuse.analysis.floats.rounding_hazards import blocks_deciding_rounding, can_round_otherwise
 from regfuse.analysis.manager import Analyses
 from regfuse.passes.loops.legality import UnrollLegality
 from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import blocks_deciding_rounding, can_round_otherwise
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
@@ -18,13 +20,13 @@ from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.values import Unroll
 from regfuse.support.wording import counted
 
-_MOST_TRIPS_TO_FLATTEN = 3
+_MOST_TRIPS_IN_FULL = 3
 _MOST_OPERATIONS = 3000  # beyond this, an unrolled body no longer fits an instruction cache
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnrollUntagged:
-    # 1 keeps loops rolled, and more unrolls the innermost; None flattens those of a few trips at most.
+    # 1 keeps loops rolled, and more unrolls the innermost; None fully unrolls those of a few trips.
     factor: int | None
 
     def run(self, function: Function, machine: Machine) -> PassResult:
@@ -38,13 +40,13 @@ class UnrollUntagged:
         untagged = [loop for loop in analyses.flow.loops if loop.header.marks.policy is None]
         outer = {loop.parent for loop in analyses.flow.loops}
         sizes = {block: len(block.operations) for block in analyses.flow.order}
-        shapes, is_any_chosen = UnrollLegality(analyses), False
+        legality, is_any_chosen = UnrollLegality(analyses), False
         for loop in reversed(untagged):  # inner ones first, since their copies multiply
-            copies = self.factor or _MOST_TRIPS_TO_FLATTEN
+            copies = self.factor or _MOST_TRIPS_IN_FULL
             if (
-                (loop not in outer if self.factor else _is_brief(analyses, loop))
+                (loop not in outer if self.factor else _has_few_trips(analyses, loop))
                 and copies * sum(sizes[block] for block in loop.blocks) <= _MOST_OPERATIONS
-                and not shapes.obstacle(loop)
+                and not legality.obstacle(loop)
             ):
                 loop.header.set_policy(self.factor or Unroll.FULL)
                 sizes.update({block: copies * sizes[block] for block in loop.blocks})
@@ -62,7 +64,7 @@ class UnrollUntagged:
         return PassResult(True, [f"{counted(len(chosen), 'untagged loop')} kept rolled"])
 
 
-def _is_brief(analyses: Analyses, loop: Loop) -> bool:
+def _has_few_trips(analyses: Analyses, loop: Loop) -> bool:
     back_edges = analyses.ranges.most_back_edges(loop)
     tests_at_top = not any(source in loop.latches for source, _ in loop.exits)
-    return back_edges is not None and back_edges < _MOST_TRIPS_TO_FLATTEN + tests_at_top
+    return back_edges is not None and back_edges < _MOST_TRIPS_IN_FULL + tests_at_top
