@@ -1,4 +1,4 @@
-"""Rewrites one kernel, compares every byte, and says whose fault a difference is.
+"""Differential testing of one kernel: rewrites it, compares every byte, and finds the culprit.
 
 The reference is the kernel's plainest form on the CPU runner. A fault is regfuse's unless that runner
 shows that the input was wrong already, or that the output is right. Where PTX leaves it to the assembler
@@ -19,7 +19,7 @@ from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.optimizing import optimized, random_options
 from bench.campaign.steps import NAMES, FalseTags, Loops, Reselect, random_steps, rewritten
 from bench.campaign.translation import UntranslatedError
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
 from regfuse.search.candidates.registry import Pass
 from regfuse.support.errors import CannotRunError, InputError, RegfuseError
 from regfuse.support.workers import Workers
@@ -46,6 +46,8 @@ class Finding:
 
 @dataclass
 class CaseResult:
+    """What was done to one generated kernel, and what went wrong, if anything did."""
+
     case: Case
     rewrite: list[str] = field(default_factory=list)  # the steps or options, in words
     tried: list[str] = field(default_factory=list)
@@ -71,82 +73,82 @@ def run_case(
     workers: Workers, case: Case, device: str = "cpu", steps: Sequence[Pass] | None = None
 ) -> CaseResult:
     """`steps` replace the case's own."""
-    trial = CaseResult(case)
+    result = CaseResult(case)
     try:
-        _run(workers, trial, device, steps)
+        _run(workers, result, device, steps)
     except _FoundError as found:
-        trial.finding = found.args[0]
-    return trial
+        result.finding = found.args[0]
+    return result
 
 
-def _run(workers: Workers, trial: CaseResult, device: str, steps: Sequence[Pass] | None) -> None:
-    form, (kernel, _) = FORMS[trial.case.form], trial.case.generate()
+def _run(workers: Workers, result: CaseResult, device: str, steps: Sequence[Pass] | None) -> None:
+    form, (kernel, _) = FORMS[result.case.form], result.case.generate()
     may_fuse = bool(
         re.search("f(add|sub|div) contract", to_llvm(kernel))
     )  # if so, results depend on the back end
-    trial.given = _attempt(INPUT, lambda: form.make(workers, kernel))
-    if isinstance(form, Ptx) and (refusal := _attempt(CRASH, lambda: form.refusal(trial.given))):
+    result.given = _attempt(INPUT, lambda: form.make(workers, kernel))
+    if isinstance(form, Ptx) and (refusal := _attempt(CRASH, lambda: form.refusal(result.given))):
         raise _FoundError(Finding(UNPINNED, refusal))
     if isinstance(form, Ptx) and form.may_fuse and may_fuse:
-        expected = _attempt(INPUT, lambda: form.run(workers, trial.given))
+        expected = _attempt(INPUT, lambda: form.run(workers, result.given))
     else:
         expected = _attempt(INPUT, lambda: expected_of(workers, kernel))
 
-    plain = [Reselect()] * bool(trial.case.number % 3)  # the reader and the writer, with no pass between
-    if isinstance(form, Ptx) and _attempt(CRASH, lambda: _rewrite(workers, trial, plain)):
-        _check_output(workers, trial, expected, device)
-    alone = trial.output
-    if not _attempt(CRASH, lambda: _rewrite(workers, trial, steps)):
+    plain = [Reselect()] * bool(result.case.number % 3)  # the reader and the writer, with no pass between
+    if isinstance(form, Ptx) and _attempt(CRASH, lambda: _rewrite(workers, result, plain)):
+        _check_output(workers, result, expected, device)
+    alone = result.output
+    if not _attempt(CRASH, lambda: _rewrite(workers, result, steps)):
         return
-    if trial.output != alone:
-        _check_output(workers, trial, expected, device)
-    if trial.has_trapped:
+    if result.output != alone:
+        _check_output(workers, result, expected, device)
+    if result.has_trapped:
         return
 
-    trial.is_compiled = device == "gpu" or Random(f"compile {trial.case.number}").random() < _SHARE_COMPILED
-    if trial.is_compiled and isinstance(form, Ptx):
-        _check_assembled(workers, trial, form, expected, may_fuse, device)
-    elif trial.is_compiled:
-        _check_compiled(trial, expected, may_fuse, lambda module: form.run_on(workers, module, device))
-    trial.is_equal = True
+    result.is_compiled = device == "gpu" or Random(f"compile {result.case.number}").random() < _SHARE_COMPILED
+    if result.is_compiled and isinstance(form, Ptx):
+        _check_assembled(workers, result, form, expected, may_fuse, device)
+    elif result.is_compiled:
+        _check_compiled(result, expected, may_fuse, lambda module: form.run_on(workers, module, device))
+    result.is_equal = True
 
 
-def _check_output(workers: Workers, trial: CaseResult, expected: bytes, device: str) -> None:
-    form = FORMS[trial.case.form]
-    output = _attempt(INVALID, lambda: form.verified(workers, trial.output))
-    if (after := _result(lambda: form.run(workers, output))) == expected:
+def _check_output(workers: Workers, result: CaseResult, expected: bytes, device: str) -> None:
+    form = FORMS[result.case.form]
+    output = _attempt(INVALID, lambda: form.verified(workers, result.output))
+    if (after := _output_of(lambda: form.run(workers, output))) == expected:
         return
-    if NAMES[FalseTags] in trial.changed and isinstance(after, str) and "trapped" in after:
-        trial.has_trapped = True
+    if NAMES[FalseTags] in result.changed and isinstance(after, str) and "trapped" in after:
+        result.has_trapped = True
         return
     if isinstance(form, Ptx):
-        _check_validity(trial, form)
+        _check_validity(result, form)
     elif isinstance(after, _NotBuilt):
-        is_right = _result(lambda: form.run_on(workers, trial.output, device)) == expected
+        is_right = _output_of(lambda: form.run_on(workers, result.output, device)) == expected
         raise _FoundError(Finding(RUNNER if is_right else WRONG, after))
-    if (before := _result(lambda: form.run(workers, trial.given))) != expected:
+    if (before := _output_of(lambda: form.run(workers, result.given))) != expected:
         raise _FoundError(Finding(INPUT, _difference(expected, before)))
     raise _FoundError(Finding(WRONG, _difference(expected, after)))
 
 
-def _check_validity(trial: CaseResult, form: Ptx) -> None:
+def _check_validity(result: CaseResult, form: Ptx) -> None:
     try:
-        _attempt(INVALID, lambda: form.assembled(trial.output, form.arch))
+        _attempt(INVALID, lambda: form.assembled(result.output, form.arch))
     except _FoundError:
-        _attempt(INPUT, lambda: form.assembled(trial.given, form.arch))
+        _attempt(INPUT, lambda: form.assembled(result.given, form.arch))
         raise
 
 
 def _check_assembled(
-    workers: Workers, trial: CaseResult, form: Ptx, expected: bytes, may_fuse: bool, device: str
+    workers: Workers, result: CaseResult, form: Ptx, expected: bytes, may_fuse: bool, device: str
 ) -> None:
     """On a GPU the input runs as it is, unpinned, and no loop policy may change a bit."""
-    _check_validity(trial, form)
+    _check_validity(result, form)
     if device == "cpu":
         return
-    before = _result(lambda: form.run_on(workers, trial.given, device))
-    after = _result(lambda: form.run_on(workers, trial.output, device))
-    if isinstance(before, bytes) and re.search(rb"div\.(approx|full)", trial.given):
+    before = _output_of(lambda: form.run_on(workers, result.given, device))
+    after = _output_of(lambda: form.run_on(workers, result.output, device))
+    if isinstance(before, bytes) and re.search(rb"div\.(approx|full)", result.given):
         expected = before  # only the GPU has its own approximations
     if before == after == expected:
         return
@@ -165,45 +167,45 @@ def _check_assembled(
 
 
 def _check_compiled(
-    trial: CaseResult, expected: bytes, may_fuse: bool, run: Callable[[bytes], bytes]
+    result: CaseResult, expected: bytes, may_fuse: bool, run: Callable[[bytes], bytes]
 ) -> None:
     """Only the input on the same device can say which products fuse, and a loop policy may change that."""
-    if (after := _result(lambda: run(trial.output))) == expected:
+    if (after := _output_of(lambda: run(result.output))) == expected:
         return
-    before = _result(lambda: run(trial.given))
+    before = _output_of(lambda: run(result.given))
     if isinstance(before, str) or isinstance(after, str) or not may_fuse:
         is_alone = isinstance(before, bytes) if may_fuse else before == expected
         raise _FoundError(
             Finding(DRIVER_ON_OUTPUT if is_alone else DRIVER_ON_BOTH, _difference(expected, after))
         )
-    if before != after and not trial.has_loop_policy:
+    if before != after and not result.has_loop_policy:
         raise _FoundError(Finding(ROUNDING, _difference(before, after)))
 
 
-def _rewrite(workers: Workers, trial: CaseResult, steps: Sequence[Pass] | None) -> bool:
+def _rewrite(workers: Workers, result: CaseResult, steps: Sequence[Pass] | None) -> bool:
     """False if regfuse refuses a tag, as it may: one that never runs can be provably false."""
-    form, random = FORMS[trial.case.form], Random(f"rewrite {trial.case.number}")
+    form, random = FORMS[result.case.form], Random(f"rewrite {result.case.number}")
 
     def kept(choices: Sequence[Choice]) -> list[Choice]:
-        chosen = [choice for piece, choice in enumerate(choices) if trial.case.has(piece)]
-        trial.rewrite = list(map(str, chosen))
+        chosen = [choice for piece, choice in enumerate(choices) if result.case.has(piece)]
+        result.rewrite = list(map(str, chosen))
         return chosen
 
     try:
         if steps is None and random.random() < _SHARE_OPTIMIZED:
-            options, trial.tried = dict(kept(random_options(random, form, trial.given))), [OPTIMIZE]
-            trial.has_loop_policy = bool(options.keys() & {"loops", "max_unroll"})
-            trial.output, is_changed = optimized(workers, form, trial.given, options)
-            trial.changed = [OPTIMIZE] * is_changed
+            options, result.tried = dict(kept(random_options(random, form, result.given))), [OPTIMIZE]
+            result.has_loop_policy = bool(options.keys() & {"loops", "max_unroll"})
+            result.output, is_changed = optimized(workers, form, result.given, options)
+            result.changed = [OPTIMIZE] * is_changed
         else:
-            program = form.read(trial.given)
+            program = form.read(result.given)
             steps = kept(random_steps(random, program, form.machine) if steps is None else steps)
-            trial.tried = list(dict.fromkeys(NAMES[type(step)] for step in steps))
-            trial.has_loop_policy = NAMES[Loops] in trial.tried
-            functions, trial.changed = rewritten(program, steps, form.machine)
-            trial.output = program.write(functions)
+            result.tried = list(dict.fromkeys(NAMES[type(step)] for step in steps))
+            result.has_loop_policy = NAMES[Loops] in result.tried
+            functions, result.changed = rewritten(program, steps, form.machine)
+            result.output = program.write(functions)
     except InputError as error:
-        if ("too small" if NAMES[FalseTags] in trial.tried else "too small: it is") not in error.cause:
+        if ("too small" if NAMES[FalseTags] in result.tried else "too small: it is") not in error.cause:
             raise
         return False
     return True
@@ -219,7 +221,7 @@ def _attempt(kind: str, work: Callable[[], Choice]) -> Choice:
         raise _FoundError(Finding(kind, detail, place)) from None
 
 
-def _result(run: Callable[[], bytes]) -> bytes | str:
+def _output_of(run: Callable[[], bytes]) -> bytes | str:
     """Or why there is none."""
     try:
         return run()

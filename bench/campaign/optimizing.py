@@ -18,7 +18,7 @@ from regfuse.targets.backend import Build, Resources
 
 @dataclass
 class _RandomBackend:
-    """A back end that thinks ill of the original, and anything of the rest: so any candidate may be kept."""
+    """Gives the original bad figures and the rest random ones, so that any candidate may be kept."""
 
     kernel: str
     cubin: bytes | None = None  # the original's, which its roundings are read off

@@ -41,13 +41,13 @@ class Record:
     )
     findings: list[dict[str, str]] = field(default_factory=list)
 
-    def add(self, trial: CaseResult) -> None:
-        self.runs[-1].add(trial.case.number)
-        form = trial.case.form
-        self.counts["tried"].update([form, *trial.tried])
-        self.counts["equal"].update([form, *trial.tried] if trial.is_equal else [])
-        self.counts["changed"].update([form, *trial.changed] if trial.changed else [])
-        self.counts["compiled"].update([form, *trial.tried] if trial.is_compiled else [])
+    def add(self, result: CaseResult) -> None:
+        self.runs[-1].add(result.case.number)
+        form = result.case.form
+        self.counts["tried"].update([form, *result.tried])
+        self.counts["equal"].update([form, *result.tried] if result.is_equal else [])
+        self.counts["changed"].update([form, *result.changed] if result.changed else [])
+        self.counts["compiled"].update([form, *result.tried] if result.is_compiled else [])
 
     def numbers_on(self, device: str) -> set[int]:
         return {number for run in self.runs if run.device == device for number in run}

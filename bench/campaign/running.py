@@ -76,25 +76,25 @@ class Campaign:
             detail = "it did not finish" if lost.timed_out else f"status {lost.status}: {lost.printed}"
             return CaseResult(case, finding=Finding(CRASH, detail, "the process"))
 
-    def _note(self, trial: CaseResult, run: Callable[[Case], CaseResult]) -> None:
-        findings = [self._report(trial, trial.finding, run)] if trial.finding else []
+    def _note(self, result: CaseResult, run: Callable[[Case], CaseResult]) -> None:
+        findings = [self._report(result, result.finding, run)] if result.finding else []
         with self._lock:
-            self.record.add(trial)
+            self.record.add(result)
             self.record.findings += findings
             if findings or time.monotonic() > self._written_at + _SECONDS_BETWEEN_SAVES:
                 self.write(self.record)
                 self._written_at = time.monotonic()
 
     def _report(
-        self, trial: CaseResult, finding: Finding, run: Callable[[Case], CaseResult]
+        self, result: CaseResult, finding: Finding, run: Callable[[Case], CaseResult]
     ) -> dict[str, str]:
         self._seen[finding.kind, finding.place] += 1
         is_new = self._seen[finding.kind, finding.place] <= _SHRUNK_OF_A_KIND
         if is_new and finding.kind not in (DRIVER_ON_BOTH, RUNNER, UNPINNED):
-            trial = shrink(trial, run, min(_SHRINKING_SECONDS, self.deadline - time.monotonic()))
-        repeat = f"python -m bench.campaign --device {self.device} --case {trial.case}"
-        finding = trial.finding or finding
-        stem = save(trial, self.folder, [repeat, *trial.rewrite, f"{finding.kind}: {finding.detail}"])
+            result = shrink(result, run, min(_SHRINKING_SECONDS, self.deadline - time.monotonic()))
+        repeat = f"python -m bench.campaign --device {self.device} --case {result.case}"
+        finding = result.finding or finding
+        stem = save(result, self.folder, [repeat, *result.rewrite, f"{finding.kind}: {finding.detail}"])
         progress(f"{finding.kind}: {stem}.txt")
         return {
             "kind": finding.kind,

@@ -14,29 +14,29 @@ from bench.campaign.kernels.llvm import is_whole
 from regfuse.support import writing
 
 
-def shrink(trial: CaseResult, run: Callable[[Case], CaseResult], seconds: float) -> CaseResult:
+def shrink(result: CaseResult, run: Callable[[Case], CaseResult], seconds: float) -> CaseResult:
     deadline, before = time.monotonic() + seconds, None
-    while trial.case != before:
-        before = trial.case
-        for piece in [*_step_pieces(trial), *trial.case.generate().pieces]:
-            smaller = trial.case.less(piece)
+    while result.case != before:
+        before = result.case
+        for piece in [*_step_pieces(result), *result.case.generate().pieces]:
+            smaller = result.case.less(piece)
             if time.monotonic() > deadline:
-                return trial
-            is_present = piece < MOST_STEPS or piece in trial.case.generate().pieces
+                return result
+            is_present = piece < MOST_STEPS or piece in result.case.generate().pieces
             if (
                 is_present
                 and is_whole(smaller.generate().kernel)
-                and _goes_wrong_alike(other := run(smaller), trial)
+                and _goes_wrong_alike(other := run(smaller), result)
             ):
-                trial = other
-    return trial
+                result = other
+    return result
 
 
-def save(trial: CaseResult, folder: Path, notes: list[str]) -> Path:
+def save(result: CaseResult, folder: Path, notes: list[str]) -> Path:
     """Returns the stem of the files."""
-    stem = folder / f"{trial.case.number}-{trial.case.form}"
-    suffix = FORMS[trial.case.form].suffix
-    files = {"txt": "\n".join([*notes, ""]).encode(), suffix: trial.given, f"out.{suffix}": trial.output}
+    stem = folder / f"{result.case.number}-{result.case.form}"
+    suffix = FORMS[result.case.form].suffix
+    files = {"txt": "\n".join([*notes, ""]).encode(), suffix: result.given, f"out.{suffix}": result.output}
     folder.mkdir(parents=True, exist_ok=True)
     for ending, contents in files.items():
         if contents:
@@ -44,8 +44,8 @@ def save(trial: CaseResult, folder: Path, notes: list[str]) -> Path:
     return stem
 
 
-def _step_pieces(trial: CaseResult) -> list[int]:
-    return list(filter(trial.case.has, range(MOST_STEPS)))[: len(trial.rewrite)]
+def _step_pieces(result: CaseResult) -> list[int]:
+    return list(filter(result.case.has, range(MOST_STEPS)))[: len(result.rewrite)]
 
 
 def _goes_wrong_alike(smaller: CaseResult, larger: CaseResult) -> bool:

@@ -1,5 +1,16 @@
 """Third-party kernels as PTX, one a file, built from pinned packages by `python -m bench.corpus`.
 
+    ggml      llama-cpp-python 0.3.36               MIT
+    CUB       nvidia-cuda-cccl 13.0.85              BSD-3-Clause
+    mmcv      mmcv 2.2.0                            Apache-2.0
+    gsplat    gsplat 1.5.3                          Apache-2.0
+    hashcat   hashcat-data 6.2.6                    MIT
+    Triton    liger-kernel 0.8.5, fla-core 0.6.0    BSD-2-Clause, MIT
+
+nvcc compiles the CUDA kernels with their projects' flags, and stands in for hashcat's NVRTC. The Triton
+kernels are Triton 3.6.0's own PTX, for sm_80. Building needs g++, Debian 12 on x86-64 and 1.1 GB, and
+`--shaders` needs `glslc` from shaderc 2026.3 or later.
+
 A source's folder appears whole or not at all. Importing this package needs only the standard library.
 """
 

@@ -24,7 +24,7 @@ class Attention:
     mma_shared_bytes: int = 0  # only the kernels for tensor cores take any, and their grid is flat
     queries: int = 1024
 
-    def recipe(self, small: bool) -> LaunchSpec:
+    def launch(self, small: bool) -> LaunchSpec:
         queries, keys, key_heads = (self.tile_queries, 256, 1) if small else (self.queries, 4096, 8)
         heads, size = key_heads * _HEADS_FOR_EACH_KEY_HEAD, self.head_size
         across, down = queries // self.tile_queries, heads // self.tile_heads
@@ -65,12 +65,12 @@ LAUNCHES: dict[str, LaunchFactory] = {
         tile_heads=4,
         warps=4,
         mma_shared_bytes=2 * 64 * 256 + _MASK_TILE_BYTES,
-    ).recipe,
+    ).launch,
     "ggml/flash_attn_ext_f16_64_64_16_1_F_F_F": Attention(
         head_size=64, tile_queries=16, warps=4, mma_shared_bytes=64 * 128 + _MASK_TILE_BYTES
-    ).recipe,
+    ).launch,
     "ggml/flash_attn_ext_vec_128_2_Q4_0_Q4_0_F": Attention(
         head_size=128, tile_queries=2, warps=4, cache="Q4_0", queries=128
-    ).recipe,
-    "ggml/flash_attn_tile_64_64_16_1_F": Attention(head_size=64, tile_queries=16, warps=8).recipe,
+    ).launch,
+    "ggml/flash_attn_tile_64_64_16_1_F": Attention(head_size=64, tile_queries=16, warps=8).launch,
 }

@@ -35,7 +35,7 @@ class Row:
     first_launch_seconds: tuple[float, float]
 
 
-def contest(case: Case) -> Row:
+def time_case(case: Case) -> Row:
     inputs = [cuda.to_device(each) if isinstance(each, np.ndarray) else each for each in case.inputs]
     zeros = np.zeros_like(case.out)
     out, kernels = cuda.to_device(zeros), (cuda.jit(case.function), jit(case.function))
@@ -85,7 +85,7 @@ def measure(_: argparse.Namespace) -> command.Findings:
         raise CannotRunError("Numba finds no GPU", "Run this on a machine with an NVIDIA GPU.")
     rows, misses = list[Row](), list[str]()
     for case in cases():
-        rows.append(row := contest(case))
+        rows.append(row := time_case(case))
         command.progress(f"{row.kernel}: {row.speed:.3f}x, {row.decision}")
         if not row.same_bytes:
             misses.append(f"{row.kernel} doesn't give Numba's bytes")

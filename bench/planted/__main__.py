@@ -45,9 +45,9 @@ def _measure(options: argparse.Namespace) -> command.Findings:
         scratch = Scratch(ROOT, Path(folder))
         for bug in bugs:
             bug.edited(scratch.root)  # a stale edit is reported at once, and not after a long wait
-        for bug, sound in zip(packing, _trials(scratch, packing), strict=True):
+        for bug, sound in zip(packing, _proof_checks(scratch, packing), strict=True):
             with scratch.planted(bug):
-                (planted,) = _trials(scratch, [bug])
+                (planted,) = _proof_checks(scratch, [bug])
             rows[bug.name].sound, rows[bug.name].planted = sound, planted
             command.progress(f"{bug.name}: {'; '.join(flaws(bug, sound, planted)) or planted.verdict}")
         for bug in tested:
@@ -57,13 +57,13 @@ def _measure(options: argparse.Namespace) -> command.Findings:
     return _findings(rows, tested, packing)
 
 
-def _trials(scratch: Scratch, bugs: Sequence[Bug]) -> list[ProofCheck]:
+def _proof_checks(scratch: Scratch, bugs: Sequence[Bug]) -> list[ProofCheck]:
     if not bugs:
         return []
     ran = scratch.run("bench.planted.proving", *(bug.name for bug in bugs))
     if ran.returncode:
         raise CannotRunError(f"a kernel could not be tried: {ran.stderr.strip()[-500:]}")
-    return [ProofCheck(**trial) for trial in json.loads(ran.stdout)]
+    return [ProofCheck(**check) for check in json.loads(ran.stdout)]
 
 
 def _findings(rows: dict[str, Row], tested: list[Bug], packing: list[Bug]) -> command.Findings:

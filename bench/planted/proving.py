@@ -21,6 +21,8 @@ _WORST_FIRST = ("refuted", "unknown", "proved")
 
 @dataclass(frozen=True, kw_only=True)
 class ProofCheck:
+    """What `--prove` and `verify` say of a bug's kernel."""
+
     verdict: str  # the worst of the checker's answers
     reason: str | None
     left_out: int = 0  # packed words that are in the output only without `--prove`
@@ -64,7 +66,7 @@ def flaws(bug: Bug, sound: ProofCheck, planted: ProofCheck) -> Iterator[str]:
         yield f"an output that should be right is not: {min(runs)}"
 
 
-def _trials(names: list[str]) -> Iterator[ProofCheck]:
+def _proof_checks(names: list[str]) -> Iterator[ProofCheck]:
     bugs = {bug.name: bug for bug in all_bugs()}
     with Workers() as workers:
         for name in names:
@@ -75,4 +77,4 @@ def _trials(names: list[str]) -> Iterator[ProofCheck]:
 
 
 if __name__ == "__main__":
-    print(json.dumps([asdict(trial) for trial in _trials(sys.argv[1:])]))
+    print(json.dumps([asdict(check) for check in _proof_checks(sys.argv[1:])]))

@@ -57,7 +57,7 @@ def _findings(options: argparse.Namespace) -> command.Findings:
         return _prepare(options.prepare, examples)
     if options.folder and not options.folder.is_dir():
         raise InputError("there is no such folder", "Make it with --prepare.", str(options.folder))
-    rules = ShaderSettings(
+    settings = ShaderSettings(
         device=options.device,
         threads=options.threads or _THREADS[options.device],
         tune_seconds=_TUNE_SECONDS[options.device] if options.tune_seconds is None else options.tune_seconds,
@@ -65,19 +65,19 @@ def _findings(options: argparse.Namespace) -> command.Findings:
     )
     with Workers() as workers, tempfile.TemporaryDirectory() as scratch:
         device = pick_device(workers, options.device)
-        contests = [ShaderBenchmark(workers, example, rules, Path(scratch)) for example in examples]
+        benchmarks = [ShaderBenchmark(workers, example, settings, Path(scratch)) for example in examples]
         driver = Row("the driver's figures", 0)
-        with ThreadPoolExecutor(len(contests) if device.is_gpu else 1) as threads:
-            building = threads.map(ShaderBenchmark.build, contests)
+        with ThreadPoolExecutor(len(benchmarks) if device.is_gpu else 1) as threads:
+            building = threads.map(ShaderBenchmark.build, benchmarks)
             counter = driver.attempt("finding a driver", partial(backend_for, workers, None))
             list(building)
         with ThreadPoolExecutor(1) as meanwhile:  # compiling leaves a GPU alone
             if counter:
-                meanwhile.map(lambda contest: contest.count(*counter[:2]), contests)
-            for contest in contests:
-                contest.time()
-                command.progress("  ".join(_cells(contest.row)))  # in case the run is cut short
-    rows = [contest.row for contest in contests]
+                meanwhile.map(lambda benchmark: benchmark.count(*counter[:2]), benchmarks)
+            for benchmark in benchmarks:
+                benchmark.time()
+                command.progress("  ".join(_cells(benchmark.row)))  # in case the run is cut short
+    rows = [benchmark.row for benchmark in benchmarks]
     heading = ["shader", "threads", "original us", "optimize", "tune", "registers", "stack bytes"]
     return command.Findings(
         table=[heading, *map(_cells, rows)],

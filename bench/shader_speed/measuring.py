@@ -1,4 +1,4 @@
-"""One shader's builds, their counts and their times. Whatever fails costs only its own figures."""
+"""Builds, counts and times one shader. Whatever fails costs only its own figures."""
 
 import json
 import statistics
@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from regfuse.search.toolchains.job import Job
-
 import regfuse
 from bench.shader_examples import ARCH, Example
 from regfuse.runtime.benchmark import Samples
@@ -18,6 +16,7 @@ from regfuse.runtime.vulkan.benchmark import open_benchmark
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.timing import Devices
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import WorkerLostError, Workers
@@ -126,21 +125,23 @@ class ShaderSettings:
 
 
 class ShaderBenchmark:
-    def __init__(self, workers: Workers, example: Example, rules: ShaderSettings, scratch: Path) -> None:
-        self._workers, self._example, self._rules = workers, example, rules
-        threads, text = enlarged_launch(example, rules.threads)
+    """Builds one shader in each way, and then counts and times the builds."""
+
+    def __init__(self, workers: Workers, example: Example, settings: ShaderSettings, scratch: Path) -> None:
+        self._workers, self._example, self._settings = workers, example, settings
+        threads, text = enlarged_launch(example, settings.threads)
         self.row, self._launch = Row(example.name, threads), scratch / f"{example.name}.toml"
         self._launch.write_text(text, encoding="utf-8")
         self._modules = {"original": example.module.read_bytes()}
 
     def build(self) -> None:
-        example, rules = self._example, self._rules
+        example, settings = self._example, self._settings
         makers: dict[str, Callable[[], bytes]] = {"optimize": partial(optimized, example)}
-        if rules.prepared:
-            makers["optimize"] = (rules.prepared / example.module.name).read_bytes
-        if rules.tune_seconds > 0:
-            work = partial(_tuned, example.module, self._launch, rules.device)
-            makers["tune"] = partial(self._workers.call, work, timeout=rules.tune_seconds, reuse=False)
+        if settings.prepared:
+            makers["optimize"] = (settings.prepared / example.module.name).read_bytes
+        if settings.tune_seconds > 0:
+            work = partial(_tuned, example.module, self._launch, settings.device)
+            makers["tune"] = partial(self._workers.call, work, timeout=settings.tune_seconds, reuse=False)
         for build, make in makers.items():
             if module := self.row.attempt(build, make):
                 self._modules[build] = module
@@ -151,5 +152,5 @@ class ShaderBenchmark:
                 (self.row.resources[build],) = built.kernels.values()
 
     def time(self) -> None:
-        arguments = self._workers, self.row, self._modules, self._launch, self._rules.device
+        arguments = self._workers, self.row, self._modules, self._launch, self._settings.device
         self.row.attempt("timing", partial(time_builds, *arguments))

@@ -14,7 +14,8 @@ from pathlib import Path
 from bench import command
 from bench.corpus.build import open_store
 from bench.corpus.sources import triton_fla, triton_liger
-from bench.triton_hook.records import Record, Task, findings, in_worker
+from bench.triton_hook.records import Record, Task, findings
+from bench.triton_hook.worker import in_worker
 from bench.triton_hook.workloads import KERNELS
 from regfuse.support import reading
 from regfuse.support.errors import CannotRunError, InputError

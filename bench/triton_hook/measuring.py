@@ -1,4 +1,4 @@
-"""One kernel as Triton builds it, with the hook, and tuned: compared byte for byte, and then timed afresh."""
+"""Measures one kernel as Triton builds it, with the hook, and tuned: compares the bytes, then times each."""
 
 import logging
 import statistics
@@ -40,11 +40,11 @@ def measure(task: Task) -> Record:
     if not memory.holds(expected):
         raise CannotRunError("it differs from itself")
 
-    kernels, entrants = {}, {}
+    kernels, results = {}, {}
     for name, tune in {"hooked": False, **({} if task.is_default_only else {"tuned": True})}.items():
         memory.restore()
         enable(tune=tune, effort=task.effort)
-        kernels[name], entrants[name] = _first_call(call, lambda: memory.holds(expected))
+        kernels[name], results[name] = _first_call(call, lambda: memory.holds(expected))
     disable()
 
     # Equal machine code is timed once, so a kernel that regfuse leaves alone counts as exactly 1.
@@ -52,13 +52,13 @@ def measure(task: Task) -> Record:
     seconds = dict(zip(builds, _medians(list(builds.values()), memory, _FINAL_ROUNDS), strict=True))
     plain_seconds = seconds[plain.asm["cubin"]]
     for name, kernel in kernels.items():
-        entrants[name] = replace(entrants[name], speed=plain_seconds / seconds[kernel.asm["cubin"]])
+        results[name] = replace(results[name], speed=plain_seconds / seconds[kernel.asm["cubin"]])
     return Record(
         kernel=task.kernel,
         gpu=torch.cuda.get_device_name(),
         seconds=plain_seconds,
-        hooked=entrants["hooked"],
-        tuned=entrants.get("tuned"),
+        hooked=results["hooked"],
+        tuned=results.get("tuned"),
     )
 
 

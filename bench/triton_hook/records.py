@@ -1,7 +1,6 @@
 """What is asked for one kernel, what comes back, and what the whole set shows."""
 
 import statistics
-import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -41,10 +40,10 @@ class Record:
 
     @staticmethod
     def from_json(saved: dict[str, Any]) -> "Record":
-        entrants: dict[str, Any] = {
+        results: dict[str, Any] = {
             name: Measurement(**saved[name]) for name in ("hooked", "tuned") if saved[name]
         }
-        return Record(**saved | entrants)
+        return Record(**saved | results)
 
     def row(self) -> list[str]:
         if not self.hooked:
@@ -58,26 +57,16 @@ class Record:
         ]
 
 
-def in_worker(task: Task) -> Record:
-    try:
-        from bench.triton_hook.measuring import measure  # the parent never loads PyTorch
-
-        return measure(task)
-    except Exception as error:  # the packages have exceptions of their own
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        return Record(kernel=task.kernel, error=f"{error} ({place.filename}:{place.lineno})")
-
-
 def findings(records: Sequence[Record], is_whole: bool) -> Findings:
     """The targets for the count and the mean are those of the whole set, so a part is not held to them."""
     misses = [f"{record.kernel}: {record.error}" for record in records if record.error]
     notes = [f"on {gpu}" for gpu in dict.fromkeys(record.gpu for record in records) if gpu]
     means = {}
     for name, (least_mean, least_speed) in _TARGETS.items():
-        entrants = {record.kernel: entrant for record in records if (entrant := getattr(record, name))}
-        misses += [f"{kernel}, {name}: other results" for kernel, e in entrants.items() if not e.is_identical]
-        notes += [f"{name}: {each.warning}" for each in entrants.values() if each.warning]
-        if speeds := [each.speed for each in entrants.values()]:
+        results = {record.kernel: result for record in records if (result := getattr(record, name))}
+        misses += [f"{kernel}, {name}: other results" for kernel, e in results.items() if not e.is_identical]
+        notes += [f"{name}: {each.warning}" for each in results.values() if each.warning]
+        if speeds := [each.speed for each in results.values()]:
             means[name] = statistics.geometric_mean(speeds)
             notes.append(
                 f"{name}: geometric mean {means[name]:.3f}x over {len(speeds)} kernels, "
@@ -85,7 +74,7 @@ def findings(records: Sequence[Record], is_whole: bool) -> Findings:
             )
             if is_whole and means[name] < least_mean:
                 misses.append(f"{name}: the geometric mean is under {least_mean}x")
-        misses += [f"{k}, {name}: under {least_speed}x" for k, e in entrants.items() if e.speed < least_speed]
+        misses += [f"{k}, {name}: under {least_speed}x" for k, e in results.items() if e.speed < least_speed]
     # By default a kernel that can't be timed gets no warning, so one means that regfuse failed.
     misses += [
         f"{each.kernel}, hooked: regfuse failed" for each in records if each.hooked and each.hooked.warning

@@ -28,7 +28,7 @@ from bench.campaign.translation import run_translated
 from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.result import PassResult
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
 from regfuse.ssa.opcodes import Opcode
 from tests.helpers.kernels.snippets import kernel
 
@@ -96,8 +96,8 @@ def test_another_tools_fault_is_counted_apart(workers, monkeypatch, method, spar
 
 
 def test_a_planted_fault_is_found_in_ptx(workers):
-    trial = run_case(workers, Case(CASE.number, "ptx-direct"), steps=[steps.Reselect(), Planted(adds)])
-    assert (trial.finding.kind, trial.is_equal) == (WRONG, False)
+    result = run_case(workers, Case(CASE.number, "ptx-direct"), steps=[steps.Reselect(), Planted(adds)])
+    assert (result.finding.kind, result.is_equal) == (WRONG, False)
 
 
 def test_on_a_gpu_only_the_unpinned_input_says_which_products_fuse(workers, monkeypatch):
@@ -193,5 +193,5 @@ def test_a_run_resumes_with_the_kernels_that_its_record_lacks(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("form", ["nvptx-O3", "ptx-loose"])
 def test_a_gpu_gives_the_cpus_bytes(workers, form):
-    trials = [run_case(workers, Case(number, form), "gpu") for number in range(6)]
-    assert [(trial.is_compiled, trial.finding) for trial in trials] == [(True, None)] * len(trials)
+    results = [run_case(workers, Case(number, form), "gpu") for number in range(6)]
+    assert [(result.is_compiled, result.finding) for result in results] == [(True, None)] * len(results)

@@ -29,7 +29,7 @@ def test_an_unknown_kernel_is_refused(tmp_path):
         launch_file("ggml/absent", tmp_path)
 
 
-def test_regfuse_reads_back_what_a_recipe_says(workers, tmp_path):
+def test_regfuse_reads_back_what_a_launch_spec_says(workers, tmp_path):
     array = np.arange(6, dtype=np.int32).reshape(2, 3)
     arguments = [array, NULL, True, 1e-7, struct({"u8": 1}, array), uniform("u8", 2, 2, low=9, high=9)]
     LaunchSpec(grid=(2, 3), block=32, arguments=arguments).write(tmp_path / "k.toml", tmp_path / "arrays")

@@ -11,10 +11,10 @@ from bench.triton_hook.workloads import KERNELS
 
 
 def record(kernel, speed=1.1, is_identical=True, warning=None):
-    entrant = Measurement(
+    measured = Measurement(
         speed=speed, is_identical=is_identical, summary="", first_call_seconds=1, warning=warning
     )
-    return Record(kernel=kernel, gpu="H100", seconds=1e-4, hooked=entrant, tuned=entrant)
+    return Record(kernel=kernel, gpu="H100", seconds=1e-4, hooked=measured, tuned=measured)
 
 
 @pytest.mark.parametrize(

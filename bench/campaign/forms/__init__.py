@@ -1,4 +1,10 @@
-"""The forms that regfuse meets a kernel in."""
+"""The forms in which a generated kernel is given to regfuse.
+
+- `ptx-direct` is printed in a random mix of legal styles, and `ptx-loose` adds floats that ptxas may fuse.
+- `ptx-llc` is llc's PTX, and `ptx-nvcc` is nvcc's PTX of generated CUDA.
+- `nvptx` and `amdgcn` are LLVM IR.
+- `spirv-*` is SPIR-V in the style of glslang, `spirv-opt` or rust-gpu.
+"""
 
 from bench.campaign.forms.base import Form
 from bench.campaign.forms.llvm import Llvm
