@@ -1,4 +1,4 @@
-"""Every limit on what regfuse takes (docs/limits.md). Each is far above real use.
+"""Every limit on what regfuse takes (docs/reference.md). Each is far above real use.
 
 Each is checked before the work that it protects, so input past a limit is refused at once.
 """

@@ -1,5 +1,5 @@
 """Runs the code on a Markdown page, in order, in the current folder. Its arguments are the page, and
-`run` or `gpu`. Words after a fence's language say what to do with its block: see docs/development.md.
+`run` or `gpu`. Words after a fence's language say what to do with its block: see docs/architecture.md.
 """
 
 import contextlib

@@ -149,7 +149,7 @@ def test_variables_and_parameters_count_too(workers):
 
 
 def test_the_docs_state_every_limit():
-    page = (Path(__file__).parents[3] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference.md").read_text()
     for name, value in vars(limits).items():
         if name.isupper() and name[0] != "_":
             assert f"| {limits.in_units(value) if name.endswith('_BYTES') else f'{value:,}'} " in page, name
