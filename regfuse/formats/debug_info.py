@@ -1,4 +1,4 @@
-"""What a module's debug information says of its source, whichever format it came in.
+"""The interface to a module's debug information: source files, inlined calls and variable names.
 
 All of it is the module's claim: a path here may name any file, or none.
 """
@@ -14,6 +14,8 @@ from regfuse.ssa.values import Location, Value
 
 
 class SourceFrame(NamedTuple):
+    """A position in the source: one level of a stack of inlined calls."""
+
     file: str
     line: int  # 0 where an optimizer merged several
     column: int = 0  # from 1; 0 if unknown
@@ -22,21 +24,25 @@ class SourceFrame(NamedTuple):
 
 @dataclass
 class DebugFile:
+    """What the debug information says of one source file."""
+
     folder: str = ""  # that a relative name starts from
     text: str | None = None  # where the module carries the file itself
     functions: set[tuple[str, int]] = field(default_factory=set)  # each with the line that it starts on
 
 
 class DebugInfo(Protocol):
+    """Maps a module's locations and values back to its source."""
+
     @property
     def files(self) -> dict[str, DebugFile]:
-        """At least those that `frames` has named so far."""
+        """The source files by name: at least those that `frames` has named so far."""
 
     def frames(self, location: Location) -> tuple[SourceFrame, ...]:
         """The location itself, and then each call that it was inlined at."""
 
     def variable_names(self, function: Function) -> Mapping[Value, str]:
-        """Also for values that are only a part of a variable."""
+        """The source's name for each value, also for one that is only a part of a variable."""
 
 
 def own_frame(debug: DebugInfo, loop: Loop) -> SourceFrame | None:

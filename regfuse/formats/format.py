@@ -1,4 +1,4 @@
-"""What regfuse needs of a file format. Nothing above `formats` asks which one it holds."""
+"""The interface of a file format. Nothing above `formats` asks which one it holds."""
 
 import re
 from abc import ABC, abstractmethod
@@ -19,6 +19,8 @@ _NAMES_A_FILE = re.compile(r"(?m)^(; ModuleID = |source_filename = |\s*\.file\s|
 
 @dataclass(frozen=True)
 class Format(ABC, Generic[Code]):
+    """Recognizes, loads, validates and encodes modules. `Code` is a module as a back end takes it."""
+
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]]  # of the files that it is written to, the usual one first
     text_suffix: ClassVar[str]  # the one of them that a terminal can show
@@ -31,11 +33,11 @@ class Format(ABC, Generic[Code]):
 
     @abstractmethod
     def load(self, workers: Workers, data: bytes) -> Code:
-        """The user's module. Raises InputError if it is not valid."""
+        """The user's module, validated. Raises InputError if it is not valid."""
 
     @abstractmethod
     def verified(self, workers: Workers, written: bytes) -> Code:
-        """A module that regfuse wrote. Raises CannotRunError if it is not valid."""
+        """A module that regfuse wrote, validated. Raises CannotRunError if it is not valid."""
 
     @abstractmethod
     def encoded(self, workers: Workers, code: Code, suffix: str) -> bytes:
@@ -46,7 +48,8 @@ class Format(ABC, Generic[Code]):
         """Which compilers take this module to a GPU."""
 
     @abstractmethod
-    def debug_info(self, code: Code) -> DebugInfo: ...
+    def debug_info(self, code: Code) -> DebugInfo:
+        """What the module says of its source's files, lines and variables."""
 
     @abstractmethod
     def as_written(self, code: Code) -> bytes:

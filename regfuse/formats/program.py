@@ -1,4 +1,4 @@
-"""What the rest of regfuse needs from a module, whichever format it came in."""
+"""The interface of a module that has been read: its functions in `ssa`, and the way to write them back."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ class Constraints:
 
 
 class Program(Protocol):
+    """A module whose functions can be replaced."""
+
     @property
     def functions(self) -> Mapping[str, Function]:
         """Every function that can be rewritten, by a unique name, in the module's order. Edit copies only."""
@@ -35,7 +37,7 @@ class Program(Protocol):
 
 
 class ParsedProgram(Program, Protocol):
-    """A program as a format reads it."""
+    """A program straight from a reader, which also knows its kernels and what it could not read."""
 
     @property
     def kernels(self) -> Mapping[str, LaunchBounds]:

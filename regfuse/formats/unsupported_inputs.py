@@ -1,4 +1,4 @@
-"""Says what a file is that could not be read, for what people commonly give in place of IR or SPIR-V."""
+"""Recognizes what people commonly give in place of a module, such as a cubin or GLSL, for the error."""
 
 import re
 
@@ -7,7 +7,7 @@ from regfuse.support.errors import InputError
 HOW_TO_GET_IR = "Give the .cu file, its PTX, or IR from `clang -x cuda --cuda-device-only -S -emit-llvm`."
 _CUDA = "CUDA source"
 
-_LOOKALIKES = (
+_KINDS = (
     (rb"\A(?:\x7fELF|P\xedU\xba)", "machine code, for `compare` or `explain`", HOW_TO_GET_IR),
     (rb"\A(?:\x1f\x8b|PK\x03\x04|\(\xb5/\xfd|\xfd7zXZ)", "compressed", "Unpack it first."),
     (rb'\A\s*\{\s*"', "JSON", "A saved report is for `regfuse compare`, and a tuning file for --tuning."),
@@ -39,6 +39,7 @@ _SEARCHED_BYTES = 4 << 20
 
 
 def unsupported_input(data: bytes) -> InputError | None:
+    """The error for a file of a known but unsupported kind, or None."""
     kind, remedy = _first_match(data)
     return InputError(f"this is {kind}", remedy) if kind else None
 
@@ -48,7 +49,7 @@ def is_cuda_source(data: bytes) -> bool:
 
 
 def _first_match(data: bytes) -> tuple[str, str]:
-    for pattern, kind, remedy in _LOOKALIKES:
+    for pattern, kind, remedy in _KINDS:
         if re.search(pattern, data[:_SEARCHED_BYTES], re.MULTILINE):
             return kind, remedy
     return "", ""

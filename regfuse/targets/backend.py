@@ -1,4 +1,4 @@
-"""What a back end is to regfuse: IR in; machine code and each kernel's resources out."""
+"""The interface of a back end: IR in; machine code and each kernel's resources out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ class Resources:
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
+    """A compiled module."""
+
     kernels: Mapping[str, Resources]
     ptx: str | None = None
     cubin: bytes | None = None
@@ -33,7 +35,7 @@ class Build:
 
 
 class Backend(Protocol):
-    """A host compiler can supply its own, so that candidates are judged by the code it will ship."""
+    """Compiles modules. A host compiler can supply its own, so that the figures are of what it ships."""
 
     @property
     def description(self) -> str:
@@ -47,5 +49,5 @@ class Backend(Protocol):
 
 
 def without_path(description: str) -> str:
-    """A description may end with ` at /its/path`. Two back ends that differ only there are the same."""
+    """A description without any ` at /its/path`. Two back ends that differ only there are the same."""
     return description.partition(" at /")[0]

@@ -1,4 +1,4 @@
-"""regfuse's own back ends, with their builds kept between runs. A failure is never kept: it may pass."""
+"""Caches the builds of regfuse's own back ends on disk. A failure is never cached: it may not recur."""
 
 from base64 import b64decode, b64encode
 from dataclasses import asdict, dataclass
@@ -9,7 +9,7 @@ from regfuse.targets.backend import Backend, Build, Resources
 
 
 class KnownBackend(Backend, Protocol):
-    """A host's back end is not one: nothing says what else its builds depend on."""
+    """A back end that can be cached. A host's is not one: nothing says what else its builds depend on."""
 
     @property
     def identity(self) -> str:
@@ -17,7 +17,7 @@ class KnownBackend(Backend, Protocol):
 
 
 def cached(backend: KnownBackend) -> Backend:
-    """With the cache that the environment names, if any."""
+    """The back end with the cache that the environment names, if any."""
     cache = Cache.from_environment()
     return _Cached(backend, cache) if cache else backend
 

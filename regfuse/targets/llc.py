@@ -1,4 +1,4 @@
-"""LLVM IR to assembly, as `llc` does it, for any GPU; and what to tell the user when that fails.
+"""Compiles LLVM IR to assembly as `llc` does, for any GPU, and turns its failures into errors.
 
 It runs in a worker, since LLVM ends the process on an error. llvmlite is imported inside the functions,
 so that the process that only names them never loads it.
@@ -90,6 +90,7 @@ def general_failure(lost: WorkerLostError, arch: str) -> RegfuseError | None:
 
 
 def complaint(lost: WorkerLostError) -> str:
+    """LLVM's error message, or nothing if it printed none."""
     if not (found := _LLVM_ERROR.search(lost.printed)):
         return ""
     # Node addresses differ from run to run, and tell the user nothing.

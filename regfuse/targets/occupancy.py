@@ -1,4 +1,4 @@
-"""How full a kernel keeps a GPU. Each vendor's package works it out in its own way."""
+"""Occupancy: how many warps of a kernel are resident at once. Each vendor's package computes it."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Constant operands, and the contents of the constant tables that they point into."""
+"""Parses constant operands, and the contents of the constant tables that they point into."""
 
 import re
 
@@ -15,6 +15,8 @@ _LARGEST_TABLE_BYTES = 1 << 16
 
 
 class Constants:
+    """The module's constants as `ssa` values, each parsed once."""
+
     def __init__(self, module: str, types: LlvmTypes) -> None:
         self._types = types
         self._initializers = {
@@ -59,7 +61,7 @@ class Constants:
         return Scaling(constant, tuple(strides)), variable
 
     def table_alignment(self, pointer: Symbol) -> int:
-        """Of the start of the table that this points into."""
+        """The alignment of the table that this points into."""
         target = self._target(str(pointer.payload))
         assert target
         return self._alignments[target[0]]

@@ -1,4 +1,4 @@
-"""What reading or writing one function needs to know of the module around it."""
+"""The module-level tables that the reader and the writer share: types, constants, metadata and attributes."""
 
 import re
 from collections.abc import Mapping
@@ -31,6 +31,7 @@ class ModuleContext:
         return self.metadata.module_flag("amdhsa_code_object_version") or 0
 
     def expand(self, attributes: str) -> str:
+        """The attributes with each group's number, such as `#0`, replaced by its contents."""
         return re.sub(r"#\d+", lambda group: self.attribute_groups.get(group[0], ""), attributes)
 
     def launch_bounds(self, header: FunctionHeader) -> LaunchBounds:

@@ -1,4 +1,4 @@
-"""Inlined calls, columns and parts of variables: the debug information that only explanations need."""
+"""LLVM's debug metadata as `DebugInfo`: inlined calls, columns, and fragments of variables."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""What the text of inline assembly tells: whether it is one of our marks, and whether it can be copied."""
+"""Analyses inline assembly's text: whether it is a pack tag or a pragma, and whether it can be duplicated."""
 
 import re
 
@@ -39,12 +39,14 @@ def is_nounroll_pragma(assembly: str) -> bool:
 
 
 def code_of(assembly: str) -> str:
-    """Without its comments."""
+    """The assembly's text, unescaped and without its comments."""
     return _COMMENT.sub(" ", _decoded(assembly))
 
 
 def can_be_copied(code: str, has_scopes: bool) -> bool:
-    """A name that is defined outside PTX's braces, or anywhere on AMD, can't be defined a second time.
+    """Whether the assembly may be duplicated, as unrolling would.
+
+    A name that is defined outside PTX's braces, or anywhere on AMD, can't be defined a second time.
 
     A variable in memory can, but each copy would then have its own. And a scope that one statement opens
     for another to close must stay in one piece.

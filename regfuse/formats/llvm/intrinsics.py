@@ -1,4 +1,4 @@
-"""What is known about a call: from its attributes, or from its intrinsic's name."""
+"""The opcodes, traits and value ranges of calls, from their attributes and their intrinsics' names."""
 
 import re
 
@@ -40,7 +40,7 @@ _MATRIX = re.compile(r"\.nvvm\.(?:w?mma|wgmma|(?:ld|st|mov)matrix|tcgen05)\.")
 
 
 def call_traits(callee: str, attributes: str, is_defined_here: bool) -> Trait:
-    """Assumes the worst, except where LLVM's attributes rule it out."""
+    """What a call may do: anything, except where LLVM's attributes rule it out."""
     words = set(re.findall(r'"[^"]*"|\w+\([^)]*\)|\w+', attributes))
     traits = Trait.UNKNOWN
     if "memory(none)" in words:
@@ -75,6 +75,7 @@ def intrinsic_bounds(callee: str, result: Type) -> Bounds | None:
 
 
 def declared_bounds(attributes: list[str]) -> Bounds | None:
+    """The bounds that a `range(...)` attribute gives."""
     for attribute in attributes:
         if found := re.fullmatch(r"range\(i\d+ (-?\d+), (-?\d+)\)", attribute):
             return int(found[1]), int(found[2]) - 1

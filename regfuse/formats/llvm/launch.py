@@ -1,4 +1,4 @@
-"""A kernel's launch bounds and register limit, as NVPTX's function attributes state them."""
+"""Reads and updates a kernel's launch bounds and register limit, in NVPTX's function attributes."""
 
 import re
 from math import prod
@@ -38,7 +38,7 @@ def updated_attributes(function: Function, read: str) -> str:
 
 
 def allowing_additions(function: Function, attributes: str) -> str:
-    """Without the promises that a new trap or shared array would break."""
+    """The attributes without those that a new trap or shared array would make false."""
     if function.has(Opcode.TRAP):
         return re.sub(r"\b(?:memory\([^)]*\)|willreturn\b)", "", attributes)
     if any(value.type == SHARED_POINTER for op in function.operations() for value in op.operands):

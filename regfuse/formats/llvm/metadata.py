@@ -1,4 +1,4 @@
-"""Metadata: source locations, variable names, declared ranges and loop annotations."""
+"""Reads metadata (locations, variable names, ranges, loop annotations), and spells a loop's annotations."""
 
 import re
 from dataclasses import dataclass
@@ -82,12 +82,16 @@ class Metadata:
 
 
 def marks_changed(marks: LoopMarks) -> bool:
+    """Whether a loop's policy differs from the one that it was read with."""
     read = marks.payload if isinstance(marks.payload, LoopAnnotations) else LoopAnnotations(None, False, ())
     return (marks.policy, marks.withheld) != (read.policy, read.withheld)
 
 
 def without_withheld(module: bytes) -> bytes:
-    """Also clears the marks that no loop leads to any more, such as one on a cycle with two entries."""
+    """The module without the marks that carried loop policies through LLVM's optimizer.
+
+    That includes the marks that no loop leads to any more, such as one on a cycle with two entries.
+    """
     nodes = set(re.findall(rf'^(!\d+) = !\{{!"{re.escape(_WITHHELD)}"'.encode(), module, re.MULTILINE))
 
     def cleared(line: re.Match[bytes]) -> bytes:

@@ -18,6 +18,8 @@ CLAIM_WORDS = {
 
 @dataclass(frozen=True, slots=True)
 class LlvmSpelling:
+    """An instruction as it was written."""
+
     # For `str.format`, given the operands and then the targets. None where the opcode says it all.
     template: str | None
     attachments: str = ""

@@ -22,7 +22,7 @@ _DEFINITION = re.compile(r"^define .*\n(?:[^}\n].*\n|\n)*+\}", re.MULTILINE)
 
 
 class LlvmProgram:
-    """Reads text as llvmlite prints it, in which no local value shares its name with a type."""
+    """A module, read from text as llvmlite prints it, where no local value shares its name with a type."""
 
     def __init__(self, text: str, waves_by_registers: Mapping[int, int] | None = None) -> None:
         """AMD states a register budget as a number of waves, which `waves_by_registers` gives."""
@@ -65,7 +65,7 @@ class LlvmProgram:
 
     @cached_property
     def is_unoptimized(self) -> bool:
-        """Front ends keep every variable in memory, which is the first thing that an optimizer undoes."""
+        """Whether a kernel is `optnone`, or a scalar variable is still in memory, as front ends leave it."""
         if any(" optnone " in f" {self._context.function_attributes[name]} " for name in self.kernels):
             return True
         return any(map(_keeps_variable_in_memory, self.functions.values()))
@@ -92,7 +92,7 @@ class LlvmProgram:
 
 @lru_cache(maxsize=1)
 def constraints_of(text: str) -> Constraints:
-    """Those of any of the module's kernels. Each asks in turn, and searching for each would be quadratic."""
+    """The constraints of all the module's kernels together: searching for each would be quadratic."""
     return Constraints(
         needs_exact_registers="setmaxnreg" in text,
         has_dynamic_shared=bool(re.search(r"(?m)^@.* = external .*addrspace\(3\) global", text)),

@@ -1,4 +1,4 @@
-"""Splitting LLVM's canonical text, which has one instruction a line and single spaces."""
+"""Splits LLVM's canonical text, which has one instruction a line and single spaces, into its parts."""
 
 import re
 

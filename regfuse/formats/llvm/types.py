@@ -1,4 +1,4 @@
-"""LLVM's types, by their spelling: how they look to `ssa`, and how they are laid out in memory.
+"""LLVM's types, by their spelling: the `ssa` type and the memory layout of each.
 
 GPU data layouts align every scalar naturally, so only what the module's says of pointers is read.
 A pointer that is no plain address, such as AMD's buffer pointers, is not a pointer to `ssa`.

@@ -1,4 +1,4 @@
-"""PTX's line table: the `.file` and `.loc` directives, with the calls that were inlined."""
+"""PTX's line table as `DebugInfo`: the `.file` and `.loc` directives, with the calls that were inlined."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Which operand of an instruction is written, and what else the instruction does.
+"""The side effects of each PTX instruction, and which of its operands it writes.
 
 One that is not listed here is taken to read and write every register that it names, and to do anything.
 """
@@ -13,6 +13,8 @@ from regfuse.ssa.values import Bounds
 
 
 class Writes(Enum):
+    """Which operands an instruction writes."""
+
     FIRST = auto()  # its first operand, unless that is an address
     NONE = auto()
     ANY = auto()

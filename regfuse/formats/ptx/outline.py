@@ -80,7 +80,7 @@ class Definition:
 
 @dataclass(eq=False)
 class Outline:
-    """Raises InputError, with the line, if the text is not a whole module."""
+    """An index of a module's top level. Raises InputError, with the line, unless the module is whole."""
 
     text: str
     version: int = field(init=False, default=0)  # 78 is 7.8

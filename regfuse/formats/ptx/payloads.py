@@ -13,7 +13,7 @@ PRAGMA_AS_READ = "nounroll"  # the payload of a loop's marks, where the input ha
 
 
 def pointer(bits: int, space: str = "") -> Type:
-    """Only pointers into local arrays have a space: "local" or "generic"."""
+    """A pointer type. Only pointers into local arrays have a space: "local" or "generic"."""
     return Type(TypeKind.POINTER, bits, space)
 
 
@@ -88,6 +88,8 @@ class DepotSlot(NamedTuple):
 
 
 class Loc(NamedTuple):
+    """A `.loc` directive, with that of the call that it was inlined at."""
+
     text: str  # what follows `.loc`
     inlined_at: "Loc | None" = None
 

@@ -12,6 +12,8 @@ from regfuse.support import limits
 
 
 class PtxProgram:
+    """The kernels of a module or of an extract of one, with the functions that they call."""
+
     def __init__(
         self,
         text: str,
@@ -79,6 +81,7 @@ class PtxProgram:
 
 
 def constraints_of(outline: Outline, kernel: str) -> Constraints:
+    """What the code of a kernel and its callees demands of its registers and shared memory."""
     words = frozenset[str]().union(*map(outline.words, outline.reached([kernel])))
     used = (outline.variables[name].attributes for name in words & outline.variables.keys())
     return Constraints(

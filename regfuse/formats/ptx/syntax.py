@@ -72,7 +72,7 @@ Statement = PtxInstruction | PtxLabel | Directive | Brace | Annotation
 
 
 def statements(text: str, start: int = 0, end: int | None = None) -> list[Statement]:
-    """Those in this part of the text, in order. Raises InputError, with the line, at anything else."""
+    """The statements in this part of the text. Raises InputError, with the line, at anything else."""
     part = text[start:end]
     annotations = [
         Annotation(found[1], tuple(found[2].split()), start + comment.start(), start + comment.end())
@@ -84,12 +84,12 @@ def statements(text: str, start: int = 0, end: int | None = None) -> list[Statem
 
 
 def without_comments(text: str) -> str:
-    """With spaces in their place, so that offsets hold."""
+    """The text with spaces in place of its comments, so that offsets hold."""
     return _PROSE.sub(lambda found: " " * len(found[0]) if found[1] else found[0], text)
 
 
 def split_operands(text: str) -> tuple[str, ...]:
-    """At the commas that no bracket encloses."""
+    """Splits at the commas that no bracket encloses."""
     return tuple(filter(None, map(str.strip, _OPERAND.findall(text))))
 
 

@@ -1,4 +1,4 @@
-"""The source text that a module carries, in OpSource or in DebugSource records."""
+"""SPIR-V's `DebugInfo`: the source text that a module carries, in OpSource or in DebugSource records."""
 
 from collections.abc import Mapping
 
@@ -25,7 +25,7 @@ class SpirvDebugInfo:
         self.files |= {name: DebugFile(text=_from_line_one(text)) for name, text in texts.items() if text}
 
     def frames(self, location: Location) -> tuple[SourceFrame, ...]:
-        """Columns are left out: compilers give none, or the end of an expression."""
+        """The line alone: compilers give no column, or that of the end of an expression."""
         return (SourceFrame(location.file, location.line),)
 
     def variable_names(self, function: Function) -> Mapping[Value, str]:

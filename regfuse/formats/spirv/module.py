@@ -46,6 +46,8 @@ class FunctionBody:
 
 
 class SpirvModule:
+    """A decoded module, indexed by id."""
+
     def __init__(self, data: bytes) -> None:
         self.header, self.instructions, self.definitions = decode(data)
         self.items = _gather_bodies(self.instructions, len(data) // 4)
@@ -78,6 +80,7 @@ class SpirvModule:
             raise malformed(len(data) // 4, "the module ends without an OpMemoryModel")
 
     def all(self, *names: str) -> list[SpirvInstruction]:
+        """The instructions outside functions that have one of these names."""
         if names not in self._by_names:
             self._by_names[names] = [item for item in self.globals if item.name in names]
         return self._by_names[names].copy()
@@ -100,7 +103,7 @@ class SpirvModule:
         return [item for item in constants if self.built_in(item.result) == "WorkgroupSize"]
 
     def decorations(self, target: int) -> list[SpirvInstruction]:
-        """Those that come through a group still name the group as their target."""
+        """An id's decorations. Those that come through a group still name the group as their target."""
         return self._decorations.get(target, [])
 
     def decoration_names(self, target: int) -> set[str]:
@@ -125,7 +128,7 @@ class SpirvModule:
         ]
 
     def code_reached_from(self, function: int) -> Iterator[SpirvInstruction]:
-        """Its own, and that of every function that it mentions, directly or not."""
+        """A function's instructions, and those of every function that it mentions, directly or not."""
         seen, pending = {function}, [function]
         while pending:
             for item in self._code[pending.pop()]:

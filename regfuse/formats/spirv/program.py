@@ -20,6 +20,8 @@ from regfuse.ssa.function import Function
 
 
 class SpirvProgram:
+    """A binary's functions. Raises InputError if it is malformed; one that reads may yet fail `validate`."""
+
     def __init__(self, data: bytes) -> None:
         self._given = data
         self._module = module = _flattened(SpirvModule(data))

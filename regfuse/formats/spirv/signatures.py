@@ -1,4 +1,4 @@
-"""What a module says of each function from outside: its name, and how it can be launched.
+"""Each function's unique name, whether it is an entry point, and its workgroup size.
 
 A workgroup size counts as known only where no specialization constant can change it, and drivers agree on it.
 """
@@ -22,14 +22,14 @@ class SpirvSignature:
 
 
 class Size(NamedTuple):
-    """Of a workgroup along one axis."""
+    """A workgroup's size along one axis."""
 
     id: int  # the constant that holds it, or 0 for a literal
     value: int | None
 
 
 def signatures(module: SpirvModule) -> dict[int, SpirvSignature]:
-    """By function id. Names are unique, and entry points have the first claim on theirs."""
+    """Each function's signature, by id. Entry points have the first claim on their names."""
     entries = module.entries
     found: dict[int, SpirvSignature] = {}
     taken: set[str] = set()
@@ -51,7 +51,7 @@ def signatures(module: SpirvModule) -> dict[int, SpirvSignature]:
 
 
 def workgroup_size_operands(module: SpirvModule, function: int) -> list[Size]:
-    """Three, or none for a function that has no workgroup."""
+    """The size along each of the three axes, or none for a function that has no workgroup."""
     entry = module.entries.get(function)
     if not entry or not enumerant_name("ExecutionModel", entry.words[0]).startswith(_HAVE_WORKGROUPS):
         return []

@@ -51,7 +51,10 @@ def apply_directives(
     assumptions: Assumptions,
     optimize: Callable[[bytes], Program] | None,
 ) -> PreparedModule:
-    """`baseline` is `given` after `optimize`, or `given` itself where there is no such step."""
+    """The module with the loop policies and the tags of these options applied.
+
+    `baseline` is `given` after `optimize`, or `given` itself where there is no such step.
+    """
     marked = _mark(format, given.functions, scope, options, before_optimizer=optimize is not None)
     if optimize is None:
         start = PreparedModule(given, marked, Rewrite())
@@ -73,7 +76,7 @@ def _mark(
     selected, rewrite, tagged = [functions[name] for name in scope.functions], Rewrite(), set[str]()
     warnings = _check_loop_names(selected, options, before_optimizer)
     hoister = HoistPragmas(
-        carriers=functions_reaching_pragmas(selected), spared={*scope.shared} - {*scope.shared_within}
+        callees=functions_reaching_pragmas(selected), keeping={*scope.shared} - {*scope.shared_within}
     )
     marker = MarkLoops(
         policies=options.loops, before_optimizer=before_optimizer, capped=options.max_unroll is not None

@@ -1,4 +1,4 @@
-"""What the user states about a kernel by name: its block size and its arguments' ranges.
+"""The user's assumptions about a kernel (`--block`, `--assume`): its block size and its arguments' ranges.
 
 Names are looked up in the input as given, before any optimizer has renamed or removed things.
 """
@@ -31,6 +31,8 @@ _BLOCK_IS_TRUSTED = warning(
 
 @dataclass
 class Assumptions:
+    """The facts that rewrites may rely on, and that their output checks unless they are trusted."""
+
     block: tuple[int, int, int] | None = None
     bounds: dict[str, dict[int, Bounds]] = field(default_factory=dict)  # by kernel and argument position
     machine: Machine = NVIDIA
@@ -47,11 +49,11 @@ class Assumptions:
         return copy
 
     def checked(self, rewritten: Function, original: Function) -> Function:
-        """Ready to be written: it tests the facts that it carries, and no pass may run on it any more."""
+        """The function with run-time checks of the facts that it carries. No pass may run on it again."""
         return rewritten if self.trust else with_launch_checked(rewritten, original.launch, self.machine)
 
     def remarks(self, rewritten: Function, original: Function) -> list[str]:
-        """On the facts that it carries."""
+        """The remarks on the facts that a rewritten function carries."""
         remarks: list[str] = []
         if rewritten.launch != original.launch:
             fails = self.machine.enforces_block_size or not self.trust
@@ -67,6 +69,7 @@ class Assumptions:
         return remarks
 
     def adds_to(self, function: Function) -> bool:
+        """Whether these say anything about the function that it doesn't say itself."""
         is_new_block = function.is_kernel and self.block and function.launch != LaunchBounds(exact=self.block)
         return bool(is_new_block) or function.name in self.bounds
 
@@ -82,6 +85,7 @@ class Assumptions:
 
 
 def read_assumptions(kernels: list[Function], options: Options) -> Assumptions:
+    """The options' assumptions, by kernel. Raises InputError for one that is unknown or contradictory."""
     assumptions = Assumptions(options.block)
     if options.block:
         for kernel in kernels:

@@ -1,4 +1,4 @@
-"""nvcc's PTX with its line table, which tells what became of each of the source's loops."""
+"""Maps the loops in nvcc's PTX to the source's loop statements, through the line table."""
 
 import re
 from collections import defaultdict
@@ -32,6 +32,8 @@ class PtxLoop(NamedTuple):
 
 
 class SourceBuild:
+    """One build of the tagged source."""
+
     def __init__(self, text: str, kernels: Collection[str], statements: Sequence[LoopStatement]) -> None:
         """Only what these kernels reach is looked at."""
         with_names, text = Outline(text), _TAG.sub(r"\1", text)
@@ -52,11 +54,11 @@ class SourceBuild:
                 self._on_line[file, line].append(loop)
 
     def functions_with(self, statement: LoopStatement) -> set[str]:
-        """Those that have code from its lines."""
+        """The functions that have code from this statement's lines."""
         return self._holders[statement]
 
     def trips(self, statement: LoopStatement) -> list[int | None]:
-        """For each loop that is left of it, the count if it has one."""
+        """The trip count, if there is one, of each loop that is left of this statement."""
         return [trip_count(*each) for each in self.loops[statement]]
 
     def is_marked_rolled(self, statement: LoopStatement) -> bool:
@@ -87,7 +89,7 @@ class SourceBuild:
         return edited(outline.text, edits)
 
     def copy_source_names(self, functions: Mapping[str, Function]) -> None:
-        """To the same functions as they are read with no line table, so that remarks speak of the source."""
+        """Names the loops and tags of the same functions read with no line table, for remarks."""
         for statement, loops in self.loops.items():
             for analyses, loop in loops:
                 blocks = (

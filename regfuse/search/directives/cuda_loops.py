@@ -1,4 +1,4 @@
-"""Loop policy on CUDA source. nvcc unrolls before there is any PTX, so it is asked again, with pragmas.
+"""Applies loop policies to CUDA source. nvcc unrolls before there is any PTX, so it runs again, with pragmas.
 
 A first build has the loops in question rolled, and shows their trip counts. A second has their factors.
 A loop that nvcc doesn't unroll as it is asked is rolled again, and is left for regfuse's own pass.
@@ -19,6 +19,8 @@ Factors = Mapping[LoopStatement, str]  # what follows each one's `#pragma unroll
 
 
 class SourceLoops:
+    """Chooses each loop's pragma. `build` has the result, and `refused` the loops that nvcc left alone."""
+
     def __init__(
         self, statements: Sequence[LoopStatement], options: Options, build: Callable[[Factors], SourceBuild]
     ) -> None:
@@ -42,7 +44,7 @@ class SourceLoops:
         self.refused = {loop: self._named[loop] for loop in refused if loop in self._named}
 
     def remarks(self, function: str) -> list[str] | None:
-        """None for a function that has none of the loops that were given a pragma."""
+        """What became of a function's loops. None if it has none of those that were given a pragma."""
         loops = [loop for loop in self._factors if function in self._rolled.functions_with(loop)]
         told = (self._remark(loop) for loop in loops if loop not in self.refused)
         return list(dict.fromkeys(filter(None, told))) if loops else None

@@ -1,4 +1,4 @@
-"""Which specialization constants the user has fixed, and what is assumed of the others while measuring.
+"""The values of a shader's specialization constants: those that the user fixed, and those assumed to measure.
 
 A constant that is left open stays unknown to every rewrite. Only the figures rest on its default.
 """
@@ -34,12 +34,12 @@ def fixed_values(entries: Collection[EntryPoint], options: Options) -> Values:
 
 
 def assumed_values(entries: Collection[EntryPoint]) -> Values:
-    """In a workgroup of one thread, every value would count as uniform."""
+    """Likely values for open workgroup sizes: with one thread, every value would count as uniform."""
     return {id: size for entry in entries for id, size in entry.likely_workgroup().items()}
 
 
 def launched_values(entries: Collection[EntryPoint], bits: Mapping[int, int]) -> Values:
-    """A launch holds each constant as its bits."""
+    """The constants' values, from the bits that a launch holds."""
     values = {}
     for constant in (each for entry in entries for each in entry.spec_constants if each.id in bits):
         given, type = bits[constant.id], np.dtype(str(constant.scalar))

@@ -1,4 +1,4 @@
-"""CUDA source. "Before" is nvcc's PTX under nvcc's own ptxas; what the user names is looked up in the source.
+"""The toolchain for CUDA source: nvcc's front end, and then nvcc's own ptxas.
 
 A loop policy or a pack tag is written into the preprocessed source, and nvcc's front end runs again.
 """

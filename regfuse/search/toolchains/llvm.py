@@ -1,4 +1,4 @@
-"""LLVM IR for NVIDIA and for AMD. Unoptimized IR goes through LLVM's -O3 first."""
+"""The toolchains for LLVM IR, for NVIDIA and for AMD. Unoptimized IR goes through LLVM's -O3 first."""
 
 import re
 from abc import abstractmethod
@@ -107,7 +107,7 @@ class NvptxToolchain(LlvmToolchain):
         self._given = self._read(llvm_tools.link_libdevice(job.workers, code, find_libdevice, self._cpu))
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
-        """Only ptxas unrolls what LLVM leaves rolled. For any other back end, a loop's mark is enough."""
+        """Also pins back edges: only ptxas unrolls what LLVM leaves rolled."""
         return pin_llvm_loops(
             super().prepare(scope, options, assumptions), scope, options, bool(self.optimizer)
         )

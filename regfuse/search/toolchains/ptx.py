@@ -1,4 +1,4 @@
-"""PTX, with the assembler of the user's own build. Rewrites start from the text with its roundings pinned.
+"""The toolchain for PTX: the user's own assembler. Rewrites start from the text with its roundings pinned.
 
 Where one kernel is asked for, the search sees an extract of the module, and the result is put back.
 """

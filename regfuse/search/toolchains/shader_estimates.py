@@ -1,4 +1,4 @@
-"""Entry points that no driver compiles get an estimate.
+"""A back end that estimates the entry points which no driver compiles, and measures the rest.
 
 Each is decided once, on the original, and costs the module's other entry points nothing.
 """
@@ -16,7 +16,7 @@ from regfuse.targets.vulkan.backend import DriverBackend
 
 @dataclass(frozen=True)
 class DriverOrEstimate:
-    """A back end for some of a module's entry points."""
+    """Measures some of a module's entry points with a driver, and estimates others."""
 
     driver: DriverBackend | CannotRunError  # or why there is none
     measured: Collection[str] = ()

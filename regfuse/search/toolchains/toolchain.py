@@ -1,4 +1,4 @@
-"""What a search needs of the compilers below one kind of module. Each kind has a file here."""
+"""The interface of a toolchain: the compilers below one kind of module. Each kind has a file here."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -54,6 +54,8 @@ class PlainBuild:
 
 
 class Toolchain(ABC, Generic[Code]):
+    """Reads one job's module, applies its directives, and supplies its back end, cost model and timing."""
+
     machine: ClassVar[Machine]
     is_shader: ClassVar[bool] = False  # whether it runs through Vulkan, with bindings in place of arguments
     arch: str  # the first to try
@@ -80,7 +82,7 @@ class Toolchain(ABC, Generic[Code]):
 
     @property
     def optimizer(self) -> Callable[[bytes], ParsedProgram] | None:
-        """What makes `module` of `given`, where that has yet to be optimized."""
+        """The step that makes `module` of `given`, where that has yet to be optimized."""
         return None
 
     @property
@@ -100,10 +102,11 @@ class Toolchain(ABC, Generic[Code]):
 
     @property
     def remarks(self) -> list[str]:
-        """For the report of every kernel."""
+        """The remarks for the report of every kernel."""
         return [Remark(f"{name} is left as it is: {why}") for name, why in self.module.unreadable.items()]
 
     def check_options(self) -> None:
+        """Raises InputError for an option that makes no sense for this kind of module."""
         if self.options.specialization:
             raise InputError("only SPIR-V has specialization constants", "Leave out the option.")
 
@@ -122,10 +125,11 @@ class Toolchain(ABC, Generic[Code]):
 
     @abstractmethod
     def own_backend(self, cached: bool = True) -> Backend:
-        """Raises CannotRunError where a tool is missing."""
+        """The back end to use unless a host gives one. Raises CannotRunError where a tool is missing."""
 
     @abstractmethod
-    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline: ...
+    def baseline(self, backend: Backend, kernels: Collection[str]) -> Baseline:
+        """Builds the module as the user would."""
 
     @abstractmethod
     def cost_model(self, arch: str, kernel: str, options: Options, has_calls: bool) -> CostModel: ...
@@ -145,6 +149,7 @@ class Toolchain(ABC, Generic[Code]):
         return self.given.kernels
 
     def plain_build(self) -> PlainBuild:
+        """Builds and times the module as it stands, for `compare`."""
         backend = self.own_backend(cached=False)
         description, kernels = backend.description, self.kernels  # these load tools, which is not to be timed
         started = perf_counter()

@@ -1,4 +1,4 @@
-"""SPIR-V, measured with a Vulkan driver. An entry point that no driver compiles gets an estimate."""
+"""The toolchain for SPIR-V: a Vulkan driver. An entry point that no driver compiles gets an estimate."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -73,7 +73,7 @@ class VulkanToolchain(Toolchain[bytes]):
             (amd if amd.is_amd(options.arch) else nvidia).architecture(options.arch)
 
     def assumptions(self, kernels: list[Function]) -> Assumptions:
-        """A block size reaches a shader through its specialization constants."""
+        """None: a block size reaches a shader through its specialization constants."""
         return Assumptions()
 
     def own_backend(self, cached: bool = True) -> Backend:

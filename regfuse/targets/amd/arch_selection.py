@@ -1,4 +1,4 @@
-"""Which architecture to compile amdgcn IR for.
+"""Chooses the architecture to compile amdgcn IR for.
 
 A function's own `target-cpu` and wave size override any flag, so an `--arch` that disagrees is an error.
 """

@@ -1,4 +1,4 @@
-"""AMD's GPUs, as far as vector registers decide how many waves a SIMD holds."""
+"""The table of AMD's architectures: their register files, and how many waves a SIMD holds."""
 
 from dataclasses import dataclass
 

@@ -28,7 +28,7 @@ _RADV_ALONE = {
 
 
 def family_of(device: DeviceInfo) -> str | None:
-    """RADV puts it in the name: "AMD Radeon RX 6800 (RADV NAVI21)"."""
+    """The chip's family, which RADV puts in its name: "AMD Radeon RX 6800 (RADV NAVI21)"."""
     named = re.search(r"\bRADV (\w+)", device.name)
     return named[1].lower() if named and device.driver == "radv" else None
 

@@ -1,1 +1,1 @@
-"""NVIDIA GPUs: LLVM or libNVVM to PTX, ptxas to machine code, and occupancy from the result."""
+"""NVIDIA GPUs: nvcc or LLVM to PTX, an assembler to machine code, and occupancy from the result."""

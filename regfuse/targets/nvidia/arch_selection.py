@@ -1,4 +1,4 @@
-"""Which architecture to compile for. The user's choice is final; a default is raised until it serves.
+"""Chooses the architecture to compile for. The user's choice is final; a default is raised until it serves.
 
 The default is the IR's own, else the local GPU's, else sm_90. A remark explains any but the IR's own.
 """

@@ -1,4 +1,4 @@
-"""The NVIDIA architectures that ptxas 13 knows, and each one's limits.
+"""The table of NVIDIA's architectures, as ptxas 13 knows them, with each one's limits.
 
 Limits are those of one multiprocessor, with all of its shared memory given to kernels.
 """
@@ -30,7 +30,7 @@ class NvidiaArchitecture:
 
     @property
     def llvm_name(self) -> str:
-        """For one that LLVM 22 doesn't know, an earlier one whose PTX it can run."""
+        """Its name for LLVM. For one that LLVM 22 doesn't know, an earlier one whose PTX it can run."""
         return {"sm_107": "sm_100", "sm_107a": "sm_100f", "sm_107f": "sm_100f"}.get(self.name, self.name)
 
 

@@ -1,4 +1,4 @@
-"""What LLVM or ptxas printed as it failed, turned into one error with a cause and a remedy.
+"""Turns what LLVM or ptxas printed as it failed into one error, with a cause and a remedy.
 
 A cause always quotes the tool, so the same questions can be asked of any back end's exception.
 """
@@ -50,7 +50,7 @@ def llvm_failure(lost: WorkerLostError, arch: str) -> RegfuseError:
 
 
 def ptxas_failure(printed: str, status: int, ptx: str, arch: str) -> RegfuseError:
-    """For PTX that is the user's own: the error has its line."""
+    """The error for PTX that ptxas refused, with the line."""
     errors = _PTXAS_ERROR.findall(printed)
     if status < 0 or not errors:
         return CannotRunError(

@@ -1,4 +1,4 @@
-"""Which GPU and driver this machine has. The driver is started only in a worker; its absence is no error."""
+"""Asks the CUDA driver which GPU and release this machine has. It is started only in a worker."""
 
 import ctypes
 

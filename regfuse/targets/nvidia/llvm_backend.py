@@ -1,4 +1,4 @@
-"""The default back end: LLVM's NVPTX code generator, then ptxas.
+"""The back end for NVPTX IR: LLVM's code generator, then ptxas.
 
 A build is what the plain `llc` and `ptxas` commands in `Build.commands` make of the same module.
 """
@@ -12,10 +12,10 @@ from regfuse.support.errors import CannotRunError, InputError
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.backend import Build
 from regfuse.targets.llc import llvm_version
-from regfuse.targets.nvidia import llvm_codegen
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.diagnostics import NEWER_PTXAS, blamed_on_ir, llvm_failure, ptx_version_asked_for
+from regfuse.targets.nvidia.llvm_codegen import TRIPLE, emit_ptx, llc_options
 
 _LLVM_PTX_VERSIONS = (63, 64, 65, *range(70, 79), *range(80, 89), 90)
 _DECLARED_PTX = re.compile(r'"target-features"="[^"]*\+ptx(\d+)')
@@ -53,8 +53,8 @@ class NvptxBackend:
                     raise
                 version = needed
             else:
-                flags = f"-mtriple={llvm_codegen.TRIPLE} -mcpu={architecture(arch).llvm_name} -mattr=+ptx{version}"
-                llc = " ".join(("llc", flags, *llvm_codegen.llc_options(ir), "kernel.ll -o kernel.ptx"))
+                flags = f"-mtriple={TRIPLE} -mcpu={architecture(arch).llvm_name} -mattr=+ptx{version}"
+                llc = " ".join(("llc", flags, *llc_options(ir), "kernel.ll -o kernel.ptx"))
                 return replace(_with_ir_names(build, names), commands=(llc, *build.commands))
 
     def to_ptx(self, ir: str, arch: str) -> str:
@@ -86,7 +86,7 @@ class NvptxBackend:
         processor = architecture(arch).llvm_name
         while True:
             try:
-                return *self._workers.call(llvm_codegen.emit_ptx, ir, processor, version), version
+                return *self._workers.call(emit_ptx, ir, processor, version), version
             except WorkerLostError as lost:
                 error = llvm_failure(lost, arch)
             # LLVM seldom says which version an intrinsic needs, or that the version is what it lacks.

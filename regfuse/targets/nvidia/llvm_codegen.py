@@ -30,5 +30,5 @@ def emit_ptx(ir: str, arch: str, ptx_version: int) -> tuple[str, list[str]]:
 
 
 def llc_options(ir: str) -> list[str]:
-    """`llc` imposes 64-bit pointers, which would overlap where the module has left them 32 bits of memory."""
+    """The options that keep short pointers short, where the module has left them 32 bits of memory."""
     return [_SHORT_POINTERS] if _SHORT_LAYOUT.search(ir) and _HELD_IN_MEMORY.search(ir) else []

@@ -13,7 +13,7 @@ from regfuse.formats.ptx.syntax import Directive, PtxInstruction, PtxLabel, Stat
 
 
 def functions_that_may_unroll(ptx: str) -> set[str]:
-    """Those with a loop that has the pragma, and may be unrolled all the same."""
+    """The functions with a loop that has the pragma, and that ptxas may unroll all the same."""
     outline = Outline(ptx)
     marked = (name for name in outline.definitions if "nounroll" in outline.source(name))
     return {name for name in marked if _may_unroll(list(filter(_counts, outline.statements(name))))}

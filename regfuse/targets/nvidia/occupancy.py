@@ -1,4 +1,4 @@
-"""How many warps of a kernel one multiprocessor holds, and which resource stops it holding more.
+"""The occupancy calculator: how many warps one multiprocessor holds, and which resource limits that.
 
 Figures equal those of CUDA's calculator for a kernel that has opted in to all the shared memory.
 """

@@ -1,4 +1,4 @@
-"""Where NVIDIA's tools are: the user's own (CUDA_HOME, CUDA_PATH, then PATH), and then those of packages."""
+"""Finds NVIDIA's tools: the user's own (CUDA_HOME, CUDA_PATH, then PATH), and then those of packages."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def find_program(name: str) -> Path:
 
 
 def find_nvdisasm() -> Path:
-    """The newest, since it is no part of the build and has to read every assembler's cubins."""
+    """The newest nvdisasm, since it is no part of the build and has to read every assembler's cubins."""
     return max(programs("nvdisasm"), key=release)
 
 
@@ -53,7 +53,7 @@ def find_libdevice() -> Path:
 
 
 def release(program: Path) -> tuple[int, ...]:
-    """Such as (13, 0, 88); empty if the program doesn't say."""
+    """A tool's release, such as (13, 0, 88); empty if it doesn't say."""
     found = re.search(r"\bV(\d+(?:\.\d+)+)", answer(program, "--version"))
     return tuple(map(int, found[1].split("."))) if found else ()
 

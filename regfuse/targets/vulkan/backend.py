@@ -41,7 +41,7 @@ class DriverBackend:
     cache: Cache | None = None
 
     def compile(self, ir: bytes, arch: str) -> Build:
-        """Specialization constants keep their defaults."""
+        """Measures every entry point. Specialization constants keep their defaults."""
         if arch != self.arch:
             raise InputError(f"this back end compiles for {self.arch}, and not for {arch}")
         return Build(kernels={name: self.measure(ir, entry) for name, entry in entry_points(ir).items()})

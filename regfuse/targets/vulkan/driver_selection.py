@@ -1,4 +1,4 @@
-"""Which driver measures SPIR-V: the local GPU's if it gives figures, else Mesa's, which needs no GPU."""
+"""Chooses the driver that measures SPIR-V: the local GPU's if it gives figures, else Mesa's, with no GPU."""
 
 import os
 from collections.abc import Iterator, Mapping

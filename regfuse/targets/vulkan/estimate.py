@@ -1,4 +1,4 @@
-"""A stand-in for a driver's compiler where there is none: registers guessed from what is live in the SPIR-V.
+"""Estimates a shader's registers from its live values, where there is no driver to compile it.
 
 It sees neither unrolling nor scheduling, so it is fit only to tell whether an array has left the registers.
 """

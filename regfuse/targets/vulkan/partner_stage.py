@@ -1,4 +1,4 @@
-"""The other stage of a pipeline, generated so that a vertex or fragment shader can be compiled whole.
+"""Generates the other stage of a pipeline, so that a vertex or fragment shader can be compiled whole.
 
 A driver links the two stages: it drops an output that nothing reads, and folds an input that is constant
 or equals another. So the partner reads every output, or gives every input a value of its own.
@@ -17,6 +17,7 @@ _R32_UINT, _R64_UINT = 98, 110  # VkFormat goes on with SINT and SFLOAT, and the
 
 
 def graphics_state_for(entry: EntryPoint) -> GraphicsState:
+    """The partner stage and the attachments that keep all of this shader's code alive."""
     if entry.stage == "Vertex":
         return GraphicsState(_reader_of(entry.outputs), _formats(entry.inputs), {0: _format(FLOAT, 1)})
     attachments = [(item.attachment, item.count or 1) for item in entry.bindings if item.used]

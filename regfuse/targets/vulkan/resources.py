@@ -33,7 +33,7 @@ def from_radv(table: Statistics, arch: AmdArchitecture, waves_per_simd: int | No
 
 
 def from_amd(table: Statistics) -> Resources:
-    """AMD's own drivers don't tell spills from other scratch, and count neither instructions nor waves."""
+    """For AMD's own drivers, which count spills as scratch, and neither instructions nor waves."""
     return Resources(
         registers=_required(table, "numUsedVgprs"),
         stack_bytes=_required(table, "scratchMemUsageInBytes"),
@@ -44,7 +44,7 @@ def from_amd(table: Statistics) -> Resources:
 
 
 def from_nvidia(table: Statistics) -> Resources:
-    """Spills and local arrays come as one figure, which counts as stack."""
+    """For NVIDIA's driver, which gives spills and local arrays as one figure. That counts as stack."""
     # The driver sets bit 36 of the local memory's size.
     figures = {name: value & 0xFFFFFFFF for name, value in table.figures.items()}
     return Resources(

@@ -17,6 +17,8 @@ _HOLE = re.compile(r"\{(\d+)\}$")
 
 @dataclass(frozen=True)
 class Assembly:
+    """One statement of inline assembly, with its scalar constraints."""
+
     text: str
     scalar_operands: tuple[int, ...]  # positions among the operation's
     has_scalar_results: bool  # and no others

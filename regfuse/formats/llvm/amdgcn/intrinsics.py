@@ -1,4 +1,4 @@
-"""What is known about `llvm.amdgcn.*`. One that isn't listed here is divergent and convergent.
+"""The traits and value ranges of `llvm.amdgcn.*`. One that isn't listed here is divergent and convergent.
 
 Uniform means the same in a whole work-group, so what only a wave shares, such as a ballot, is divergent.
 """
@@ -67,7 +67,7 @@ def _bounds(name: str, addend: Value | None) -> Bounds | None:
 
 
 def recognize_size_loads(function: Function, code_object_version: int) -> None:
-    """No intrinsic gives the work-group's size. Front ends load it from what the runtime passes."""
+    """Turns loads of the work-group's size into thread queries. No intrinsic gives that size."""
     for load in function.operations():
         if load.opcode is Opcode.LOAD and load.type == integer(16):
             address = address_of(load.operands[0])

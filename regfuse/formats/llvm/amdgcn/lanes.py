@@ -1,6 +1,8 @@
-"""Refuses functions that work only because of the registers that LLVM happens to give their values.
+"""Refuses functions that read inactive lanes, or that give a divergent value to a scalar operand.
 
 A rewrite computes a value again where it is used, in the lanes that are active there and in vector registers.
+
+The originals work only because of the registers that LLVM happens to give their values.
 """
 
 import re

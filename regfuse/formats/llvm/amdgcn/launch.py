@@ -27,7 +27,7 @@ def launch_bounds(attributes: str, attachments: str, metadata: Metadata) -> Laun
 
 
 def register_limit(attributes: str) -> int | None:
-    """A least number of waves is no such limit: a tighter budget still honours it."""
+    """The `amdgpu-num-vgpr` limit. A least number of waves is none: a tighter budget still honours it."""
     found = re.search(r'"amdgpu-num-vgpr"="([1-9]\d*)"', attributes)
     return int(found[1]) if found else None
 

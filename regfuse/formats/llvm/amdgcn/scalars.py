@@ -1,4 +1,4 @@
-"""Keeps what a wave shares fit for scalar registers, where LLVM would otherwise give wrong code.
+"""Keeps wave-uniform values fit for scalar registers, where LLVM would otherwise give wrong code.
 
 A pin with `v` would move such a value out of its register, and turn the branches on it into masks. One with
 `s` is wrong wherever LLVM fails to see that the value is shared. So it goes unpinned. The user's own `s`
@@ -31,6 +31,7 @@ def by_wave(original: Function) -> tuple[ControlFlow, Uniformity]:
 
 
 def with_scalars_kept(original: Function) -> Function:
+    """The function with its uniform values unpinned, and its scalar operands read from the first lane."""
     if not any(op.opcode is Opcode.PIN or Assembly.of(op) for op in original.operations()):
         return original
     function, (flow, uniformity) = original.copy(), by_wave(original)

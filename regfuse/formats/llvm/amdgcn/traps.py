@@ -1,4 +1,7 @@
-"""Gives each trap a branch to `llvm.trap`, since no AMD instruction traps on a condition."""
+"""Lowers conditional traps to branches, since no AMD instruction traps on a condition.
+
+trap flag    =>    br flag, failed, checked ; failed: call @llvm.trap()
+"""
 
 from regfuse.formats.llvm.payloads import LlvmSpelling
 from regfuse.formats.llvm.types import spell_type

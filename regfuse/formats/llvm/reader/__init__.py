@@ -1,0 +1,1 @@
+"""Reads LLVM IR into `ssa`. `function.py` is the way in."""

@@ -1,4 +1,4 @@
-"""Which float operations leave their rounding to a back end, and which hand a product on unrounded.
+"""Turns fast-math flags into traits: which float operations a back end may contract or reassociate.
 
 LLVM fuses and regroups by its flags. After it, ptxas fuses any multiply and add that name no rounding
 mode, inline assembly's too, and the multiply that ends an approximate division.
@@ -47,6 +47,7 @@ def call_traits(callee: str, flags: Collection[str]) -> Trait:
 
 
 def ptx_traits(code: str) -> Trait:
+    """The float traits of inline PTX."""
     traits = Trait.RELAYS if _PTX_MOVES.fullmatch(code) else Trait.NONE
     for instruction, implied in _PTX_TRAITS.items():
         if instruction.search(code):

@@ -1,4 +1,4 @@
-"""Reads one function's instructions into operations.
+"""Reads LLVM instructions into `ssa` operations.
 
 An instruction keeps its text as a template with a hole for each operand, so whatever isn't modelled
 is printed back exactly, with whichever operands it has by then.

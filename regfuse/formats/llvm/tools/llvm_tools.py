@@ -1,4 +1,4 @@
-"""From a user's bytes to verified, canonical LLVM text, and the steps that LLVM itself takes on it.
+"""Has LLVM parse, verify, optimize and link modules, and write bitcode.
 
 All of LLVM runs in workers. Whatever goes wrong there comes back as one error for the user.
 """

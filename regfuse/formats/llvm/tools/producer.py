@@ -1,4 +1,4 @@
-"""Which release of LLVM wrote a module, for one that can't be parsed."""
+"""Finds which release of LLVM wrote a module, for the error about one that can't be parsed."""
 
 import re
 import string

@@ -1,4 +1,4 @@
-"""Holds a module to the limits on size and nesting, before anything recurses on it."""
+"""Checks a module against the limits on size and nesting, before anything recurses on it."""
 
 import re
 
@@ -15,19 +15,19 @@ _UNROLL_COUNT = re.compile(r'!"llvm\.loop\.unroll\.count", i\d+ (\d{1,20})')
 
 
 def check_nesting(text: str) -> None:
-    """Of any text. LLVM's own parser overflows its stack, or takes hours, at some thousands of levels."""
+    """Refuses deep nesting. LLVM's parser overflows its stack, or takes hours, at thousands of levels."""
     limits.check_nesting(text, PROSE, limits.IR_NESTING)
     if _deepest_named_type(text) > limits.IR_NESTING:
         raise limits.too_deep("struct types are", limits.IR_NESTING)
 
 
 def check_size(canonical: str) -> None:
-    """Cases and debug records are indented further than instructions."""
+    """Refuses too many instructions. Cases and debug records are indented further, and don't count."""
     limits.check_instructions(canonical.count("\n  ") - canonical.count("\n    "))
 
 
 def check_unroll_counts(canonical: str) -> None:
-    """LLVM's optimizer makes as many copies as it is told."""
+    """Refuses a huge unroll factor: LLVM's optimizer makes as many copies as it is told."""
     if (count := max(map(int, _UNROLL_COUNT.findall(canonical)), default=0)) > limits.UNROLLED_INSTRUCTIONS:
         cause = f"a loop is marked to be unrolled to {count:,} copies, which would be too much code"
         raise InputError(cause, "Give `#pragma unroll` a smaller factor, or none.")

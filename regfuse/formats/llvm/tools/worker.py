@@ -1,4 +1,4 @@
-"""The calls into LLVM. They can abort, so each runs in a worker; `llvm_tools` is the caller's side.
+"""The calls into llvmlite. They can abort, so each runs in a worker; `llvm_tools` is the caller's side.
 
 Every module gets a fresh context, since a shared one renames the struct types that it has seen.
 """

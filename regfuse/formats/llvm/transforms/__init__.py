@@ -1,0 +1,1 @@
+"""Rewrites that make LLVM's semantics explicit in `ssa`, for the passes to rely on."""

@@ -1,8 +1,10 @@
-"""Makes two things true of addresses in local storage and constant tables, which LLVM doesn't promise.
+"""Normalizes addresses in local storage and constant tables, so that offsets are exact and aligned.
 
-An offset is an exact sum, where a `getelementptr` without flags wraps around at the pointer's width. On AMD
-that is 32 bits, and the optimizer drops what wraps: `a[key - 0x40000000]` becomes `a[key]`. And an aligned
-access to a table is aligned from the table's start.
+    getelementptr i32, p, key    =>    getelementptr [4 x i8], p, (ashr (mul key, 4), 2)
+
+In `ssa` an offset is an exact sum, where a `getelementptr` without flags wraps around at the pointer's
+width. On AMD that is 32 bits, and the optimizer drops what wraps: `a[key - 0x40000000]` becomes `a[key]`.
+And in `ssa` an aligned access to a table is aligned from the table's start.
 """
 
 from regfuse.analysis.memory.addresses import Address, address_of

@@ -1,0 +1,1 @@
+"""Writes `ssa` as LLVM IR. `function.py` is the way in."""

@@ -1,4 +1,4 @@
-"""The globals, metadata and attribute groups that rewritten functions refer to, each under a new name."""
+"""Collects the globals, metadata and attribute groups that rewritten functions add to a module."""
 
 from dataclasses import dataclass, field
 

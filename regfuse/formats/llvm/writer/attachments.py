@@ -1,4 +1,4 @@
-"""The metadata that each instruction is written with: what it was read with, where that still holds."""
+"""Writes each instruction's metadata attachments: those that it was read with, where they still hold."""
 
 import re
 from collections import Counter

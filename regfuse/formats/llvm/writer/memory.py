@@ -1,4 +1,4 @@
-"""The text of what passes add when they move an array: storage, accesses, casts and the thread's index.
+"""Spells what passes add when they move an array: allocas, loads, stores, casts and the thread's index.
 
 None of it carries alias information, so cells may be used as several types, and by several arrays in turn.
 """
@@ -34,7 +34,7 @@ def shared_definition(name: str, storage: SharedStorage) -> str:
 
 
 def instruction(operation: Operation, operands: list[str], is_amdgcn: bool) -> str:
-    """`operands` are spelled with their types."""
+    """The text of one of `OPCODES`. `operands` are spelled with their types."""
     opcode, detail, type = operation.opcode, operation.detail, spell_type(operation.type)
     if opcode is Opcode.LOCAL:
         space = type.removeprefix("ptr")

@@ -1,0 +1,1 @@
+"""Reads PTX into `ssa`. `function.py` is the way in."""

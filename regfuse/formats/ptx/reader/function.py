@@ -64,7 +64,7 @@ _INLINED_AT = re.compile(r"inlined_at (\d+ \d+ \d+)")
 
 
 def read_function(outline: Outline, name: str) -> Function:
-    """Raises UnreadableError for one that has to pass through."""
+    """The function in `ssa`. Raises UnreadableError for one that has to pass through."""
     return _Reader(outline, name).read()
 
 

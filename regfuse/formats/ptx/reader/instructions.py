@@ -1,4 +1,4 @@
-"""Turns one instruction into operations, which load and store a variable for each register."""
+"""Reads one PTX instruction into operations, which load and store a variable for each register."""
 
 import re
 from collections.abc import Mapping
@@ -59,19 +59,19 @@ class PtxInstructionReader:
         self._is_ordered = False  # whether it names something that SSA form doesn't follow
 
     def decode(self, instruction: PtxInstruction, prefix: str = "") -> None:
-        """`prefix` is a pragma that belongs to it."""
+        """Appends the instruction's operations. `prefix` is a pragma that belongs to it."""
         if instruction.guard or prefix or not self._decode_modelled(instruction):
             self._decode_opaque(instruction, prefix)
 
     def read(self, name: str) -> Value | None:
-        """None unless this is a register in SSA form."""
+        """A register's value. None unless this is a register in SSA form."""
         if not (register := self._register(name)):
             return None
         assert register.type
         return self._builder.load(register.variable, register.type)
 
     def value_of(self, name: str) -> Value:
-        """Of any scalar register, for a branch or a tag."""
+        """The value of any scalar register, even one outside SSA form, for a branch or a tag."""
         if value := self.read(name):
             return value
         if not (register := self._scope.register(name)) or not register.type:

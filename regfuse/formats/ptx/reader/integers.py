@@ -1,4 +1,4 @@
-"""What PTX's integer instructions compute, as patterns of `ssa` operations over their operands.
+"""The semantics of PTX's integer instructions, as patterns of `ssa` operations over their operands.
 
     mad.wide.s32 d, a, b, c    =>    add(mul(sext a, sext b), c)
 
@@ -51,6 +51,7 @@ def constant(text: str, type_name: str) -> Constant | None:
 
 
 def pattern_of(opcode: str, result_bits: int, operands: Sequence[Operand]) -> Expression | None:
+    """What the instruction computes, or None if it has to stay opaque."""
     name, *modifiers = opcode.split(".")
     if not (modifiers and (type := _type(modifiers.pop()))):
         return None

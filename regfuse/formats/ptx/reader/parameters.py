@@ -1,4 +1,4 @@
-"""Says which bytes of which parameter each `ld.param` of a kernel reads, where that is constant."""
+"""Marks each `ld.param` of a kernel with the parameter and the bytes that it reads, if constant."""
 
 import re
 

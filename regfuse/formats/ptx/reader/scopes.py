@@ -34,6 +34,8 @@ class DeclaredRegister:
 
 @dataclass(eq=False)
 class LexicalScope:
+    """The registers, labels and call parameters that one pair of braces declares."""
+
     parent: "LexicalScope | None" = None
     number: int = 0
     labels: set[str] = field(default_factory=set)
@@ -75,7 +77,7 @@ class LexicalScope:
         return self._found[name]
 
     def has_register(self, name: str) -> bool:
-        """Among those declared so far."""
+        """Whether a register of this name has been declared so far."""
         return any(scope._declaration_of(name) for scope in self.outward())
 
     def label(self, name: str) -> str | None:

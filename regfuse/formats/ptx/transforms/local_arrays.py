@@ -35,7 +35,7 @@ class _Extent(NamedTuple):
 
 
 def recover_arrays(function: Function, address: Value) -> None:
-    """`address` is the variable's, as an integer."""
+    """Splits a `.local` variable into arrays. `address` is the variable's, as an integer."""
     assert isinstance(address, Operation)
     storage = address.operands[0]
     assert isinstance(storage, Operation) and isinstance(storage.payload, DepotSlot)

@@ -22,7 +22,7 @@ _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": 
 def accessed_offsets(
     function: Function, pointers: LocalPointers, alignment: int
 ) -> dict[Operation, Bounds] | None:
-    """None if an `or` on a pointer is not an addition."""
+    """The least and the greatest offset of each access. None if an `or` on a pointer is not an addition."""
     copy = function.copy()
     twin = dict(zip(function.operations(), copy.operations(), strict=True))
     same: dict[Value, Value] = {twin[cast]: twin[cast].operands[0] for cast in pointers.casts}

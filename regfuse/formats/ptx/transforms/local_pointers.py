@@ -1,4 +1,4 @@
-"""Follows the address of a `.local` variable through a function that has only integers so far."""
+"""Escape analysis for a `.local` variable: finds every integer that is derived from its address."""
 
 from dataclasses import dataclass, field
 
@@ -17,6 +17,8 @@ _CASTS = {"cvta.local.u64": ("local", "generic"), "cvta.to.local.u64": ("generic
 
 @dataclass
 class LocalPointers:
+    """The values that point into one variable, and their uses."""
+
     root: Operation
     spaces: dict[Operation, str] = field(default_factory=dict)  # every pointer: "local" or "generic"
     constants: dict[Operation, int] = field(default_factory=dict)  # those whose offset is always the same
@@ -27,7 +29,7 @@ class LocalPointers:
 
 
 def follow(function: Function, root: Operation) -> LocalPointers | None:
-    """None if a pointer is used for anything but offsets, merges, comparisons and plain accesses."""
+    """The pointers from `root`. None if one is used for anything but offsets, merges, tests and accesses."""
     found, users, pending = LocalPointers(root, {root: "local"}, {root: 0}), function.users(), [root]
     while pending:
         for user in users[source := pending.pop()]:

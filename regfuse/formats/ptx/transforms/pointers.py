@@ -1,4 +1,4 @@
-"""Tells pointers from integers, which PTX doesn't, so that the passes on addresses can see them.
+"""Infers which integers are pointers, which PTX doesn't say, so that the passes on addresses can see them.
 
     p = add base, i ; ld [p]    =>    p = offset base, i ; load p
 

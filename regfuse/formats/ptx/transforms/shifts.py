@@ -1,5 +1,7 @@
 """Models the shifts by a register whose amount is proved to be less than their width.
 
+    opaque "shl.b32" x, (and n, 31)    =>    shl x, (and n, 31)
+
 A larger amount clamps in PTX and is poison in `ssa`, so any other such shift stays opaque.
 """
 

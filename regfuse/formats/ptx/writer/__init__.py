@@ -1,0 +1,1 @@
+"""Writes `ssa` as PTX. `function.py` is the way in."""

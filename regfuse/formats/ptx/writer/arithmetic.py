@@ -25,7 +25,7 @@ def register_bits(bits: int) -> int:
 
 
 class Arithmetic:
-    """Appends to `lines`. Each method takes the width of its operands, and returns its result."""
+    """Appends integer instructions to `lines`. A method takes its operands' width, and returns its result."""
 
     def __init__(self) -> None:
         self.lines: list[Line] = []
@@ -40,14 +40,14 @@ class Arithmetic:
         return result
 
     def in_register(self, value: Operand, bits: int) -> VirtualRegister:
-        """In one of exactly this width."""
+        """The value in a register of exactly this width."""
         if isinstance(value, VirtualRegister):
             return value if value.bits == bits else self.emit(f"cvt.u{bits}.u{value.bits}", bits, value)
         self.lines.append(copy(result := VirtualRegister(bits), str(as_signed(value, bits)), self.place))
         return result
 
     def resized(self, value: Operand, bits: int, width: int, signed: bool) -> Operand:
-        """In a register of this width, and extended to fill it."""
+        """The value in a register of this width, and extended to fill it."""
         if isinstance(value, int):
             return (as_signed(value, bits) if signed else value) & all_ones(width)
         if width == 1:
@@ -93,7 +93,7 @@ class Arithmetic:
         return self.emit(f"setp.{predicate[-2:]}.{'s' if signed else 'u'}{width}", 1, *sides)
 
     def select(self, flag: Operand, width: int, if_true: Operand, if_false: Operand) -> VirtualRegister:
-        """Of registers of this width."""
+        """Chooses between two registers of this width."""
         flag = self.in_register(flag, 1)
         if width > 1:
             arms = (

@@ -43,7 +43,7 @@ _LARGEST_DISPLACEMENT = 2**31 - 1
 
 
 def bits_of(type: Type) -> int:
-    """Of the register that holds it."""
+    """The width of the register that holds a value of this type."""
     return type.bits if type.kind is TypeKind.OTHER else register_bits(type.bits)
 
 
@@ -69,6 +69,8 @@ class _Available(dict[object, VirtualRegister]):
 
 
 class InstructionSelector(Arithmetic):
+    """Appends the instructions for each operation, and tracks which register holds each value."""
+
     def __init__(self, function: Function, addresses: Mapping[Value, str]) -> None:
         """`addresses` spells each local array's, and that of any shared memory which a pass has added."""
         super().__init__()
@@ -82,7 +84,7 @@ class InstructionSelector(Arithmetic):
         self._vector_address: tuple[VirtualRegister | str, str] = "", ""
 
     def operand(self, value: Value, source: str = "") -> Operand:
-        """In the register called `source`, if a `mov` has put it there."""
+        """The value as an operand: in the register called `source`, if a `mov` has put it there."""
         value = bare(value)
         if moved := self.available.get((source, value)):
             return moved
@@ -103,7 +105,7 @@ class InstructionSelector(Arithmetic):
         return self.in_register(self.operand(value, source), bits_of(value.type))
 
     def select_for(self, operation: Operation) -> None:
-        """Of any but a phi or a terminator."""
+        """Selects instructions for any operation but a phi or a terminator."""
         opcode, payload, detail = operation.opcode, operation.payload, operation.detail
         if opcode is Opcode.DEBUG:
             self._note(operation)

@@ -1,4 +1,4 @@
-"""Puts new texts of functions into a module, for some of its kernels alone.
+"""Splices rewritten functions into a module's text, for some of its kernels alone.
 
 A device function that other code calls too stays as it is, and those kernels get a copy of their own.
 """
@@ -12,7 +12,7 @@ _LINKAGE = re.compile(r"\A\s*\.(?:visible|weak|extern)\s+")
 
 
 def spliced(outline: Outline, texts: Mapping[str, str], kernels: Collection[str]) -> str:
-    """`texts` are of these kernels, and of functions that they call."""
+    """The module with these `texts`, which are of these kernels and of functions that they call."""
     used = outline.called_from(kernels)
     copied = _to_copy(outline, used, texts) if texts.keys() - kernels else []
     new_names = {name: _fresh(outline, name) for name in copied}

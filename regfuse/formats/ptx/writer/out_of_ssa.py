@@ -1,4 +1,4 @@
-"""Instructions on virtual registers, and their way out of SSA form.
+"""SSA destruction: instructions on virtual registers, dead code removal and copy coalescing.
 
 Each phi and each tied operand starts as copies, which are coalesced wherever their two sides don't interfere.
 Code that no pass has changed loses all of them, since its registers had those very lives before.
@@ -19,6 +19,8 @@ class VirtualRegister:
 
 @dataclass(eq=False, slots=True)
 class Line:
+    """One instruction, label or directive, on virtual registers."""
+
     template: str  # numbers the results, and then the operands
     results: Sequence[VirtualRegister] = ()
     operands: Sequence[VirtualRegister | str] = ()

@@ -7,14 +7,14 @@ from regfuse.ssa.values import Constant, Operation, Value
 
 
 def bare(value: Value) -> Value:
-    """Without the casts between pointers and integers, which are no instructions."""
+    """The value without the casts between pointers and integers, which are no instructions."""
     while isinstance(value, Operation) and value.opcode is Opcode.ADDRESS_CAST:
         value = value.operands[0]
     return value
 
 
 def matched(pattern: Pattern, operation: Operation) -> list[Value] | None:
-    """The instruction's operands, in order."""
+    """The instruction's operands in order, if the operation matches its pattern."""
     leaves: dict[int, Value] = {}
     return [leaves[number] for number in sorted(leaves)] if _match(pattern, operation, leaves) else None
 

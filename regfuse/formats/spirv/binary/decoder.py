@@ -1,4 +1,4 @@
-"""Tells ids from literals in each instruction, by following the grammar.
+"""Decodes instructions by following the grammar, which tells their ids from their literals.
 
 Too few words are an error. An unknown opcode or enumerant, or words left over, may come from a newer
 SPIR-V than the grammar's: such an instruction is kept, and marked as not understood.

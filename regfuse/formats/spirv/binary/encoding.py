@@ -1,4 +1,4 @@
-"""The physical layout of a module: a header and instructions, as 32-bit words in either byte order.
+"""Encodes and decodes a module's physical layout: a header and instructions, as words in either byte order.
 
 An instruction keeps every word that it was read with, so encoding it gives the same words back.
 """
@@ -50,7 +50,7 @@ class SpirvInstruction:
 
     @property
     def possible_ids(self) -> Sequence[int]:
-        """An unknown instruction may have an id in any word."""
+        """Its ids, or all of its words if it is not understood."""
         return self.ids if self.understood else self.words
 
 
@@ -98,7 +98,7 @@ def unpack(data: bytes) -> tuple[ModuleHeader, Words]:
 
 
 def in_host_order(data: bytes) -> bytes:
-    """Drivers and tools take words as they lie in memory, and every supported host is little-endian."""
+    """The module in little-endian words, as drivers and tools on every supported host take it."""
     header, words = unpack(data)
     return data if header.byte_order == "<" else struct.pack(f"<{len(words)}I", *words)
 
@@ -139,5 +139,5 @@ def decode_number(words: Sequence[int], bits: int) -> int:
 
 
 def encode_number(value: int, bits: int) -> Words:
-    """A negative value is sign-extended to whole words, as a signed type requires."""
+    """A literal's words. A negative value is sign-extended to whole words, as a signed type requires."""
     return tuple(value >> shift & 0xFFFFFFFF for shift in range(0, bits, 32))

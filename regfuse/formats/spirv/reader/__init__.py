@@ -1,0 +1,1 @@
+"""Reads SPIR-V into `ssa`. `function.py` is the way in."""

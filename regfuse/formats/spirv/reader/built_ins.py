@@ -1,4 +1,4 @@
-"""Bounds and uniformity of the built-in variables, on the operations that read them.
+"""Gives the operations that read built-in variables their bounds and uniformity.
 
 Vulkan has no largest workgroup, so an index is bounded only by a size that the module fixes.
 """

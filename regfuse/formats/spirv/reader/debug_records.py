@@ -1,4 +1,4 @@
-"""The source's names and lines, from the debug instruction sets that `glslang -gV` and shaderc emit.
+"""Reads names and lines from the debug instruction sets that `glslang -gV` and shaderc emit.
 
 The records themselves are kept as they were read.
 """
@@ -24,7 +24,7 @@ def variable_named(module: SpirvModule, record: SpirvInstruction) -> tuple[int, 
 
 
 def line_of(module: SpirvModule, record: SpirvInstruction) -> Location | None:
-    """Of a DebugLine."""
+    """The location that a DebugLine gives."""
     if len(record.words) < _FIRST + 2:
         return None
     file = _first_string(module, record.words[_FIRST], "DebugSource")

@@ -57,7 +57,7 @@ def read_as_written(
 def read_function(
     module: SpirvModule, body: FunctionBody, signatures: Mapping[int, SpirvSignature]
 ) -> Function | None:
-    """None for a function that could not be written back faithfully."""
+    """The function in `ssa`, after `transforms`. None if it could not be written back faithfully."""
     reader, shapes = _FunctionReader(module, body, signatures), CompositeShapes(module)
     function = reader.read()
     if function is None:

@@ -1,4 +1,4 @@
-"""The `ssa` value or block that each id stands for, while one function is read.
+"""Maps each id to its `ssa` value or block, while one function is read.
 
 A value's type always matches its id's, apart from signedness.
 """
@@ -37,7 +37,7 @@ class IdTable:
         return [self[instruction.words[position]] for position in self.module.value_positions(instruction)]
 
     def part(self, constant: Value, path: Path, type: Type) -> Value | None:
-        """Of a constant composite, unless an operation on specialization constants hides it."""
+        """A part of a constant composite, unless an operation on specialization constants hides it."""
         payload = constant.payload if isinstance(constant, Symbol) else None
         for index in path:
             if not isinstance(payload, SpirvInstruction) or payload.name not in _COMPOSITES:

@@ -102,7 +102,7 @@ def read_integer(
 
 
 def bounds_of(instruction: SpirvInstruction, type: Type, operands: list[Value]) -> Bounds | None:
-    """Of an integer result that has no neutral opcode."""
+    """The bounds of an integer result that has no neutral opcode."""
     name, last = instruction.name, operands[-1] if operands else None
     if not type.is_integer or last is None or not (name.startswith("Op") or instruction.family == GLSL):
         return None

@@ -25,6 +25,7 @@ def read_memory(instruction: SpirvInstruction, scope: IdTable) -> list[Operation
     type = module.types[instruction.type]
     if instruction.name == "OpVariable" and (layout := _pointee_layout(module, instruction.type)):
         traits = Trait.DIVERGENT | Trait.WELL_DEFINED
+        traits |= Trait.NONE if layout.length else Trait.MAY_BE_STRUCT
         local = Operation(Opcode.LOCAL, type, detail=layout.size, traits=traits, payload=instruction)
         if len(words) == 1:
             return [local]

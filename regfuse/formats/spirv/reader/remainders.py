@@ -10,17 +10,21 @@ from regfuse.ssa.function import Function
 
 
 def bound_remainders(function: Function) -> None:
-    """The reader has taken each as non-negative. By induction that holds of those that survive here."""
-    hopefuls = {
+    """Widens the bounds of each OpSMod whose dividend may be negative.
+
+    The reader has taken each as non-negative. By induction that holds of those that keep their bounds
+    here.
+    """
+    assumed = {
         operation: operation.bounds[1]
         for operation in function.operations()
         if operation.bounds and (read := origin(operation)) and read.name == "OpSMod"
     }
-    while hopefuls:
+    while assumed:
         ranges = Analyses(function).ranges
-        refuted = [operation for operation in hopefuls if ranges.at(operation, 0).smin < 0]
+        refuted = [operation for operation in assumed if ranges.at(operation, 0).smin < 0]
         for operation in refuted:
-            largest = hopefuls.pop(operation)
+            largest = assumed.pop(operation)
             operation.bounds = -largest, largest
         if not refuted:
             break

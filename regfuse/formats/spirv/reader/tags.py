@@ -21,7 +21,7 @@ _WORD = integer(32)
 
 
 def check_name(tag: PackTag) -> str:
-    """Of the unused copy that marks where a value's width was taken on trust."""
+    """The OpName of the unused copy that marks where a value's width was taken on trust."""
     return f"regfuse.check {tag.bits} {tag.group}"
 
 

@@ -1,4 +1,4 @@
-"""What is known of instructions that `ssa` has no opcode for, and of the memory that a load reads.
+"""The traits (side effects, divergence, float contraction) of loads, stores and opaque instructions.
 
 Whatever is not named here may do anything.
 """

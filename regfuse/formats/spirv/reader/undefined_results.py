@@ -1,6 +1,9 @@
-"""SPIR-V calls a shift by the width or more poison, but hardware gives some value, and shaders rely on it.
+"""Models the shifts and divisions whose results SPIR-V leaves undefined, and that shaders use all the same.
 
-So a shift is frozen, unless the arithmetic that leads to its amount keeps that in range everywhere.
+    shl x, n    =>    freeze (shl x, n)
+
+SPIR-V calls a shift by the width or more poison, but hardware gives some value, and shaders rely on it. So a
+shift is frozen, unless the arithmetic that leads to its amount keeps that in range everywhere.
 Likewise GLSL lets a shader divide by zero and ignore the result, which then lies outside its range.
 """
 
@@ -31,7 +34,10 @@ def freeze_overshifts(function: Function) -> None:
 
 
 def mark_failing_divisions(function: Function) -> None:
-    """As poison, such a result keeps its range, and still can't spill into a neighbouring field."""
+    """Marks each division that may fail as giving poison.
+
+    As poison, such a result keeps its range, and still can't spill into a neighbouring field.
+    """
     known: dict[Value, Range] = {}
     for division in (op for op in function.operations() if op.opcode in DIVISIONS):
         operands = [_range(operand, function, known) for operand in division.operands]

@@ -1,4 +1,4 @@
-"""Where each number lies in a buffer or in the push constants, by the module's own layout decorations.
+"""The layout of a buffer or of the push constants, from the module's own decorations.
 
 A block is flattened into fields. A field is one scalar, repeated along the arrays and vectors around it.
 """
@@ -28,6 +28,8 @@ class Scalar:
 
 @dataclass(frozen=True, slots=True)
 class BufferField:
+    """One scalar member, repeated along the arrays and vectors around it."""
+
     name: str  # "light.colour"; a member without a name goes by its number
     offset: int
     scalar: Scalar
@@ -58,7 +60,7 @@ class BufferLayout:
 
     @property
     def min_size(self) -> int:
-        """In bytes, with no element in the run-time array."""
+        """The size in bytes, with no element in the run-time array."""
         return max([self.array.offset if self.array else 0, *(field.end for field in self.fields)])
 
     @property
@@ -86,6 +88,8 @@ def scalar_of(type: SpirvInstruction) -> Scalar | None:
 
 
 class BufferLayouts:
+    """Works out the layout of each of a module's block types."""
+
     def __init__(self, module: SpirvModule, length: Callable[[int], int]) -> None:
         """`length` gives the value of the constant that sizes an array."""
         self._module = module

@@ -22,7 +22,7 @@ from regfuse.support.errors import CannotRunError
 
 
 class DescriptorKind(IntEnum):
-    """With the values of VkDescriptorType."""
+    """A descriptor's type, with the values of VkDescriptorType."""
 
     SAMPLER = 0
     COMBINED_IMAGE_SAMPLER = 1
@@ -42,7 +42,7 @@ _WRITABLE = (DescriptorKind.STORAGE_BUFFER, DescriptorKind.STORAGE_IMAGE, Descri
 
 @dataclass(frozen=True, slots=True)
 class Binding:
-    """Several variables may view one binding, each with a block of its own."""
+    """One descriptor binding. Several variables may view it, each with a block of its own."""
 
     set: int
     binding: int
@@ -82,7 +82,7 @@ class EntryPoint:
         return [place for place, count in places.items() if count > 1]
 
     def check_bindings(self) -> None:
-        """Raises CannotRunError unless a pipeline can have them."""
+        """Raises CannotRunError if one binding is used as several kinds of descriptor."""
         for set, binding in self.shared_bindings:
             raise CannotRunError(
                 f"binding {binding} of set {set} is used as more than one kind of descriptor",
@@ -104,7 +104,10 @@ class EntryPoint:
 
 
 def entry_points(data: bytes, specialization: Mapping[int, int] | None = None) -> dict[str, EntryPoint]:
-    """By name. `specialization` has the bits of constants, by constant_id; the rest keep their defaults."""
+    """The module's entry points, by name.
+
+    `specialization` has the bits of constants, by constant_id; the rest keep their defaults.
+    """
     module = SpirvModule(data)
     reflection, known = _Reflection(module, specialization or {}), signatures(module)
     found: dict[str, EntryPoint] = {}

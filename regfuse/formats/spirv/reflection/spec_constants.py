@@ -29,6 +29,8 @@ class SpecConstant:
 
 
 class Specialized:
+    """Evaluates a module's constants under one choice of its specialization constants."""
+
     def __init__(self, module: SpirvModule, chosen: Mapping[int, int]) -> None:
         self._module = module
         self._fixed: dict[int, SpirvInstruction] = {}
@@ -49,7 +51,7 @@ class Specialized:
             self._fixed[item.result] = replace(fixed, type=item.type, result=item.result)
 
     def value(self, constant: int) -> int:
-        """Of an integer."""
+        """The value of an integer constant."""
         if fixed := self._fixed.get(constant):
             return decode_number(fixed.words, 64)
         value = self._module.types.constant(constant)

@@ -1,0 +1,1 @@
+"""Runs Khronos's tools: the assembler, the disassembler and the validator."""

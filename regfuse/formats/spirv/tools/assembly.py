@@ -1,4 +1,4 @@
-"""Takes a module in whichever form it comes, a binary or assembly text, to a valid binary, and back to text.
+"""Loads a binary or assembly text as a valid binary, and disassembles one.
 
 The `%names` of assembly text are kept as OpNames, so that options and remarks can use them.
 """
@@ -29,7 +29,7 @@ _REMEDY = "Correct the assembly text."
 
 
 def is_spirv(data: bytes) -> bool:
-    """A binary, or assembly text in UTF-8."""
+    """Whether this is a binary, or assembly text in UTF-8."""
     return is_binary(data) or _BEGINNING.match(data) is not None
 
 

@@ -1,0 +1,5 @@
+"""Rewrites of SPIR-V that a driver would make too, and without which the passes would see little.
+
+`flattening`, `inlining`, `early_returns`, `specialization`, `constant_folding` and `bindings` edit
+instructions. The rest edit `ssa`, in the order that `reader/function.py` gives.
+"""

@@ -1,4 +1,4 @@
-"""Renumbers bindings, for a Vulkan driver's sake. OpenGL has a space of them for each kind of resource."""
+"""Renumbers the bindings that an OpenGL shader shares between kinds of resource, which Vulkan forbids."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,7 +10,7 @@ from regfuse.formats.spirv.reflection.buffer_layout import decorations_of
 
 
 def with_bindings_apart(binary: bytes, places: Collection[tuple[int, int]]) -> bytes:
-    """Each variable at one of these sets and bindings gets a binding of its own."""
+    """The module with a binding of its own for each variable at one of these sets and bindings."""
     module = SpirvModule(binary)
     stated = [item for item in module.all("OpDecorate") if decoration_name(item) == "Binding"]
     taken = {item.words[2] for item in stated}

@@ -1,4 +1,4 @@
-"""How a struct, a vector or an array comes apart into leaves, and goes together again.
+"""Decomposes a struct, a vector or an array into its leaves, and assembles it from them.
 
 Only what holds integers comes apart. Floats stay in their vectors and arrays, and so do the lanes of a
 vector of small integers, which share a register.
@@ -17,6 +17,8 @@ MOST_LEAVES = 256
 
 
 class CompositeShapes:
+    """The leaves of each composite type, and the operations that extract, insert and assemble them."""
+
     def __init__(self, module: SpirvModule) -> None:
         self._module = module
         self._types = module.types
@@ -33,7 +35,7 @@ class CompositeShapes:
         return self._types.layouts[type_id].leaf_count <= MOST_LEAVES
 
     def leaves(self, type_id: int) -> dict[Path, int]:
-        """The type of each, in order. A type that doesn't come apart is its own leaf."""
+        """The path and the type of each leaf, in order. A type that doesn't come apart is its own leaf."""
         if type_id not in self._leaves:
             found = self._leaves[type_id] = {}
             pending: list[tuple[Path, int]] = [((), type_id)]

@@ -1,4 +1,4 @@
-"""Turns operations on specialization constants into ordinary constants, once all their operands are.
+"""Constant folding for OpSpecConstantOp, once all of its operands are ordinary constants.
 
 An operation that has no defined result, or that works on floats, is left for the driver.
 """
@@ -25,7 +25,7 @@ _IDS_BEFORE_LITERALS = {"OpCompositeExtract": 1, "OpCompositeInsert": 2, "OpVect
 
 
 def fold_specialization(module: SpirvModule, instructions: list[SpirvInstruction]) -> bytes:
-    """The instructions are the module's own, with some specialization constants made ordinary."""
+    """The folded module. `instructions` are its own, with some specialization constants made ordinary."""
     folder = _Folder(module)
     for item in instructions:
         if item.name == "OpSpecConstantComposite" and all(part in folder.known for part in item.words):

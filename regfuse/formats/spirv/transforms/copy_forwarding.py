@@ -1,4 +1,6 @@
-"""Reads an array in place of a copy of it, where neither changes while the copy is in use.
+"""Copy propagation for arrays: reads the original in place of a copy, where neither changes meanwhile.
+
+    store copy, (load a) ; load copy[i]    =>    load a[i]
 
 glslang copies an array into a variable of its own to pass it by value, and again to index a constant one.
 """

@@ -1,5 +1,7 @@
 """Moves a function's returns out of its loops and switches, so that inlining can make breaks of them.
 
+    loop { if (c) return x; }    =>    loop { if (c) { r = x; done = true; break; } } if (done) return r;
+
 Such a return notes its value and breaks. Each merge block on the way out first tests for that, so a thread
 that has returned runs nothing more, and the others come together where they did.
 """
@@ -27,6 +29,8 @@ RETURNS = ("OpReturn", "OpReturnValue")
 
 @dataclass(frozen=True, slots=True)
 class ReturnPaths:
+    """The merge blocks that each nested return has to break through."""
+
     first: Mapping[int, int]  # the merge block that each return, by its offset, breaks to
     onward: Mapping[int, int]  # the next one after each of those, or 0 where it can return
 
@@ -34,7 +38,10 @@ class ReturnPaths:
 def return_paths(
     body: FunctionBody, flow: ControlFlow, around: Mapping[Block, Sequence[Block]]
 ) -> ReturnPaths | None:
-    """`around` has the headers around each return, innermost first. None if a break would not be valid."""
+    """The way out for each return, or None if a break would not be valid.
+
+    `around` has the headers around each return, innermost first.
+    """
     first: dict[int, int] = {}
     onward: dict[int, int] = {}
     left: set[Block] = set()
@@ -73,7 +80,7 @@ def _takes_breaks(flow: ControlFlow, header: Block, from_merge: list[SpirvInstru
 def lift_returns(
     code: list[SpirvInstruction], ways: ReturnPaths, type: int, additions: SpirvAdditions
 ) -> list[SpirvInstruction]:
-    """`type` is that of the result, or 0 if there is none."""
+    """The code with each nested return made a break. `type` is the result's, or 0 if there is none."""
     if not ways.first:
         return code
     flag_type, returned, result = additions.type(FLAG), additions.fresh_id(), additions.fresh_id()

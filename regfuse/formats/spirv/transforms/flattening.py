@@ -1,4 +1,6 @@
-"""Brings a module into the form that a driver optimizes: calls inlined, and Private variables local.
+"""Inlines calls and makes Private variables local, as a driver does before it optimizes.
+
+    int g; void f() { g++; } void main() { f(); }    =>    void main() { int g; g++; }
 
 Unoptimized shaders pass every argument through memory, and keep their state in globals. A Private variable
 becomes a function variable of each entry point that is alone in using it, and only for plain accesses.
@@ -21,12 +23,13 @@ from regfuse.ssa.cfg import ControlFlow
 
 
 def can_gain(module: SpirvModule) -> bool:
+    """Whether the module has a call or a Private variable for `flatten` to work on."""
     calls = (item.name == "OpFunctionCall" for body in module.bodies for item in body.code)
     return any(calls) or bool(_private_variables(module))
 
 
 def flatten(module: SpirvModule, flows: Mapping[FunctionBody, ControlFlow]) -> bytes | None:
-    """`flows` has the functions that may be edited. Returns None if nothing changes."""
+    """The flattened module, or None if nothing changes. `flows` has the functions that may be edited."""
     routines = {body.id: FunctionCode(module, body, flow) for body, flow in flows.items()}
     entries = [entry.words[1] for entry in module.all("OpEntryPoint")]
     calls = _call_graph(module, routines)

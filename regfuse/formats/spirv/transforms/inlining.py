@@ -102,7 +102,7 @@ class Inliner:
         return copy
 
     def expand(self, caller: FunctionCode, routines: Mapping[int, FunctionCode]) -> bool:
-        """Returns whether any call was inlined."""
+        """Inlines the calls in one function. Returns whether there was any that could be."""
         self._code, self._variables, changed = [], [], False
         positions: dict[int, SpirvInstruction] = {}  # the line and the scope in force
         ends: dict[int, int] = {}  # the label under which each of the caller's blocks now ends

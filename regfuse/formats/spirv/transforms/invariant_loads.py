@@ -1,4 +1,6 @@
-"""Makes one value of all the reads of a built-in, a push constant or a uniform, as a driver does.
+"""Merges the loads of a built-in, a push constant or a uniform, and hoists loop bounds, as a driver does.
+
+    a = load n ; b = load n ; use a, b    =>    a = load n ; use a, a
 
 glslang loads these anew at each mention, so a test of one would say nothing of the next, and a loop's
 bound would seem to change on every trip.

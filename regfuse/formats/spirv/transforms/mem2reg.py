@@ -1,4 +1,6 @@
-"""Turns scalar and vector function variables into values, where they are only loaded and stored.
+"""Promotes scalar and vector function variables to SSA values, where they are only loaded and stored.
+
+    store v, x ; y = load v ; use y    =>    use x
 
 The values inherit each variable's name, and the debugger is told of each in place of the variable.
 """
@@ -56,7 +58,7 @@ def promote_variables(function: Function, module: SpirvModule) -> None:
 
 
 def access_vectors_whole(function: Function, module: SpirvModule, shapes: CompositeShapes) -> None:
-    """A vector variable whose lanes are read and written in place can be promoted once they no longer are."""
+    """Turns accesses to a vector variable's lanes into accesses to all of it, so that it can be promoted."""
     users = function.users()
     code: dict[Operation, list[Operation]] = {}
     loaded: dict[Value, Value] = {}

@@ -1,4 +1,4 @@
-"""For edits that work on instructions, before a function is read into `ssa` for good."""
+"""Builds instructions and renames their ids, for the transforms that run before `ssa`."""
 
 from collections.abc import Mapping
 from dataclasses import replace

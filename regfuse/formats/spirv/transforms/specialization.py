@@ -21,13 +21,14 @@ _FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 
 
 def with_defaults(binary: bytes, values: Mapping[int, Number]) -> bytes:
+    """The module with these as its specialization constants' defaults."""
     module = SpirvModule(binary)
     changed = _with_values(module, values, "OpSpecConstant")
     return encode(module.header, (changed.get(item.result, item) for item in module.instructions))
 
 
 def fix_constants(binary: bytes, values: Mapping[int, Number]) -> bytes:
-    """These become ordinary constants, and so does whatever depends on them alone."""
+    """The module with these made ordinary constants, and so whatever depends on them alone."""
     if not values:
         return binary
     module = SpirvModule(binary)

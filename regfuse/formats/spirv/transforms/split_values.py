@@ -1,5 +1,7 @@
 """Replaces structs, integer vectors and small arrays by their leaves, so that analyses see the integers.
 
+    v = phi ivec2 ; use (extract v, 0)    =>    x = phi int ; y = phi int ; use x
+
 Composites that are made from one another form a web, which is split as a whole or not at all. Whatever
 still needs one in a piece gets it put together on the spot.
 """

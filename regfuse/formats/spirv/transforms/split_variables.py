@@ -1,4 +1,6 @@
-"""Splits a function variable that holds integers into one variable for each of its leaves.
+"""Scalar replacement (SROA): splits a function variable that holds integers into one for each of its leaves.
+
+    struct { int a; float b; } s[4];    =>    int s.a[4]; float s.b[4];
 
 An array that is indexed at run time stays an array, of that leaf alone: an array of structs becomes an
 array for each member. A variable whose address goes anywhere but into plain accesses is left alone.

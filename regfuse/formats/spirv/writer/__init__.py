@@ -1,0 +1,1 @@
+"""Writes `ssa` as SPIR-V. `function.py` is the way in."""

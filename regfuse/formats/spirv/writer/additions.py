@@ -39,7 +39,7 @@ class SpirvAdditions:
         self._signed = {item.result for item in module.all("OpTypeInt") if item.words[1]}
 
     def branch(self) -> "SpirvAdditions":
-        """Another that starts as this one stands, without going through the module's declarations again."""
+        """A copy to add to, made without going through the module's declarations again."""
         other = copy(self)
         other.declarations, other.names = self.declarations.copy(), self.names.copy()
         other.decorations, other._declared = self.decorations.copy(), self._declared.new_child()
@@ -53,7 +53,7 @@ class SpirvAdditions:
         return type_id in self._signed
 
     def type(self, type: Type) -> int:
-        """An integer's is the unsigned one."""
+        """The id of a type. An integer's is the unsigned one."""
         if not type.is_integer:
             assert isinstance(type.native, int), f"{type} is not a type of this module"
             return type.native
@@ -63,7 +63,7 @@ class SpirvAdditions:
         return self._declare("OpTypeVector", element, length)
 
     def array_type(self, element: int, lengths: tuple[int, ...]) -> int:
-        """Outermost length first."""
+        """The id of a type of nested arrays, with the outermost length first."""
         for length in reversed(lengths):
             element = self._declare("OpTypeArray", element, self.constant(length, 32, self.type(integer(32))))
         return element

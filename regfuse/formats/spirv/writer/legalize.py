@@ -1,4 +1,4 @@
-"""Prepares a copy of a function for writing, so that each operation left has a form in the module.
+"""Legalizes a copy of a function for writing, so that each operation left has a form in the module.
 
 Every change here refines the function: it computes the same, or something defined where it had a choice.
 """

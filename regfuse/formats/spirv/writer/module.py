@@ -1,4 +1,4 @@
-"""Puts a module together again around functions that were written afresh.
+"""Rebuilds a module around its rewritten functions.
 
 Whoever writes an id annotates it too, so all that was said of a replaced function's old ids goes.
 """
@@ -14,7 +14,7 @@ from regfuse.formats.spirv.writer.additions import SpirvAdditions
 def rebuild(
     module: SpirvModule, written: Mapping[FunctionBody, list[SpirvInstruction]], additions: SpirvAdditions
 ) -> bytes:
-    """A function that is written as nothing is dropped."""
+    """The binary with these functions replaced. One that is written as nothing is dropped."""
     retired = {local for body in written for local in body.local_ids}
     retired |= {item.result for body, code in written.items() if not code for item in body.opening}
     ends = section_ends(module)

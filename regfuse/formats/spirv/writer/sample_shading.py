@@ -13,7 +13,7 @@ _PER_SAMPLE = ("SampleId", "SamplePosition")
 
 
 def lost_mentions(function: Function, body: FunctionBody, module: SpirvModule) -> list[SpirvInstruction]:
-    """Those of the built-ins that the body or its callees mentioned, and that the function doesn't."""
+    """The per-sample built-ins that the body or its callees mentioned, and that the function doesn't."""
     variables = [item for item in module.all("OpVariable") if module.built_in(item.result) in _PER_SAMPLE]
     if not variables:
         return []

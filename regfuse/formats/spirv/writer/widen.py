@@ -1,5 +1,7 @@
 """Moves arithmetic that the module can't express into a wider integer, and truncates the result.
 
+    add i8 a, b    =>    trunc (add i32 (zext a), (zext b))
+
 That is arithmetic on a width that it lacks the capability for, and what bools have no instruction for.
 Afterwards such a width is left only where a load, a store or an opaque instruction had it already.
 """

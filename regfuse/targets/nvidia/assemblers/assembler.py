@@ -1,4 +1,4 @@
-"""What turns PTX into machine code: ptxas, or the copy of it inside a host's linker or compiler."""
+"""The interface of an assembler: ptxas, or the copy of it inside a host's linker or compiler."""
 
 from typing import Protocol, runtime_checkable
 
@@ -18,7 +18,7 @@ class Assembler(Protocol):
         """All but the PTX and the architecture that decides a build."""
 
     def compile(self, ptx: str, arch: str, /) -> Build:
-        """The PTX as it stands. Raises InputError, with its line where there is one, if it is refused."""
+        """Assembles the PTX. Raises InputError, with its line where there is one, if it is refused."""
 
     def with_line_table(self, ptx: str, arch: str, /) -> bytes:
         """The cubin of the same build, with the table that maps its instructions to `.loc` lines."""

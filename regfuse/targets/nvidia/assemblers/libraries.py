@@ -74,7 +74,7 @@ class LibraryAssembler:
 
 
 def nvjitlink(workers: Workers, flags: Sequence[str], lto: bool) -> LibraryAssembler:
-    """With `lto` it assembles a whole program, as it does after LTO. Else it links relocatable code."""
+    """nvJitLink. With `lto` it assembles a whole program, as after LTO; else it links relocatable code."""
     from cuda.bindings import nvjitlink as library
 
     name = "nvJitLink {}.{}".format(*library.version())
@@ -91,7 +91,7 @@ def nvrtc(workers: Workers, flags: Sequence[str]) -> LibraryAssembler:
 
 
 def driver_linker(workers: Workers, flags: Sequence[str]) -> LibraryAssembler:
-    """It builds for the first GPU. Of nvJitLink's flags it takes -maxrregcount=N and -lineinfo."""
+    """The driver's JIT linker, for the first GPU. Its only flags are -maxrregcount=N and -lineinfo."""
     from cuda.bindings import driver
 
     name = f"the linker of driver {driver.cuDriverGetVersion()[1]}"

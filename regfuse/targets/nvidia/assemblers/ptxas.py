@@ -1,4 +1,4 @@
-"""Run NVIDIA's assembler.
+"""Runs ptxas, NVIDIA's assembler.
 
 The only options are the architecture, `-v` and the build's own, so anyone can reproduce the figures.
 """
@@ -32,7 +32,7 @@ def register_limit_in(flags: str) -> int | None:
 
 
 class Ptxas:
-    """An `Assembler`. Nothing is run until something is asked of it."""
+    """One copy of ptxas with its flags, as an `Assembler`. Nothing is run until something is asked of it."""
 
     def __init__(self, path: Path | None = None, flags: Sequence[str] = ()) -> None:
         self.path, self.flags = (path or next(programs("ptxas"))).absolute(), tuple(flags)
@@ -54,7 +54,7 @@ class Ptxas:
 
     @cached_property
     def newest_ptx(self) -> int:
-        """78 is 7.8. Only CUDA 13 has an option that lists them."""
+        """The newest PTX version that it takes; 78 is 7.8. Only CUDA 13 has an option that lists them."""
         refusal = answer(self.path, "--input-as-string", ".version 99.9")
         if not (found := re.search(r"current version is '(\d+)\.(\d)'", refusal)):
             raise self._unusable()
@@ -71,7 +71,7 @@ class Ptxas:
         return repr((answer(self.path, "--version"), self.path.stat().st_size, self.flags, settings))
 
     def compile(self, ptx: str, arch: str, /) -> Build:
-        """Kernels are named as in the PTX."""
+        """Assembles the PTX. Kernels are named as they are there."""
         arguments = _arguments(arch, self.flags)
         cubin, log = self._assemble(ptx, arch, arguments)
         command = shlex.join(("ptxas", *arguments))

@@ -1,4 +1,4 @@
-"""Each kernel's resources, from the report of `ptxas -v` and from the cubin.
+"""Reads each kernel's resources from the report of `ptxas -v` and from the cubin.
 
 Usually a kernel has its own copy of each function that it calls, listed after it. In relocatable and debug
 code a function is compiled once and listed anywhere, and it counts for every kernel that reaches it.

@@ -1,1 +1,1 @@
-"""What a user's build left behind: cubins, the files that hold them, and the logs of `ptxas -v`."""
+"""Reads finished builds: cubins, the files that hold them, and the logs of `ptxas -v`."""

@@ -15,14 +15,14 @@ _ENTRY = re.compile(r"^  function: +(\S+)\n((?:  .*\n)*)", re.MULTILINE)
 
 @dataclass
 class Frames:
-    """Of all the functions in one code section."""
+    """The stack frames of all the functions in one code section, added up."""
 
     stack_bytes: int = 0
     saved_bytes: int = 0
 
 
 def read_frames(cubin: bytes) -> dict[str, Frames]:
-    """By the function that a section is named for. Its own copies of others are called `$it$other`."""
+    """The frames of each section, by its function. Its own copies of others are called `$it$other`."""
     with opened(cubin) as container:
         listing = container.dump("-elf")
     found = defaultdict[str, Frames](Frames)

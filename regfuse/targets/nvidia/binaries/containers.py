@@ -44,7 +44,7 @@ class BuildPtx:
 
     @property
     def arch(self) -> str:
-        """Its own, or for one that ptxas has dropped, the oldest on which a driver would compile it."""
+        """Its architecture, or if ptxas has dropped that, the oldest on which a driver would compile it."""
         own = self.outline.arch or ""
         capability = int(re.sub(r"\D", "", own) or 0)
         later = (name for name, each in ARCHITECTURES.items() if each.capability > capability)
@@ -59,7 +59,7 @@ def is_binary(start: bytes) -> bool:
 
 
 def holds_device_code(path: Path) -> bool:
-    """A quick look, which spares most of a build tree from cuobjdump. Raises OSError."""
+    """A quick test, which spares most of a build tree from cuobjdump. Raises OSError."""
     with path.open("rb") as file:
         if not is_binary(start := file.read(HEADER_BYTES)):
             return False
@@ -74,7 +74,7 @@ def opened(binary: Path | bytes) -> Iterator["Container"]:
 
 
 class Container:
-    """A cubin counts as one that holds only itself."""
+    """A file that holds cubins or PTX. A cubin counts as one that holds only itself."""
 
     def __init__(self, binary: Path | bytes, enclosure: ProcessGroup) -> None:
         # cuobjdump names what it writes after its input, and its messages can't be read for every name.
@@ -95,7 +95,7 @@ class Container:
                         raise InputError("this file is cut short", "Build it again.")
 
     def cubins(self) -> Iterator[bytes]:
-        """In the file's order."""
+        """Its cubins, in the file's order."""
         if self._is_cubin:
             yield self._path.read_bytes()
             return

@@ -1,4 +1,4 @@
-"""Facts from a cubin, which is a little-endian 64-bit ELF file with a code section a kernel.
+"""Reads the sections of a cubin, which is a little-endian 64-bit ELF file with a code section a kernel.
 
 A kernel's section also holds its copies of the device functions that it calls. In relocatable and debug code
 those have sections of their own.
@@ -38,22 +38,22 @@ def toolkit_release(cubin: bytes) -> tuple[int, int] | None:
 
 
 def machine_code(cubin: bytes) -> dict[str, bytes]:
-    """By symbol."""
+    """Each code section, by symbol."""
     return _by_symbol(cubin, ".text.")
 
 
 def constant_banks(cubin: bytes) -> dict[str, bytes]:
-    """By symbol. Before sm_90, a kernel's wide constants are there and not in its instructions."""
+    """Each constant bank, by symbol. Before sm_90, a kernel's wide constants are there."""
     return _by_symbol(cubin, ".nv.constant2.")
 
 
 def instruction_counts(cubin: bytes) -> dict[str, int]:
-    """By symbol, without the padding at the end."""
+    """The number of instructions, by symbol, without the padding at the end."""
     return {name: _count_unpadded(code) for name, code in machine_code(cubin).items()}
 
 
 def register_counts(cubin: bytes) -> dict[str, int]:
-    """By symbol. The report of ptxas has them only for kernels."""
+    """The number of registers, by symbol. The report of ptxas has them only for kernels."""
     sections = _sections(cubin)
     symbols, found = _symbols(sections), attributes(sections.get(".nv.info", b""))
     counts = (struct.unpack("<II", value) for kind, value in found if kind == REGISTER_COUNT)

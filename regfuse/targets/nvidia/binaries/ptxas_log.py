@@ -1,4 +1,4 @@
-"""The kernels in a log of `ptxas -v`. Other lines, and any prefix, are passed over."""
+"""Reads the kernels in a log of `ptxas -v`. Other lines, and any prefix, are passed over."""
 
 import re
 from dataclasses import replace
@@ -34,13 +34,13 @@ _NO_CALLS = "a log of relocatable or debug code doesn't say which functions a ke
 
 
 def is_log(data: bytes) -> bool:
-    """PTX or IR may quote one in a comment."""
+    """Whether this is such a log, and not PTX or IR that quotes one in a comment."""
     is_module = re.search(rb"^[ \t]*(?:\.version\s+\d|define )", data, re.MULTILINE)
     return not is_module and re.search(rf"ptxas info(?:\s|{_COLOUR})*:".encode(), data) is not None
 
 
 def read_log(log: str) -> list[BuiltKernel]:
-    """A device function that was compiled by itself is listed as a kernel is, with its stack and spills."""
+    """The log's kernels, and each device function that was compiled by itself, with its stack and spills."""
     log = re.sub(_COLOUR, "", log)
     if failure := _FAILURE.search(log):
         raise InputError(f"this is the log of a build that failed ({failure[0]})", "Fix the build first.")

@@ -20,7 +20,10 @@ def on_new_line(token: Token, column: int) -> Edit:
 
 
 def column_edits(tokens: Tokens, source_line: Callable[[str, int], str]) -> Iterator[Edit]:
-    """A name that a macro made has no column, and neither has a member or an index, so `a.b[i]` is at `a`."""
+    """The edits that give each name its column.
+
+    A name that a macro made has no column, and neither has a member or an index, so `a.b[i]` is at `a`.
+    """
     names = (index for index, token in enumerate(tokens.all) if token.text.isidentifier())
     for place, group in groupby(names, lambda index: (tokens.all[index].file, tokens.all[index].line)):
         indices, written = list(group), [found for found in _NAME.finditer(source_line(*place)) if found[1]]

@@ -43,7 +43,7 @@ class Compilation:
         return "-generate-line-info" in self.steps.front_end
 
     def on_this_machine(self) -> "Compilation":
-        """An executor's worker may keep its toolkit elsewhere than the caller does."""
+        """The same with this machine's tools: an executor's worker may keep its toolkit elsewhere."""
         if self.steps.ptxas.exists():
             return self
         here = device_steps(find_program("nvcc"), [f"-arch={self.steps.arch}"], TEXT_NAME)
@@ -84,7 +84,7 @@ def steps_for(
 def compile_source(
     cuda: CudaSource, arch: str | None, nvcc: str | os.PathLike[str] | None = None
 ) -> Compilation:
-    """`arch` may be None if the flags name one."""
+    """Compiles the source to PTX. `arch` may be None if the flags name one."""
     data = read_file(cuda.path) if cuda.path else str(cuda.source).encode(errors="replace")
     # nvcc takes a leading dash for a flag, and can't pass on these characters.
     name = re.sub(r'["\\\n]', "_", re.sub("^(?=[-@])", "./", str(cuda.path or TEXT_NAME)))

@@ -19,7 +19,7 @@ _FATAL = re.compile(r"^nvcc fatal\s*: (.+)", re.MULTILINE)
 
 
 def driver_failure(printed: str, status: int) -> RegfuseError:
-    """Of nvcc itself, which has read only its flags."""
+    """The error for a failure of nvcc itself, which has read only its flags."""
     if not (fatal := _FATAL.search(printed)):
         return _crash("nvcc", printed, status)
     if "host compiler" in fatal[1].lower():

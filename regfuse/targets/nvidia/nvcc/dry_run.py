@@ -37,7 +37,7 @@ class DeviceSteps:
 
 
 def device_steps(nvcc: str | os.PathLike[str], flags: Sequence[str], source: str) -> DeviceSteps:
-    """`source` need not exist. Raises InputError unless the flags make one cubin of it."""
+    """The commands that nvcc would run. Raises InputError unless the flags make one cubin of `source`."""
     for before, flag in zip(["", *flags], flags, strict=False):
         if _FOR_THE_DRIVER.fullmatch(flag) and not re.fullmatch(r"-X\w+|--\w+-options", before):
             raise InputError(f"regfuse can't honour nvcc's {flag}: it makes only its own output", _LEAVE_OUT)

@@ -11,6 +11,8 @@ _PRAGMA = re.compile(r"#\s*pragma\s+(?:(nounroll)|unroll)\b(.*)")
 
 @dataclass(frozen=True, eq=False)
 class LoopStatement:
+    """A `for`, `while` or `do` statement."""
+
     keyword: Token
     last_line: int
     pragmas: tuple[Token, ...]  # those about unrolling
@@ -38,7 +40,7 @@ class LoopStatement:
 
 
 def find_loops(tokens: Tokens) -> list[LoopStatement]:
-    """In order, so a loop comes before those in it."""
+    """The loop statements in order, so a loop comes before those in it."""
     loops, tails = [], set[int]()
     for index in tokens.positions("for", "while", "do"):
         if index in tails:

@@ -1,4 +1,4 @@
-"""What PTX doesn't say of its source, from side builds that leave the user's own build as it is."""
+"""Recovers parameter names, columns and source lines, from side builds that leave the user's own as it is."""
 
 import re
 from collections.abc import Collection
@@ -23,7 +23,7 @@ class SourceNames:
         self._cuda, self._kernels = cuda, kernels
 
     def parameters(self) -> dict[str, list[SourceParameter]]:
-        """For each kernel whose definition can be found."""
+        """The parameters of each kernel whose definition can be found."""
         places = {name: place for name, place in self._debug.definitions.items() if name in self._kernels}
         files = {Path(place.file).resolve() for place in places.values()}
         tokens = Tokens(self._cuda.preprocessed, lambda file: Path(file).resolve() in files)
@@ -34,7 +34,7 @@ class SourceNames:
         }
 
     def with_columns(self) -> PtxDebugInfo:
-        """Of a build with a line table that tells the names on a line apart."""
+        """The debug information of a build whose line table tells the names on a line apart."""
         cuda, preprocessed = self._cuda, self._cuda.preprocessed
         own = own_files(preprocessed)
         lines = {file.resolve(): numbers for file, numbers in self._debug.lines_with_code().items()}

@@ -1,4 +1,4 @@
-"""Preprocessed source with the pack tags that were given by name, ready to take factors for its loops."""
+"""Inserts pack tags and `#pragma unroll` into preprocessed source."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path

@@ -30,7 +30,7 @@ class Token(NamedTuple):
 
 
 def own_files(preprocessed: str) -> set[str]:
-    """All but the system's headers and the toolkit's."""
+    """The user's own files: all but the system's headers and the toolkit's."""
     markers = list(_MARKER.finditer(preprocessed))
     files = set(map(_file, markers)) - {_file(marker) for marker in markers if marker[3].startswith(" 1 3")}
     toolkit = tuple(file.removesuffix("cuda_runtime.h") for file in files if file.endswith("/cuda_runtime.h"))
@@ -38,7 +38,7 @@ def own_files(preprocessed: str) -> set[str]:
 
 
 class Tokens:
-    """Those of some of the files. Past either end there are empty ones, so no caller checks a bound."""
+    """The tokens of some of the files. Past either end there are empty ones, so no caller checks a bound."""
 
     def __init__(self, preprocessed: str, is_wanted: Callable[[str], bool]) -> None:
         self.all = list(_scan(preprocessed, is_wanted))
@@ -64,7 +64,7 @@ class Tokens:
         return max(index, self.partner.get(index, index)) + 1
 
     def siblings(self, start: int, stop: int) -> Iterator[int]:
-        """Without what brackets hold, and without those that close."""
+        """The positions at one depth: without what brackets hold, and without those that close."""
         while start < stop:
             yield start
             start = self.after(start)
@@ -75,13 +75,13 @@ class Tokens:
             yield (index := parent)
 
     def start_of_statement(self, index: int) -> int:
-        """After the last semicolon or brace at this depth, so with any `if (...)` that governs it."""
+        """The position after the last semicolon or brace at this depth, so with any governing `if`."""
         while self[index - 1] not in (";", "{", "}", "(", "[", ""):
             index = min(index - 1, self.partner.get(index - 1, index))
         return index
 
     def end_of_statement(self, index: int) -> int:
-        """The last token of the one that starts here."""
+        """The last token of the statement that starts here."""
         while True:
             word = self[index]
             if word in ("for", "while", "switch"):
@@ -99,7 +99,7 @@ class Tokens:
                 return self.semicolon_from(self.end_of_statement(index + 1) + 1 if word == "do" else index)
 
     def semicolon_from(self, index: int) -> int:
-        """Or the bracket that closes first."""
+        """The next semicolon at this depth, or the bracket that closes first."""
         while self[index] not in (";", ")", "]", "}", ""):
             index = self.after(index)
         return min(index, len(self.all) - 1)

@@ -1,4 +1,9 @@
-"""Finds variables by name in the source, since PTX has none: a kernel's parameters, and integers to tag."""
+"""Finds variables by name in the source, since PTX has none: a kernel's parameters, and integers to tag.
+
+A variable that a loop carries is tagged at the top of that loop's body, and one that never changes where
+it is declared. Any other is tagged after each statement that reads it and doesn't change it, comparisons
+aside.
+"""
 
 import re
 from collections import defaultdict
@@ -32,7 +37,7 @@ class SourceParameter(NamedTuple):
 
 
 def parameters_of(tokens: Tokens, function: str, line: int, count: int) -> list[SourceParameter]:
-    """Of the function that is defined on this line, up to any pack. None at all where there is doubt."""
+    """The parameters of the function on this line, up to any pack. None at all where there is doubt."""
     readings = set()
     for index in (each for each in tokens.positions(function) if tokens.all[each].line == line):
         opening = next(
@@ -66,7 +71,7 @@ def _parameter(words: list[str]) -> SourceParameter:
 
 
 def tag_edits(tokens: Tokens, loops: Sequence[LoopStatement], name: str, tag: PackTag) -> list[Edit]:
-    """Each tag is the usual comment in the PTX, with the variable's name as a last word."""
+    """The edits that tag a variable. In the PTX a tag is the usual comment, with the name as a last word."""
     function, uses = f"__regfuse_tag_{name}", defaultdict[int, list[int]](list)
     for index in (each for each in tokens.positions(name) if tokens[each - 1] not in (".", "->", "::")):
         if body := _body(tokens, index) or _body_with_parameter(tokens, index):

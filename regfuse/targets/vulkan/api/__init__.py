@@ -1,0 +1,1 @@
+"""The part of Vulkan's API that building and running a shader needs, through ctypes."""

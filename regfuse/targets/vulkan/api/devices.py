@@ -1,4 +1,4 @@
-"""The Vulkan devices that a worker can see, and opening one. Only `DeviceInfo` may leave the worker.
+"""Lists and opens Vulkan devices, in a worker. Only `DeviceInfo` may leave the worker.
 
 A worker keeps one instance, and its devices, for life. Which drivers it sees is fixed by the environment
 that it starts with, and `Workers` never gives it a call that asks for another.
@@ -110,7 +110,7 @@ class LogicalDevice:
 
 
 def list_devices() -> list[DeviceInfo]:
-    """Those with Vulkan 1.1, the most capable kind first. Raises CannotRunError rather than list none."""
+    """The devices with Vulkan 1.1, the most capable kind first. Raises CannotRunError if there is none."""
     found = [info for index in range(len(_physical_devices())) if (info := _describe(index))]
     if not found:
         raise CannotRunError("no Vulkan driver offers a device with Vulkan 1.1", INSTALL_DRIVERS)
@@ -129,7 +129,7 @@ def choose_device(devices: Sequence[DeviceInfo], *, gpu: bool) -> DeviceInfo:
 def open_device(
     info: DeviceInfo, spirv_extensions: Set[str] = frozenset(), *, robust: bool = False
 ) -> LogicalDevice:
-    """For modules with these extensions. With `robust`, an access outside a buffer is harmless."""
+    """Opens it for modules with these extensions. With `robust`, an access outside a buffer is harmless."""
     if lacking := features.unsupported(spirv_extensions, info.version, info.extensions):
         raise CannotRunError(
             f"the shader uses {lacking[0]}, which {info.name} lacks with {info.driver_version}",

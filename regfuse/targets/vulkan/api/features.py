@@ -1,4 +1,4 @@
-"""Which of a device's features and extensions to enable: all that a shader can ask for, and no others.
+"""Chooses the device features and extensions to enable: all that a shader can ask for, and no others.
 
 A feature structure is a row of booleans, so one declaration serves for all of them. Each is filled in by
 the driver and handed back to it, so nothing is enabled that it lacks.
@@ -127,7 +127,7 @@ def unsupported(asked: Set[str], version: tuple[int, int], offered: Set[str]) ->
 def enable(
     vk: Commands, device: Handle, version: tuple[int, int], offered: Set[str], asked: Set[str], robust: bool
 ) -> Enabled:
-    """`offered` has the device's extensions, and `asked` the module's."""
+    """What to enable. `offered` has the device's extensions, and `asked` the module's."""
     groups = [*_GROUPS, *(group for name, group in _FOR_EXTENSION.items() if name in asked)]
     groups += [needed for group in groups for needed in group.needs] + [_STRICT_ROBUSTNESS] * robust
     groups = [group for group in groups if group.is_in(version, offered)]

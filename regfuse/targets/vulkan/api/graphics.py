@@ -1,4 +1,4 @@
-"""A graphics pipeline that is compiled and never drawn with.
+"""Creates a graphics pipeline that is compiled and never drawn with.
 
 Drivers drop what the pipeline's state makes useless, so this state keeps everything that a shader can
 write: every colour at full precision, depth and stencil.

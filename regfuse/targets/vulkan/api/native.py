@@ -47,7 +47,7 @@ U64 = ctypes.c_uint64
 
 
 class Structure(ctypes.Structure):
-    """Built from keywords. A `ptr` takes a ctypes object or a list of structures, and keeps it alive."""
+    """A Vulkan structure, from keywords. A `ptr` takes a ctypes object or a list, and keeps it alive."""
 
     structure_type: ClassVar[int | None] = None
     pointers: ClassVar[frozenset[str]] = frozenset()
@@ -104,17 +104,17 @@ class Commands:
         self._functions: dict[str, Any] = {}
 
     def call(self, name: str, *arguments: Any) -> None:
-        """For a function that returns nothing."""
+        """Calls a function that returns nothing."""
         self._invoke(name, arguments)
 
     def check(self, name: str, *arguments: Any) -> int:
-        """For one that returns a VkResult. Raises CannotRunError for a failure."""
+        """Calls one that returns a VkResult. Raises CannotRunError for a failure."""
         if (result := self._invoke(name, arguments)) < 0:
             raise CannotRunError(f"{name} failed with {_FAILURES.get(result, f'VkResult {result}')}")
         return result
 
     def listed(self, name: str, element: Any, *arguments: Any, checked: bool = True) -> list[Any]:
-        """For one that is called for a count, and again to fill an array."""
+        """Calls one for a count, and again to fill an array."""
         invoke, count = self.check if checked else self.call, ctypes.c_uint32()
         invoke(name, *arguments, ctypes.byref(count), None)
         items = array(element, [element() for _ in range(count.value)])
@@ -135,7 +135,7 @@ class Commands:
 
 
 def commands(instance: Handle | None = None, device: Handle | None = None) -> Commands:
-    """Those of a device, else of an instance, else the loader's own."""
+    """The functions of a device, else of an instance, else the loader's own."""
     library = _LIBRARIES.get(sys.platform, "libvulkan.so.1")
     try:
         loader = ctypes.CDLL(library)

@@ -1,4 +1,4 @@
-"""Layouts and compute pipelines, made from an entry point's own interface so that they always match it.
+"""Creates pipeline layouts and compute pipelines from an entry point's interface, so that they match it.
 
 What is made here is destroyed when the `ExitStack` that it was made on closes.
 """
@@ -52,7 +52,7 @@ def compute_pipeline(
     entry: "EntryPoint",
     specialization: Mapping[int, int] | None = None,
 ) -> VulkanPipeline:
-    """`specialization` has the bits of constants by constant_id, as given to `entry_points`."""
+    """Builds an entry point. `specialization` has the bits of constants, as given to `entry_points`."""
     return build_compute(stack, device, Shader.of(code, entry, specialization or {}))
 
 
