@@ -105,7 +105,9 @@ def random_step(random: Random, kind: type) -> Pass:
             in_loops=pick((False, True, True)),
             shared_size=pick((2, 7, 14)),
         ),
-        Pack: lambda: pick((Pack(force=True), Pack(force=True), Pack(relief=pick((0, 1, 2, 3, 8, 16))))),
+        Pack: lambda: pick(
+            (Pack(force=True), Pack(force=True), Pack(registers_to_free=pick((0, 1, 2, 3, 8, 16))))
+        ),
         Specialize: lambda: Specialize(facts=_random_facts(random)),
         Budget: lambda: Budget(registers=pick((24, 32, 64))),
     }

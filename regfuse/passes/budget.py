@@ -1,4 +1,9 @@
-"""Writes a register budget into a kernel. What it computes stays the same; the back end does the rest."""
+"""Sets a kernel's register limit, and leaves it to the back end to keep within it.
+
+    .entry k(...)    =>    .entry k(...) .maxnreg 64
+
+A limit that the kernel already has is the user's, and is kept.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +14,7 @@ from regfuse.ssa.machine import Machine
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """The caller answers for every launch still fitting. A kernel's own limit is the user's word."""
+    """The caller must choose a limit with which every launch still fits."""
 
     registers: int
     spill_to_shared: bool = False

@@ -1,21 +1,23 @@
-"""Recomputes cheap values near their uses, instead of holding them in registers.
+"""Rematerialization: recomputes cheap values near their uses, instead of holding them in registers.
+
+    a = tid * 4 + 8 ; ... ; use a    =>    ... ; use pin(tid) * 4 + 8
 
 Only arithmetic that can't trap is repeated, and only where the original value was needed, from the
-same operands: so it gives the same result, and every claim that it makes is as true as it was. The
-roots are pinned, or the back end would see that the copies are equal and hoist them again.
+same operands: so it gives the same result, and its poison flags still hold. The roots of each expression
+are pinned, or the back end would see that the copies are equal and hoist them again.
 """
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from regfuse.analysis.floats.rounding_hazards import blocks_deciding_rounding
 from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.poison import possibly_undefined
 from regfuse.analysis.registers.point_set import PointSet
 from regfuse.analysis.registers.pressure import Pressure, RegisterClass, register_class
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import blocks_deciding_rounding
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS
@@ -47,20 +49,20 @@ class Rematerialize:
         analyses = Analyses(function)
         fixed = blocks_deciding_rounding(analyses)
         if free := {value for value in _free_operations(analyses.flow) if _avoids(analyses, value, fixed)}:
-            _Copier(analyses, free, free, window=0).run()
+            _Rematerializer(analyses, free, free, window=0).run()
             analyses = Analyses(function)
-        sizes = _sizes(analyses, self.shared_size)
+        sizes = _expression_sizes(analyses, self.shared_size)
         movable = {value: size for value, size in sizes.items() if _avoids(analyses, value, fixed)}
         chosen = self._choose(analyses, movable, machine)
         if not chosen:
             return PassResult(declined=["nothing to recompute: no cheap value is held where pressure peaks"])
-        _Copier(analyses, chosen, sizes, self.window, machine.optimizer_undoes_packing).run()
+        _Rematerializer(analyses, chosen, sizes, self.window, machine.optimizer_undoes_packing).run()
         return PassResult(
             True, [f"recomputed {counted(len(chosen), 'value')} where needed, instead of holding them"]
         )
 
     def _choose(self, analyses: Analyses, sizes: dict[Operation, int], machine: Machine) -> set[Operation]:
-        """The cheapest values first, for as long as they are live somewhere above the target."""
+        """Take the cheapest values first, for as long as they are live where pressure is above the target."""
         liveness, flow = analyses.liveness, analyses.flow
         costs: dict[Operation, float] = {}
         for value, size in sizes.items():
@@ -94,7 +96,7 @@ def _avoids(analyses: Analyses, value: Operation, blocks: set[Block]) -> bool:
 
 
 def _free_operations(flow: ControlFlow) -> set[Operation]:
-    """A long chain of them is cut now and then, since each use gets a copy of all that leads up to it."""
+    """The offsets and casts that an address encodes for free. Long chains are cut: each use copies one."""
     lengths: dict[Operation, int] = {}
     for operation in filter(_is_free, flow.position):
         (source,) = operation.operands
@@ -110,7 +112,7 @@ def _is_free(operation: Operation) -> bool:
     return operation.opcode in (Opcode.OFFSET, Opcode.ADDRESS_CAST) and len(operation.operands) == 1
 
 
-def _sizes(analyses: Analyses, shared_size: int) -> dict[Operation, int]:
+def _expression_sizes(analyses: Analyses, shared_size: int) -> dict[Operation, int]:
     """How many operations it takes to recompute each value that can be, from roots that are worth holding."""
     undefined, liveness = possibly_undefined(analyses.function), analyses.liveness
     free = _free_operations(analyses.flow)
@@ -139,12 +141,12 @@ def _sizes(analyses: Analyses, shared_size: int) -> dict[Operation, int]:
 
 
 def _own_root(analyses: Analyses, value: Operation) -> set[Operation]:
-    """Thread ids and uniform values cost no per-lane register to keep."""
+    """The value, if it takes a per-lane register to keep. Thread ids and uniform values don't."""
     is_free = isinstance(value.detail, ThreadQuery) or value.opcode is Opcode.LOCAL
     return set() if is_free or analyses.uniformity.is_uniform(value) else {value}
 
 
-class _Copier:
+class _Rematerializer:
     """Gives each use of a chosen value a copy, made of whichever operands are at hand or can be made too."""
 
     def __init__(
@@ -175,11 +177,13 @@ class _Copier:
         for operation in block.operations[len(body) :]:
             point, builder.location = liveness.point[operation], operation.location
             if operation in liveness.real and any(map(self._is_chosen, operation.operands)):
-                operation.operands = [self._at(builder, operand, point) for operand in operation.operands]
+                operation.operands = [
+                    self._value_at(builder, operand, point) for operand in operation.operands
+                ]
             if operation.targets:
                 for phi in (phi for successor in block.successors for phi in successor.phis):
                     position = phi.incoming_index(block)
-                    phi.operands[position] = self._at(builder, phi.operands[position], point)
+                    phi.operands[position] = self._value_at(builder, phi.operands[position], point)
             body.append(operation)
             self._recent[operation] = operation, point
         return body
@@ -187,7 +191,7 @@ class _Copier:
     def _is_chosen(self, value: Value) -> bool:
         return isinstance(value, Operation) and value in self._chosen
 
-    def _at(self, builder: Builder, wanted: Value, point: int) -> Value:
+    def _value_at(self, builder: Builder, wanted: Value, point: int) -> Value:
         def is_ready(value: Value) -> bool:
             return value in self._recent and point - self._recent[value][1] <= self._window
 
@@ -198,7 +202,7 @@ class _Copier:
             value = pending[-1]
             if is_ready(value):
                 pending.pop()
-            elif isinstance(value, Operation) and value in self._operands and not self._is_held(value, point):
+            elif isinstance(value, Operation) and value in self._operands and not self._is_live(value, point):
                 if waiting := [operand for operand in self._operands[value] if not is_ready(operand)]:
                     pending += waiting
                     continue
@@ -207,14 +211,14 @@ class _Copier:
                 builder.operations.append(copy)
                 self._recent[value] = copy, point
             else:
-                self._recent[value] = self._hidden(builder, value), point
+                self._recent[value] = self._pinned(builder, value), point
         return self._recent[wanted][0]
 
-    def _hidden(self, builder: Builder, root: Value) -> Value:
+    def _pinned(self, builder: Builder, root: Value) -> Value:
         can_pin = isinstance(root, Operation | Argument) and root.type in _PINNABLE
         return builder.pin(root) if self._pins and can_pin else root
 
-    def _is_held(self, value: Operation, point: int) -> bool:
+    def _is_live(self, value: Operation, point: int) -> bool:
         if value in self._chosen:
             return False
         if value not in self._points:

@@ -1,4 +1,4 @@
-"""What a pass tells its caller."""
+"""What a pass returns: whether it changed the function, and its remarks, layouts and proofs."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ class BitField:
 
 @dataclass(frozen=True)
 class PackedWord:
-    """Fields overlap where their values are never live together."""
+    """The layout of a packed word. Fields overlap where their values are never live together."""
 
     title: str
     bits: int
@@ -24,7 +24,7 @@ class PackedWord:
 
 @dataclass
 class PassResult:
-    """A pass that reports no change may still have tidied the function: discard that copy."""
+    """What a pass did. With no change reported it may still have tidied the function: discard that copy."""
 
     changed: bool = False
     done: list[str] = field(default_factory=list)  # remarks that hold if the rewrite is kept

@@ -1,4 +1,8 @@
-"""Packing under a checker: the rewrite is tried on a copy, and done again without whatever wasn't proved."""
+"""Translation validation of the packing passes: only what the checker proves is applied.
+
+The pass runs on a copy, and submits each packing to the checker in proof/. If any is not proved, the pass
+runs again without it.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,10 +21,10 @@ from regfuse.ssa.values import Block, Operation, Value, produced_by
 
 @dataclass
 class TranslationValidator:
-    """A packing's key must be the same in every copy of the function."""
+    """Collects the proofs of one run of a pass. A packing's key must be the same in every run."""
 
     checker: Checker
-    refused: Mapping[Hashable, Proof]  # in earlier trials, so the pass must leave them out
+    refused: Mapping[Hashable, Proof]  # in earlier runs, so the pass must leave them out
     failed: dict[Hashable, Proof] = field(default_factory=dict)
     proved: list[Proof] = field(default_factory=list)
 
@@ -39,23 +43,24 @@ def run_validated(
     function: Function,
     checker: Checker | None,
 ) -> PassResult:
+    """Run a rewrite until all that it packs is proved. With no checker, run it once."""
     if checker is None:
         return rewrite(function, None)
     refused: dict[Hashable, Proof] = {}
     while True:
-        trial, scrutiny = function.copy(), TranslationValidator(checker, refused)
-        outcome = rewrite(trial, scrutiny)
-        if not scrutiny.failed:
+        copy, validator = function.copy(), TranslationValidator(checker, refused)
+        result = rewrite(copy, validator)
+        if not validator.failed:
             break
-        assert refused.keys().isdisjoint(scrutiny.failed), "a pass has made a packing that was refused"
-        refused |= scrutiny.failed
-    function.arguments, function.blocks = trial.arguments, trial.blocks
-    function.source_names = trial.source_names
-    return replace(outcome, proofs=[*refused.values(), *scrutiny.proved])
+        assert refused.keys().isdisjoint(validator.failed), "a pass has made a packing that was refused"
+        refused |= validator.failed
+    function.arguments, function.blocks = copy.arguments, copy.blocks
+    function.source_names = copy.source_names
+    return replace(result, proofs=[*refused.values(), *validator.proved])
 
 
 class _RangeClaims:
-    """Whatever is read from the function is read now, before it changes."""
+    """The range analysis's results, as claims for the checker. The function is read before it changes."""
 
     def __init__(self, analyses: Analyses, ranges: Ranges) -> None:
         flow, self._ranges = analyses.flow, ranges
@@ -90,7 +95,7 @@ class _RangeClaims:
 
 
 def _exit_tests(flow: ControlFlow, loop: Loop) -> list[ExitTest]:
-    def uncut(value: Value) -> Value:
+    def untruncated(value: Value) -> Value:
         cut = produced_by(value, Opcode.TRUNC)
         return cut.operands[0] if cut else value
 
@@ -98,7 +103,7 @@ def _exit_tests(flow: ControlFlow, loop: Loop) -> list[ExitTest]:
         counter_test(flow, loop, form)
         for conditions in exit_tests(flow, loop).values()
         for c in conditions
-        for form in (c, c._replace(left=uncut(c.left)), c._replace(right=uncut(c.right)))
+        for form in (c, c._replace(left=untruncated(c.left)), c._replace(right=untruncated(c.right)))
     )
     return [
         ExitTest(*test)

@@ -1,6 +1,6 @@
-"""Emits operations at the end of a list, folding constants and identities on the way.
+"""Emits operations at the end of a list, folding constants and identities on the way (LLVM's IRBuilder).
 
-Nothing that it emits makes a claim (no-wrap, exact), so new code never adds poison of its own.
+It sets no poison flag (no-wrap, exact), so new code never adds poison of its own.
 """
 
 from collections.abc import Iterable
@@ -58,6 +58,7 @@ class Builder:
         return self.emit(Opcode.SELECT, if_true.type, flag, if_true, _like(if_true, if_false))
 
     def resize(self, value: Value, type: Type, signed: bool = False) -> Value:
+        """Extend or truncate an integer to this type."""
         if value.type.bits == type.bits:
             return value
         widen = Opcode.SEXT if signed else Opcode.ZEXT
@@ -67,6 +68,7 @@ class Builder:
         return self.emit(Opcode.FREEZE, value.type, value)
 
     def pin(self, value: Value) -> Value:
+        """The same value behind an optimization barrier, which in LLVM IR is an empty `asm`."""
         return self.emit(Opcode.PIN, value.type, value)
 
     def load(self, pointer: Value, type: Type) -> Value:
@@ -82,6 +84,7 @@ class Builder:
         return reduce(self.and_, [Constant(FLAG, 1), *flags])
 
     def trap(self, flag: Value) -> None:
+        """End the launch with an error if the flag is set."""
         self.operations.append(
             Operation(Opcode.TRAP, VOID, [flag], traits=Trait.WRITES, location=self.location)
         )

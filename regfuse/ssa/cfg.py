@@ -1,7 +1,6 @@
-"""The control-flow graph of a function, with its dominators and natural loops.
+"""The control-flow graph of a function, with its dominator tree and natural loops.
 
-A snapshot of the reachable blocks: build another after changing any edge. Every order here is
-deterministic, and nothing recurses.
+Every order here is deterministic, and nothing recurses.
 """
 
 from collections.abc import Iterable
@@ -16,6 +15,8 @@ from regfuse.ssa.values import Block, Operation
 
 
 class ControlFlow:
+    """A snapshot of the reachable blocks: build another after changing any edge."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.entry = function.blocks[0]
@@ -63,7 +64,7 @@ class ControlFlow:
         time = self._walk_time
         return time[first, True] <= time[second, True] < time[first, False]
 
-    def joins(self, blocks: Iterable[Block], below: Block) -> set[Block]:
+    def iterated_frontier(self, blocks: Iterable[Block], below: Block) -> set[Block]:
         """The iterated dominance frontier of these blocks, as far as `below` strictly dominates it."""
         found: set[Block] = set()
         pending = list(blocks)
@@ -76,7 +77,7 @@ class ControlFlow:
 
     @cached_property
     def _frontier(self) -> dict[Block, list[Block]]:
-        """What a block shares with its loop's header is listed only there, where iterating will find it."""
+        """Dominance frontiers. What a block shares with its loop's header is listed only for the header."""
         found: dict[Block, list[Block]] = {block: [] for block in self.order}
         for join, parent in self.immediate_dominator.items():
             for block in self.predecessors[join]:
@@ -95,7 +96,7 @@ class ControlFlow:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        """Outer before inner."""
+        """All natural loops, outer before inner."""
         return list(filter(None, map(self.loop_headed_by, self.order)))
 
     def loop_headed_by(self, block: Block) -> Loop | None:
@@ -103,7 +104,7 @@ class ControlFlow:
         return loop if loop and loop.header is block else None
 
     def loops_around(self, block: Block) -> list[Loop]:
-        """Innermost first."""
+        """The loops that contain a block, innermost first."""
         loops, loop = [], self.innermost_loop.get(block)
         while loop:
             loops.append(loop)
@@ -111,7 +112,7 @@ class ControlFlow:
         return loops
 
     def loops_avoiding(self, blocks: Iterable[Block]) -> list[Loop]:
-        """Those that hold none of these blocks."""
+        """The loops that contain none of these blocks."""
         holding: set[Loop] = set()
         for loop in map(self.innermost_loop.get, blocks):
             while loop and loop not in holding:
@@ -138,7 +139,7 @@ class ControlFlow:
 
     @cached_property
     def position(self) -> dict[Operation, tuple[Block, int]]:
-        """Where each reachable operation stood when this was first asked."""
+        """The block and index of each reachable operation, as of the first time that this is read."""
         return {
             operation: (block, index)
             for block in self.order

@@ -1,4 +1,4 @@
-"""How the constructs of structured control flow lie within each other.
+"""Structured control flow, as in SPIR-V: selection and loop constructs, and how they nest.
 
 A construct is more than a natural loop or a dominated region: it also holds the code on its ways out,
 and the merge blocks and continue targets of inner constructs that nothing reaches.
@@ -52,35 +52,35 @@ def is_phi_type(type: Type) -> bool:
 
 
 class ConstructTree:
-    """A snapshot, like `ControlFlow`."""
+    """The nesting of the constructs. A snapshot, like `ControlFlow`."""
 
     def __init__(self, function: Function) -> None:
         self._function, entry = function, function.blocks[0]
         # The header of the innermost construct around each block. A header comes before what it holds.
         self.parent: dict[Block, Block | None] = {entry: None}
-        self.continuing: set[Block] = set()  # from a continue target on, where only the latch may leave
+        self.in_continue: set[Block] = set()  # from a continue target on, where only the latch may leave
         pending = [entry]
         while pending:
             block = pending.pop()
-            merge, resume = block.construct and block.construct.merge, continue_target(block)
+            merge, continue_block = block.construct and block.construct.merge, continue_target(block)
             for after in (*ends_of(block), *block.successors):
                 if after not in self.parent:
                     self.parent[after] = block if merge and after is not merge else self.parent[block]
-                    if after is resume or block in self.continuing:
-                        self.continuing.add(after)
+                    if after is continue_block or block in self.in_continue:
+                        self.in_continue.add(after)
                     pending.append(after)
 
     @cached_property
-    def sources(self) -> defaultdict[Block, list[Block]]:
+    def predecessors(self) -> defaultdict[Block, list[Block]]:
         """Each block's predecessors, reachable or not."""
-        sources: defaultdict[Block, list[Block]] = defaultdict(list)
+        predecessors: defaultdict[Block, list[Block]] = defaultdict(list)
         for block in self._function.blocks:
             for after in block.successors:
-                sources[after].append(block)
-        return sources
+                predecessors[after].append(block)
+        return predecessors
 
     def leaks_handle(self, body: Collection[Block]) -> bool:
-        """Whether other code needs a value from these blocks that can't be merged with a copy of itself."""
+        """Whether other code uses a value from these blocks that no phi may merge with a copy of itself."""
         return any(user not in body for block in body for user in self._handle_users[block])
 
     @cached_property
@@ -94,13 +94,14 @@ class ConstructTree:
         return users
 
     def headers_around(self, block: Block) -> Iterator[Block]:
-        """Innermost first, and not the block itself."""
+        """The headers of the constructs around a block, innermost first, without the block itself."""
         header = self.parent[block]
         while header:
             yield header
             header = self.parent[header]
 
     def loop_around(self, block: Block) -> Block | None:
+        """The header of the innermost loop construct around a block."""
         return next(filter(continue_target, self.headers_around(block)), None)
 
     def ends_around(self, block: Block) -> set[Block]:
@@ -115,17 +116,17 @@ class ConstructTree:
 
 def is_structured(function: Function) -> bool:
     """Whether constructs describe all of the control flow, as in a shader. In a kernel they are hints."""
-    flow, nesting = ControlFlow(function), ConstructTree(function)
+    flow, constructs = ControlFlow(function), ConstructTree(function)
     ends = [end for block in flow.order for end in ends_of(block) if end is not block]
     if flow.irreducible or len(ends) != len(set(ends)):
         return False
     if any(not continue_target(loop.header) or len(loop.latches) > 1 for loop in flow.loops):
         return False
     for block in flow.order:
-        scope = block if block.construct else nesting.parent[block]
-        allowed = {*ends_of(block), block} if continue_target(block) else nesting.ends_around(block)
+        scope = block if block.construct else constructs.parent[block]
+        allowed = {*ends_of(block), block} if continue_target(block) else constructs.ends_around(block)
         onward = [after for after in block.successors if after not in allowed]
-        if any(nesting.parent[after] is not scope and after not in ends_of(block) for after in onward):
+        if any(constructs.parent[after] is not scope and after not in ends_of(block) for after in onward):
             return False
         if not block.construct and (len(onward) > 1 or block.terminator.opcode is Opcode.SWITCH):
             return False

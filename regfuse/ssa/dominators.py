@@ -1,7 +1,7 @@
 """Immediate dominators of a graph whose nodes are numbered in reverse postorder.
 
 networkx climbs the tree once for each edge, which is quadratic in a nest of loops or a run of early exits.
-So it gets only the graphs that need its iteration: those where a cycle has several entries.
+So it gets only the graphs that need its iteration: the irreducible ones.
 """
 
 import heapq
@@ -10,7 +10,7 @@ import networkx as nx
 
 
 def immediate_dominators(predecessors: list[list[int]]) -> list[int]:
-    """The entry, node 0, is given as its own."""
+    """Each node's immediate dominator. The entry, node 0, is given as its own."""
     parents = [0]
     for node in range(1, len(predecessors)):
         parents.append(_common_ancestor(parents, {each for each in predecessors[node] if each < node}))
@@ -22,7 +22,7 @@ def immediate_dominators(predecessors: list[list[int]]) -> list[int]:
 
 
 def _common_ancestor(parents: list[int], nodes: set[int]) -> int:
-    """The last one climbs until all have met, so no part of the tree is climbed twice."""
+    """The nearest common ancestor. The latest node climbs first, so no edge is climbed twice."""
     heap = sorted(-node for node in nodes)
     while len(heap) > 1:
         if (parent := parents[-heapq.heappop(heap)]) not in nodes:

@@ -1,4 +1,4 @@
-"""What the integer opcodes compute on concrete values, which are held unsigned."""
+"""Constant evaluation: what the integer opcodes compute on concrete values, which are held unsigned."""
 
 import operator
 from collections.abc import Callable, Sequence

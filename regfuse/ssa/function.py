@@ -1,4 +1,4 @@
-"""A function, and the edits that sweep all of it.
+"""A function, with the edits that cover all of it: replacing uses, erasing and cloning.
 
 Each edit is one pass over the operations, so callers collect their changes and apply them together.
 """
@@ -14,6 +14,8 @@ from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value
 
 @dataclass(frozen=True, slots=True)
 class LaunchBounds:
+    """The block sizes that a kernel may be launched with."""
+
     exact: tuple[int, int, int] | None = None  # the only block shape that can launch
     max_threads: int | None = None  # bounds the product of the dimensions, not each of them
 
@@ -63,7 +65,7 @@ class Function:
         return self.source_names.get(value) or (f"%{name}" if name else "a temporary")
 
     def replace_uses(self, replacements: Mapping[Value, Value]) -> None:
-        """A replacement that is itself replaced is followed to the end."""
+        """Replace all uses of these values. A replacement that is itself replaced is followed to the end."""
         if not replacements:
             return
         final = dict(replacements)
@@ -75,9 +77,9 @@ class Function:
         for operation in self.operations():
             operation.operands = [final.get(operand, operand) for operand in operation.operands]
 
-    def erase(self, doomed: Collection[Operation]) -> None:
+    def erase(self, dead: Collection[Operation]) -> None:
         """Remove operations that nothing else needs. A debugger sees their values as optimized out."""
-        gone = set(doomed)
+        gone = set(dead)
         for block in self.blocks:
             block.operations = [operation for operation in block.operations if operation not in gone]
             for operation in block.operations:
@@ -93,6 +95,7 @@ class Function:
 
 
 def hide_from_debugger(record: Operation, values: Collection[Value]) -> None:
+    """Make a DEBUG operation show these values as optimized out."""
     record.operands = [
         Undefined(operand.type, poison=True) if operand in values else operand for operand in record.operands
     ]
@@ -106,11 +109,11 @@ def clone_blocks(blocks: Iterable[Block], values: dict[Value, Value]) -> dict[Bl
         values.update(zip(block.operations, clone.operations, strict=True))
     for clone in clones.values():
         if construct := clone.construct:
-            resume = construct.continue_target
+            continue_block = construct.continue_target
             clone.construct = replace(
                 construct,
                 merge=clones.get(construct.merge, construct.merge),
-                continue_target=resume and clones.get(resume, resume),
+                continue_target=continue_block and clones.get(continue_block, continue_block),
             )
         for operation in clone.operations:
             operation.operands = [values.get(operand, operand) for operand in operation.operands]

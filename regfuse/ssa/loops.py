@@ -11,6 +11,8 @@ from regfuse.support import limits
 
 @dataclass(eq=False, repr=False)
 class Loop:
+    """A natural loop. `block in loop` tells whether it contains a block."""
+
     header: Block
     latches: list[Block]
     blocks: Collection[Block] = ()  # the header first, inner loops included
@@ -22,6 +24,7 @@ class Loop:
 
     @cached_property
     def exits(self) -> list[tuple[Block, Block]]:
+        """The edges that leave it."""
         return [(block, after) for block in self.blocks for after in block.successors if after not in self]
 
     @property

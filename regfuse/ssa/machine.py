@@ -1,4 +1,4 @@
-"""Plain data on a target, as much as the analyses and passes need to know of it."""
+"""The target description: what the analyses and passes need to know of a back end and its registers."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""What an operation can be, and the small records that qualify it.
+"""The instruction set: opcodes, the traits of an operation, and the records that are its `detail`.
 
 Integer opcodes take scalars only and mean what they mean in LLVM, poison included. Whatever has no
 opcode here is OPAQUE: its traits say all that is known of it, and its format prints it back.
@@ -107,7 +107,7 @@ class Trait(Flag):
 
     NONE = 0
 
-    # Claims about the operands. The result is poison where one is false.
+    # Claims about the operands (LLVM's poison flags). The result is poison where one is false.
     NO_UNSIGNED_WRAP = auto()
     NO_SIGNED_WRAP = auto()
     EXACT = auto()
@@ -128,6 +128,7 @@ class Trait(Flag):
     UNIQUE = auto()  # must not be duplicated
     COMPOSITE = auto()  # a load or store of a value that no integer can stand for, such as a struct
     PACKED = auto()  # the result is a word that holds other values as bitfields
+    MAY_BE_STRUCT = auto()  # a local variable that remarks must not call an array
     MAY_PREFETCH = auto()  # a load that can ask the cache for its neighbours too
     UNKNOWN = DIVERGENT | CONVERGENT | READS | WRITES
 
@@ -154,6 +155,8 @@ class Scaling:
 
 @dataclass(frozen=True, slots=True)
 class PackTag:
+    """The user's request to pack a value, in so many bits, with the others of its group."""
+
     bits: int
     group: str
 

@@ -10,7 +10,7 @@ _ZERO_IS_IDENTITY = SHIFTS | {Opcode.ADD, Opcode.SUB, Opcode.OR, Opcode.XOR}
 
 
 def simplified(operation: Operation) -> Value | None:
-    """A constant or an operand that the operation always equals, if it is that plain."""
+    """The constant or operand that the operation always equals, or None."""
     opcode, operands = operation.opcode, operation.operands
     if opcode is Opcode.SELECT:
         if isinstance(operands[0], Constant):

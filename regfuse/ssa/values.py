@@ -19,6 +19,8 @@ _FEW_TARGETS = 16
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """A line of source code."""
+
     file: str
     line: int
     payload: object = None
@@ -49,7 +51,7 @@ class Constant(Value):
 
 @dataclass(slots=True, unsafe_hash=True)
 class Undefined(Value):
-    """Any bits, possibly others at each use. Poison is worse: it spreads to whatever is made from it."""
+    """LLVM's `undef`, any bits at each use, or its `poison`, which spreads to what is made from it."""
 
     type: Type
     poison: bool = False
@@ -57,7 +59,7 @@ class Undefined(Value):
 
 @dataclass(slots=True, eq=False)
 class Symbol(Value):
-    """Anything else that is fixed for the whole launch: a global's address, a float or a vector."""
+    """Any other constant, fixed for the whole launch: a global's address, a float or a vector."""
 
     type: Type
     payload: object
@@ -88,6 +90,8 @@ class Argument(Value):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Operation(Value):
+    """An instruction, and also the value that it produces."""
+
     opcode: Opcode
     type: Type
     operands: list[Value] = field(default_factory=list)
@@ -122,7 +126,7 @@ class Operation(Value):
         return self.operands[self.incoming_index(predecessor)]
 
     def incoming_index(self, predecessor: "Block") -> int:
-        """Which of a phi's operands arrives from there. A phi after a run of early exits has thousands."""
+        """Which of a phi's operands comes from this block. Cached, since a phi may have thousands."""
         targets = self.targets
         if len(targets) <= _FEW_TARGETS:
             return targets.index(predecessor)
@@ -137,6 +141,8 @@ class Operation(Value):
 
 
 class Unroll(Enum):
+    """A loop's unrolling policy, where that is not a factor."""
+
     ROLLED = auto()
     FULL = auto()
     WANTED = auto()  # the back end is asked to unroll, as far as it sees fit
@@ -147,7 +153,7 @@ LoopPolicy = Unroll | int  # an integer is a factor of two or more
 
 @dataclass(frozen=True, slots=True)
 class LoopMarks:
-    """What the input says about the loop that a block heads."""
+    """Loop metadata: what the input says about the loop that a block heads."""
 
     policy: LoopPolicy | None = None
     location: Location | None = None
@@ -167,7 +173,7 @@ class Construct:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Block:
-    """Phis first and a terminator last."""
+    """A basic block: phis first and a terminator last."""
 
     name: str = ""
     operations: list[Operation] = field(default_factory=list)

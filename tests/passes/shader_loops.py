@@ -212,11 +212,11 @@ class Lanes(Interpreter):
 
 
 def rewritten(data, rewrite, inputs=INPUTS):
-    """The module after `rewrite(function)`, shown to be valid and to do the same, and the outcome."""
+    """The module after `rewrite(function)`, shown to be valid and to do the same, and its result."""
     program = SpirvProgram(data)
     function = program.functions["main"].copy()
-    outcome = rewrite(function)
+    pass_result = rewrite(function)
     written = program.write({"main": function})
     validate(written)
     assert Lanes(written).observe(inputs) == Lanes(data).observe(inputs)
-    return written, outcome
+    return written, pass_result

@@ -18,7 +18,7 @@ NOISE = random.Random(1).randbytes(1 << 14)
 class Rewritten(NamedTuple):
     before: str
     after: str
-    outcome: PassResult  # of the first pass
+    pass_result: PassResult  # of the first pass
 
 
 def kernel(body, parameters="", attributes="", outside=""):
@@ -37,10 +37,8 @@ def rewrite(workers, source, *steps, machine=NVIDIA):
     before = llvm_tools.load(workers, source.encode())
     module = LlvmProgram(before)
     function = module.functions["k"].copy()
-    outcomes = [step.run(function, machine) for step in steps]
-    return Rewritten(
-        before, llvm_tools.verified(workers, module.write({"k": function}).decode()), outcomes[0]
-    )
+    results = [step.run(function, machine) for step in steps]
+    return Rewritten(before, llvm_tools.verified(workers, module.write({"k": function}).decode()), results[0])
 
 
 def assert_same_bytes(workers, rewritten, *argument_lists, block=(4, 1, 1), data=NOISE):

@@ -37,12 +37,12 @@ def test_spills_can_go_to_shared_memory(workers):
 
 
 def test_a_kernel_keeps_its_own_budget(workers):
-    _, after, outcome = rewrite(workers, holding(2, '"nvvm.maxnreg"="64"'), Budget(registers=40))
-    assert (outcome.changed, outcome.declined) == (False, ["its own budget of 64 registers is kept"])
+    _, after, pass_result = rewrite(workers, holding(2, '"nvvm.maxnreg"="64"'), Budget(registers=40))
+    assert (pass_result.changed, pass_result.declined) == (False, ["its own budget of 64 registers is kept"])
     assert '"nvvm.maxnreg"="64"' in after
 
 
 def test_a_device_function_gets_none(workers):
-    _, after, outcome = rewrite(workers, holding(2).replace("ptx_kernel ", ""), Budget(registers=40))
-    assert not outcome.changed
+    _, after, pass_result = rewrite(workers, holding(2).replace("ptx_kernel ", ""), Budget(registers=40))
+    assert not pass_result.changed
     assert "maxnreg" not in after

@@ -62,7 +62,7 @@ def test_a_bounded_counter_and_its_divisions_are_narrowed(workers):
     result = rewrite(workers, counting(2**30), Narrow())
     assert "phi i32" in result.after
     assert not re.search(r"(phi|div|rem|icmp \w+) i64", result.after)
-    assert result.outcome.done[-1] == "2 divisions narrowed to 32 bits"
+    assert result.pass_result.done[-1] == "2 divisions narrowed to 32 bits"
     assert_same_bytes(workers, result, (0, 1), (1, 1), (100, 7), (999, 2**30))
     before, after = (resources(workers, ir) for ir in result[:2])
     assert after.registers < before.registers
@@ -70,9 +70,9 @@ def test_a_bounded_counter_and_its_divisions_are_narrowed(workers):
 
 
 def test_an_unbounded_counter_is_named(workers):
-    outcome = rewrite(workers, counting(2**40), Narrow()).outcome
-    assert not outcome.changed
-    assert outcome.declined == ["not known to fit in 32 bits: %i"]
+    pass_result = rewrite(workers, counting(2**40), Narrow()).pass_result
+    assert not pass_result.changed
+    assert pass_result.declined == ["not known to fit in 32 bits: %i"]
 
 
 def test_a_counter_that_overshoots_at_its_exit_test_stays_wide_there(workers):
@@ -154,7 +154,7 @@ done:
 
 def test_nothing_changes_for_values_that_stay_in_their_block(workers):
     body = "%a = zext i32 %tid to i64\n%b = add i64 %a, 7\nstore i64 %b, ptr %out"
-    assert not rewrite(workers, kernel(body), Narrow()).outcome.changed
+    assert not rewrite(workers, kernel(body), Narrow()).pass_result.changed
 
 
 def walking(trips, in_step, out_step):
@@ -214,5 +214,5 @@ loop:
   br i1 %more, label %loop, label %done
 done:
   store float %scaled, ptr %out"""
-    assert not rewrite(workers, kernel(body), Narrow()).outcome.changed
-    assert rewrite(workers, kernel(body.replace(" contract", "")), Narrow()).outcome.changed
+    assert not rewrite(workers, kernel(body), Narrow()).pass_result.changed
+    assert rewrite(workers, kernel(body.replace(" contract", "")), Narrow()).pass_result.changed

@@ -59,7 +59,7 @@ def test_joins_are_where_dominance_ends_and_ends_again(flows):
         for block, top in product(flow.order, repeat=2):
             joins = {each for join in ends[block] for each in (join, *nx.descendants(frontiers, join))}
             below = {join for join in joins if join is not top and flow.dominates(top, join)}
-            assert flow.joins([block], top) == below
+            assert flow.iterated_frontier([block], top) == below
 
 
 def test_a_loop_is_what_its_header_dominates_and_can_return_to_it(flows):

@@ -1,11 +1,11 @@
 from itertools import product
 
 import pytest
-from regfuse.ssa.simplify import simplified
 
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import evaluate
 from regfuse.ssa.opcodes import BINARY, CASTS, Opcode, Predicate, Trait
+from regfuse.ssa.simplify import simplified
 from regfuse.ssa.types import FLAG, integer
 from regfuse.ssa.values import Argument, Constant, Operation
 from tests.analysis import concrete

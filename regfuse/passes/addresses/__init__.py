@@ -1,0 +1,1 @@
+"""Passes that rewrite address arithmetic, so that fewer pointers are live at once."""

@@ -1,6 +1,9 @@
-"""Turns the pointers that a loop carries into their starts plus offsets, one for all that step alike.
+"""Merges the pointer induction variables of a loop into one offset, for all that step alike.
 
-Offsets are as wide as addresses, so each pointer keeps its value; narrowing them is a separate step.
+    loop { load p ; load q ; p += 4 ; q += 8 }    =>    loop { load p + 4 * n ; load q + 8 * n ; n += 1 }
+
+This undoes strength reduction. The offset is as wide as an address, so each pointer keeps its value;
+narrowing.py, which calls this, then narrows it.
 """
 
 from collections import Counter, defaultdict
@@ -21,13 +24,15 @@ _OFFSET = integer(64)
 
 
 class _Direction(NamedTuple):
-    """A step with its common factor taken out: walks over bytes and over words can count together."""
+    """A step with its common factor taken out: pointers to bytes and to words can count together."""
 
     constant: int
     terms: frozenset[tuple[Value, int]]
 
 
-class _Walk(NamedTuple):
+class _Induction(NamedTuple):
+    """A pointer that advances by a step on each trip."""
+
     phi: Operation
     start: Value
     step: Address
@@ -35,24 +40,24 @@ class _Walk(NamedTuple):
 
 
 def share_offsets(analyses: Analyses, machine: Machine, loops: list[Loop]) -> list[Operation]:
-    """Rewrites these loops where that saves a register. Returns the pointers that they no longer carry."""
+    """Rewrite these loops where that saves a register. Returns the pointers that they no longer carry."""
     groups = [
-        (loop, walks)
+        (loop, inductions)
         for loop in loops
-        for walks in _walks(loop, machine).values()
-        if len(walks) > 1 or _stays_narrow(analyses, machine, loop, walks[0])
+        for inductions in _find_inductions(loop, machine).values()
+        if len(inductions) > 1 or _stays_narrow(analyses, machine, loop, inductions[0])
     ]
     replacements: dict[Value, Value] = {}
-    for loop, walks in groups:
-        replacements |= _rewrite(loop, walks, machine)
-    carried = [walk.phi for _, walks in groups for walk in walks]
+    for loop, inductions in groups:
+        replacements |= _rewrite(loop, inductions, machine)
+    carried = [induction.phi for _, inductions in groups for induction in inductions]
     analyses.function.replace_uses(replacements)
     analyses.function.erase(carried)
     return carried
 
 
-def _walks(loop: Loop, machine: Machine) -> dict[_Direction, list[_Walk]]:
-    walks: defaultdict[_Direction, list[_Walk]] = defaultdict(list)
+def _find_inductions(loop: Loop, machine: Machine) -> dict[_Direction, list[_Induction]]:
+    inductions: defaultdict[_Direction, list[_Induction]] = defaultdict(list)
     for phi in loop.header.phis:
         if phi.type.kind is not TypeKind.POINTER or machine.registers_for(phi.type) == 1:
             continue
@@ -64,22 +69,22 @@ def _walks(loop: Loop, machine: Machine) -> dict[_Direction, list[_Walk]]:
         if scale := gcd(step.constant, *weights.values()):
             scale = -scale if step.constant < 0 else scale
             terms = frozenset((value, weight // scale) for value, weight in weights.items())
-            walks[_Direction(step.constant // scale, terms)].append(_Walk(phi, start, step, scale))
-    return walks
+            inductions[_Direction(step.constant // scale, terms)].append(_Induction(phi, start, step, scale))
+    return inductions
 
 
-def _stays_narrow(analyses: Analyses, machine: Machine, loop: Loop, walk: _Walk) -> bool:
+def _stays_narrow(analyses: Analyses, machine: Machine, loop: Loop, induction: _Induction) -> bool:
     """Whether a pointer by itself is better off as a narrow offset from what all threads share."""
-    origin = address_of(walk.start).base
+    origin = address_of(induction.start).base
     if produced_by(origin, Opcode.PHI) or not analyses.uniformity.is_uniform(origin):
         return False
     trips = analyses.ranges.most_back_edges(loop)
-    longest = max(map(abs, analyses.ranges.offsets(walk.step))) // abs(walk.scale)
+    longest = max(map(abs, analyses.ranges.offsets(induction.step))) // abs(induction.scale)
     return trips is not None and (trips * longest).bit_length() < machine.register_bits
 
 
-def _rewrite(loop: Loop, walks: list[_Walk], machine: Machine) -> dict[Value, Value]:
-    header, first = loop.header, walks[0]
+def _rewrite(loop: Loop, inductions: list[_Induction], machine: Machine) -> dict[Value, Value]:
+    header, first = loop.header, inductions[0]
     offset = Operation(Opcode.PHI, _OFFSET, targets=first.phi.targets.copy(), name="offset")
     for source in offset.targets:
         value: Value = Constant(_OFFSET, 0)
@@ -93,18 +98,19 @@ def _rewrite(loop: Loop, walks: list[_Walk], machine: Machine) -> dict[Value, Va
     # Unpinned, the back end would see that the addresses advance evenly, and carry them again.
     count = builder.pin(offset) if machine.optimizer_undoes_packing else offset
     pointers: dict[Value, Value] = {
-        walk.phi: pointer_add(builder, walk.start, builder.mul(count, walk.scale)) for walk in walks
+        induction.phi: pointer_add(builder, induction.start, builder.mul(count, induction.scale))
+        for induction in inductions
     }
     end = len(header.phis)
     header.operations[end:end] = [offset, *builder.operations]
     return pointers
 
 
-def _direction(builder: Builder, walk: _Walk) -> Value:
-    total: Value = Constant(_OFFSET, walk.step.constant // walk.scale)
-    for value, weight in _weights(walk.step).items():
+def _direction(builder: Builder, induction: _Induction) -> Value:
+    total: Value = Constant(_OFFSET, induction.step.constant // induction.scale)
+    for value, weight in _weights(induction.step).items():
         index = builder.resize(value, _OFFSET, signed=True)
-        total = builder.add(builder.mul(index, weight // walk.scale), total)
+        total = builder.add(builder.mul(index, weight // induction.scale), total)
     return total
 
 

@@ -1,6 +1,8 @@
-"""Tests, before a kernel does anything else, the ranges and the block size that it relies on.
+"""Tests, before a kernel does anything else, the argument ranges and the block size that it relies on.
 
-k(n in 3..9): ...    =>    k(n): trap n - 3 > 6 ; ...
+    k(n in 3..9): ...    =>    k(n): trap n - 3 > 6 ; ...
+
+NVIDIA's driver refuses a wrong block size by itself, so that is tested only on other machines.
 """
 
 from regfuse.ssa.builder import Builder

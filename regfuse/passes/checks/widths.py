@@ -3,7 +3,8 @@
     check 8 x ; ... ; store    =>    failed |= x > 255 ; ... ; trap failed ; store
 
 A width is tested on the value as it was before packing masked it. The trap waits until a wrong value could
-do harm, so a loop that only loads and computes gets no branch.
+do harm: a store, call, barrier or return, or a load or branch that depends on a packed value. So a loop that
+only loads and computes gets no branch.
 """
 
 from collections import defaultdict
@@ -13,10 +14,11 @@ from typing import NamedTuple
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.analysis.speculation import unsafe_to_speculate
+from regfuse.passes.pack.tags import tag_of
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import Opcode, PackTag, Predicate, Trait
+from regfuse.ssa.opcodes import Opcode, Predicate, Trait
 from regfuse.ssa.transforms.constant_folding import fold_values
 from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.transforms.mem2reg import Variable, promote
@@ -27,10 +29,12 @@ _FALSE = Constant(FLAG, 0)
 
 
 def trusted_widths(function: Function) -> list[Operation]:
+    """The CHECK operations whose widths are relied on, and not tested yet."""
     return [op for op in function.operations() if op.opcode is Opcode.CHECK and Trait.TRUSTED in op.traits]
 
 
 def check_widths(function: Function) -> None:
+    """Insert the tests and the traps for all trusted widths."""
     analyses, failed, markers = Analyses(function), Variable("failed"), trusted_widths(function)
     harmful, tests = unsafe_to_speculate(analyses.flow), _Tests(analyses, failed, markers)
     for marker in markers:
@@ -53,7 +57,7 @@ class _Width(NamedTuple):
 
 
 class _Tests:
-    """A phi that was packed is tested on its way in, since the word no longer has its high bits."""
+    """Emits the tests. A packed phi is tested on its edges, since the word no longer has its high bits."""
 
     def __init__(self, analyses: Analyses, failed: Variable, markers: list[Operation]) -> None:
         self._flow, self._ranges, self._real = analyses.flow, analyses.ranges, analyses.liveness.real
@@ -64,7 +68,7 @@ class _Tests:
         self._widths = {marker: width for marker in reached if (width := self._width(marker))}
 
     def drop_implied(self, ranges: Ranges, harmful: set[Operation]) -> None:
-        """A counter that only grows needs one test for a run of steps. These ranges rely on no width."""
+        """Keep only the last test of a run of increments. These ranges must rely on no width."""
         for block in dict.fromkeys(map(self._flow.block_of, self._widths)):
             tested: dict[Value, int] = {}  # the bits that a later test holds each value to
             for operation in reversed(block.operations):
@@ -79,7 +83,7 @@ class _Tests:
                     tested.update(dict.fromkeys(operation.operands, tested[operation]))
 
     def insert(self) -> set[Block]:
-        """Returns the blocks that have a test."""
+        """Insert the tests. Returns the blocks that have one."""
         widths = self._widths
         blocks = dict.fromkeys(map(self._flow.block_of, widths))
         for block in blocks:
@@ -88,7 +92,7 @@ class _Tests:
             for operation in operations:
                 if together and operation in self._real:
                     builder = Builder(block.operations, operation.location)
-                    flags = builder.load(self._failed, FLAG), self._any_broken(builder, together)
+                    flags = builder.load(self._failed, FLAG), self._any_too_wide(builder, together)
                     builder.store(self._failed, builder.any(flags))
                     together = []
                 together += filter(None, [widths.get(operation)])
@@ -98,8 +102,7 @@ class _Tests:
         return set(blocks)
 
     def _width(self, marker: Operation) -> _Width | None:
-        (value,), tag = marker.operands, marker.detail
-        assert isinstance(tag, PackTag)
+        (value,), tag = marker.operands, tag_of(marker)
         if self._holds(marker, 0, 0, tag.bits):
             return None
         total = produced_by(value, Opcode.ADD)
@@ -108,14 +111,14 @@ class _Tests:
         return _Width(value, 0, tag.bits)
 
     def _holds(self, user: Operation, position: int, bias: int, bits: int) -> bool:
-        """Ranges rely only on the widths that were passed earlier, so the first that is false is tested."""
+        """Whether ranges prove a width. They rely only on earlier ones, so the first false one is tested."""
         if isinstance(user.operands[position], Undefined):
             return True
         values = self._ranges.at(user, position)
         low, high = values.signed if bias else values.unsigned
         return not values.is_empty and low + bias >= 0 and high + bias <= all_ones(bits)
 
-    def _any_broken(self, builder: Builder, widths: list[_Width]) -> Value:
+    def _any_too_wide(self, builder: Builder, widths: list[_Width]) -> Value:
         packed, plain = (
             defaultdict[Block, list[_Width]](list),
             defaultdict[tuple[Type, int], list[Value]](list),
@@ -148,18 +151,21 @@ class _Tests:
                 if not self._holds(phi, phi.incoming_index(source), width.bias, width.bits)
             ]
             builder = Builder([], source.terminator.location)
-            flag.operands.append(self._any_broken(builder, arriving))
+            flag.operands.append(self._any_too_wide(builder, arriving))
             flag.targets.append(source)
             source.operations[-1:-1] = builder.operations
         block.operations.insert(0, flag)
 
 
 def _place_traps(flow: ControlFlow, failed: Variable, tested: set[Block], harmful: set[Operation]) -> None:
-    """Before each harmful operation that a test may have run since the last trap."""
+    """Put a trap before each harmful operation that a test may have run ahead of since the last trap."""
     # A loop that would have to trap on each trip is better entered with nothing left to test.
-    busy = {loop for op in harmful for loop in flow.loops_around(flow.block_of(op))}
+    trapping_loops = {loop for op in harmful for loop in flow.loops_around(flow.block_of(op))}
     harmful = harmful | {
-        source.terminator for loop in busy for source in flow.predecessors[loop.header] if source not in loop
+        source.terminator
+        for loop in trapping_loops
+        for source in flow.predecessors[loop.header]
+        if source not in loop
     }
 
     def is_test(operation: Operation) -> bool:

@@ -1,6 +1,6 @@
-"""Rules that bring a test back to the condition which decides it, where a tag or a flag stood between.
+"""Branch folding: branches on the condition that a tested value was made from.
 
-Each rewrites only the blocks given, says whether it did, and leaves the folding to its caller.
+t = c ? 1 : 0 ; switch t { 1: A ; 0: B }    =>    branch c, A, B
 """
 
 from collections.abc import Collection
@@ -25,14 +25,12 @@ _MOST_SEARCHED = 12  # values behind a test, for a flag that decides it
 
 
 def fold_branches(function: Function, flow: ControlFlow, blocks: Collection[Block]) -> bool:
-    """Where one flag decides a test of a tag that was made from it, branch on the flag."""
-    nesting, is_changed = ConstructTree(function), False
+    """Rewrite each test in these blocks that one flag decides. Returns whether any changed."""
+    constructs, is_changed = ConstructTree(function), False
     for block in blocks:
         branch = block.terminator
         for flag in _flags_behind(branch.operands[0]) if len(block.successors) > 1 else ():
-            guesses = (
-                PathConstants().also(conditions.implied_by(flag, outcome)) for outcome in (True, False)
-            )
+            guesses = (PathConstants().also(conditions.implied_by(flag, truth)) for truth in (True, False))
             selectors = [guess.constant(branch.operands[0]) for guess in guesses]
             targets = [taken_successor(branch, selector) for selector in selectors if selector]
             if len(set(targets)) < 2:
@@ -40,7 +38,7 @@ def fold_branches(function: Function, flow: ControlFlow, blocks: Collection[Bloc
             if branch.opcode is Opcode.BRANCH:
                 branch.payload = branch.payload if targets == branch.targets else None  # its weights
                 branch.operands, branch.targets = [flag], targets
-            elif block in nesting.continuing or any(
+            elif block in constructs.in_continue or any(
                 len(flow.predecessors[target]) > 1 for target in targets if target is not merge_of(block)
             ):
                 continue
@@ -52,7 +50,7 @@ def fold_branches(function: Function, flow: ControlFlow, blocks: Collection[Bloc
 
 
 def _flags_behind(selector: Value) -> list[Value]:
-    """The furthest first."""
+    """The flags that a selector is computed from, the furthest first."""
     behind = [selector]
     for value in behind:
         if len(behind) < _MOST_SEARCHED and produced_by(value, Opcode.SELECT, *ARITHMETIC):
@@ -62,7 +60,7 @@ def _flags_behind(selector: Value) -> list[Value]:
 
 
 def _switch_to_branch(function: Function, block: Block, flag: Value, targets: list[Block]) -> None:
-    """Code may break out of a switch from any depth, so its scope stays until folding finds it idle."""
+    """Put a branch inside a switch with no cases, which stays since code may still break out of it."""
     test = split_off_terminator(function, block)
     wrap_in_switch(block, test, merge_of(block))
     remove_other_edges(test, targets)

@@ -1,4 +1,7 @@
-"""x"""
+"""Propagates branch conditions into the code that they dominate (LLVM's CorrelatedValuePropagation).
+
+if (c) { use c ? a : b }    =>    if (c) { use a }
+"""
 
 from collections.abc import Collection
 
@@ -39,7 +42,7 @@ def _decided(known: PathConstants, value: Value) -> Value:
 
 
 def _drop_undefined_choices(flow: ControlFlow, blocks: Collection[Block]) -> bool:
-    """A choice between one value and none may as well be that value, wherever it exists."""
+    """Fold a phi or select of one value and undefined ones to that value, where it is available."""
     is_changed = False
     for operation, (block, _) in flow.position.items():
         if operation.opcode in (Opcode.PHI, Opcode.SELECT) and block in blocks:

@@ -1,4 +1,6 @@
-"""Has a structured loop left as soon as it is certain that it will be, not after a flag has been passed on.
+"""Jump threading to a structured loop's exit: leaves as soon as it is certain that the loop will end.
+
+    if (c) done = true else A ; if (done) break    =>    if (c) break ; A
 
 Only code with no effect is skipped, and threads still come together at the loop's merge block. So no
 barrier, subgroup operation or derivative sees other threads than before.
@@ -39,13 +41,13 @@ def thread_exits(
     function: Function, flow: ControlFlow, blocks: Collection[Block], known: Mapping[Block, PathConstants]
 ) -> list[Block]:
     """Turn each edge after which a loop is sure to end into a `break`. Returns those loops' headers."""
-    nesting, candidates = ConstructTree(function), dict[Block, list[tuple[Block, Block]]]()
+    constructs, candidates = ConstructTree(function), dict[Block, list[tuple[Block, Block]]]()
     for source in blocks:
-        if source in nesting.continuing or continue_target(source):
+        if source in constructs.in_continue or continue_target(source):
             continue
         # A case may fall through to the next, and so has to stay one.
         targets = [merge_of(source)] if source.terminator.opcode is Opcode.SWITCH else source.successors
-        for target in targets if (header := nesting.loop_around(source)) else ():
+        for target in targets if (header := constructs.loop_around(source)) else ():
             if header and target in source.successors and len(flow.predecessors[target]) > 1:
                 candidates.setdefault(header, []).append((source, target))
 
@@ -54,11 +56,11 @@ def thread_exits(
         paths = {}
         for source, target in edges:
             on_edge = known[source].also(conditions.on_edge(source, target))
-            if path := _follow(header, source, target, on_edge, {}):
+            if path := _path_to_exit(header, source, target, on_edge, {}):
                 paths[source] = target, path
         if paths:
             exits = {_break_at(function, header, source, *found): found[1] for source, found in paths.items()}
-            _carry_out(function, header, exits)
+            _update_exit_values(function, header, exits)
             changed.append(header)
     return changed
 
@@ -72,7 +74,7 @@ def thread_back_edges(function: Function, flow: ControlFlow, blocks: Collection[
             first, *others = {value for value, source in phi.incoming() if source is not latch}
             if others or not isinstance(first, Constant) or not (second := _other_value(phi, first)):
                 continue
-            path = _follow(header, latch, header, PathConstants(), {phi: second})
+            path = _path_to_exit(header, latch, header, PathConstants(), {phi: second})
             if not path or not all(map(is_speculatable, path.copies)):
                 continue
             builder = Builder(latch.operations, latch.operations.pop().location)
@@ -81,7 +83,7 @@ def thread_back_edges(function: Function, flow: ControlFlow, blocks: Collection[
             latch.operations += path.copies
             is_same = builder.compare(Predicate.EQ, phi.incoming_value(latch), first)
             builder.branch(is_same, header, merge_of(header))
-            _carry_out(function, header, {latch: path})
+            _update_exit_values(function, header, {latch: path})
             function.replace_uses({phi: first})
             changed.append(header)
             break
@@ -103,10 +105,10 @@ def _other_value(phi: Operation, first: Constant) -> Constant | None:
     return other if len(leaves) == 1 and isinstance(other := leaves.pop(), Constant) else None
 
 
-def _follow(
+def _path_to_exit(
     header: Block, source: Block, block: Block, known: PathConstants, guessed: Mapping[Value, Value]
 ) -> _Path | None:
-    """None unless the path has no effect and saves a test."""
+    """Follow an edge to the loop's merge block. None unless the path has no effect and saves a test."""
     path, saves_test = _Path(source), False
     while block is not merge_of(header):
         if continue_target(block) and not (guessed and path.last is source):
@@ -130,6 +132,7 @@ def _follow(
 
 
 def _skip(operation: Operation, path: _Path, known: PathConstants) -> bool:
+    """Evaluate an operation on the path, or copy it for the exit. False if it can't be skipped."""
     is_pure = operation.opcode in PURE or operation.traits == Trait.SPECULATABLE
     if not is_pure or not is_phi_type(operation.type):
         return False
@@ -153,7 +156,7 @@ def _break_at(function: Function, header: Block, source: Block, target: Block, p
     return leaving
 
 
-def _carry_out(function: Function, header: Block, exits: Mapping[Block, _Path]) -> None:
+def _update_exit_values(function: Function, header: Block, exits: Mapping[Block, _Path]) -> None:
     """Give the code after the loop the values that it would have had by the way that each exit skips."""
     merge, body = merge_of(header), body_of(header)
     for phi in merge.phis:

@@ -1,12 +1,16 @@
-"""Simplifies structured control flow, so that a loop which counts can be seen to count.
+"""Simplifies structured control flow, so that a driver can see that a loop counts (LLVM's SimplifyCFG).
 
-An iterator leaves its verdict in a tag, tests the tag to run the body, and tests again to go round. A few
-general rules, repeated, reduce that to the one test. No code with an effect is moved or copied.
+    loop { t = i < n ? SOME : NONE ; if (t == SOME) { i++ ; A } ; if (t == NONE) break }
+    =>  loop { if (i >= n) break ; A ; i++ }
+
+The first form is what rust-gpu makes of `for i in a..b`. The rules know nothing of iterators, so they also
+serve GLSL's `while (!done)`. They repeat until none applies, and never move or copy code with an effect.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.loops.exit_tests import counter_test, exit_tests, split_constant
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.path_constants import constants_by_block
@@ -15,13 +19,12 @@ from regfuse.passes.control_flow.condition_propagation import propagate_conditio
 from regfuse.passes.control_flow.if_conversion import convert_to_selects
 from regfuse.passes.control_flow.jump_threading import thread_back_edges, thread_exits
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import can_round_otherwise
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import body_of, continue_target, is_structured
 from regfuse.ssa.function import Function, hide_from_debugger
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
-from regfuse.ssa.opcodes import ARITHMETIC, Opcode, Trait
+from regfuse.ssa.opcodes import ARITHMETIC, Opcode
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.loop_simplify import separate_loop_headers
 from regfuse.ssa.transforms.structured_folding import fold_structured
@@ -34,54 +37,43 @@ _KEPT = "a loop that ends through a flag is left so: as a counted loop it could 
 
 @dataclass(frozen=True, kw_only=True)
 class SimplifyCfg:
+    """Simplifies every loop, except where a driver that could count its trips might round differently."""
+
     def run(self, function: Function, machine: Machine) -> PassResult:
         if not can_round_otherwise(function):
             return simplify_cfg(function)
-        if (spared := _deciding_rounding(function)) is None:
+        if (excluded := _rounding_sensitive_headers(function)) is None:
             return PassResult()
         remove_dead_values(function)
-        before = _sums_of_products(function)
-        outcome = simplify_cfg(function, spared)
+        before = Analyses(function).contraction.sums_by_product
+        result = simplify_cfg(function, excluded)
+        after = Analyses(function).contraction.sums_by_product
         # A phi that goes may have been all that stood between a product and a sum.
-        if any(before.get(product) != users for product, users in _sums_of_products(function).items()):
+        if any(before.get(product) != users for product, users in after.items()):
             return PassResult(declined=[_KEPT])
-        return outcome if outcome.changed else PassResult(declined=[_KEPT])
+        return result if result.changed else PassResult(declined=[_KEPT])
 
 
-def _deciding_rounding(function: Function) -> set[Block] | None:
+def _rounding_sensitive_headers(function: Function) -> set[Block] | None:
     """The headers of loops that a driver must not learn to count. None if there is nothing to simplify."""
     if not any(map(continue_target, function.blocks)):
         return None
-    trial = function.copy()
-    originals = dict(zip(trial.blocks, function.blocks, strict=True))
-    if not simplify_cfg(trial).changed:
+    copy = function.copy()
+    originals = dict(zip(copy.blocks, function.blocks, strict=True))
+    if not simplify_cfg(copy).changed:
         return None
     blocks: set[Block] = set()
-    for analyses in Analyses(function), Analyses(trial):
+    for analyses in Analyses(function), Analyses(copy):
         for loop in analyses.rounding_sensitive_loops:
             blocks.update(loop.blocks, (outer.header for outer in analyses.flow.loops_around(loop.header)))
     return set(filter(continue_target, (originals.get(block, block) for block in blocks)))
 
 
-def _sums_of_products(function: Function) -> dict[Operation, set[Operation | None]]:
-    """The sums that each product can fuse into. None stands for any other use, which may prevent that."""
-    users, found = function.users(), {}
-    for product in (op for op in function.operations() if Trait.FUSABLE_PRODUCT in op.traits):
-        reached, pending = set(users[product]), users[product].copy()
-        while pending:
-            if Trait.RELAYS in (user := pending.pop()).traits:
-                pending += set(users[user]) - reached
-                reached.update(users[user])
-        ends = {
-            op if Trait.FUSABLE_SUM in op.traits else None for op in reached if Trait.RELAYS not in op.traits
-        }
-        if any(ends):
-            found[product] = ends
-    return found
+def simplify_cfg(function: Function, excluded: Collection[Block] = ()) -> PassResult:
+    """Apply the rules outside the loops with these headers. Leaves loop headers separated.
 
-
-def simplify_cfg(function: Function, spared: Collection[Block] = ()) -> PassResult:
-    """Leaves loop headers separated. Only a loop that ends sooner counts as a change: drivers do the rest."""
+    Only a loop that ends sooner counts as a change: drivers do the rest themselves.
+    """
     if not any(map(continue_target, function.blocks)) or not is_structured(function):
         return PassResult()
     remove_unreachable_blocks(function)
@@ -91,8 +83,8 @@ def simplify_cfg(function: Function, spared: Collection[Block] = ()) -> PassResu
     for _ in range(_MOST_ROUNDS):
         flow = ControlFlow(function)
         known = constants_by_block(flow)
-        closed = {block for header in spared if header.construct for block in body_of(header)}
-        blocks = dict.fromkeys(block for block in flow.order if block not in closed)
+        untouched = {block for header in excluded if header.construct for block in body_of(header)}
+        blocks = dict.fromkeys(block for block in flow.order if block not in untouched)
         if not propagate_conditions(flow, blocks, known):
             headers = thread_exits(function, flow, blocks, known) or thread_back_edges(function, flow, blocks)
             shortened.update(headers)
@@ -102,12 +94,12 @@ def simplify_cfg(function: Function, spared: Collection[Block] = ()) -> PassResu
     if not shortened:
         return PassResult()
     flow = ControlFlow(function)
-    _step_last(flow, [loop for loop in flow.loops if loop.header in shortened])
+    _sink_increments(flow, [loop for loop in flow.loops if loop.header in shortened])
     return PassResult(True, _remarks(flow, shortened))
 
 
-def _step_last(flow: ControlFlow, loops: list[Loop]) -> None:
-    """An iterator steps before the body runs, which keeps two counters live where one would do."""
+def _sink_increments(flow: ControlFlow, loops: list[Loop]) -> None:
+    """Move each counter's step to the latch. Above the body, it keeps two values live where one would do."""
     users = flow.function.users()
     for loop in loops:
         latch, phis = loop.latches[0], loop.header.phis
@@ -124,7 +116,7 @@ def _step_last(flow: ControlFlow, loops: list[Loop]) -> None:
 
 def _remarks(flow: ControlFlow, headers: set[Block]) -> list[str]:
     loops = [loop for loop in flow.loops if loop.header in headers]
-    counting = [loop for loop in loops if _counts(flow, loop)]
+    counting = [loop for loop in loops if _is_counted(flow, loop)]
     remarks = []
     if counting:
         places = listed(str(loop.location or f"%{loop.header.name}") for loop in counting)
@@ -134,7 +126,7 @@ def _remarks(flow: ControlFlow, headers: set[Block]) -> list[str]:
     return remarks
 
 
-def _counts(flow: ControlFlow, loop: Loop) -> bool:
+def _is_counted(flow: ControlFlow, loop: Loop) -> bool:
     holding = (condition for found in exit_tests(flow, loop).values() for condition in found)
     phis = (test.phi for condition in holding if (test := counter_test(flow, loop, condition)))
     return any(split_constant(phi.incoming_value(loop.latches[0]))[0] is phi for phi in phis)

@@ -6,7 +6,7 @@ from regfuse.ssa.values import Operation
 
 
 def is_speculatable(operation: Operation) -> bool:
-    """Whether it may run where the program would not have run it, once its claims are withdrawn."""
+    """Whether it is safe to run anywhere, once its poison flags are dropped."""
     opcode = operation.opcode
     return (opcode in ARITHMETIC and opcode not in DIVISIONS) or opcode in (Opcode.SELECT, Opcode.FREEZE)
 

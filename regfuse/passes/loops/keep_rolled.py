@@ -1,8 +1,11 @@
-"""Gives rolled loops the kind of back edge with which they stay rolled down to machine code.
+"""Rewrites the back edges of loops that are marked rolled, so that they stay rolled down to machine code.
 
-The mark alone can be lost. LLVM prints the pragma only if it still finds the mark on a branch to the
-header. ptxas disregards the pragma in an innermost loop of several blocks that ends in "leave if done, else
-jump back". The cure hides trip counts from every later analysis, so it is the last thing done to a function.
+    branch done, exit, header    =>    branch pin(!done), header, exit
+
+The mark alone can be lost. ptxas disregards its pragma in an innermost loop of several blocks that ends in
+"leave if done, else jump back", so that test is turned round. And llc may print no pragma for a loop with
+several back edges, or one from a switch or an inner loop, so its header gets the pragma as inline assembly.
+The pin hides trip counts from every later analysis, so this is the last thing done to a function.
 """
 
 from collections.abc import Callable
@@ -25,15 +28,18 @@ def can_lose_mark(flow: ControlFlow, loop: Loop) -> bool:
 
 
 def lacks_pragma(flow: ControlFlow, loop: Loop) -> bool:
+    """Whether the loop could lose its mark, and has no pragma in its header."""
     has_pragma = any(operation.opcode is Opcode.KEEP_ROLLED for operation in loop.header.operations)
     return can_lose_mark(flow, loop) and not has_pragma
 
 
 def may_be_unrolled(flow: ControlFlow, loop: Loop) -> bool:
+    """Whether a back end may unroll the loop in spite of its mark."""
     return lacks_pragma(flow, loop) or bool(_closing_tests(flow, loop))
 
 
 def rolled_loops(function: Function, wanted: Callable[[ControlFlow, Loop], bool]) -> list[Loop]:
+    """The loops that are marked rolled and pass a test."""
     if not any(block.marks.policy is Unroll.ROLLED for block in function.blocks):
         return []
     flow = ControlFlow(function)
@@ -41,7 +47,7 @@ def rolled_loops(function: Function, wanted: Callable[[ControlFlow, Loop], bool]
 
 
 def with_pinned_back_edges(original: Function) -> Function:
-    """A copy, or the function itself if none of its rolled loops is fragile."""
+    """A repaired copy, or the function itself if none of its rolled loops needs it."""
     if not rolled_loops(original, may_be_unrolled):
         return original
     function = original.copy()
@@ -67,12 +73,13 @@ def _closing_tests(flow: ControlFlow, loop: Loop) -> list[Block]:
     return [
         block
         for block in at_bottom or exit_tests(flow, loop)
-        if block.terminator.opcode in (Opcode.BRANCH, Opcode.SWITCH) and not _is_firm(block.terminator, loop)
+        if block.terminator.opcode in (Opcode.BRANCH, Opcode.SWITCH)
+        and not _is_pinned(block.terminator, loop)
     ]
 
 
 def _may_branch(loop: Loop) -> bool:
-    """A call may be inlined, and LLVM gives a 64-bit division a short cut for small operands."""
+    """Whether the body may have several blocks: a call may be inlined, and a wide division bypassed."""
     return len(loop.blocks) > 1 or any(
         (isinstance(operation.detail, Callee) and not operation.detail.name.startswith("llvm."))
         or (operation.opcode in DIVISIONS and operation.type.bits > 32)
@@ -80,8 +87,8 @@ def _may_branch(loop: Loop) -> bool:
     )
 
 
-def _is_firm(branch: Operation, loop: Loop) -> bool:
-    """A pin that was written earlier reads back as an opaque operation with nothing but a side effect."""
+def _is_pinned(branch: Operation, loop: Loop) -> bool:
+    """Whether the branch is repaired already. A pin reads back as an opaque operation that only writes."""
     pin = produced_by(branch.operands[0], Opcode.OPAQUE)
     return bool(pin and pin.traits & ~Trait.RELAYS == Trait.WRITES) and (
         branch.opcode is Opcode.SWITCH or branch.targets[0] in loop

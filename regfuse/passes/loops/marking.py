@@ -1,4 +1,9 @@
-"""x"""
+"""Marks the loops that the user named with their policies, while those names still mean something.
+
+    --loop k.cu:9=4 ; for (...)    =>    [unroll 4] for (...)
+
+An option outranks a tag. policy.py does the unrolling later, once the code is optimized.
+"""
 
 import re
 from collections.abc import Mapping
@@ -38,7 +43,7 @@ class MarkLoops:
     capped: bool = False
 
     def run(self, function: Function) -> PassResult:
-        outcome, withheld = PassResult(), 0
+        result, withheld = PassResult(), 0
         for loop in ControlFlow(function).loops:
             header, before = loop.header, loop.header.marks
             named = {name: policy for name, policy in self.policies.items() if has_name(loop, name)}
@@ -47,18 +52,19 @@ class MarkLoops:
             for policy in set(named.values()):
                 header.set_policy(policy)
                 outranked = ", in place of its tag" if before.policy not in (None, policy) else ""
-                outcome.done.append(f"{loop} {describe_policy(policy)}{outranked}")
+                result.done.append(f"{loop} {describe_policy(policy)}{outranked}")
             if self.before_optimizer and self._must_withhold(loop, bool(named)):
                 header.marks = replace(header.marks, withheld=True)
                 withheld += not named
-            outcome.changed |= header.marks != before
+            result.changed |= header.marks != before
         if withheld:
-            outcome.done.append(
+            result.done.append(
                 f"LLVM's unroller was kept from {counted(withheld, 'loop')}, for a tag or the cap"
             )
-        return outcome
+        return result
 
     def _must_withhold(self, loop: Loop, is_named: bool) -> bool:
+        """Whether LLVM's unroller has to leave this loop to regfuse."""
         policy = loop.header.marks.policy
         if policy is Unroll.ROLLED:
             return False
@@ -68,6 +74,7 @@ class MarkLoops:
 
 
 def describe_policy(policy: LoopPolicy) -> str:
+    """A policy, as the end of a remark that starts with the loop."""
     if isinstance(policy, int):
         return f"is given a factor of {policy}"
     return "stays rolled" if policy is Unroll.ROLLED else "is marked for full unrolling"

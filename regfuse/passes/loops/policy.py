@@ -1,11 +1,13 @@
-"""Loop policy: which loops stay rolled, and which are unrolled and how far.
+"""Unrolls each loop as far as its policy says, within the cap of `--max-unroll`.
 
-An option outranks a tag, and the cap outranks both. `MarkLoops` settles the policy while the user's
-names still mean something; `ApplyLoopPolicy` carries it out, once the code is optimized.
+    [unroll full] for (i = 0; i < 2; i++) A(i)    =>    A(0) ; A(1)
+
+This decides what to do with each loop. unroll.py and unroll_structured.py make the copies.
 """
 
 from dataclasses import dataclass, replace
 
+from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.loops.exit_tests import CounterTest, counter_test, exit_tests
 from regfuse.analysis.manager import Analyses
 from regfuse.passes.control_flow.simplify import simplify_cfg
@@ -19,7 +21,6 @@ from regfuse.passes.loops.unroll_structured import (
     unroll_structured,
 )
 from regfuse.passes.result import PassResult
-from regfuse.passes.rounding import can_round_otherwise
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import has_constructs, is_structured
 from regfuse.ssa.function import Function
@@ -28,6 +29,7 @@ from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.values import Block, Constant, LoopMarks, LoopPolicy, Unroll
 from regfuse.support import limits
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import warning
 
 # A larger bound on a count that varies says only how many threads or values there can be.
 _MOST_UNCERTAIN_TRIPS = 128
@@ -39,69 +41,71 @@ class ApplyLoopPolicy:
     only_withheld: bool = False  # leave the loops that `MarkLoops` didn't withhold as they are
 
     def has_work(self, function: Function) -> bool:
-        return any(self._concerns(loop.header.marks) for loop in ControlFlow(function).loops)
+        return any(self._applies_to(loop.header.marks) for loop in ControlFlow(function).loops)
 
     def run(self, function: Function) -> PassResult:
-        outcome, settled = PassResult(), set[Block]()
+        result, handled = PassResult(), set[Block]()
         remove_unreachable_blocks(function)
         if has_constructs(function) and self.has_work(function) and is_structured(function):
-            outcome = self._uncover_counters(function)
-        while self._sweep(Analyses(function), settled, outcome):
+            result = self._canonicalize(function)
+        while self._sweep(Analyses(function), handled, result):
             pass
         # The copies of an inner loop have one name, and get one remark.
-        done, declined = (list(dict.fromkeys(remarks)) for remarks in (outcome.done, outcome.declined))
-        return PassResult(outcome.changed, done, declined)
+        done, declined = (list(dict.fromkeys(remarks)) for remarks in (result.done, result.declined))
+        return PassResult(result.changed, done, declined)
 
-    def _uncover_counters(self, function: Function) -> PassResult:
-        """No optimizer has prepared a shader's loops. Those with no policy keep their roundings."""
+    def _canonicalize(self, function: Function) -> PassResult:
+        """Prepare a shader's loops, as no optimizer has. Those with no policy keep their roundings."""
         flow = ControlFlow(function)
         asked = [loop for loop in flow.loops if self._has_policy(loop)]
         needed = {outer for loop in asked for outer in flow.loops_around(loop.header)}
         others = [loop.header for loop in flow.loops if loop not in needed]
-        outcome = simplify_cfg(function, others if can_round_otherwise(function) else ())
+        result = simplify_cfg(function, others if can_round_otherwise(function) else ())
         asked = [loop for loop in ControlFlow(function).loops if self._has_policy(loop)]
         lower_continues(function, [loop.header for loop in asked])
-        return outcome
+        return result
 
     def _has_policy(self, loop: Loop) -> bool:
-        return bool(loop.header.marks.policy) and self._concerns(loop.header.marks)
+        return bool(loop.header.marks.policy) and self._applies_to(loop.header.marks)
 
-    def _concerns(self, marks: LoopMarks) -> bool:
+    def _applies_to(self, marks: LoopMarks) -> bool:
         is_capped = self.max_unroll is not None and marks.policy is not Unroll.ROLLED
         is_tagged = marks.policy is Unroll.FULL or isinstance(marks.policy, int)
         return marks.withheld or (not self.only_withheld and (is_capped or is_tagged))
 
-    def _sweep(self, analyses: Analyses, settled: set[Block], outcome: PassResult) -> bool:
-        """Deals with as many loops as one analysis allows. Returns whether any may be left."""
+    def _sweep(self, analyses: Analyses, handled: set[Block], result: PassResult) -> bool:
+        """Unroll as many loops as one analysis allows. Returns whether any may be left."""
         loops = analyses.flow.loops
-        pending = {loop for loop in loops if self._concerns(loop.header.marks) and loop.header not in settled}
+        pending = {
+            loop for loop in loops if self._applies_to(loop.header.marks) and loop.header not in handled
+        }
         plans, stale, has_waited = list[UnrollPlan](), set[Loop](), False
-        shapes = UnrollLegality(analyses)
+        legality = UnrollLegality(analyses)
         # Inner loops go first, to be unrolled once and not once a copy.
         for loop in (loop for loop in reversed(loops) if loop in pending and loop not in stale):
-            around, trips = shapes.loops_around(loop), trip_count(analyses, loop)
+            around, trips = legality.loops_around(loop), trip_count(analyses, loop)
             may_vanish = any(outer in pending and outer.header.marks.policy for outer in around)
             if trips is None and may_vanish and not isinstance(loop.header.marks.policy, int):
                 has_waited = True  # its count may depend on an outer counter that is about to be constant
                 continue
-            settled.add(loop.header)
-            if plan := self._decide(shapes, loop, trips, outcome):
+            handled.add(loop.header)
+            if plan := self._plan(legality, loop, trips, result):
                 plans.append(plan)
                 stale.update(around)
         if plans:
-            (unroll_structured if shapes.nesting else unroll)(analyses.function, plans)
-            outcome.changed = True
+            (unroll_structured if legality.constructs else unroll)(analyses.function, plans)
+            result.changed = True
         return bool(plans) or has_waited
 
-    def _decide(
-        self, shapes: UnrollLegality, loop: Loop, trips: int | None, outcome: PassResult
+    def _plan(
+        self, legality: UnrollLegality, loop: Loop, trips: int | None, result: PassResult
     ) -> UnrollPlan | None:
-        analyses = shapes.analyses
+        analyses = legality.analyses
         header, size = loop.header, sum(len(block.operations) for block in loop.blocks)
         policy = self._capped(header.marks.policy, trips)
-        outcome.changed |= header.marks.withheld or policy != header.marks.policy
+        result.changed |= header.marks.withheld or policy != header.marks.policy
         if policy and policy != header.marks.policy:
-            outcome.done.append(
+            result.done.append(
                 f"{loop} {describe_policy(policy)}, to keep within the cap of {self.max_unroll}"
             )
         header.marks = replace(header.marks, policy=policy, withheld=False)
@@ -109,23 +113,25 @@ class ApplyLoopPolicy:
             return None
 
         back_edges = analyses.ranges.most_back_edges(loop)
-        if reason := shapes.obstacle(loop):
-            outcome.declined.append(f"warning: {loop} is not unrolled: {reason}")
+        if reason := legality.obstacle(loop):
+            result.declined.append(warning(f"{loop} is not unrolled: {reason}"))
         elif isinstance(policy, int) and (trips is None or policy < trips):
             if policy * size > limits.UNROLLED_INSTRUCTIONS:
                 raise InputError(f"{policy} copies of {loop} would be too much code", "Use a smaller factor.")
-            plan = (StructuredPartialUnroll if shapes.nesting else PartialUnroll).plan(analyses, loop, policy)
-            outcome.done.append(f"{loop} is unrolled to {policy} copies; {plan.leftover}")
+            plan = (StructuredPartialUnroll if legality.constructs else PartialUnroll).plan(
+                analyses, loop, policy
+            )
+            result.done.append(f"{loop} is unrolled to {policy} copies; {plan.leftover}")
             return plan
         elif trips is None or back_edges is None:
-            outcome.declined.append(f"warning: {loop} is not unrolled fully: its trip count is unknown")
+            result.declined.append(warning(f"{loop} is not unrolled fully: its trip count is unknown"))
         elif trips * size > limits.UNROLLED_INSTRUCTIONS:
-            outcome.declined.append(f"warning: {loop} is not unrolled: {trips} copies would be too much code")
+            result.declined.append(warning(f"{loop} is not unrolled: {trips} copies would be too much code"))
         else:
-            outcome.done.append(f"{loop} is unrolled fully, to {trips} {'copy' if trips == 1 else 'copies'}")
+            result.done.append(f"{loop} is unrolled fully, to {trips} {'copy' if trips == 1 else 'copies'}")
             return (
                 StructuredFullUnroll.plan(loop, back_edges)
-                if shapes.nesting
+                if legality.constructs
                 else FullUnroll(loop, back_edges)
             )
         return None

@@ -1,7 +1,9 @@
-"""Lifts each hand-written `nounroll` pragma to the loop around it.
+"""Turns each hand-written `nounroll` pragma in LLVM IR into the policy of the innermost loop around it.
+
+    for (...) { if (c) asm(".pragma nounroll") }    =>    [rolled] for (...) { if (c) ; }
 
 ptxas heeds the pragma only in a loop's header, and LLVM's unroller nowhere. One that stands outside any
-loop of its function is meant for the loop that calls that function, if there is such a loop.
+loop of its function is meant for the loop that calls that function. With no such loop it is left in place.
 """
 
 from collections import defaultdict
@@ -39,42 +41,42 @@ def functions_reaching_pragmas(functions: Iterable[Function]) -> frozenset[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class HoistPragmas:
-    carriers: Set[str] = frozenset()
-    # Carriers that keep their pragma, because they also have callers that it isn't lifted into.
-    spared: Set[str] = frozenset()
+    callees: Set[str] = frozenset()  # a call to one of these counts as a pragma
+    # Callees that keep their pragma, because they also have callers that it isn't hoisted into.
+    keeping: Set[str] = frozenset()
 
     def run(self, function: Function) -> PassResult:
-        flow, outcome = ControlFlow(function), PassResult()
+        flow, result = ControlFlow(function), PassResult()
         found: defaultdict[Loop | None, list[Operation]] = defaultdict(list)
         for operation, (block, _) in flow.position.items():
-            is_carried = isinstance(operation.detail, Callee) and operation.detail.name in self.carriers
-            if operation.opcode is Opcode.KEEP_ROLLED or is_carried:
+            calls_pragma = isinstance(operation.detail, Callee) and operation.detail.name in self.callees
+            if operation.opcode is Opcode.KEEP_ROLLED or calls_pragma:
                 found[flow.innermost_loop.get(block)].append(operation)
 
-        lifted = _pragmas(found.pop(None, []))
-        if function.name not in self.carriers:
-            places = dict.fromkeys(f" at {pragma.location}" if pragma.location else "" for pragma in lifted)
-            outcome.declined += (
+        hoisted = _pragmas(found.pop(None, []))
+        if function.name not in self.callees:
+            places = dict.fromkeys(f" at {pragma.location}" if pragma.location else "" for pragma in hoisted)
+            result.declined += (
                 f"the nounroll pragma{place} is outside any loop and is left there; "
                 "if its loop was unrolled away, give unoptimized IR"
                 for place in places
             )
-        if function.name not in self.carriers or function.name in self.spared:
-            lifted = []
+        if function.name not in self.callees or function.name in self.keeping:
+            hoisted = []
         for loop, operations in found.items():
             assert loop
-            lifted += _pragmas(operations)
-            outcome.done.append(_lift(loop, len(_pragmas(operations))))
-        function.erase(lifted)
-        outcome.changed = bool(lifted or found)
-        return outcome
+            hoisted += _pragmas(operations)
+            result.done.append(_mark_rolled(loop, len(_pragmas(operations))))
+        function.erase(hoisted)
+        result.changed = bool(hoisted or found)
+        return result
 
 
 def _pragmas(operations: list[Operation]) -> list[Operation]:
     return [operation for operation in operations if operation.opcode is Opcode.KEEP_ROLLED]
 
 
-def _lift(loop: Loop, copies: int) -> str:
+def _mark_rolled(loop: Loop, copies: int) -> str:
     if isinstance(factor := loop.header.marks.policy, int):
         return f"{loop} stays rolled after unrolling by {factor}: its hand-written pragma was lifted"
     loop.header.set_policy(Unroll.ROLLED)

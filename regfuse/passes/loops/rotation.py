@@ -1,4 +1,6 @@
-"""Moves a counted loop's test from its top to its bottom.
+"""Loop rotation: moves a counted loop's test from its top to its bottom.
+
+    while (i < 2) { A ; i++ }    =>    do { A ; i++ } while (i < 2)
 
 Tested at the top, a two-trip counter reaches 2 and needs two bits. Tested at the bottom it needs one.
 """
@@ -23,56 +25,56 @@ from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, pro
 _Users = Mapping[Value, list[Operation]]
 
 
-def rotate_loops(function: Function, spared: set[Block]) -> None:
-    """Does so for each loop that is sure to pass its first test, except those headed by these blocks."""
+def rotate_loops(function: Function, excluded: set[Block]) -> None:
+    """Rotate each loop that is sure to pass its first test, except those headed by these blocks."""
     analyses = Analyses(function)
-    loops = [loop for loop in analyses.flow.loops if loop.header not in spared]
+    loops = [loop for loop in analyses.flow.loops if loop.header not in excluded]
     # Where lanes leave on different trips, Mesa spends a register on a test at the bottom. So a start that
     # varies is looked into only for a tag, which may have promised the narrower counter.
     tagged = {op.operands[0] for op in function.operations() if op.opcode is Opcode.TAG}
     asked = (loop for loop in loops if loop.header.construct and not tagged.isdisjoint(loop.header.phis))
     entered = {loop.header for loop in asked if _is_entered(analyses, loop)}
-    testers = {loop: tester for loop in loops if (tester := _tester(loop.header))}
-    users = function.users() if testers else {}
-    movable = [
+    exiting_blocks = {loop: exiting for loop in loops if (exiting := _exiting_block(loop.header))}
+    users = function.users() if exiting_blocks else {}
+    rotatable = [
         loop
-        for loop in testers
-        if _can_move(analyses.flow, users, loop, testers[loop], loop.header in entered)
+        for loop in exiting_blocks
+        if _can_rotate(analyses.flow, users, loop, exiting_blocks[loop], loop.header in entered)
     ]
-    if not movable:
+    if not rotatable:
         return
     # After its loop, a phi means its value on the trip that would have come next.
     regions: dict[Value, Collection[Block]] = {
-        phi: loop.blocks for loop in reversed(movable) for phi in loop.header.phis
+        phi: loop.blocks for loop in reversed(rotatable) for phi in loop.header.phis
     }
     variables = {phi: Variable(getattr(phi, "name", "")) for phi in regions}
-    for loop in movable:
-        _move(loop, testers[loop], variables)
+    for loop in rotatable:
+        _rotate(loop, exiting_blocks[loop], variables)
     demote_outside_uses(function, regions, variables)
     promote(function, {variable: Undefined(phi.type, poison=True) for phi, variable in variables.items()})
 
 
-def _tester(header: Block) -> Block | None:
+def _exiting_block(header: Block) -> Block | None:
     """The block that ends the loop, if it does nothing before that but compare a phi with a constant."""
     # Structured control flow keeps the test in a block of its own, after the header.
-    tester = header.terminator.targets[0] if header.terminator.opcode is Opcode.JUMP else header
-    skipped = {*header.phis, header.terminator, tester.terminator}
-    work = [op for block in {header, tester} for op in block.operations if op not in skipped]
+    exiting = header.terminator.targets[0] if header.terminator.opcode is Opcode.JUMP else header
+    skipped = {*header.phis, header.terminator, exiting.terminator}
+    work = [op for block in {header, exiting} for op in block.operations if op not in skipped]
     work = [operation for operation in work if operation.opcode is not Opcode.DEBUG]
-    if header.construct:  # an iterator takes its step beside its test; `_can_move` sees who needs that
-        work = [op for op in work if op.opcode not in ARITHMETIC or op in tester.terminator.operands]
-    if tester.terminator.opcode is not Opcode.BRANCH or work != tester.terminator.operands:
+    if header.construct:  # an iterator takes its step beside its test; `_can_rotate` sees who needs that
+        work = [op for op in work if op.opcode not in ARITHMETIC or op in exiting.terminator.operands]
+    if exiting.terminator.opcode is not Opcode.BRANCH or work != exiting.terminator.operands:
         return None
     compare = produced_by(work[0], Opcode.COMPARE)
     is_plain = compare and compare.operands[0] in skipped and isinstance(compare.operands[1], Constant)
-    return tester if is_plain else None
+    return exiting if is_plain else None
 
 
 def _is_entered(analyses: Analyses, loop: Loop) -> bool:
     """Whether ranges show that a start which varies passes the first test. LLVM sees to that by itself."""
-    if not (tester := _tester(loop.header)):
+    if not (exiting := _exiting_block(loop.header)):
         return False
-    compare = tester.terminator.operands[0]
+    compare = exiting.terminator.operands[0]
     assert isinstance(compare, Operation)
     counter, bound = compare.operands
     assert isinstance(counter, Operation)
@@ -80,12 +82,12 @@ def _is_entered(analyses: Analyses, loop: Loop) -> bool:
     if len(entries) != 1 or isinstance(counter.operands[entries[0]], Constant):
         return False
     sides = analyses.ranges.at(counter, entries[0]), analyses.ranges.of(bound)
-    outcome = transfer(Opcode.COMPARE, compare.detail, Trait.NONE, 1, *sides)
-    return outcome.only_value == (tester.terminator.targets[0] in loop)
+    first_test = transfer(Opcode.COMPARE, compare.detail, Trait.NONE, 1, *sides)
+    return first_test.only_value == (exiting.terminator.targets[0] in loop)
 
 
-def _can_move(flow: ControlFlow, users: _Users, loop: Loop, tester: Block, is_entered: bool) -> bool:
-    header, latch, branch = loop.header, loop.latches[0], tester.terminator
+def _can_rotate(flow: ControlFlow, users: _Users, loop: Loop, exiting: Block, is_entered: bool) -> bool:
+    header, latch, branch = loop.header, loop.latches[0], exiting.terminator
     compare, outside = branch.operands[0], [target for target in branch.targets if target not in loop]
     assert isinstance(compare, Operation)
     counter = compare.operands[0]
@@ -95,12 +97,12 @@ def _can_move(flow: ControlFlow, users: _Users, loop: Loop, tester: Block, is_en
     if (
         latch.terminator.opcode is not Opcode.JUMP
         or latch is header
-        or (tester is not header and tester.construct)
+        or (exiting is not header and exiting.construct)
     ):
         return False
     if (header.construct and header.construct.merge is not outside[0]) or users[compare] != [branch]:
         return False
-    if header.construct and _is_needed_after(flow, users, loop, {*header.operations, *tester.operations}):
+    if header.construct and _is_needed_after(flow, users, loop, {*header.operations, *exiting.operations}):
         return False
     first_test = compare.clone()
     first_test.operands[0] = next(value for value, source in counter.incoming() if source is not latch)
@@ -115,8 +117,8 @@ def _is_needed_after(flow: ControlFlow, users: _Users, loop: Loop, top: set[Oper
     return any(user not in flow.position or flow.block_of(user) not in loop for user in needing)
 
 
-def _move(loop: Loop, tester: Block, variables: Mapping[Value, Variable]) -> None:
-    header, latch, branch = loop.header, loop.latches[0], tester.terminator
+def _rotate(loop: Loop, exiting: Block, variables: Mapping[Value, Variable]) -> None:
+    header, latch, branch = loop.header, loop.latches[0], exiting.terminator
     body, after = sorted(branch.targets, key=lambda target: target not in loop)
     following: dict[Value, Value] = {phi: phi.incoming_value(latch) for phi in header.phis}
     compare = branch.operands[0]
@@ -125,10 +127,10 @@ def _move(loop: Loop, tester: Block, variables: Mapping[Value, Variable]) -> Non
     test.operands[0] = following[test.operands[0]]
 
     for phi in after.phis:
-        value = phi.incoming_value(tester)
+        value = phi.incoming_value(exiting)
         phi.operands.append(following.get(value, value))
         phi.targets.append(latch)
-    replace_with_jump(tester, body)
+    replace_with_jump(exiting, body)
     drop_trip_hints(header)
     at_top, builder = list[Operation](), Builder(latch.operations, latch.operations.pop().location)
     for carried, value in following.items():

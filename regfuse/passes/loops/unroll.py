@@ -1,8 +1,10 @@
-"""Unrolls loops: fully, or by a factor. Any number of loops that share no block go in one sweep.
+"""Loop unrolling, fully or by a factor. Any number of loops that share no block go in one sweep.
 
-Copies keep their exit tests unless those are proved to pass. A remainder loop is the original loop,
-entered from a new one in front of it; threads that share barriers get one only if they all make the
-same trips, since otherwise they would wait at different copies of a barrier.
+    for (; i < n; i++) A(i)    =>    for (; i + 1 < n; i += 2) { A(i) ; A(i + 1) } ; for (; i < n; i++) A(i)
+
+A constant count that the factor divides needs no remainder loop. A loop with no counter keeps its exit test
+in each copy. So does one with a barrier, unless all threads make the same trips: with a remainder loop they
+would wait at different copies of the barrier.
 """
 
 from collections.abc import Mapping, Sequence
@@ -50,11 +52,13 @@ class _Counter:
 
 @dataclass(frozen=True)
 class FullUnroll:
+    """A plan to replace a loop with a copy for each trip."""
+
     loop: Loop
     back_edges: int  # no entry to the loop takes more
 
     def expand(self, variables: Mapping[Value, Variable]) -> list[Block]:
-        """The new blocks, their entry first."""
+        """Make the copies. Returns the new blocks, their entry first."""
         loop, header = self.loop, self.loop.header
         copies = chained_copies(loop, self.back_edges + 1)
         last, end = copies[-1], unreachable_block()
@@ -68,6 +72,8 @@ class FullUnroll:
 
 @dataclass(frozen=True)
 class PartialUnroll:
+    """A plan to unroll a loop by a factor. Its remainder loop, if it has one, is the original."""
+
     loop: Loop
     factor: int
     counter: _Counter | None = None
@@ -105,7 +111,7 @@ class PartialUnroll:
         return "with a remainder loop" if self.has_remainder else "no remainder"
 
     def expand(self, variables: Mapping[Value, Variable]) -> list[Block]:
-        """The new blocks, their entry first."""
+        """Make the copies. Returns the new blocks, their entry first."""
         loop, counter = self.loop, self.counter
         copies = chained_copies(loop, self.factor)
         blocks = [block for copy in copies for block in copy.values()]
@@ -140,12 +146,13 @@ def is_convergent(loop: Loop) -> bool:
 
 
 def unroll(function: Function, plans: Sequence[UnrollPlan]) -> None:
-    """The loops must share no block, and the function must have no unreachable one."""
+    """Carry out the plans, and fold. The loops must share no block, and no block may be unreachable."""
     expand(function, plans)
     fold_constants(function)
 
 
 def expand(function: Function, plans: Sequence[UnrollPlan]) -> None:
+    """Put each plan's copies in front of its loop, and enter them in its place."""
     owner = {block: plan.loop for plan in plans for block in plan.loop.blocks}
     initial, variables = demote_across_loops(function, owner)
     added = {plan.loop.header: plan.expand(variables) for plan in plans}
@@ -161,7 +168,7 @@ def expand(function: Function, plans: Sequence[UnrollPlan]) -> None:
 
 
 def chained_copies(loop: Loop, count: int) -> list[dict[Block, Block]]:
-    """Each copy goes on to the next. The last still goes back to its own header."""
+    """Copy a loop's body so that each copy goes on to the next. The last goes back to its own header."""
     copies = [clone_blocks(loop.blocks, {}) for _ in range(count)]
     for copy in copies:
         copy[loop.header].marks = LoopMarks()
@@ -171,6 +178,7 @@ def chained_copies(loop: Loop, count: int) -> list[dict[Block, Block]]:
 
 
 def continue_at(loop: Loop, copy: Mapping[Block, Block], following: Block) -> None:
+    """Redirect a copy's back edges to another block."""
     for branch in (copy[latch].terminator for latch in loop.latches):
         # Without its payload the branch no longer carries the annotations of the loop that it closed.
         # An opaque one, such as a jump through a table, is nothing without it.

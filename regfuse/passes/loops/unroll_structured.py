@@ -1,4 +1,6 @@
-"""Unrolls loops in structured control flow, where a `break` and a `continue` each need a construct to leave.
+"""Loop unrolling in structured control flow, where a `break` and a `continue` each need a construct to leave.
+
+    loop { A ; step }    =>    loop { switch (0) { A } ; step ; A ; step }
 
 The copies stand in one loop, which for full unrolling never goes round, and each copy's body in a switch with
 no cases. Threads therefore come together where they did. Folding then removes the constructs that are idle.
@@ -53,15 +55,15 @@ class StructuredFullUnroll(FullUnroll):
         top, last = jump_block(copies[0][loop.header]), copies[-1]
         never = jump_block(top)
         top.construct = Construct(merge, never)
-        for block, way in self._ways_out.items():
-            _decide(last[block], last.get(way, way))
+        for block, way in self._exit_successors.items():
+            _force_branch(last[block], last.get(way, way))
         continue_at(loop, last, merge)
-        _scope_bodies(loop, copies)
+        _wrap_bodies(loop, copies)
         self.final_tests.extend(block.terminator for block in last.values() if len(block.successors) > 1)
         return [top, *(block for copy in copies for block in copy.values()), never]
 
     @cached_property
-    def _ways_out(self) -> dict[Block, Block]:
+    def _exit_successors(self) -> dict[Block, Block]:
         """For the last trip: each branch that has only one way not to end at the back edge."""
         header = self.loop.header
         graph: nx.DiGraph[Block] = nx.DiGraph()
@@ -103,7 +105,7 @@ class StructuredPartialUnroll(PartialUnroll):
         blocks = [block for copy in copies for block in copy.values()]
         if counter := self.counter:
             for test in (copies[number][counter.block] for number in self.untested):
-                _decide(test, test.terminator.targets[counter.staying])
+                _force_branch(test, test.terminator.targets[counter.staying])
         if counter and self.has_remainder:
             test, rest = Block(), jump_block(header)
             for branch in (block.terminator for block in blocks):
@@ -111,19 +113,19 @@ class StructuredPartialUnroll(PartialUnroll):
             builder = Builder(test.operations, counter.block.terminator.location)
             builder.branch(self.has_enough_trips(builder, variables), blocks[0], rest)
             blocks, merge = [test, *blocks, rest], rest
-        top, resume = jump_block(blocks[0]), continue_target(header)
-        assert resume
-        top.name, top.construct = header.name, Construct(merge, copies[-1][resume])
+        top, continue_block = jump_block(blocks[0]), continue_target(header)
+        assert continue_block
+        top.name, top.construct = header.name, Construct(merge, copies[-1][continue_block])
         # Fresh marks promise nothing of the trips, and keep the driver from adding a factor of its own.
         top.marks = header.marks = LoopMarks(Unroll.ROLLED, header.marks.location)
         continue_at(loop, copies[-1], top)
-        _scope_bodies(loop, copies[:-1])
+        _wrap_bodies(loop, copies[:-1])
         copies[-1][header].construct = None
         return [top, *blocks]
 
 
 def unroll_structured(function: Function, plans: Sequence[UnrollPlan]) -> None:
-    """The loops' headers must be separated, and their constructs must share no block."""
+    """Carry out the plans, and fold. The loops must have separated headers, and share no block."""
     expand(function, plans)
     tests = [test for plan in plans if isinstance(plan, StructuredFullUnroll) for test in plan.final_tests]
     fold_structured(function)
@@ -131,27 +133,30 @@ def unroll_structured(function: Function, plans: Sequence[UnrollPlan]) -> None:
     analyses = Analyses(function)
     is_decided = False
     for test in tests:
-        if test in analyses.flow.position and (outcome := analyses.ranges.at(test, 0).only_value) is not None:
-            test.operands, is_decided = [Constant(test.operands[0].type, outcome)], True
+        if (
+            test in analyses.flow.position
+            and (selector := analyses.ranges.at(test, 0).only_value) is not None
+        ):
+            test.operands, is_decided = [Constant(test.operands[0].type, selector)], True
     if is_decided:
         fold_structured(function)
 
 
-def _decide(block: Block, taken: Block) -> None:
+def _force_branch(block: Block, taken: Block) -> None:
     block.terminator.operands = [Constant(FLAG, block.terminator.targets[0] is taken)]
 
 
-def _scope_bodies(loop: Loop, copies: Sequence[Mapping[Block, Block]]) -> None:
-    resume = continue_target(loop.header)
-    assert resume
+def _wrap_bodies(loop: Loop, copies: Sequence[Mapping[Block, Block]]) -> None:
+    continue_block = continue_target(loop.header)
+    assert continue_block
     for copy in copies:
-        wrap_in_switch(copy[loop.header], copy[loop.header].terminator.targets[0], copy[resume])
+        wrap_in_switch(copy[loop.header], copy[loop.header].terminator.targets[0], copy[continue_block])
 
 
-def _is_only_exit(flow: ControlFlow, loop: Loop, tester: Block) -> bool:
+def _is_only_exit(flow: ControlFlow, loop: Loop, exiting: Block) -> bool:
     merge = merge_of(loop.header)
-    (way_out,) = (after for after in tester.successors if after not in loop)
+    (way_out,) = (after for after in exiting.successors if after not in loop)
     sources = flow.predecessors.get(merge, [])
-    return flow.predecessors[way_out] == [tester] and (
+    return flow.predecessors[way_out] == [exiting] and (
         way_out is merge or all(flow.dominates(way_out, source) for source in sources)
     )

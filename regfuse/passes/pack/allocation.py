@@ -1,4 +1,4 @@
-"""Chooses which webs share a word, and where in it each one goes.
+"""Bitfield allocation: assigns each web to a word, and to an offset in it, by first fit.
 
 Two webs get the same bits only if they are never live together.
 """
@@ -17,11 +17,13 @@ from regfuse.ssa.machine import Machine
 from regfuse.ssa.types import all_ones
 
 _OPEN_WORDS = 16
-_PROBE_SPACING = 64
+_PEAK_SPACING = 64
 
 
 @dataclass(eq=False)
 class Word:
+    """One register, with the field of each web that it holds."""
+
     bits: int
     offsets: dict[Web, int] = field(default_factory=dict)
     masks: dict[Web, int] = field(default_factory=dict)
@@ -29,6 +31,7 @@ class Word:
     _in_use: dict[int, PointSet] = field(default_factory=dict)  # by mask: thousands of webs may take turns
 
     def place(self, web: Web) -> bool:
+        """Give the web the lowest bits that are free wherever it is live. False if there are none."""
         taken = 0
         for mask, points in self._in_use.items():
             taken |= mask if points.overlaps(web.points) else 0
@@ -53,6 +56,7 @@ class Word:
 
 
 def words_for_tags(webs: list[Web], machine: Machine) -> list[Word]:
+    """Pack each tagged group into words of its own, widest field first."""
     groups: dict[str, list[Word]] = {}
     for web in sorted(webs, key=lambda web: -web.encoding.bits):
         assert web.tag
@@ -62,7 +66,7 @@ def words_for_tags(webs: list[Web], machine: Machine) -> list[Word]:
 
 
 def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
-    """Narrow fields go first, so that wide ones don't scatter counters that belong together."""
+    """Pack all that overlap. Narrow fields go first, so that wide ones don't scatter a nest's counters."""
     words: list[Word] = []
     for web in sorted(webs, key=lambda web: (web.encoding.bits.bit_length(), web.points.first)):
         overlapping = [word for word in words[-_OPEN_WORDS:] if word.points.overlaps(web.points)]
@@ -71,16 +75,16 @@ def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
 
 
 def words_for_pressure(
-    webs: list[Web], tagged: list[Word], analyses: Analyses, machine: Machine, relief: int
+    webs: list[Web], tagged: list[Word], analyses: Analyses, machine: Machine, registers_to_free: int
 ) -> list[Word]:
-    """Fill words with the cheapest webs at the fullest points, until those are `relief` below the peak."""
+    """Pack the cheapest webs at the points of highest pressure, until the peak has fallen far enough."""
     estimate = Pressure(analyses.liveness, analyses.uniformity, machine)
-    pressure, goal = estimate.total.copy(), int(estimate.total.max()) - relief
+    pressure, goal = estimate.total.copy(), int(estimate.total.max()) - registers_to_free
     for word in tagged:
-        _relieve(pressure, word, machine)
-    waiting = _Waiting(sorted(webs, key=lambda web: web.cost * web.encoding.bits))
+        _subtract_savings(pressure, word, machine)
+    waiting = _IntervalIndex(sorted(webs, key=lambda web: web.cost * web.encoding.bits))
     words = []
-    for point in _probes(analyses, pressure):
+    for point in _pressure_peaks(analyses, pressure):
         # Uniform values and flags take per-lane registers only once their own have run out.
         spare = {kind: int(estimate.overflow[kind][point]) for kind in RegisterClass}
         live = waiting.live_at(point, spare) if pressure[point] > goal else []
@@ -93,12 +97,12 @@ def words_for_pressure(
             if len(word.offsets) > 1:
                 words.append(word)
                 waiting.remove(word.offsets)
-                _relieve(pressure, word, machine)
+                _subtract_savings(pressure, word, machine)
     return words
 
 
-class _Waiting:
-    """Webs in their order, filed by the stretches of code where they are live."""
+class _IntervalIndex:
+    """Finds the webs that are live at a point, in their given order."""
 
     def __init__(self, webs: list[Web]) -> None:
         self._ranks = {web: rank for rank, web in enumerate(webs)}
@@ -132,17 +136,17 @@ def _first_fit(web: Web, choices: Iterable[Word], words: list[Word], machine: Ma
         words[-1].place(web)
 
 
-def _probes(analyses: Analyses, pressure: NDArray[np.int64]) -> list[int]:
-    """The fullest point of each stretch of code, fullest first."""
+def _pressure_peaks(analyses: Analyses, pressure: NDArray[np.int64]) -> list[int]:
+    """The point of highest pressure in each stretch of code, highest first."""
     points = []
     for block, start in analyses.liveness.start.items():
         end = analyses.liveness.end(block) + 1
-        for first in range(start, end, _PROBE_SPACING):
-            points.append(first + int(pressure[first : min(first + _PROBE_SPACING, end)].argmax()))
+        for first in range(start, end, _PEAK_SPACING):
+            points.append(first + int(pressure[first : min(first + _PEAK_SPACING, end)].argmax()))
     return sorted(points, key=lambda point: -pressure[point])
 
 
-def _relieve(pressure: NDArray[np.int64], word: Word, machine: Machine) -> None:
+def _subtract_savings(pressure: NDArray[np.int64], word: Word, machine: Machine) -> None:
     for stretch in word.points.stretches():
         pressure[stretch] += 1
     for web in word.offsets:

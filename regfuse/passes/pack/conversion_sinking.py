@@ -1,4 +1,6 @@
-"""Converts small integers to floats where they are used, rather than before a phi.
+"""Sinks the conversion of a small integer to a float past a phi, so that the integer can be packed.
+
+    x = phi(float a, float b) ; use x    =>    n = phi(a, b) ; use float n
 
 An optimizer folds such a conversion into the edges of a phi, which then holds a whole register for
 a value of a few bits. The same conversion of the same integer gives the same float anywhere.
@@ -15,11 +17,11 @@ _MOST_BITS = 16
 
 
 def sink_conversions(analyses: Analyses) -> bool:
-    """Returns whether anything changed."""
+    """Sink every such conversion. Returns whether anything changed."""
     conversions: dict[Value, Operation] = {}
-    spared = _touched_by_sensitive_loops(analyses)
+    excluded = _touched_by_sensitive_loops(analyses)
     for block in analyses.flow.order:
-        for phi in (phi for phi in block.phis if phi not in spared):
+        for phi in (phi for phi in block.phis if phi not in excluded):
             if (model := _common_conversion(analyses, phi)) and (sources := _sources(phi, model)):
                 narrow = Operation(
                     Opcode.PHI, model.operands[0].type, sources, phi.targets.copy(), name=phi.name
@@ -32,7 +34,7 @@ def sink_conversions(analyses: Analyses) -> bool:
 
 
 def _touched_by_sensitive_loops(analyses: Analyses) -> set[Value]:
-    """Moving a conversion into or out of such a loop changes its size, and so perhaps a rounding."""
+    """The values to leave alone: moving their conversions would resize a loop that decides a rounding."""
     inside = {
         op for loop in analyses.rounding_sensitive_loops for block in loop.blocks for op in block.operations
     }

@@ -1,7 +1,9 @@
 """Packs small integers that are live together into bitfields of one register.
 
-`tags` settles what the user promised, `webs` finds what could share a register, `words` chooses what
-will, and `rewrite` emits the code.
+    i = 0 ; j = 0 ; ... ; j += 1 ; use i    =>    w = 0 ; ... ; w += 1 << 4 ; use w & 15
+
+Tagged groups are always packed. Uniform values and flags have registers of their own, so otherwise they are
+packed only when forced, or when those registers run out.
 """
 
 from dataclasses import dataclass
@@ -25,59 +27,62 @@ from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreacha
 
 @dataclass(frozen=True, kw_only=True)
 class Pack:
-    """Tagged groups are always packed."""
-
     force: bool = False  # pack whatever can be, gain or not
-    relief: int = 0  # otherwise, how many registers to free where pressure peaks
+    registers_to_free: int = 0  # otherwise, where pressure peaks
 
     def run(self, function: Function, machine: Machine, checker: Checker | None = None) -> PassResult:
         return run_validated(partial(self._pack, machine), function, checker)
 
     def _pack(
-        self, machine: Machine, function: Function, scrutiny: TranslationValidator | None
+        self, machine: Machine, function: Function, validator: TranslationValidator | None
     ) -> PassResult:
-        outcome = PassResult()
-        remove_unreachable_blocks(function)
-        analyses = Analyses(function)
-        spared = {block for loop in analyses.rounding_sensitive_loops for block in loop.blocks}
-        spared.update(loop.header for loop in analyses.flow.loops if awaits_unrolling(loop))
-        rotate_loops(function, spared)
-        analyses = Analyses(function)
-        if sink_conversions(analyses):
-            remove_dead_values(function)
-            analyses = Analyses(function)
-        analyses, tags = resolve_tags(analyses, outcome)
-        if not (tags or self.force or self.relief):
-            return outcome
+        result = PassResult()
+        analyses, tags = resolve_tags(_canonicalize(function), result)
+        if not (tags or self.force or self.registers_to_free):
+            return result
         webs = find_webs(analyses, machine, tags)
         words = words_for_tags([web for web in webs if web.tag], machine)
-        untagged = [web for web in webs if not (web.tag or web.endangers or web.steers)]
+        untagged = [web for web in webs if not (web.tag or web.rounding_loop or web.unrolled_loop)]
         if self.force:
             words += words_for_everything(untagged, machine)
-        elif self.relief:
-            words += words_for_pressure(untagged, words, analyses, machine, self.relief)
+        elif self.registers_to_free:
+            words += words_for_pressure(untagged, words, analyses, machine, self.registers_to_free)
 
-        chosen = {n: word for n, word in enumerate(words) if not (scrutiny and n in scrutiny.refused)}
+        chosen = {n: word for n, word in enumerate(words) if not (validator and n in validator.refused)}
         kept = list(chosen.values())
-        outcome.done += remarks.on_words(analyses, kept)
-        outcome.words += (remarks.layout_of(analyses, word) for word in kept)
-        outcome.declined += remarks.on_unpacked_tags(analyses, tags, webs)
-        if self.force or self.relief:
-            outcome.declined += remarks.on_leftovers(analyses, webs, words, self.force)
+        result.done += remarks.on_words(analyses, kept)
+        result.words += (remarks.layout_of(analyses, word) for word in kept)
+        result.declined += remarks.on_unpacked_tags(analyses, tags, webs)
+        if self.force or self.registers_to_free:
+            result.declined += remarks.on_leftovers(analyses, webs, words, self.force)
         if chosen:
-            _rewrite(analyses, machine, chosen, scrutiny)
-            outcome.changed = True
-        return outcome
+            _rewrite(analyses, machine, chosen, validator)
+            result.changed = True
+        return result
+
+
+def _canonicalize(function: Function) -> Analyses:
+    """Rotate loops and sink conversions, which leave more and narrower integers to pack."""
+    remove_unreachable_blocks(function)
+    analyses = Analyses(function)
+    excluded = {block for loop in analyses.rounding_sensitive_loops for block in loop.blocks}
+    excluded.update(loop.header for loop in analyses.flow.loops if awaits_unrolling(loop))
+    rotate_loops(function, excluded)
+    analyses = Analyses(function)
+    if sink_conversions(analyses):
+        remove_dead_values(function)
+        analyses = Analyses(function)
+    return analyses
 
 
 def _rewrite(
-    analyses: Analyses, machine: Machine, words: dict[int, Word], scrutiny: TranslationValidator | None
+    analyses: Analyses, machine: Machine, words: dict[int, Word], validator: TranslationValidator | None
 ) -> None:
-    examination = scrutiny and scrutiny.begin_check(analyses, analyses.ranges)
+    examination = validator and validator.begin_check(analyses, analyses.ranges)
     rewriter = WordRewriter(analyses, machine, list(words.values()))
     rewriter.emit()
-    if scrutiny and examination:
+    if validator and examination:
         proofs = examination.of_words(rewriter.claims)
         for number, word in words.items():
-            scrutiny.record(number, remarks.title_of(analyses, word), proofs[rewriter.variables[word]])
+            validator.record(number, remarks.title_of(analyses, word), proofs[rewriter.variables[word]])
     rewriter.finish()

@@ -1,4 +1,9 @@
-"""Emits the code for chosen words: a store after each definition, an extraction before each use.
+"""Emits the code for packed words: an insertion after each definition, an extraction before each use.
+
+    x = ... ; use x    =>    w = w & ~mask | encode(x) << offset ; use decode(w >> offset)
+
+An increment becomes an addition to the word. A value is frozen and masked on its way in, so poison in one
+field never reaches another. Words are pinned where the back end would otherwise undo the packing.
 
 A phi's field is set on each edge, in a value that only that edge passes on, so no edge is split and
 the other edges never see the change. The old phis stay until nothing needs them, which lets a CHECK
@@ -31,6 +36,8 @@ class _Recent(NamedTuple):
 
 
 class WordRewriter:
+    """Rewrites a function in two steps, `emit` and `finish`. Between them the checker can prove `claims`."""
+
     def __init__(self, analyses: Analyses, machine: Machine, words: list[Word]) -> None:
         self._analyses = analyses
         self._liveness = analyses.liveness
@@ -68,13 +75,14 @@ class WordRewriter:
         self._recent: dict[Value | Word, _Recent] = {}
 
     def emit(self) -> None:
-        """Leaves the words as variables, and every operation in place, as `claims` describes."""
+        """Emit the insertions and extractions. The words are still variables, and no operation is removed."""
         for block in self._analyses.flow.order:
             self._rewrite_block(block)
         for operation in self._seeing_dropped_bits:
             operation.traits &= ~Trait.CLAIMS
 
     def finish(self) -> None:
+        """Promote the words to SSA values, and remove what packing left dead."""
         function = self._analyses.function
         # A load that nothing came to need would give its word phis all the way back to the entry.
         unused = self._loads.difference(value for op in function.operations() for value in op.operands)
@@ -118,6 +126,7 @@ class WordRewriter:
                 self._define(operation, point + 1)
 
     def _read(self, value: Value, point: int) -> Value:
+        """The value as a use should see it: extracted from its word, if it is packed."""
         if not (web := self._web_of.get(value)):
             return value
         if not self._is_recent(value, point):
@@ -132,6 +141,7 @@ class WordRewriter:
         return self._recent[value].value
 
     def _define(self, value: Value, point: int) -> None:
+        """Insert a value that has just been computed into its word."""
         web = self._web_of[value]
         word = self._word_of[web]
         is_shared = word.is_needed(point, besides=[web])
@@ -148,6 +158,7 @@ class WordRewriter:
         self._recent[word], self._recent[value] = _Recent(stored, point), _Recent(value, point)
 
     def _cross_edge(self, source: Block, target: Block, point: int) -> None:
+        """Give the target's phis their operands for one edge."""
         arriving: defaultdict[Word, dict[Web, Operation]] = defaultdict(dict)
         for phi in filter(self._liveness.real.__contains__, self._phis[target]):
             if not (web := self._web_of.get(phi)):

@@ -1,6 +1,7 @@
-"""Whether the code around a tagged value allows for its being negative.
+"""Guesses whether a tagged value may be negative, since integers have no sign in the IR.
 
-Integers have no sign in the IR, so this goes by what is done with them. A wrong guess costs one bit.
+It may if the code assigns it a small negative constant, tests for one, or bounds it from below by a negative
+number. A wrong guess costs one bit.
 """
 
 from regfuse.analysis.manager import Analyses
@@ -10,9 +11,8 @@ from regfuse.ssa.values import Constant, Operation, Value, produced_by
 _CHOICES = (Opcode.PHI, Opcode.SELECT, Opcode.SMIN, Opcode.SMAX)
 
 
-def looks_signed(analyses: Analyses, marker: Operation) -> bool:
-    (value,), values, tag = marker.operands, analyses.ranges.at(marker, 0), marker.detail
-    assert isinstance(tag, PackTag)
+def looks_signed(analyses: Analyses, marker: Operation, tag: PackTag) -> bool:
+    (value,), values = marker.operands, analyses.ranges.at(marker, 0)
     if values.smin >= 0 or tag.bits + 1 >= value.type.bits:
         return False
     least = -(1 << tag.bits)

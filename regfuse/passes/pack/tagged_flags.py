@@ -1,7 +1,9 @@
-"""Finds the flag that a tagged `bool` has become.
+"""Moves the tag of a `bool` to the flags that the optimizer has made of it.
 
-An optimizer gives the tag `(x & 8) >> 3` and gives the code `(x & 8) == 0`, so that nothing but the tag
-reads the tagged value. Any flag fits in one bit: a wrong match could cost time, but never a result.
+    tag (x & 8) >> 3 ; c = (x & 8) == 0    =>    c = (x & 8) == 0 ; tag c
+
+Nothing but the tag reads the first value. Any flag fits in one bit, so a wrong match could cost time, but
+never a result.
 """
 
 from collections import defaultdict
@@ -18,19 +20,19 @@ def move_tags_to_flags(analyses: Analyses, tags: dict[Value, PackTag]) -> dict[V
     alike: defaultdict[Hashable, list[Value]] = defaultdict(list)
     for operation in analyses.flow.position:
         if operation.type.is_integer and operation.type.bits == 1 and uses.get(operation):
-            alike[_question(operation)].append(operation)
+            alike[_canonical_form(operation)].append(operation)
     moved = {
         flag: tag
         for value, tag in tags.items()
-        for flag in ([] if uses.get(value) else alike.get(_question(value), [])) or [value]
+        for flag in ([] if uses.get(value) else alike.get(_canonical_form(value), [])) or [value]
     }
     return moved | {value: tag for value, tag in tags.items() if value in moved}
 
 
-def _question(value: Value) -> Hashable:
-    """What a flag tells. Flags that always agree, or always disagree, mostly give the same."""
+def _canonical_form(value: Value) -> Hashable:
+    """A key that flags mostly share if they always agree, or always disagree."""
     if compare := produced_by(value, Opcode.COMPARE):
-        return _question_of_comparison(compare)
+        return _canonical_comparison(compare)
     if (masked := _with_constant(value, Opcode.AND)) and masked[1] == 1:
         return _lowest_bit(masked[0])
     if (cast := produced_by(value, Opcode.TRUNC)) and cast.type.bits == 1:
@@ -44,7 +46,7 @@ def _question(value: Value) -> Hashable:
     return value
 
 
-def _question_of_comparison(compare: Operation) -> Hashable:
+def _canonical_comparison(compare: Operation) -> Hashable:
     predicate, (left, right) = compare.detail, compare.operands
     assert isinstance(predicate, Predicate)
     if predicate in (Predicate.EQ, Predicate.NE):

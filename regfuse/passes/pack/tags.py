@@ -1,4 +1,4 @@
-"""Settles pack tags: each width is proved, shown to be wrong, or trusted until `checks` tests it.
+"""Resolves pack tags: each width is proved, shown to be too small, or trusted until checks/ tests it.
 
 A trusted width holds from its tag onward, and only there: the tag becomes a CHECK, which ranges rely
 on where it dominates.
@@ -16,35 +16,37 @@ from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import CASTS, Callee, Opcode, PackTag, Trait
+from regfuse.ssa.source_names import display_name
 from regfuse.ssa.types import VOID, all_ones, as_signed
 from regfuse.ssa.values import Argument, Operation, Value, produced_by
 from regfuse.support.errors import InputError
+from regfuse.support.remarks import requirement
 from regfuse.support.wording import counted
 
 
 def range_at_uses(analyses: Analyses, value: Value) -> Range:
-    """What a field must be able to hold: on a path where nothing reads the value, it may be anything."""
+    """The range that a value's field must hold. On a path where nothing reads it, it may be anything."""
     uses = analyses.liveness.uses[value]
     return union(value.type.bits, *{analyses.ranges.at(use.user, use.position) for use in uses})
 
 
-def resolve_tags(analyses: Analyses, outcome: PassResult) -> tuple[Analyses, dict[Value, PackTag]]:
-    """Removes the tags. Returns analyses that hold afterwards, and the values to pack."""
+def resolve_tags(analyses: Analyses, result: PassResult) -> tuple[Analyses, dict[Value, PackTag]]:
+    """Remove the tags. Returns the analyses of the function afterwards, and the values to pack."""
     function = analyses.function
     markers = [operation for operation in analyses.flow.position if operation.opcode is Opcode.TAG]
     if not markers:
         return analyses, {}
-    outcome.changed = True
+    result.changed = True
     for marker in markers:
         marker.operands = [without_casts(analyses, marker.operands[0])]
     _hoist(function)
 
     analyses = Analyses(function)
     trusted = [marker for marker in markers if not is_proved(analyses, marker)]
-    signed = {marker for marker in trusted if looks_signed(analyses, marker)}
+    signed = {marker for marker in trusted if looks_signed(analyses, marker, tag_of(marker))}
     for marker in trusted:
-        _refute(analyses, marker, marker in signed)
-        outcome.done.append(_on_trust(analyses, marker, marker in signed))
+        _raise_if_too_small(analyses, marker, marker in signed)
+        result.done.append(_trust_remark(analyses, marker, marker in signed))
     for marker in trusted:
         if marker in signed:
             _trust_with_sign(analyses, marker)
@@ -59,13 +61,13 @@ def resolve_tags(analyses: Analyses, outcome: PassResult) -> tuple[Analyses, dic
     for marker in markers:
         value = copies.get(marker, marker.operands[0])
         if isinstance(value, Operation | Argument):
-            tags[value] = _narrower(tags.get(value), _tag(marker))
+            tags[value] = _narrower(tags.get(value), tag_of(marker))
     for marker, copy in copies.items():
         operations = analyses.flow.block_of(marker).operations
         operations.insert(operations.index(marker) + 1, copy)
     function.erase([marker for marker in markers if marker.opcode is Opcode.TAG])
     analyses = Analyses(function)
-    outcome.done += (
+    result.done += (
         f"{function.name_of(copy)} is packed only from its tag onward: it is also used where it may be wider"
         for copy in copies.values()
         if analyses.liveness.uses.get(copy)
@@ -73,13 +75,14 @@ def resolve_tags(analyses: Analyses, outcome: PassResult) -> tuple[Analyses, dic
     return analyses, move_tags_to_flags(analyses, tags)
 
 
-def _tag(marker: Operation) -> PackTag:
+def tag_of(marker: Operation) -> PackTag:
+    """The tag of a TAG or a CHECK."""
     assert isinstance(marker.detail, PackTag)
     return marker.detail
 
 
 def without_casts(analyses: Analyses, value: Value) -> Value:
-    """The tag's macro widens its operand, but it is the variable itself that takes a register."""
+    """The variable behind a tag's operand, which the macro has widened."""
     while cast := produced_by(value, *CASTS):
         if cast.opcode is Opcode.TRUNC and analyses.ranges.at(cast, 0).umax >> cast.type.bits:
             break
@@ -102,18 +105,19 @@ def _hoist(function: Function) -> None:
 
 
 def may_not_return(operation: Operation) -> bool:
-    """LLVM counts a trap as a write, so a call that checks a value and traps is one that writes."""
+    """Whether the operation may trap or exit. LLVM counts a trap as a write, so any call that writes may."""
     is_call = isinstance(operation.detail, Callee)
     return Trait.UNKNOWN in operation.traits or (is_call and Trait.WRITES in operation.traits)
 
 
 def is_proved(analyses: Analyses, marker: Operation) -> bool:
+    """Whether the analyses show that the tagged value fits its width."""
     needed = Encoding.for_range(analyses.ranges.at(marker, 0)).bits
-    return min(needed, analyses.demanded[marker.operands[0]] or needed) <= _tag(marker).bits
+    return min(needed, analyses.demanded[marker.operands[0]] or needed) <= tag_of(marker).bits
 
 
-def _refute(analyses: Analyses, marker: Operation, is_signed: bool) -> None:
-    tag, values = _tag(marker), analyses.ranges.at(marker, 0)
+def _raise_if_too_small(analyses: Analyses, marker: Operation, is_signed: bool) -> None:
+    tag, values = tag_of(marker), analyses.ranges.at(marker, 0)
     allowed = Range.within(values.bits, (-(1 << tag.bits) if is_signed else 0, all_ones(tag.bits)))
     never_fits = values.meet(allowed).is_empty
     witnesses = [values.umin] if never_fits else certain_values(analyses.flow, marker)
@@ -131,8 +135,8 @@ def _refute(analyses: Analyses, marker: Operation, is_signed: bool) -> None:
 
 
 def _trust_with_sign(analyses: Analyses, marker: Operation) -> None:
-    """One more bit, so that the tag holds whether or not the user's width counts the sign."""
-    tag, operations = _tag(marker), analyses.flow.block_of(marker).operations
+    """Trust one more bit, so that the tag holds whether or not the user's width counts the sign."""
+    tag, operations = tag_of(marker), analyses.flow.block_of(marker).operations
     marker.detail = replace(tag, bits=tag.bits + 1)
     builder = Builder([], marker.location)
     builder.emit(Opcode.CHECK, VOID, builder.add(marker.operands[0], 1 << tag.bits), detail=marker.detail)
@@ -141,14 +145,15 @@ def _trust_with_sign(analyses: Analyses, marker: Operation) -> None:
     operations[position:position] = builder.operations
 
 
-def _on_trust(analyses: Analyses, marker: Operation, is_signed: bool) -> str:
-    tag, values = _tag(marker), analyses.ranges.at(marker, 0)
+def _trust_remark(analyses: Analyses, marker: Operation, is_signed: bool) -> str:
+    tag, values = tag_of(marker), analyses.ranges.at(marker, 0)
     known = (
         "nothing could be proved" if values == Range.full(values.bits) else f"only {values} could be proved"
     )
-    name, least = analyses.function.name_of(marker.operands[0]), -(1 << tag.bits) if is_signed else 0
+    name, least = display_name(analyses.function, marker.operands[0]), -(1 << tag.bits) if is_signed else 0
     sign = "; that takes one more bit, since the code allows for negative values" if is_signed else ""
-    return f"{name} has to stay within {least}..{all_ones(tag.bits)} (group {tag.group}): {known}{sign}"
+    fact = f"{name} has to stay within {least}..{all_ones(tag.bits)}"
+    return requirement(f"{fact} (group {tag.group}): {known}{sign}")
 
 
 def _is_wider_elsewhere(analyses: Analyses, marker: Operation) -> bool:
@@ -157,12 +162,12 @@ def _is_wider_elsewhere(analyses: Analyses, marker: Operation) -> bool:
         return False
     return (
         min(Encoding.for_range(range_at_uses(analyses, value)).bits, analyses.demanded[value])
-        > _tag(marker).bits
+        > tag_of(marker).bits
     )
 
 
 def _copy_after(analyses: Analyses, marker: Operation) -> Operation:
-    """A value of its own for the uses that the tag dominates."""
+    """Split the live range: give the uses that the tag dominates a copy of the value."""
     flow, (value,) = analyses.flow, marker.operands
     copy = Operation(Opcode.PIN, value.type, [value], location=marker.location)
     for use in analyses.liveness.uses[value]:

@@ -1,4 +1,4 @@
-"""Plants the pack tags that were given by name, where the source macro would have stood."""
+"""Inserts the pack tags that `--pack` gives by name, where the source macro would have stood."""
 
 from collections.abc import Iterable, Mapping
 
@@ -36,7 +36,7 @@ def _is_called(function: Function, value: Argument | Operation, name: str) -> bo
 def _places_to_tag(
     flow: ControlFlow, named: list[Argument | Operation]
 ) -> Iterable[tuple[Value, Block, Operation | None]]:
-    """A counter's tag belongs in its loop's body: at its test and after, it is one past its last value."""
+    """Each value, block and operation to tag after. A counter is tagged in the body, where it is in range."""
     integers = [value for value in named if value.type.is_integer and value.type.bits <= 64]
     phis = [phi for value in integers if (phi := produced_by(value, Opcode.PHI))]
     carried = [phi for phi in phis if flow.loop_headed_by(flow.block_of(phi))]

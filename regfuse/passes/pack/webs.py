@@ -1,6 +1,6 @@
-"""Webs: sets of small values, joined by phis, that can take turns in one field.
+"""Builds webs, the live ranges that packing allocates: small values, coalesced through phis.
 
-No two members of a web are ever live at once, so the field always holds the one that is needed. A
+No two members of a web are ever live at once, so its field always holds the one that is needed. A
 value that would widen its web stays out, and is stored on the edge into the phi, where more is known.
 """
 
@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
-from regfuse.analysis.products import integer_products
 from regfuse.analysis.ranges.domain import Range
 from regfuse.analysis.registers.point_set import PointSet
 from regfuse.analysis.registers.pressure import RegisterClass, register_class
@@ -27,6 +26,8 @@ NEAR = 8
 
 @dataclass(eq=False)
 class Web:
+    """Values that take turns in one bitfield."""
+
     members: list[Value]
     values: Range
     demanded: int
@@ -36,8 +37,8 @@ class Web:
     choices: dict[Value, Encoding] = field(default_factory=dict)
     kind: RegisterClass = RegisterClass.PER_LANE
     cost: int = 0  # extractions and insertions, weighed by loop depth
-    endangers: Loop | None = None  # a loop whose float rounding a rewrite could change
-    steers: Loop | None = None  # a loop that a driver is asked to unroll, and can't if this is hidden
+    rounding_loop: Loop | None = None  # a loop whose float rounding a rewrite could change
+    unrolled_loop: Loop | None = None  # a loop that a driver is asked to unroll, and can't if this is hidden
 
     @property
     def encoding(self) -> Encoding:
@@ -45,10 +46,12 @@ class Web:
 
     @property
     def drops_bits(self) -> bool:
+        """Whether the field keeps only the demanded bits."""
         return not self.choices and self.demanded < Encoding.for_range(self.values).bits
 
     @property
     def readable(self) -> list[Value]:
+        """The values that are extracted from its field."""
         return list(self.choices) or self.members
 
 
@@ -58,10 +61,11 @@ def _encoding(values: Range, demanded: int) -> Encoding:
 
 
 def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) -> list[Web]:
+    """The webs of the tagged values, and of all other small integers that stay live for a while."""
     liveness = analyses.liveness
     webs = [web for block in analyses.flow.order for web in _two_way_choices(analyses, block, tags)]
     chosen = {value for web in webs for value in web.choices}
-    products = integer_products(analyses.flow)
+    products = analyses.contraction.integer_products
     web_of: dict[Value, Web] = {}
     for value in [*analyses.function.arguments, *liveness.point]:
         uses = liveness.uses.get(value)
@@ -73,7 +77,11 @@ def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) 
             continue  # out of a field, it could no longer fuse with its sum
         if value in analyses.folded_into_floats and value not in tags:
             continue  # a driver would no longer see that it is a constant, and round otherwise
-        if value in tags or _is_held(analyses, value) or any(use.user.opcode is Opcode.PHI for use in uses):
+        if (
+            value in tags
+            or _is_long_lived(analyses, value)
+            or any(use.user.opcode is Opcode.PHI for use in uses)
+        ):
             values, demanded = range_at_uses(analyses, value), analyses.demanded[value]
             is_small = _encoding(values, demanded).bits < machine.register_bits + (value in tags)
             if is_small and (value in tags or (values.umin < values.umax and demanded)):
@@ -90,20 +98,20 @@ def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) 
     webs += (
         web
         for web in dict.fromkeys(web_of.values())
-        if web.tag or any(_is_held(analyses, m) for m in web.members)
+        if web.tag or any(_is_long_lived(analyses, m) for m in web.members)
     )
     sensitive = {block: loop for loop in reversed(analyses.rounding_sensitive_loops) for block in loop.blocks}
     for web in webs:
-        _assess(analyses, web, sensitive)
+        _classify(analyses, web, sensitive)
     return webs
 
 
 def awaits_unrolling(loop: Loop) -> bool:
-    """A shader's marks are for a driver that runs after regfuse. LLVM has heeded its own already."""
+    """Whether a driver is asked to unroll the loop after regfuse. LLVM has heeded its own marks already."""
     return bool(loop.header.construct) and loop.header.marks.policy not in (None, Unroll.ROLLED)
 
 
-def _is_held(analyses: Analyses, value: Value) -> bool:
+def _is_long_lived(analyses: Analyses, value: Value) -> bool:
     """Whether the value sits in a register for a while, rather than being used up at once."""
     home, born = analyses.liveness.birth(value)
     is_far = (use.block is not home or use.point - born > NEAR for use in analyses.liveness.uses[value])
@@ -159,8 +167,8 @@ def _merge(web: Web, other: Web) -> None:
     web.tag = web.tag or other.tag
 
 
-def _assess(analyses: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
-    """`sensitive` has the outermost loop around each block whose float rounding a rewrite could change."""
+def _classify(analyses: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
+    """Set a web's register class, its cost, and the loops that forbid packing it untagged."""
     values, liveness = web.readable, analyses.liveness
     kinds = {register_class(value, analyses.uniformity) for value in values}
     web.kind = next(kind for kind in RegisterClass if kind in kinds)
@@ -171,9 +179,9 @@ def _assess(analyses: Analyses, web: Web, sensitive: dict[Block, Loop]) -> None:
     headed = (
         analyses.flow.loop_headed_by(liveness.birth(v)[0]) for v in values if produced_by(v, Opcode.PHI)
     )
-    web.steers = next((loop for loop in headed if loop and awaits_unrolling(loop)), None)
+    web.unrolled_loop = next((loop for loop in headed if loop and awaits_unrolling(loop)), None)
     touched += [
         source for member in web.members if isinstance(member, Operation) for source in member.targets
     ]
     endangered = filter(None, map(sensitive.get, touched))
-    web.endangers = min(endangered, key=lambda loop: analyses.flow.rank[loop.header], default=None)
+    web.rounding_loop = min(endangered, key=lambda loop: analyses.flow.rank[loop.header], default=None)

@@ -74,7 +74,7 @@ REGISTRY: Mapping[type, PassInfo] = {
         Tried.BY_RULE,
         {"target": "target", "window": "window", "in_loops": "in_loops", "shared_size": "shared_size"},
     ),
-    Pack: PassInfo("pack", "pack", Tried.BY_RULE, {"force": "force", "relief": "relief"}),
+    Pack: PassInfo("pack", "pack", Tried.BY_RULE, {"force": "force", "relief": "registers_to_free"}),
     Prefetch: PassInfo("prefetch", "prefetch", Tried.WHEN_TIMED),
     Budget: PassInfo(
         "budget", "budget", Tried.BY_RULE, {"registers": "registers", "spill_to_shared": "spill_to_shared"}

@@ -86,7 +86,7 @@ class SearchSpace:
     def packings(self) -> list[Pipeline]:
         """The deepest cut comes first: if it frees nothing, no other will."""
         reliefs = self.cost_model.reliefs(self.used)
-        return [Pipeline.of(Pack(relief=relief)) for relief in reliefs[-1:] + reliefs[:-1]]
+        return [Pipeline.of(Pack(registers_to_free=relief)) for relief in reliefs[-1:] + reliefs[:-1]]
 
     @property
     def loops(self) -> list[Pipeline]:

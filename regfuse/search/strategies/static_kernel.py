@@ -16,6 +16,7 @@ from regfuse.search.cost_model import speedup
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.results import CandidateRecord
 from regfuse.search.summary import record_of
+from regfuse.support.remarks import warning
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
 
@@ -47,7 +48,7 @@ class KernelSearch:
 
     def record(self, candidate: Candidate, built: BuiltModule | Exception) -> None:
         if isinstance(built, Exception):
-            self._failures.append(f"warning: a candidate failed to build: {built}")
+            self._failures.append(warning(f"a candidate failed to build: {built}"))
             self._attempts.append(
                 (candidate, CandidateRecord(pipeline=str(candidate.pipeline), figures=None))
             )
@@ -77,7 +78,10 @@ class KernelSearch:
         if self.winner:
             return self._failures
         # The passes know why they did nothing, also where the search had no cause to ask them.
-        probes = [*self._space.arrays[:1], *(self._space.packings[:1] or [Pipeline.of(Pack(relief=1))])]
+        probes = [
+            *self._space.arrays[:1],
+            *(self._space.packings[:1] or [Pipeline.of(Pack(registers_to_free=1))]),
+        ]
         rewrite = Rewrite().then(
             *(
                 self._passes.run(

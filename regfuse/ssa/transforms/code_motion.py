@@ -1,7 +1,7 @@
-"""New pure operations that are built first and given their places afterwards.
+"""Global code motion, for new pure operations: they are built first, and scheduled afterwards.
 
 Equal ones are built once. Each goes just before its first use, in the last block that dominates all
-its uses, or in front of the loops that it doesn't depend on.
+its uses, or is hoisted in front of the loops that it doesn't depend on.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ from regfuse.ssa.values import Block, Operation, Value
 
 
 class FloatingBuilder(Builder):
-    """Only for operations that are harmless wherever their operands exist."""
+    """Builds operations that are in no block until `place`. They must be safe to speculate."""
 
     def __init__(self) -> None:
         super().__init__([])
@@ -28,9 +28,9 @@ class FloatingBuilder(Builder):
         return value
 
     def place(
-        self, flow: ControlFlow, users: Iterable[Operation], may_leave: Callable[[Operation, Loop], bool]
+        self, flow: ControlFlow, users: Iterable[Operation], may_hoist: Callable[[Operation, Loop], bool]
     ) -> None:
-        """`users` are all of the function's operations that refer to new ones. Unused ones are dropped."""
+        """Schedule the operations that `users` need, and drop the rest. No other operation may use one."""
         earliest: dict[Value, Block] = {operation: block for operation, (block, _) in flow.position.items()}
         for operation in self.operations:
             sources = [earliest.get(operand, flow.entry) for operand in operation.operands]
@@ -47,17 +47,17 @@ class FloatingBuilder(Builder):
                 need(operand, user.targets[position] if user.opcode is Opcode.PHI else flow.block_of(user))
         for operation in filter(home.__contains__, reversed(self.operations)):
             while loop := flow.innermost_loop.get(home[operation]):
-                if earliest[operation] in loop or not may_leave(operation, loop):
+                if earliest[operation] in loop or not may_hoist(operation, loop):
                     break
                 home[operation] = flow.immediate_dominator[loop.header]
             for operand in operation.operands:
                 need(operand, home[operation])
 
-        residents: dict[Block, dict[Value, None]] = {}
+        by_block: dict[Block, dict[Value, None]] = {}
         for operation in filter(home.__contains__, self.operations):
-            residents.setdefault(home[operation], {})[operation] = None
-        for block, waiting in residents.items():
-            _settle(block, waiting)
+            by_block.setdefault(home[operation], {})[operation] = None
+        for block, waiting in by_block.items():
+            _schedule_in_block(block, waiting)
 
 
 def _common_dominator(flow: ControlFlow, first: Block, second: Block) -> Block:
@@ -66,7 +66,7 @@ def _common_dominator(flow: ControlFlow, first: Block, second: Block) -> Block:
     return first
 
 
-def _settle(block: Block, waiting: dict[Value, None]) -> None:
+def _schedule_in_block(block: Block, waiting: dict[Value, None]) -> None:
     original, block.operations = block.operations, []
     for user in original:
         # A phi's operands are needed elsewhere. Whatever this block doesn't use goes at its end.

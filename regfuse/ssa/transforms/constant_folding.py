@@ -1,6 +1,8 @@
-"""Tidying that passes share: unreachable blocks, dead values, and what constants decide.
+"""Constant folding of values and branches.
 
-Merge blocks and continue targets of structured control flow always survive it.
+    c = 3 < 4 ; branch c, A, B    =>    jump A
+
+structured_folding.py also folds the branches that open a construct.
 """
 
 from collections.abc import Iterable
@@ -11,11 +13,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.simplify import simplified
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
-from regfuse.ssa.transforms.edges import (
-    merge_blocks,
-    replace_with_jump,
-    taken_successor,
-)
+from regfuse.ssa.transforms.edges import merge_blocks, replace_with_jump, taken_successor
 from regfuse.ssa.values import Block, Constant, Operation, Value
 
 
@@ -25,7 +23,7 @@ def remove_trivial_phis(function: Function) -> None:
 
 
 def fold_constants(function: Function) -> None:
-    """Fold values and branches until nothing changes, then join blocks that run in a straight line."""
+    """Fold values and branches until nothing changes, then merge blocks and remove dead values."""
     while True:
         remove_unreachable_blocks(function)
         fold_values(function, [op for block in ControlFlow(function).order for op in block.operations])

@@ -1,4 +1,7 @@
-"""x"""
+"""Dead code elimination: removes unreachable blocks and unused values.
+
+Merge blocks and continue targets of structured control flow always survive, if only as stubs.
+"""
 
 from collections.abc import Collection
 
@@ -10,7 +13,7 @@ from regfuse.ssa.values import Block, Operation, Undefined
 
 
 def remove_unreachable_blocks(function: Function) -> None:
-    """Afterwards no unreachable code refers to any value."""
+    """Remove unreachable blocks, or empty those that a construct names, so that they use no value."""
     reachable = ControlFlow(function).rank
     if len(reachable) == len(function.blocks):
         return

@@ -1,6 +1,6 @@
-"""Small edits to edges that keep phis right, and the plain form of a structured loop.
+"""Edits to edges and blocks that keep phis right: split, redirect, merge (LLVM's BasicBlockUtils).
 
-None changes which operations run, nor which threads run them together.
+None changes which threads run an operation together.
 """
 
 from collections.abc import Collection, Sequence
@@ -23,24 +23,26 @@ def jump_block(target: Block) -> Block:
 
 
 def redirect_edge(source: Block, old: Block, new: Block) -> None:
-    """The phis of `old` forget the edge. Those of `new` are the caller's to extend."""
+    """Send an edge elsewhere. The phis of `old` lose its entry; the caller must give those of `new` one."""
     source.terminator.targets = [new if target is old else target for target in source.terminator.targets]
     remove_incoming(old, source)
 
 
 def remove_incoming(target: Block, source: Block) -> None:
+    """Remove a predecessor's entry from the target's phis."""
     for phi in target.phis:
         index = phi.targets.index(source)
         del phi.operands[index], phi.targets[index]
 
 
 def replace_incoming_block(target: Block, old: Block, new: Block) -> None:
+    """Replace one predecessor with another in the target's phis."""
     for phi in target.phis:
         phi.targets = [new if source is old else source for source in phi.targets]
 
 
 def split_predecessors(function: Function, sources: Sequence[Block], target: Block) -> Block:
-    """A new block, through which these predecessors reach the target."""
+    """Insert and return a block through which these predecessors reach the target."""
     join = jump_block(target) if sources else unreachable_block()
     for phi in target.phis if sources else ():
         values = [phi.incoming_value(source) for source in sources]
@@ -57,7 +59,7 @@ def split_predecessors(function: Function, sources: Sequence[Block], target: Blo
 
 
 def split_off_terminator(function: Function, block: Block) -> Block:
-    """A new block that the given one now jumps to, and that ends as it did."""
+    """Move a block's terminator to a new block that it jumps to, and return that."""
     rest = Block("", [block.operations.pop()])
     Builder(block.operations, rest.terminator.location).jump(rest)
     for successor in rest.successors:
@@ -80,7 +82,7 @@ def replace_with_jump(block: Block, taken: Block) -> None:
 
 
 def remove_other_edges(block: Block, kept: Collection[Block]) -> None:
-    """Have the phis of the block's other successors forget it."""
+    """Remove the block from the phis of its successors, except those kept. The terminator is unchanged."""
     for successor in block.successors:
         if successor not in kept:
             remove_incoming(successor, block)

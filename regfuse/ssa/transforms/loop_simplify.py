@@ -1,4 +1,4 @@
-"""x"""
+"""Puts loops into canonical form: a preheader, and for a structured loop a header that only jumps."""
 
 from dataclasses import replace
 
@@ -22,27 +22,29 @@ def preheader(function: Function, loop: Loop) -> Block:
 
 
 def separate_loop_headers(function: Function) -> None:
-    """Afterwards a loop's header ends in a jump, and is no merge block or continue target."""
+    """Split blocks until each loop's header ends in a jump, and is no merge block or continue target."""
     declared_by = {end: block for block in function.blocks for end in ends_of(block) if end is not block}
-    nesting = ConstructTree(function)
-    sources = nesting.sources
+    constructs = ConstructTree(function)
+    predecessors = constructs.predecessors
 
     def split(block: Block) -> Block:
         rest = split_off_terminator(function, block)
         for after in rest.successors:
-            sources[after] = [*(source for source in sources[after] if source is not block), rest]
+            predecessors[after] = [*(source for source in predecessors[after] if source is not block), rest]
         return rest
 
-    for header in filter(continue_target, nesting.parent):
+    for header in filter(continue_target, constructs.parent):
         outer, continues_at_header = declared_by.get(header), continue_target(header) is header
         body = body_of(header) if outer or continues_at_header else {}
         if outer:
             entry = split_predecessors(
-                function, [block for block in sources[header] if block not in body], header
+                function, [block for block in predecessors[header] if block not in body], header
             )
             _replace_end(outer, header, entry)
         if continues_at_header:
-            _replace_end(header, header, split(next(block for block in sources[header] if block in body)))
+            _replace_end(
+                header, header, split(next(block for block in predecessors[header] if block in body))
+            )
         if header.terminator.opcode is not Opcode.JUMP:
             test = split(header)
             if set(test.successors).isdisjoint(ends_of(header)):
@@ -58,6 +60,6 @@ def _replace_end(header: Block, old: Block, new: Block) -> None:
 
 
 def drop_trip_hints(header: Block) -> None:
-    """What the input promised of a structured loop's trips need not hold once those are cut differently."""
+    """Drop a structured loop's controls, such as `MinIterations`, which a rewrite may have made false."""
     if header.construct:
         header.marks = replace(header.marks, payload=None, is_bare=False)

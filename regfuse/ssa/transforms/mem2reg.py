@@ -1,7 +1,9 @@
-"""Turns variables into SSA values.
+"""SSA construction: promotes loads and stores of variables to values, with phis only where they are live.
+
+    if (c) store v, a else store v, b ; x = load v    =>    x = phi(a, b)
 
 A pass that needs a value to change over time loads and stores a `Variable`, then promotes it here,
-so that no pass places phis by hand. Phis appear only where the variable is live.
+so that no pass places phis by hand.
 """
 
 from collections import defaultdict
@@ -30,28 +32,28 @@ def promote(function: Function, initial: Mapping[Value, Value]) -> list[Operatio
     """
     flow = ControlFlow(function)
     phis = _place_phis(flow, initial)
-    history = {address: [value] for address, value in initial.items()}
+    stacks = {address: [value] for address, value in initial.items()}
     written: dict[Block, list[Value]] = defaultdict(list)
     replacements: dict[Value, Value] = {}
     for block, entering in flow.dominator_walk:
         if not entering:
             for address in written.pop(block, ()):
-                history[address].pop()
+                stacks[address].pop()
             continue
         for address, phi in phis[block].items():
-            history[address].append(phi)
+            stacks[address].append(phi)
             written[block].append(address)
         for operation in block.operations:
             if (accessed := _accessed(operation, initial)) is None:
                 continue
             if operation.opcode is Opcode.LOAD:
-                replacements[operation] = history[accessed][-1]
+                replacements[operation] = stacks[accessed][-1]
             else:
-                history[accessed].append(operation.operands[1])
+                stacks[accessed].append(operation.operands[1])
                 written[block].append(accessed)
         for successor in block.successors:
             for address, phi in phis[successor].items():
-                phi.operands.append(history[address][-1])
+                phi.operands.append(stacks[address][-1])
                 phi.targets.append(block)
 
     _drop_unread(phis, replacements.values())
@@ -91,13 +93,13 @@ def _place_phis(
             # A variable that is always set before it is read has no life outside what that store dominates.
             first = next(iter(storing))
             is_set = first not in reading and all(flow.dominates(first, block) for block in reading)
-            for join in flow.joins(storing, below=first if is_set else flow.entry):
+            for join in flow.iterated_frontier(storing, below=first if is_set else flow.entry):
                 phis[join][address] = Operation(Opcode.PHI, value.type, name=getattr(address, "name", ""))
     return phis
 
 
 def _drop_unread(phis: defaultdict[Block, dict[Value, Operation]], loaded: Iterable[Value]) -> None:
-    """This finds where each variable is live without walking all the blocks that it lives through."""
+    """Prune the phis that no load needs, which is cheaper than a liveness analysis of each variable."""
     unread, pending = {phi for placed in phis.values() for phi in placed.values()}, list(loaded)
     while pending:
         if isinstance(phi := pending.pop(), Operation) and phi in unread:

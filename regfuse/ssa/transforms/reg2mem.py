@@ -1,4 +1,9 @@
-"""x"""
+"""Demotes values to variables, so that a pass can copy blocks and move edges with no care for phis.
+
+    x = phi(a, b)    =>    store v, a | store v, b ; x = load v
+
+`mem2reg.promote` restores SSA form afterwards.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -49,7 +54,7 @@ def demote_phis(block: Block) -> dict[Value, Value]:
 def demote_across_loops(
     function: Function, owner: Mapping[Block, Loop]
 ) -> tuple[dict[Value, Value], dict[Value, Variable]]:
-    """Have values enter and leave the loops through variables, so that their blocks can be copied freely.
+    """Demote the values that enter or leave these loops, given as the loop of each of their blocks.
 
     Returns what to promote afterwards, and the variable of each value that is used outside its loop.
     """

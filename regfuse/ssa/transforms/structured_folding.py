@@ -1,4 +1,6 @@
-"""Folds what constants decide in structured control flow, and removes the constructs that this leaves idle.
+"""Constant folding for structured control flow: folds branches, and removes the constructs left idle.
+
+    loop { if (c) break ; A ; break }    =>    if (!c) A
 
 Code only ever moves past a merge that a single edge reaches, so every operation is still run by the same
 threads together. The function must be structured, and its loop headers separated.
@@ -22,15 +24,16 @@ _MOST_FORKS = 32  # each nests the code one level deeper, and drivers recurse on
 
 
 def fold_structured(function: Function) -> None:
+    """Fold values, branches and constructs until nothing changes."""
     while True:
         remove_unreachable_blocks(function)
         flow = ControlFlow(function)
         fold_values(function, [operation for block in flow.order for operation in block.operations])
-        nesting = ConstructTree(function)
+        constructs = ConstructTree(function)
         # Inner constructs go first, so that what the snapshot says of the outer ones still holds.
-        blocks = [block for block in reversed(nesting.parent) if block in flow.rank]
-        folded = [block for block in blocks if _fold(function, flow, nesting, block)]
-        if not folded and not merge_blocks(function, flow) and not _shorten_breaks(flow, nesting):
+        blocks = [block for block in reversed(constructs.parent) if block in flow.rank]
+        folded = [block for block in blocks if _fold_block(function, flow, constructs, block)]
+        if not folded and not merge_blocks(function, flow) and not _shorten_breaks(flow, constructs):
             break
     remove_dead_values(function)
 
@@ -42,12 +45,12 @@ def wrap_in_switch(block: Block, first: Block, merge: Block) -> None:
     block.construct = Construct(merge)
 
 
-def _fold(function: Function, flow: ControlFlow, nesting: ConstructTree, block: Block) -> bool:
-    branch, taken = block.terminator, _only_way(block)
+def _fold_block(function: Function, flow: ControlFlow, constructs: ConstructTree, block: Block) -> bool:
+    branch, taken = block.terminator, _known_successor(block)
     if not block.construct:
         if not taken or branch.opcode is Opcode.JUMP:
             return False
-        header = nesting.loop_around(block)
+        header = constructs.loop_around(block)
         if header in branch.targets and header is not taken:
             return False  # a loop must have its back edge, taken or not
         replace_with_jump(block, taken)
@@ -58,12 +61,12 @@ def _fold(function: Function, flow: ControlFlow, nesting: ConstructTree, block: 
     if taken and is_cut:
         replace_with_jump(block, taken)
         wrap_in_switch(block, taken, merge_of(block))
-    outer_ends = nesting.ends_around(block)
+    outer_ends = constructs.ends_around(block)
     only_leaves = branch.opcode is Opcode.BRANCH and not outer_ends.isdisjoint(branch.targets)
-    return (bool(taken or only_leaves) and _dissolve(function, block, taken, outer_ends)) or is_cut
+    return (bool(taken or only_leaves) and _remove_construct(function, block, taken, outer_ends)) or is_cut
 
 
-def _only_way(block: Block) -> Block | None:
+def _known_successor(block: Block) -> Block | None:
     branch = block.terminator
     if len(block.successors) == 1:
         return branch.targets[0]
@@ -81,7 +84,7 @@ class _Fork:
     arrivals: list[Block] = field(default_factory=list)
 
 
-def _dissolve(function: Function, header: Block, taken: Block | None, outer_ends: Set[Block]) -> bool:
+def _remove_construct(function: Function, header: Block, taken: Block | None, outer_ends: Set[Block]) -> bool:
     """Remove a construct that chooses nothing. `if (c) leave; rest` in it becomes `if (!c) rest`."""
     merge, forks, opened = merge_of(header), list[_Fork](), set[Block]()
     stops = {*outer_ends, merge}
@@ -98,8 +101,8 @@ def _dissolve(function: Function, header: Block, taken: Block | None, outer_ends
             if block.terminator.opcode is not Opcode.BRANCH or edges[merge_of(block)] > 1:
                 return False
         opened.add(block)
-        ways = [taken] if block is header and taken else block.successors
-        onward = [after for after in ways if after not in outer_ends]
+        successors_taken = [taken] if block is header and taken else block.successors
+        onward = [after for after in successors_taken if after not in outer_ends]
         if len(onward) > 1:
             forks.append(fork := _Fork(block, fork))
         if fork and merge in onward:
@@ -118,16 +121,16 @@ def _dissolve(function: Function, header: Block, taken: Block | None, outer_ends
     return True
 
 
-def _shorten_breaks(flow: ControlFlow, nesting: ConstructTree) -> bool:
+def _shorten_breaks(flow: ControlFlow, constructs: ConstructTree) -> bool:
     """Have a branch leave its loop directly, rather than through a block that does nothing else."""
     is_changed = False
     for block in flow.order:
-        if block.terminator.opcode is not Opcode.BRANCH or not (header := nesting.loop_around(block)):
+        if block.terminator.opcode is not Opcode.BRANCH or not (header := constructs.loop_around(block)):
             continue
         merge = merge_of(header)
         for index, step in enumerate(block.terminator.targets):
             is_empty = len(step.operations) == 1 and not step.construct and step.successors == [merge]
-            is_arm = nesting.parent[step] is block and len(flow.predecessors[step]) == 1
+            is_arm = constructs.parent[step] is block and len(flow.predecessors[step]) == 1
             if is_empty and is_arm and merge not in block.successors:
                 block.terminator.targets[index], is_changed = merge, True
                 for phi in merge.phis:

@@ -43,8 +43,8 @@ def kernel(lines, indices):
 def folded(workers, text, machine=NVIDIA):
     module = LlvmProgram(llvm_tools.load(workers, text.encode()))
     function = module.functions["k"].copy()
-    outcome = FoldOffsets().run(function, machine)
-    return module.text, llvm_tools.verified(workers, module.write({"k": function}).decode()), outcome
+    pass_result = FoldOffsets().run(function, machine)
+    return module.text, llvm_tools.verified(workers, module.write({"k": function}).decode()), pass_result
 
 
 def assert_same_addresses(workers, before, after, arguments=(0, 5, -3, 2**31 - 1, -(2**31), 123456789)):
@@ -73,24 +73,24 @@ def test_constants_come_out_from_under(workers, steps):
                 f"%v{k}.{n} = " + step.replace("__", f"%v{k}.{n - 2}").replace("_", f"%v{k}.{n - 1}")
             )
         indices.append(("i32", f"i64 %v{k}.{n}"))
-    before, after, outcome = folded(workers, kernel(lines, indices))
-    assert outcome.done == ["7 addresses are constants away from 2 bases"]
+    before, after, pass_result = folded(workers, kernel(lines, indices))
+    assert pass_result.done == ["7 addresses are constants away from 2 bases"]
     assert_same_addresses(workers, before, after)
 
 
 @pytest.mark.parametrize(("claim", "bases"), [("", 3), ("nsw", 2)])
 def test_a_constant_stays_under_an_extension_where_the_sum_may_wrap(workers, claim, bases):
     lines = [f"%v{k} = add {claim} i32 %x, {k}" for k in (1, 2)]
-    before, after, outcome = folded(workers, kernel(lines, [("i8", "i32 %v1"), ("i8", "i32 %v2")]))
-    assert outcome.done[0].endswith(f"{bases} bases")
+    before, after, pass_result = folded(workers, kernel(lines, [("i8", "i32 %v1"), ("i8", "i32 %v2")]))
+    assert pass_result.done[0].endswith(f"{bases} bases")
     assert_same_addresses(workers, before, after, (0, -7) if claim else (0, 2**31 - 2, 2**31 - 1))
 
 
 @pytest.mark.parametrize(("claim", "bases"), [("nsw", 3), ("nuw", 2)])
 def test_only_nuw_lets_a_constant_out_of_a_zero_extension(workers, claim, bases):
     lines = [f"%v{k} = add {claim} i32 %x, {k}\n %w{k} = zext i32 %v{k} to i64" for k in (1, 2)]
-    outcome = folded(workers, kernel(lines, [("i8", "i64 %w1"), ("i8", "i64 %w2")]))[2]
-    assert outcome.done[0].endswith(f"{bases} bases")
+    pass_result = folded(workers, kernel(lines, [("i8", "i64 %w1"), ("i8", "i64 %w2")]))[2]
+    assert pass_result.done[0].endswith(f"{bases} bases")
 
 
 def test_new_addresses_claim_nothing(workers):
@@ -101,8 +101,8 @@ def test_new_addresses_claim_nothing(workers):
 
 
 def test_a_machine_without_byte_addresses_is_left_alone(workers):
-    before, after, outcome = folded(workers, kernel([], [("i8", "i32 %t")]), MESA_AMD)
-    assert (outcome.changed, after) == (False, before)
+    before, after, pass_result = folded(workers, kernel([], [("i8", "i32 %t")]), MESA_AMD)
+    assert (pass_result.changed, after) == (False, before)
 
 
 @pytest.mark.parametrize(("start", "bases"), [("7", 2), ("undef", 3)])
@@ -110,8 +110,8 @@ def test_a_factor_that_may_be_undefined_is_not_read_twice(workers, start, bases)
     lines = ["%odd = trunc i32 %t to i1", f"%u = select i1 %odd, i32 %x, i32 {start}"]
     lines += ["%w = sext i32 %u to i64", "%y = zext i32 %t to i64", "%z = add i64 %y, 1"]
     lines += ["%once = mul i64 %w, %z", "%most = mul i64 %w, %y", "%twice = add i64 %most, %w"]
-    outcome = folded(workers, kernel(lines, [("i8", "i64 %once"), ("i8", "i64 %twice")]))[2]
-    assert outcome.done[0].endswith(f"{bases} bases")
+    pass_result = folded(workers, kernel(lines, [("i8", "i64 %once"), ("i8", "i64 %twice")]))[2]
+    assert pass_result.done[0].endswith(f"{bases} bases")
 
 
 def test_a_long_walk_starts_from_a_new_base_now_and_then(workers):
@@ -125,7 +125,7 @@ def test_a_long_walk_starts_from_a_new_base_now_and_then(workers):
     ]
     body = "\n".join(["%p0 = getelementptr i8, ptr %in, i64 1", *steps, "store i8 %copy79, ptr %out"])
     rewritten = rewrite(workers, single_pass.kernel(body), FoldOffsets())
-    assert rewritten.outcome.changed
+    assert rewritten.pass_result.changed
     assert re.search(r"%\d+ = getelementptr i8, ptr %p33,", rewritten.after)
     assert_same_bytes(workers, rewritten)
 
@@ -150,8 +150,8 @@ def test_a_loop_whose_unrolling_decides_a_rounding_is_left_alone(workers, may_fu
       store float %sum, ptr %mine
       store float %x, ptr %next_to_mine"""
     body, step = body if may_fuse else body.replace(" contract", ""), FoldOffsets(hoist=False)
-    before, after, outcome = rewrite(workers, single_pass.kernel(body), step)
-    assert outcome.changed
+    before, after, pass_result = rewrite(workers, single_pass.kernel(body), step)
+    assert pass_result.changed
     loops = [
         text.partition("\nloop:")[2].partition("\ndone:")[0].splitlines()[1:] for text in (before, after)
     ]
@@ -191,6 +191,6 @@ def test_any_index_arithmetic_keeps_its_addresses(workers, steps):
             lines.append(f"%v{number} = {opcode.replace('cast', 'add')} i{bits} {left}, {right}")
         values.append((bits, f"%v{number}"))
     indices = [(("i8", "[3 x i32]")[n % 2], f"i{bits} {name}") for n, (bits, name) in enumerate(values)]
-    before, after, outcome = folded(workers, kernel(lines, indices))
-    assert outcome.changed
+    before, after, pass_result = folded(workers, kernel(lines, indices))
+    assert pass_result.changed
     assert_same_addresses(workers, before, after)

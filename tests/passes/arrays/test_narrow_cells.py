@@ -46,7 +46,7 @@ def test_cells_are_as_wide_as_their_range(workers, value, first, bits):
 
 def test_the_stack_shrinks(workers):
     result = rewrite(workers, holding("add i32 %byte, 0"), NarrowCells())
-    assert result.outcome.done == ["array %a: 99 cells holding 0..255 take 8 bits each, in local memory"]
+    assert result.pass_result.done == ["array %a: 99 cells holding 0..255 take 8 bits each, in local memory"]
     before, after = (resources(workers, ir).stack_bytes for ir in result[:2])
     assert 0 < 3 * after < before
 
@@ -82,5 +82,7 @@ swap:
 
 def test_nothing_changes_where_the_array_escapes_or_addresses_are_not_bytes(workers):
     escaping = ESCAPING["call"].replace("store i32 %x", "store i32 %j")
-    assert not rewrite(workers, escaping, NarrowCells()).outcome.changed
-    assert not rewrite(workers, holding("add i32 %byte, 0"), NarrowCells(), machine=MESA_AMD).outcome.changed
+    assert not rewrite(workers, escaping, NarrowCells()).pass_result.changed
+    assert not rewrite(
+        workers, holding("add i32 %byte, 0"), NarrowCells(), machine=MESA_AMD
+    ).pass_result.changed

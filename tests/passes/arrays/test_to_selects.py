@@ -19,25 +19,25 @@ def test_the_array_goes_and_the_results_stay(workers, name):
 
 @pytest.mark.parametrize("name", ESCAPING)
 def test_an_array_that_escapes_stays(workers, name):
-    assert not rewrite(workers, ESCAPING[name], ArraysToSelects()).outcome.changed
+    assert not rewrite(workers, ESCAPING[name], ArraysToSelects()).pass_result.changed
 
 
 def test_the_stack_goes(workers):
     result = rewrite(workers, MOVABLE["floats"], ArraysToSelects())
-    assert result.outcome.done == ["1 array moved to registers, as 8 cells: %a"]
+    assert result.pass_result.done == ["1 array moved to registers, as 8 cells: %a"]
     assert [resources(workers, ir).stack_bytes for ir in result[:2]] == [32, 0]
 
 
 def test_a_large_array_stays(workers):
     source = exchanging(FLOAT, FLOAT, size=68)
-    assert not rewrite(workers, source, ArraysToSelects()).outcome.changed
-    assert rewrite(workers, source, ArraysToSelects(most_cells=17)).outcome.changed
+    assert not rewrite(workers, source, ArraysToSelects()).pass_result.changed
+    assert rewrite(workers, source, ArraysToSelects(most_cells=17)).pass_result.changed
 
 
 def test_only_arrays_of_one_type_move_where_addresses_are_not_bytes(workers):
     for name, moves in ("halves", True), ("floats", True), ("floats read as words", False):
         result = rewrite(workers, MOVABLE[name], ArraysToSelects(), machine=MESA_AMD)
-        assert result.outcome.changed == moves
+        assert result.pass_result.changed == moves
         assert "bitcast" not in result.after
 
 
@@ -48,7 +48,7 @@ def test_an_array_of_structs_that_are_loaded_whole_stays(workers):
   %both = load { i8, i32 }, ptr %p, align 4
   store { i8, i32 } %both, ptr %slot"""
     source = shuffling("%a = alloca [8 x { i8, i32 }], align 4", trip)
-    assert not rewrite(workers, source, ArraysToSelects()).outcome.changed
+    assert not rewrite(workers, source, ArraysToSelects()).pass_result.changed
 
 
 def test_an_index_out_of_range_writes_nothing(workers):
@@ -91,6 +91,6 @@ def test_an_unwritten_cell_is_not_undefined_and_does_not_outlive_its_scope(worke
 )
 def test_a_product_is_kept_from_its_sum(workers, flag, reader, moves):
     source = with_products(flag, reader)
-    outcome = rewrite(workers, source, ArraysToSelects()).outcome
+    outcome = rewrite(workers, source, ArraysToSelects()).pass_result
     assert outcome.changed == moves
     assert moves or "could change a rounding" in outcome.declined[0]

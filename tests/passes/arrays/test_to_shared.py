@@ -38,7 +38,7 @@ def test_the_array_goes_and_the_results_stay(workers, name):
 
 @pytest.mark.parametrize("name", ESCAPING)
 def test_an_array_that_escapes_stays(workers, name):
-    outcome = rewrite(workers, ESCAPING[name], InBlocksOf(BLOCK)).outcome
+    outcome = rewrite(workers, ESCAPING[name], InBlocksOf(BLOCK)).pass_result
     assert not outcome.changed
     assert outcome.declined[0].startswith("not moved to shared memory, array %a: ")
 
@@ -57,9 +57,9 @@ def test_stack_becomes_shared_memory_and_the_block_size_is_required(workers):
 
 def test_nothing_moves_without_a_block_size_or_room_or_byte_addresses(workers):
     source = MOVABLE["floats"]
-    assert not rewrite(workers, source, ArraysToShared(most_bytes=1 << 15)).outcome.changed
-    assert not rewrite(workers, source, InBlocksOf((128, 1, 1), most_bytes=4095)).outcome.changed
-    assert not rewrite(workers, source, InBlocksOf(BLOCK), machine=MESA_AMD).outcome.changed
+    assert not rewrite(workers, source, ArraysToShared(most_bytes=1 << 15)).pass_result.changed
+    assert not rewrite(workers, source, InBlocksOf((128, 1, 1), most_bytes=4095)).pass_result.changed
+    assert not rewrite(workers, source, InBlocksOf(BLOCK), machine=MESA_AMD).pass_result.changed
 
 
 def two_arrays(order):
@@ -86,19 +86,19 @@ def two_arrays(order):
 @pytest.mark.parametrize(("order", "size"), [("aA-bB-", 1024), ("aAbB-A-", 2048), ("bB-aA", 2048)])
 def test_arrays_share_room_only_if_they_never_live_together(workers, order, size):
     result = rewrite(workers, two_arrays(order), InBlocksOf(BLOCK))
-    assert result.outcome.done[0].startswith(f"2 arrays moved to {size} bytes")
+    assert result.pass_result.done[0].startswith(f"2 arrays moved to {size} bytes")
     assert_same_bytes(workers, result, block=BLOCK)
 
 
 def test_the_busier_array_comes_first_and_a_second_run_adds_storage_of_its_own(workers):
     first = rewrite(workers, two_arrays("abABB--"), InBlocksOf(BLOCK, most_bytes=1024))
-    assert first.outcome.done[0].endswith(": %b")
+    assert first.pass_result.done[0].endswith(": %b")
     second = rewrite(workers, first.after, InBlocksOf(BLOCK, most_bytes=1024))
     assert "alloca" not in second.after
     assert_same_bytes(workers, second._replace(before=first.before), block=BLOCK)
 
 
 def test_a_product_is_kept_from_its_sum(workers):
-    outcome = rewrite(workers, with_products("contract", "fadd"), InBlocksOf(BLOCK)).outcome
+    outcome = rewrite(workers, with_products("contract", "fadd"), InBlocksOf(BLOCK)).pass_result
     assert not outcome.changed
     assert "could change a rounding" in outcome.declined[0]

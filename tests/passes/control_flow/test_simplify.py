@@ -33,8 +33,8 @@ def test_a_range_becomes_a_counted_loop(style, back_edges, tests):
     code.rust_for("i", 0, ("%a", "&", 7), lambda: (code.vote(), code.add("i")), style=style)
     data = code.assemble()
     assert most_trips(data) == [None]
-    written, outcome = rewritten(data, simplify_cfg)
-    assert outcome.done == ["1 loop rewritten to test a plain counter: %loop_i"]
+    written, pass_result = rewritten(data, simplify_cfg)
+    assert pass_result.done == ["1 loop rewritten to test a plain counter: %loop_i"]
     assert (most_trips(written), decisions(written)) == ([back_edges], tests)
     assert "OpSelect" not in disassemble(written)
 
@@ -81,8 +81,8 @@ def test_one_condition_that_guards_the_body_and_the_back_edge():
     with code.loop("i", until=("more", "==", 0)):
         code.set(more=code.select(("i", "<", "%a"), 1, 0))
         code.when(("more", "!=", 0), lambda: (code.vote(), code.set(i=("i", "+", 1))))
-    written, outcome = rewritten(code.assemble(), simplify_cfg)
-    assert decisions(written) == 1 and "plain counter" in outcome.done[0]
+    written, pass_result = rewritten(code.assemble(), simplify_cfg)
+    assert decisions(written) == 1 and "plain counter" in pass_result.done[0]
 
 
 def test_threads_that_are_about_to_leave_still_vote_with_the_others():
@@ -152,8 +152,8 @@ def test_five_loops_of_two_trips_take_five_bits(style, force):
         return Pack(force=force).run(function, MESA_AMD)
 
     nest(0)
-    _, outcome = rewritten(code.assemble(), pack, [(0, 0)])
-    assert re.match("packed 5 values (of group all )?into 5 bits of one word", outcome.done[0])
+    _, pass_result = rewritten(code.assemble(), pack, [(0, 0)])
+    assert re.match("packed 5 values (of group all )?into 5 bits of one word", pass_result.done[0])
 
 
 def summing_products(control, through_option=False):
@@ -193,5 +193,5 @@ def test_a_driver_is_not_shown_a_count_that_would_change_a_rounding(control, loo
 
 
 def test_a_product_is_not_brought_next_to_a_sum():
-    outcome = SimplifyCfg().run(summing_products("DontUnroll", through_option=True), MESA_AMD)
-    assert not outcome.changed and "round differently" in outcome.declined[0]
+    pass_result = SimplifyCfg().run(summing_products("DontUnroll", through_option=True), MESA_AMD)
+    assert not pass_result.changed and "round differently" in pass_result.declined[0]

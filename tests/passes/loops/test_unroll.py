@@ -223,7 +223,7 @@ def module(workers, shapes):
 
 
 def unrolled(program, policy):
-    """Every loop of every function under this policy, and each function's outcome."""
+    """Every loop of every function under this policy, and each function's result."""
     functions = {name: function.copy() for name, function in program.functions.items()}
     for function in functions.values():
         for loop in ControlFlow(function).loops:
@@ -255,16 +255,16 @@ def constant(workers):
 @pytest.mark.parametrize("factor", [2, 3, 4])
 def test_a_factor_keeps_the_bytes_for_any_count(workers, varying, factor):
     program, expected = varying
-    functions, outcomes = unrolled(program, factor)
-    assert all(outcome.changed and not outcome.declined for outcome in outcomes.values())
+    functions, pass_results = unrolled(program, factor)
+    assert all(pass_result.changed and not pass_result.declined for pass_result in pass_results.values())
     assert outputs(workers, program.write(functions).decode(), VARYING, COUNTS) == expected
 
 
 @pytest.mark.parametrize("policy", [2, 3, 7, Unroll.FULL])
 def test_a_constant_count_keeps_the_bytes(workers, constant, policy):
     program, expected = constant
-    functions, outcomes = unrolled(program, policy)
-    assert all(outcome.changed and not outcome.declined for outcome in outcomes.values())
+    functions, pass_results = unrolled(program, policy)
+    assert all(pass_result.changed and not pass_result.declined for pass_result in pass_results.values())
     assert outputs(workers, program.write(functions).decode(), CONSTANT, [0]) == expected
     left = [loop for function in functions.values() for loop in ControlFlow(function).loops]
     assert bool(left) == (policy in (2, 3))
@@ -296,8 +296,8 @@ def test_firm_back_edges_keep_the_bytes(workers, varying, policy):
 )
 def test_what_becomes_of_the_trips_left_over(workers, shape, leftover, bodies, loop_count):
     program = module(workers, {"k": shape})
-    functions, outcomes = unrolled(program, 3)
-    assert outcomes["k"].done == [f"the loop at %head is unrolled to 3 copies; {leftover}"]
+    functions, pass_results = unrolled(program, 3)
+    assert pass_results["k"].done == [f"the loop at %head is unrolled to 3 copies; {leftover}"]
     text = program.write(functions).decode()
     assert (text.count(", 31\n"), text.count("!llvm.loop")) == (bodies, loop_count)
 
@@ -313,10 +313,10 @@ def test_what_becomes_of_the_trips_left_over(workers, shape, leftover, bodies, l
     ids=["unknown", "only bounded", "huge", "label"],
 )
 def test_a_loop_that_cannot_be_unrolled_fully_gets_one_warning(workers, shape, reason):
-    _, outcomes = unrolled(module(workers, {"k": shape}), Unroll.FULL)
-    (warning,) = outcomes["k"].declined
+    _, pass_results = unrolled(module(workers, {"k": shape}), Unroll.FULL)
+    (warning,) = pass_results["k"].declined
     assert warning.startswith("warning: the loop at %head") and reason in warning
-    assert not outcomes["k"].changed
+    assert not pass_results["k"].changed
 
 
 @pytest.mark.parametrize("claim", ["nsw", ""])
@@ -327,9 +327,9 @@ def test_a_new_test_is_frozen_where_the_old_might_never_have_been_reached(worker
 
 
 def test_the_copies_of_an_inner_loop_share_one_warning(workers):
-    _, outcomes = unrolled(module(workers, {"k": nest(4, "%n")}), Unroll.FULL)
-    assert outcomes["k"].done == ["the loop at %head is unrolled fully, to 4 copies"]
-    assert len(outcomes["k"].declined) == 1
+    _, pass_results = unrolled(module(workers, {"k": nest(4, "%n")}), Unroll.FULL)
+    assert pass_results["k"].done == ["the loop at %head is unrolled fully, to 4 copies"]
+    assert len(pass_results["k"].declined) == 1
 
 
 def test_many_loops_need_no_more_analyses_than_one(workers, monkeypatch):
@@ -350,8 +350,8 @@ l{n}:
     monkeypatch.setattr(
         loop_policy, "Analyses", lambda function: analysed.append(function) or analyses(function)
     )
-    functions, outcomes = unrolled(program, 2)
-    assert (len(outcomes["k"].done), len(analysed)) == (40, 2)
+    functions, pass_results = unrolled(program, 2)
+    assert (len(pass_results["k"].done), len(analysed)) == (40, 2)
     old, new = (
         outputs(workers, t, ["k"], [1, 4, 5]) for t in (program.text, program.write(functions).decode())
     )

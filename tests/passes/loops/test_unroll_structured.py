@@ -18,8 +18,8 @@ def unrolled(data, cap=None, **policies):
         MarkLoops(policies={f"loop_{name}": policy for name, policy in policies.items()}).run(function)
         return ApplyLoopPolicy(max_unroll=cap).run(function)
 
-    written, outcome = rewritten(data, rewrite)
-    return disassemble(written), " | ".join(outcome.done + outcome.declined)
+    written, pass_result = rewritten(data, rewrite)
+    return disassemble(written), " | ".join(pass_result.done + pass_result.declined)
 
 
 def controls(text):
@@ -116,9 +116,9 @@ def test_a_factor(end, uniform, leftover, loops, tests):
 
     data = voting(end, control="MinIterations|IterationMultiple|PartialCount 0 1 3").assemble("1.4", uniform)
     for inputs in ([(4, 0), (4, 1)], [(2, 0)], [(6, 0)]) if uniform else ([(4, 0), (2, 0), (0, 0)],):
-        written, outcome = rewritten(data, rewrite, inputs)
+        written, pass_result = rewritten(data, rewrite, inputs)
     text = disassemble(written)
-    assert outcome.done == [f"the loop at %loop_i is unrolled to 3 copies; {leftover}"]
+    assert pass_result.done == [f"the loop at %loop_i is unrolled to 3 copies; {leftover}"]
     assert (controls(text), text.count("OpBranchConditional")) == (["DontUnroll"] * loops, tests)
 
 

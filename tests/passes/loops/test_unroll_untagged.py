@@ -55,32 +55,34 @@ def test_a_deep_nest_is_flattened_only_as_far_as_the_code_stays_small(workers):
 
 def test_a_factor_goes_to_the_innermost_loop(workers):
     rewritten = rewrite(workers, nest("%any", "%any"), UnrollUntagged(factor=4))
-    (remark,) = rewritten.outcome.done
+    (remark,) = rewritten.pass_result.done
     assert remark.startswith("the loop at %head1 is unrolled to 4 copies")
     assert_same_bytes(workers, rewritten, *((count,) for count in range(10)))
 
 
 def test_a_factor_of_one_marks_every_loop_rolled(workers):
-    _, after, outcome = rewrite(workers, nest("%any", 2), UnrollUntagged(factor=1))
-    assert outcome.done == ["2 untagged loops kept rolled"]
+    _, after, pass_result = rewrite(workers, nest("%any", 2), UnrollUntagged(factor=1))
+    assert pass_result.done == ["2 untagged loops kept rolled"]
     assert (after.count("!llvm.loop"), ROLLED in after) == (2, True)
 
 
 @pytest.mark.parametrize("factor", [None, 1, 2])
 @pytest.mark.parametrize("tag", [ROLLED, "llvm.loop.unroll.enable"])
 def test_a_tagged_loop_is_left_to_its_tag(workers, factor, tag):
-    assert not rewrite(workers, nest("%few", tag=tag), UnrollUntagged(factor=factor)).outcome.changed
+    assert not rewrite(workers, nest("%few", tag=tag), UnrollUntagged(factor=factor)).pass_result.changed
 
 
 @pytest.mark.parametrize("factor", [None, 2])
 def test_assembly_with_a_label_is_not_copied(workers, factor):
     source = nest("%few", extra='call void asm sideeffect "here:", ""()')
-    assert not rewrite(workers, source, UnrollUntagged(factor=factor)).outcome.changed
+    assert not rewrite(workers, source, UnrollUntagged(factor=factor)).pass_result.changed
 
 
 @pytest.mark.parametrize("factor", [None, 1, 2])
 @pytest.mark.parametrize("fusing_at", [0, 1], ids=["outer", "inner"])
 def test_no_loop_of_a_nest_that_decides_a_rounding_changes(workers, factor, fusing_at):
     source = nest("%few", "%few", fusing_at=fusing_at)
-    assert not rewrite(workers, source, UnrollUntagged(factor=factor)).outcome.changed
-    assert rewrite(workers, source.replace(" contract", ""), UnrollUntagged(factor=factor)).outcome.changed
+    assert not rewrite(workers, source, UnrollUntagged(factor=factor)).pass_result.changed
+    assert rewrite(
+        workers, source.replace(" contract", ""), UnrollUntagged(factor=factor)
+    ).pass_result.changed

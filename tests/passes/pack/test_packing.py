@@ -113,11 +113,11 @@ def test_only_the_bits_that_are_used_are_kept(workers):
 def test_nothing_is_packed_unasked(workers):
     ir = pair("add i32 %low, 100")
     assert not rewrite(workers, ir, Pack()).done
-    assert rewrite(workers, ir, Pack(relief=1)).field_widths == [1, 2]
+    assert rewrite(workers, ir, Pack(registers_to_free=1)).field_widths == [1, 2]
 
 
 def test_uniform_counters_are_left_in_scalar_registers_unless_forced(workers):
-    assert "5 counters stay apart" in rewrite(workers, nest(5), Pack(relief=4)).declined
+    assert "5 counters stay apart" in rewrite(workers, nest(5), Pack(registers_to_free=4)).declined
 
 
 def test_a_proved_tag_is_packed_and_leaves_nothing_to_check(workers):

@@ -1,10 +1,10 @@
 import pytest
-from regfuse.ssa.simplify import simplified
-from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.simplify import simplified
 from regfuse.ssa.transforms.constant_folding import fold_constants, remove_trivial_phis
+from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Constant, Construct, Operation, Undefined
 from tests.analysis.annotated import by_name, read_function

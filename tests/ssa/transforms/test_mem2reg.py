@@ -1,9 +1,8 @@
-from regfuse.ssa.transforms.reg2mem import demote_outside_uses, demote_phis
-
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.transforms.mem2reg import Variable, promote
+from regfuse.ssa.transforms.reg2mem import demote_outside_uses, demote_phis
 from regfuse.ssa.values import Undefined
 from tests.analysis.interpreter import returned, run
 from tests.analysis.programs import Program, inputs
