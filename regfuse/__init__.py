@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from regfuse.support.version import __version__
 
 if TYPE_CHECKING:
-    from regfuse.api import Result, compare, explain, optimize, optimize_files, tune, verify
-    from regfuse.comparison.model import BuildDiff, FileChange, KernelChange
+    from regfuse.api import Comparison, Result, compare, explain, optimize, optimize_files, tune, verify
+    from regfuse.comparison.model import FileChange, KernelChange
     from regfuse.explanation.model import Explanation, KernelExplanation
     from regfuse.proof.claims import Proof
     from regfuse.runtime.verify.verdict import Difference, KernelVerification, Verification
@@ -53,15 +53,17 @@ __all__ = [
     "tune",
     "verify",
 ]
+# The modules that define those names, the quickest to import first.
 _HOMES = (
-    *(
-        "support.errors",
-        "targets.nvidia.nvcc.source",
-        "targets.backend",
-        "runtime.verify.verdict",
-        "search.results",
-    ),
-    *("report.model", "comparison.model", "explanation.model", "api"),
+    "support.errors",
+    "targets.nvidia.nvcc.source",
+    "targets.backend",
+    "runtime.verify.verdict",
+    "search.results",
+    "report.model",
+    "comparison.model",
+    "explanation.model",
+    "api",
 )
 
 

@@ -91,3 +91,26 @@ def test_every_public_name_exists_and_importing_loads_none_of_them():
     script = "import regfuse, sys; print(*sorted(name for name in sys.modules if name.startswith('regfuse')))"
     loaded = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     assert loaded.split() == ["regfuse", "regfuse.support", "regfuse.support.version"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: regfuse.optimize(DECK, blocks=256),
+        lambda: regfuse.tune(DECK, launch={}, block=256),
+        lambda: regfuse.explain(DECK, force=True),
+        lambda: regfuse.compare(DECK, DECK, effort="low"),
+    ],
+)
+def test_an_option_that_the_verb_lacks_is_refused(call):
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        call()
+
+
+def test_outputs_can_take_their_default_names(tmp_path):
+    (source := tmp_path / "deck.ll").write_text(DECK)
+    for output, expected in (True, "deck.opt.ll"), (f"{tmp_path}/out/", "out/deck.ll"):
+        result = regfuse.optimize(source, output=output, passes=[])
+        assert (tmp_path / expected).read_bytes() == result.to_bytes() == result.ir.encode()
+    with pytest.raises(regfuse.InputError, match="no name"):
+        regfuse.optimize(DECK, output=True)

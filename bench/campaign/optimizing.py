@@ -6,9 +6,11 @@ from typing import Any
 
 from bench.campaign.forms import Form, Ptx
 from bench.campaign.kernels.tree import COUNTS, THREADS
-from regfuse.jobs import optimize_source
 from regfuse.search.candidates.registry import FAMILIES
+from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
+from regfuse.search.session import Session
+from regfuse.search.toolchains.job import Job
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.machine import NVIDIA
 from regfuse.support.cores import limited_to
@@ -72,8 +74,8 @@ def optimized(workers: Workers, form: Form, module: bytes, options: dict[str, An
     if keywords.pop("unoptimized", False) and b"i32 %count) {" in module:
         module = module.replace(b"i32 %count) {", b"i32 %count) noinline optnone {")
     with limited_to(1):
-        result, _ = optimize_source(
-            workers, module, None, checked_options(arch=form.arch, **keywords), backend
-        )
+        checked = checked_options(arch=form.arch, **keywords)
+        given = read_input(workers, module, checked.arch)
+        result = Session(Job(workers=workers, given=given, options=checked, backend=backend)).optimize()
     output = result.ir.encode() if isinstance(result.ir, str) else result.ir
     return output, any(kernel.applied for kernel in result.kernels)

@@ -10,9 +10,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench.planted.catalogue import Bug, all_bugs
-from regfuse.jobs import optimize_source, verify_sources
+from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
+from regfuse.search.session import Session
+from regfuse.search.toolchains.job import Job
+from regfuse.search.verification import verify_sources
 from regfuse.support.workers import Workers
 
 _LAUNCH = Path(__file__).with_name("frame.toml")
@@ -35,7 +38,8 @@ def try_kernel(workers: Workers, bug: Bug) -> ProofCheck:
 
     def optimized(prove: bool) -> Optimized:
         options = checked_options(arch="sm_90", passes=bug.passes, force=True, prove=prove)
-        return optimize_source(workers, source, None, options)[0]
+        given = read_input(workers, source, options.arch)
+        return Session(Job(workers=workers, given=given, options=options)).optimize()
 
     def run(output: Optimized) -> str:
         return verify_sources(workers, source, output.ir, _LAUNCH, None, "cpu", None).kernels[0].verdict

@@ -6,9 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from regfuse.jobs import optimize_source
+from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.results import Optimized
+from regfuse.search.session import Session
+from regfuse.search.toolchains.job import Job
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
 
@@ -54,7 +56,8 @@ def measure(case: Case) -> Cost:
 
 def optimize(workers: Workers, case: Case, module: bytes) -> Optimized:
     options = checked_options(arch=case.arch, force=case.force)
-    return optimize_source(workers, module, None, options, ConstantBackend())[0]
+    given = read_input(workers, module, options.arch)
+    return Session(Job(workers=workers, given=given, options=options, backend=ConstantBackend())).optimize()
 
 
 def _peak_megabytes() -> float:

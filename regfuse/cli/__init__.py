@@ -1,0 +1,1 @@
+"""The command line: arguments in, report out. It calls the library's API, and nothing below that."""

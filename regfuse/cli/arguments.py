@@ -1,16 +1,14 @@
-"""The options that have a syntax of their own, as the values that the library takes."""
+"""Parses the arguments that have a syntax of their own into the values that the library takes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
+import regfuse
+from regfuse.cli import streams
 from regfuse.support.errors import InputError
-from regfuse.targets.nvidia.nvcc.source import CudaSource
-
-if TYPE_CHECKING:
-    from regfuse.cli.streams import Given
 
 Setting = TypeVar("Setting")
 _NUMBER = r"\s*(-?(?:0[xX][0-9a-fA-F]{1,32}|[0-9]{1,40}))\s*"
@@ -22,23 +20,23 @@ def block(text: str | None) -> list[int] | None:
     return None if text is None else [int(size) for size in re.split("[,x]", text)]
 
 
-def loops(texts: list[str]) -> dict[str, str]:
+def loops(texts: list[str] | None) -> dict[str, str]:
     return _settings("--loop", texts, r"(.+)=(.+)", "kernel.cu:9=rolled", lambda found: found[2])
 
 
-def packs(texts: list[str]) -> dict[str, tuple[int, str]]:
+def packs(texts: list[str] | None) -> dict[str, tuple[int, str]]:
     pattern = r"(.+):([0-9]{1,9}):(.+)"
     return _settings("--pack", texts, pattern, "i:2:counters", lambda found: (int(found[2]), found[3]))
 
 
-def assumptions(texts: list[str]) -> dict[str, tuple[int, int]]:
+def assumptions(texts: list[str] | None) -> dict[str, tuple[int, int]]:
     pattern = rf"(.+)={_NUMBER}\.\.{_NUMBER}"
     return _settings(
         "--assume", texts, pattern, "n=0..255", lambda found: (_number(found[2]), _number(found[3]))
     )
 
 
-def constants(texts: list[str]) -> dict[int | str, int | float]:
+def constants(texts: list[str] | None) -> dict[int | str, int | float]:
     pattern = rf"(.+)=(?:{_NUMBER}|(true|false)|(-?[0-9]{{1,40}}\.?[0-9]{{0,40}}(?:[eE][-+]?[0-9]{{1,3}})?))"
 
     def value(found: re.Match[str]) -> int | float:
@@ -49,29 +47,34 @@ def constants(texts: list[str]) -> dict[int | str, int | float]:
 
 def sources(
     paths: list[Path], includes: list[str] | None, defines: list[str] | None, flags: list[str] | None
-) -> list["Given"]:
-    """The paths and what pipes hold, with nvcc's options on those that may lead to CUDA source."""
-    from regfuse.cli.streams import read_streams
+) -> list[Any]:
+    """The inputs as the library takes them: pipes are read, and nvcc's options go with CUDA source."""
+    from regfuse.api import read_pipe
 
-    given = read_streams(paths)
+    streams.check_standard_input(paths)
+    given = [read_pipe(streams.resolved(path)) if streams.is_pipe(path) else path for path in paths]
     if not (includes or defines or flags):
         return given
-    given = [
-        CudaSource(s) if isinstance(s, Path) and (s.suffix.lower() == ".cu" or s.is_dir()) else s
-        for s in given
-    ]
-    if not any(isinstance(source, CudaSource) for source in given):
-        given = [CudaSource(s) if isinstance(s, Path) and s.suffix.lower() == ".ptx" else s for s in given]
-    if not any(isinstance(source, CudaSource) for source in given):
-        raise InputError("an option for nvcc was given, but no .cu file", "Leave out the option.")
     parts = (text.partition("=") for text in defines or [])
     define = {name: value if equals else "1" for name, equals, value in parts}
     return [
-        replace(s, include=includes or (), define=define, flags=flags or ())
-        if isinstance(s, CudaSource)
-        else s
-        for s in given
+        replace(each, include=includes or (), define=define, flags=flags or ())
+        if isinstance(each, regfuse.CudaSource)
+        else each
+        for each in _as_cuda(given)
     ]
+
+
+def _as_cuda(given: Sequence[object]) -> Sequence[object]:
+    """Marks the inputs that nvcc's options are for: CUDA source and folders, or failing those, PTX."""
+    for suffix in ".cu", ".ptx":
+        given = [
+            regfuse.CudaSource(s) if isinstance(s, Path) and (s.suffix.lower() == suffix or s.is_dir()) else s
+            for s in given
+        ]
+        if any(isinstance(each, regfuse.CudaSource) for each in given):
+            return given
+    raise InputError("an option for nvcc was given, but no .cu file", "Leave out the option.")
 
 
 def _number(text: str) -> int:
@@ -79,10 +82,10 @@ def _number(text: str) -> int:
 
 
 def _settings(
-    option: str, texts: list[str], pattern: str, example: str, read: Callable[[re.Match[str]], Setting]
+    option: str, texts: list[str] | None, pattern: str, example: str, read: Callable[[re.Match[str]], Setting]
 ) -> dict[str, Setting]:
     settings: dict[str, Setting] = {}
-    for text in texts:
+    for text in texts or []:
         if not (found := re.fullmatch(pattern, text)):
             raise InputError(f"{option} {text} is malformed", f"Write it as {option} {example}.")
         if settings.setdefault(found[1], read(found)) != read(found):

@@ -1,6 +1,5 @@
 """`regfuse compare`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +17,7 @@ _SIDE = "A binary, a `ptxas -v` log, CUDA source, PTX, LLVM IR, SPIR-V, a folder
 
 def compare(
     old: Annotated[Path, typer.Argument(metavar="OLD", help=_SIDE)],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, for the build to judge.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, for the new build.")],
     max_spill_increase: Annotated[
         int, option(metavar="BYTES", help="More spills that pass. Default: 0.")
     ] = 0,
@@ -32,7 +31,7 @@ def compare(
         int | None, option(metavar="N", help="More registers that pass. Default: any number.")
     ] = None,
     allow_unlike: Annotated[
-        bool, option("--allow-unlike", help="Judge across architectures, block sizes and back ends.")
+        bool, option("--allow-unlike", help="Compare across architectures, block sizes and back ends.")
     ] = False,
     arch: p.Arch = None,
     kernel: p.Kernel = None,
@@ -49,12 +48,12 @@ def compare(
     as_json: p.AsJson = False,
 ) -> None:
     """Compare the figures of two builds; exit 1 on a regression."""
-    with Terminal() as session:
+    with Terminal(as_json) as terminal:
         from regfuse.report.comparison import UNLIKE_REMEDY, print_comparison
 
         if markdown and as_json:
             raise InputError("--markdown and --json both ask for all of the output", "Give one of them.")
-        with session.file_progress() as progress:
+        with terminal.file_progress() as progress:
             comparison = regfuse.compare(
                 *arguments.sources([old, new], includes, defines, nvcc_flags),
                 max_spill_increase=max_spill_increase,
@@ -66,19 +65,19 @@ def compare(
                 kernel=kernel,
                 block=arguments.block(block),
                 shared_bytes=shared_bytes,
-                spec=arguments.constants(constants or []),
+                spec=arguments.constants(constants),
                 jobs=jobs,
                 progress=progress,
             )
-        session.status = comparison.exit_status
+        terminal.status = comparison.exit_status
         if as_json:
-            typer.echo(json.dumps(comparison.to_json(), indent=2))
+            terminal.print_json(comparison.to_json())
         elif markdown:
             typer.echo(comparison.to_markdown().encode(), nl=False)
         else:
-            print_comparison(session.output, comparison)
+            print_comparison(terminal.output, comparison)
         for error in comparison.errors:
-            session.complain(error, session.status)
+            terminal.complain(error, terminal.status)
         if unlike := next((kernel for kernel in comparison.kernels if kernel.unlike), None):
             name = comparison.demangled[unlike.name]
-            session.fail(InputError(f"can't judge {name}, as {unlike.unlike[0]}", UNLIKE_REMEDY))
+            terminal.fail(InputError(f"can't judge {name}, as {unlike.unlike[0]}", UNLIKE_REMEDY))

@@ -1,4 +1,4 @@
-"""The command line: arguments in, report out. A file a verb.
+"""The `regfuse` program. Each verb has a file of its name.
 
 A verb imports what is heavy inside its function, so that `--help` answers at once.
 """

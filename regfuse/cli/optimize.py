@@ -1,15 +1,21 @@
 """`regfuse optimize`."""
 
-import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from regfuse.cli import arguments
+import regfuse
+from regfuse.cli import arguments, streams
 from regfuse.cli import parameters as p
-from regfuse.cli.explain import Page
 from regfuse.cli.terminal import Terminal
+from regfuse.support.cores import check_jobs
+from regfuse.support.errors import InputError, as_user_error
+
+if TYPE_CHECKING:
+    from regfuse.api import OptimizeOptions
 
 
 def optimize(
@@ -41,30 +47,90 @@ def optimize(
     as_json: p.AsJson = False,
 ) -> None:
     """Rewrite kernels, measure the candidates, and keep the best."""
-    with Terminal() as session:
-        from regfuse.cli.files import optimize_files
-        from regfuse.search.options import checked_options
-
-        options = checked_options(
-            arch=arch,
-            kernel=kernel,
-            block=arguments.block(block),
-            shared_bytes=shared_bytes,
-            passes=passes,
-            force=force,
-            prove=prove,
-            trust=trust,
-            effort=effort.value,
-            loops=arguments.loops(loops or []),
-            max_unroll=max_unroll,
-            pack=arguments.packs(packs or []),
-            assume=arguments.assumptions(assumptions or []),
-            spec=arguments.constants(constants or []),
-        )
+    with Terminal(as_json) as terminal:
+        check_jobs(jobs)
+        streams.check_standard_input([*inputs, tuning])
+        options: OptimizeOptions = {
+            "arch": arch,
+            "kernel": kernel,
+            "block": arguments.block(block),
+            "shared_bytes": shared_bytes,
+            "passes": passes,
+            "force": force,
+            "prove": prove,
+            "trust": trust,
+            "effort": effort.value,
+            "loops": arguments.loops(loops),
+            "max_unroll": max_unroll,
+            "pack": arguments.packs(packs),
+            "assume": arguments.assumptions(assumptions),
+            "spec": arguments.constants(constants),
+        }
         sources = arguments.sources(inputs, includes, defines, nvcc_flags)
-        page = Page(html, sources) if html else None
-        report = optimize_files(session, sources, output, options, tuning, jobs, quiet=as_json)
-        if as_json:
-            typer.echo(json.dumps(report.to_json(), indent=2))
-        if page:
-            page.write(session, report, options, quiet=as_json)
+        tuning = tuning and streams.resolved(tuning)
+        if len(inputs) == 1 and not inputs[0].is_dir():
+            # In this process, which saves starting another, and lets the spinner name each step.
+            destination = streams.output_argument(terminal, inputs[0], output)
+            optimize_one = partial(
+                regfuse.optimize, sources[0], output=destination, html=html, tuning=tuning, **options
+            )
+            report = regfuse.Report((_file_report(terminal, inputs[0], optimize_one),))
+        else:
+            _refuse_pipes(inputs, output)
+            with terminal.file_progress() as progress:
+                report = regfuse.optimize_files(
+                    sources,
+                    output=True if output is None else output,
+                    html=html,
+                    tuning=tuning,
+                    jobs=jobs,
+                    progress=progress,
+                    **options,
+                )
+        print_report(terminal, report, inputs, html)
+
+
+def print_report(terminal: Terminal, report: "regfuse.Report", inputs: list[Path], html: Path | None) -> None:
+    """Print what `optimize` or `tune` returned, with an error for each file that failed."""
+    from regfuse.report.explanation import print_written
+    from regfuse.report.terminal import print_changes, print_file, print_totals
+
+    has_folder, is_for_people = any(path.is_dir() for path in inputs), not terminal.as_json
+    if is_for_people and has_folder:
+        print_changes(terminal.output, report)
+    for file in report.files:
+        if file.error:
+            terminal.complain(file.error, file.exit_status)
+        elif is_for_people and not has_folder:
+            print_file(terminal.output, file)
+    if is_for_people and (has_folder or len(inputs) > 1):
+        print_totals(terminal.output, report)
+    if is_for_people and html and report.kernels:
+        print_written(terminal.output, html)
+    if terminal.as_json:
+        terminal.print_json(report.to_json())
+
+
+def _file_report(
+    terminal: Terminal, source: Path, optimize_one: Callable[..., "regfuse.Result"]
+) -> "regfuse.FileReport":
+    """A file that fails has its error in the report, as it has in a batch."""
+    name = str(streams.resolved(source))
+    try:
+        with terminal.progress(name) as progress:
+            result = optimize_one(progress=progress)
+        return streams.deliver(result, source)
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if isinstance(error, InputError) and error.file is None:
+            raise  # an option is at fault, and not the file
+        return regfuse.FileReport.of_failure(name, as_user_error(error))
+
+
+def _refuse_pipes(inputs: list[Path], output: str | None) -> None:
+    if output == "-":
+        raise InputError("several inputs can't be written to standard output", "Give -o a folder.")
+    if pipe := next(filter(streams.is_pipe, inputs), None):
+        name = str(streams.resolved(pipe))
+        raise InputError("a pipe can't be one of several inputs", "Optimize it by itself.", name)

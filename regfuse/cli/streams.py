@@ -1,65 +1,47 @@
-"""Standard input and output in place of files. Either is written `-`."""
+"""Pipes in place of files. `-` stands for standard input, or with `-o` for standard output."""
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import typer
 
-from regfuse.formats.llvm.format import LLVM
-from regfuse.formats.registry import format_of
-from regfuse.formats.unsupported_inputs import is_cuda_source
-from regfuse.jobs import in_form
-from regfuse.search.inputs import Input, path_of, read_plain
-from regfuse.search.results import Optimized
+import regfuse
+from regfuse.cli.terminal import Terminal
 from regfuse.support.errors import InputError
-from regfuse.support.reading import STANDARD_INPUT, as_text
-from regfuse.support.workers import Workers
-from regfuse.targets.nvidia.nvcc.source import CudaSource
+from regfuse.support.reading import STANDARD_INPUT
 
-Given = Path | CudaSource | Input
-
-_DASH = Path("-")
+DASH = Path("-")
 _PIPE_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))  # where a shell's <(...) leads
 
 
-def read_streams(paths: Sequence[Path]) -> list[Given]:
-    """A pipe can be read only once, and only by this process. It has no suffix to say that it is CUDA."""
-    if paths.count(_DASH) > 1:
-        raise _used_twice()
-    sources: list[Given] = []
-    for path in paths:
-        if path != _DASH and (path.parent not in _PIPE_FOLDERS or path.is_dir()):
-            sources.append(path)
-            continue
-        given = read_plain(STANDARD_INPUT if path == _DASH else path)
-        # What no other format recognizes is taken for LLVM IR.
-        is_cuda = format_of(given.data) is LLVM and is_cuda_source(given.data)
-        # One line with no end, such as an #include, would be taken for a path.
-        sources.append(CudaSource(as_text(given.data).removesuffix("\n") + "\n") if is_cuda else given)
-    return sources
+def is_pipe(path: Path) -> bool:
+    return path == DASH or (path.parent in _PIPE_FOLDERS and not path.is_dir())
 
 
-def stream_name(source: Given) -> str | None:
-    """None for a file or a folder."""
-    if isinstance(source, Input):
-        return source.name
-    return None if path_of(source) else str(STANDARD_INPUT)
+def resolved(path: Path) -> Path:
+    """The path as the library reads it, and as messages spell it."""
+    return STANDARD_INPUT if path == DASH else path
 
 
-def settings_path(path: Path, sources: Sequence[Given]) -> Path:
-    """Of a launch file or a tuning file."""
-    if path != _DASH:
-        return path
-    if str(STANDARD_INPUT) in map(stream_name, sources):
-        raise _used_twice()
-    return STANDARD_INPUT
+def check_standard_input(paths: Sequence[Path | None]) -> None:
+    if paths.count(DASH) > 1:
+        raise InputError("standard input can stand for only one file", "Name a file for the other.")
 
 
-def print_module(workers: Workers, optimized: Optimized) -> None:
-    suffix = optimized.format.text_suffix if sys.stdout.isatty() else optimized.format.suffixes[0]
-    typer.echo(in_form(workers, optimized, suffix), nl=False)
+def output_argument(terminal: Terminal, source: Path, output: str | None) -> str | Literal[True] | None:
+    """`-o` as the library takes it. None is for standard output, which the report then has to leave."""
+    if output == "-" or (output is None and is_pipe(source)):
+        terminal.free_standard_output()
+        return None
+    return True if output is None else output
 
 
-def _used_twice() -> InputError:
-    return InputError("standard input can stand for only one file", "Name a file for the other.")
+def deliver(result: "regfuse.Result", source: Path) -> "regfuse.FileReport":
+    """Print the module if it went to no file, and return its report with the pipes' names filled in."""
+    (file,) = result.report.files
+    if not file.output:
+        typer.echo(result.to_bytes(as_text=sys.stdout.isatty()), nl=False)
+    return replace(file, input=str(resolved(source)), output=file.output or "<stdout>")

@@ -4,17 +4,18 @@ Whatever goes wrong becomes one message and an exit status. REGFUSE_TRACEBACK=1 
 """
 
 import io
+import json
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import typer
 
-from regfuse.support.errors import RegfuseError, as_user_error
+from regfuse.support.errors import InputError, RegfuseError, as_user_error
 
 _SECONDS_BETWEEN_LOGGED_STEPS = 15
 
@@ -24,7 +25,7 @@ class _Terminated(KeyboardInterrupt):
 
 
 def tidy_up_when_terminated() -> None:
-    """A cancelled CI job ends as Ctrl-C ends a run."""
+    """Treat SIGTERM as Ctrl-C, so that a cancelled CI job leaves nothing behind."""
 
     def terminate(*_: object) -> None:
         raise _Terminated
@@ -33,19 +34,31 @@ def tidy_up_when_terminated() -> None:
 
 
 def spell_out_missing_letters() -> None:
-    """A name may have some that the locale's encoding lacks. Standard error does this already."""
+    """Escape the characters that the locale's encoding lacks, as standard error does already."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 class Terminal:
-    def __init__(self) -> None:
+    """A context manager around a verb, which ends by exiting with `status`."""
+
+    def __init__(self, as_json: bool) -> None:
         from rich.console import Console
 
         self.output = Console(highlight=False)
         self._errors = Console(stderr=True, highlight=False)
         self._last_logged = time.monotonic()
+        self.as_json = as_json  # standard output then holds the JSON alone
         self.status = 0
+
+    def print_json(self, document: dict[str, Any]) -> None:
+        typer.echo(json.dumps(document, indent=2))
+
+    def free_standard_output(self) -> None:
+        """Move the report to standard error, so that a module can go to standard output."""
+        if self.as_json:
+            raise InputError("the module and --json would both go to standard output", "Give -o a file.")
+        self.output = self._errors
 
     def fail(self, error: RegfuseError) -> None:
         self.complain(str(error), error.exit_status)

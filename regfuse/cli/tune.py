@@ -1,16 +1,17 @@
 """`regfuse tune`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from regfuse.cli import arguments
+import regfuse
+from regfuse.cli import arguments, streams
 from regfuse.cli import parameters as p
-from regfuse.cli.explain import Page
+from regfuse.cli.optimize import print_report
 from regfuse.cli.parameters import option
 from regfuse.cli.terminal import Terminal
+from regfuse.support.errors import InputError
 
 
 def tune(
@@ -40,27 +41,31 @@ def tune(
     as_json: p.AsJson = False,
 ) -> None:
     """Like optimize, but choose by the time on this machine's GPU."""
-    with Terminal() as session:
-        from regfuse.cli.files import tune_file
-        from regfuse.search.options import checked_options
-
-        options = checked_options(
-            arch=arch,
-            kernel=kernel,
-            passes=passes,
-            prove=prove,
-            trust=trust,
-            effort=effort.value,
-            loops=arguments.loops(loops or []),
-            max_unroll=max_unroll,
-            pack=arguments.packs(packs or []),
-            assume=arguments.assumptions(assumptions or []),
-            spec=arguments.constants(constants or []),
-        )
+    with Terminal(as_json) as terminal:
+        if save == streams.DASH:
+            raise InputError("the tuning can't go to standard output", "Give --save a file.")
+        if source.is_dir():
+            raise InputError("this is a folder", "Name the file to tune.", str(source))
+        streams.check_standard_input([source, launch])
         (given,) = arguments.sources([source], includes, defines, nvcc_flags)
-        page = Page(html, [given]) if html else None
-        report = tune_file(session, given, launch, output, save, options, quiet=as_json)
-        if as_json:
-            typer.echo(json.dumps(report.to_json(), indent=2))
-        if page:
-            page.write(session, report, options, quiet=as_json)
+        with terminal.progress(str(streams.resolved(source))) as progress:
+            result = regfuse.tune(
+                given,
+                launch=streams.resolved(launch),
+                output=streams.output_argument(terminal, source, output),
+                save=save or True,
+                html=html,
+                arch=arch,
+                kernel=kernel,
+                passes=passes,
+                prove=prove,
+                trust=trust,
+                effort=effort.value,
+                loops=arguments.loops(loops),
+                max_unroll=max_unroll,
+                pack=arguments.packs(packs),
+                assume=arguments.assumptions(assumptions),
+                spec=arguments.constants(constants),
+                progress=progress,
+            )
+        print_report(terminal, regfuse.Report((streams.deliver(result, source),)), [source], html)

@@ -1,13 +1,12 @@
 """`regfuse verify`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import regfuse
-from regfuse.cli import arguments
+from regfuse.cli import arguments, streams
 from regfuse.cli import parameters as p
 from regfuse.cli.parameters import option
 from regfuse.cli.terminal import Terminal
@@ -34,17 +33,16 @@ def verify(
     as_json: p.AsJson = False,
 ) -> None:
     """Run two modules and compare every byte that their kernels write."""
-    with Terminal() as session:
-        from regfuse.cli.streams import settings_path
+    with Terminal(as_json) as terminal:
         from regfuse.report.terminal import print_verification
 
+        streams.check_standard_input([old, new, launch])
         first, second = arguments.sources([old, new], includes, defines, nvcc_flags)
-        launch = launch and settings_path(launch, [first, second])
-        with session.progress(str(new)) as progress:
+        with terminal.progress(str(new)) as progress:
             verification = regfuse.verify(
                 first,
                 second,
-                launch=launch,
+                launch=launch and streams.resolved(launch),
                 kernel=kernel,
                 device=device.value,
                 arch=arch,
@@ -52,7 +50,7 @@ def verify(
                 write_launch=write_launch,
             )
         if as_json:
-            typer.echo(json.dumps(verification.to_json(), indent=2))
+            terminal.print_json(verification.to_json())
         else:
-            print_verification(session.output, verification)
-        session.status = verification.exit_status
+            print_verification(terminal.output, verification)
+        terminal.status = verification.exit_status

@@ -1,4 +1,4 @@
-"""What became of each kernel, given the modules of both sides with their figures."""
+"""Diffs two measured builds: lists each kernel as changed, added, removed or unchecked, file by file."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -32,7 +32,7 @@ def changes_of(
     )
     former = match_kernels(old, new)
     removed, added = _unpaired(old, set(former.values())), _unpaired(new, set(former))
-    judged: dict[KernelInFile, KernelChange] = {}
+    classified: dict[KernelInFile, KernelChange] = {}
     listed: set[Hashable] = set()
     # Those that stayed in their file come first, so that no copy is said to have moved.
     for after, before in sorted(former.items(), key=lambda pair: pair[0].file != pair[1].file):
@@ -42,14 +42,14 @@ def changes_of(
             remarks = [f"it was in {before.kernel.input}"] if before.file != after.file else []
             if before.signature != after.signature:
                 remarks.append(f"it was called {_former_name(names[before.kernel.name], before, after)}")
-            judged[after] = replace(change, remarks=(*remarks, *change.remarks))
+            classified[after] = replace(change, remarks=(*remarks, *change.remarks))
     verdicts = classify_added(
         [k.kernel for k in added], [k.kernel for k in removed], thresholds, allow_unlike
     )
-    judged |= zip(added, verdicts, strict=True)
+    classified |= zip(added, verdicts, strict=True)
     changes: list[list[KernelChange]] = [[] for _ in pairs]
-    for each in filter(judged.__contains__, new):
-        changes[each.file].append(judged[each])
+    for each in filter(classified.__contains__, new):
+        changes[each.file].append(classified[each])
     # A kernel is known to be gone if a file that held it is there without it, or if it has another name.
     gone = {each.build for each in old if pairs[each.file][1] or not is_whole_build}
     renamed = {each.kernel.identity for each in added}

@@ -1,4 +1,4 @@
-"""From two sources to their comparison: find the modules, pair them, build them, and judge each kernel."""
+"""`compare`'s driver: reads both builds, matches their files, builds the sources, and classifies kernels."""
 
 import contextlib
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ def compare_sources(
     partners = match_files(olds.names, news.names)
     unpaired = sorted(set(range(len(olds.files))) - set(partners.values()))
     pairs = [(olds.files[partners[n]] if n in partners else None, each) for n, each in enumerate(news.files)]
-    modules = _built(runner, [*pairs, *((olds.files[n], None) for n in unpaired)], options)
+    modules = _measure_pending(runner, [*pairs, *((olds.files[n], None) for n in unpaired)], options)
     before, after = (_with_some_kernel([pair[side] for pair in modules]) for side in (0, 1))
     _check_measured([module for module in (*before, *after) if module])
     names = source_names(frozenset(name for module in (*before, *after) if module for name in module.names))
@@ -52,25 +52,26 @@ def compare_sources(
 
 
 def _with_some_kernel(side: list[MeasuredModule | None]) -> list[MeasuredModule | None]:
-    """A file may have no kernel, but not every file of a side."""
+    """Make it an error if no file of a build has a kernel. Some files may have none."""
     if any(module and (module.names or module.error) for module in side):
         return side
     return [module.as_failure() if module and module.no_kernel else module for module in side]
 
 
 def _check_measured(modules: Sequence[MeasuredModule]) -> None:
-    """A gate that has no figure at all could never fail."""
+    """Refuse a comparison with no figure at all, which could never fail."""
     if not any(module.kernels or module.error for module in modules):
         reasons = listed(sorted({reason for module in modules for reason in module.unmeasured.values()}))
         remedy = "Compare compute, vertex or fragment shaders, where there is a driver."
         raise CannotRunError(f"nothing can be compared: {reasons}", remedy)
 
 
-def _built(
+def _measure_pending(
     runner: BatchRunner,
     pairs: Sequence[tuple[MeasuredModule | PendingSource | None, MeasuredModule | PendingSource | None]],
     options: Options,
 ) -> list[Pair]:
+    """Build the pending sources in parallel, each for the architecture of the file it is matched with."""
     wanted: list[tuple[PendingSource, Counterpart]] = []
     places: list[list[MeasuredModule | int | None]] = []
     for old, new in pairs:
@@ -122,7 +123,7 @@ def _counterpart(each: MeasuredModule | PendingSource | None) -> Counterpart:
 
 
 def _with_only(wanted: str, files: Sequence[FileChange]) -> list[FileChange]:
-    """By its name on either side. A template's name stands for all of its instances."""
+    """Keep the kernel of this name in either build. A template's name selects all of its instances."""
     kernels = [kernel for file in files for kernel in file.kernels]
     sides = [{k.name for k in kernels}, {k.old.name for k in kernels if k.old}]
     new, old = (set(matching_kernels(names, wanted)) for names in sides)

@@ -1,4 +1,4 @@
-"""What one side of a comparison holds: modules that have their figures, and sources that are yet to build."""
+"""Reads OLD or NEW into modules that already have their figures, and sources that are yet to be built."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -41,6 +41,8 @@ class PendingSource:
 
 @dataclass(frozen=True)
 class BuildInputs:
+    """The files of OLD, or those of NEW."""
+
     names: list[str | None]  # of each file; in a folder, from there
     files: list[MeasuredModule | PendingSource]
     is_whole_build: bool  # a folder, or a report of several files
@@ -60,11 +62,11 @@ def _in_file(source: Source, path: Path | None, options: Options) -> list[Measur
     if is_cuda(source):
         return [PendingSource(str(path) if path else None, source)]
     if path and is_machine_code(path):  # by its path, since a library may be of any size
-        return [_linked(_binary(str(path), path, options))]
+        return [_require_linked(_binary(str(path), path, options))]
     given = read_plain(source)  # once, for it may be a pipe
     suffix = path.suffix.lower() if path else ""
     if is_binary(given.data):
-        return [_linked(_binary(given.name, given.data, options))]
+        return [_require_linked(_binary(given.name, given.data, options))]
     if saved_reports.is_json(given.data) or suffix == ".json":
         with blaming(given.name):
             return _saved(saved_reports.parsed(given.data), given.name or "the report", options)
@@ -99,7 +101,9 @@ def _in_folder(
     programs = (module for path, module in built.items() if path.suffix not in UNLINKED_SUFFIXES)
     in_programs = {kernel.name for module in programs for kernel in module.kernels}
     built = {
-        path: _linked(module) if module.has_link_time_ir and not _went_into(path, in_programs) else module
+        path: _require_linked(module)
+        if module.has_link_time_ir and not _went_into(path, in_programs)
+        else module
         for path, module in built.items()
     }
     if not tree.sources and not any(module.kernels or module.error for module in built.values()):
@@ -127,8 +131,8 @@ def _went_into(unlinked: Path, kernels: set[str]) -> bool:
     return bool(kernels) and (b"__device_stub" not in data or any(name.encode() in data for name in kernels))
 
 
-def _linked(module: MeasuredModule) -> MeasuredModule:
-    """For a file that no program of its side can have been linked from."""
+def _require_linked(module: MeasuredModule) -> MeasuredModule:
+    """Make link-time IR an error, for a file that no program of its build was linked from."""
     return module.as_failure() if module.has_link_time_ir else module
 
 
@@ -145,7 +149,7 @@ def _attempt(
 def _for_arch(
     files: list[MeasuredModule | PendingSource], options: Options
 ) -> list[MeasuredModule | PendingSource]:
-    """`--arch` says what to build a source for, and picks among what is built."""
+    """Keep the built kernels that `--arch` selects. For a source, it says what to build instead."""
     archs = {
         k.arch for each in files if isinstance(each, MeasuredModule) for k in each.kernels if k.is_as_built
     }

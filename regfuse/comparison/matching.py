@@ -1,4 +1,9 @@
-"""Which old file or kernel goes with which new one."""
+"""Matches each new file and kernel with its old one.
+
+Kernels of one name and architecture are matched by the first rule that applies, in their own file and then in
+any: the same symbol, the same code, the same signature, other parameters, other template arguments, and last,
+being the only one left on both sides.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -17,12 +22,12 @@ from regfuse.targets.nvidia.architectures import base_arch
 Item = TypeVar("Item")
 
 _FORMS = (*SOURCE_SUFFIXES, ".opt")
-_MOST_PLACINGS = 500  # of the old template's parameters among the new one's
+_MOST_ALIGNMENTS = 500  # of the old template's parameters among the new one's
 
 
 @dataclass(frozen=True, eq=False)
 class KernelInFile:
-    """Known by identity: two files may hold equal kernels."""
+    """One occurrence of a kernel. It compares by identity, since two files may hold equal kernels."""
 
     kernel: MeasuredKernel
     signature: DemangledName
@@ -88,7 +93,7 @@ def _own_file(each: KernelInFile) -> Hashable:
 
 
 def _any_file(each: KernelInFile) -> Hashable:
-    """Nearly every shader is called main, which says nothing."""
+    """Kernels may move between files, except `main`: nearly every shader has that name."""
     return each.file if each.kernel.name == "main" else None
 
 
@@ -112,7 +117,7 @@ def _unchanged(
 def _same_signature(
     old: Sequence[KernelInFile], new: Sequence[KernelInFile]
 ) -> Iterator[tuple[KernelInFile, KernelInFile]]:
-    """Static kernels of several sources may share one. A linked file has them in the order of its objects."""
+    """In order: static kernels of several sources may share a signature, and a linker keeps their order."""
     for olds, news in _grouped(old, new, lambda each: each.signature):
         yield from zip(olds, news, strict=False)
 
@@ -120,7 +125,7 @@ def _same_signature(
 def _further_copies(
     old: Sequence[KernelInFile], new: Sequence[KernelInFile], arch: _Arch
 ) -> dict[KernelInFile, KernelInFile]:
-    """A header's kernel is built once for each source that uses it, and there may be more of those now."""
+    """Match extra copies of a header's kernel, which is built once for each source that uses it."""
     pairs: dict[KernelInFile, KernelInFile] = {}
     for olds, news in _grouped(old, new, lambda each: (arch(each.kernel.arch), each.signature)):
         equal = {each.kernel.identity: each for each in olds}
@@ -143,19 +148,21 @@ def _other_template(
     for before, after in sorted(product(*counts), key=lambda pair: abs(pair[0] - pair[1])):
         olds = [each for each in old if len(each.signature.arguments) == before and each not in taken]
         news = [each for each in new if len(each.signature.arguments) == after and each not in taken]
-        placings = islice(combinations(range(max(before, after)), min(before, after)), _MOST_PLACINGS)
-        # The placing that accounts for most of the old kernels; of equals, the first, which appends.
-        pairs = max((_by_placing(olds, news, each) for each in placings), key=lambda found: len(dict(found)))
+        alignments = islice(combinations(range(max(before, after)), min(before, after)), _MOST_ALIGNMENTS)
+        # The alignment that accounts for most of the old kernels; of equals, the first, which appends.
+        pairs = max(
+            (_by_positions(olds, news, each) for each in alignments), key=lambda found: len(dict(found))
+        )
         taken.update(each for pair in pairs for each in pair)
         yield from pairs
 
 
-def _by_placing(
-    old: Sequence[KernelInFile], new: Sequence[KernelInFile], placing: tuple[int, ...]
+def _by_positions(
+    old: Sequence[KernelInFile], new: Sequence[KernelInFile], positions: tuple[int, ...]
 ) -> list[tuple[KernelInFile, KernelInFile]]:
     def shared_arguments(each: KernelInFile) -> Hashable:
         arguments = _arguments(each)
-        return arguments if len(arguments) == len(placing) else tuple(arguments[n] for n in placing)
+        return arguments if len(arguments) == len(positions) else tuple(arguments[n] for n in positions)
 
     pairs = []
     for olds, news in _grouped(old, new, shared_arguments):
@@ -177,7 +184,7 @@ def _only_one_left(
 def _one_each(
     old: Sequence[KernelInFile], new: Sequence[KernelInFile], key: Callable[[KernelInFile], Hashable]
 ) -> Iterator[tuple[KernelInFile, KernelInFile]]:
-    """Where the key leaves no doubt. Copies count as one."""
+    """Match the kernels whose key is unique on both sides. Copies of one build count as one."""
     for olds, news in _grouped(old, new, key):
         kinds = [{each.build for each in side} for side in (olds, news)]
         if len(kinds[0]) == len(kinds[1]) == 1:
@@ -185,7 +192,7 @@ def _one_each(
 
 
 def _arguments(each: KernelInFile) -> tuple[str, ...]:
-    """A number is the same in any type."""
+    """The template arguments, with numbers stripped of their types."""
     return tuple(re.sub(r"^(?:\(.*\))?(-?\d+)[ul]*$", r"\1", text) for text in each.signature.arguments)
 
 

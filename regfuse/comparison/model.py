@@ -65,6 +65,8 @@ class MeasuredKernel:
 
 @dataclass(frozen=True, kw_only=True)
 class MeasuredModule:
+    """One file of a build: its kernels' figures, or why it has none."""
+
     input: str | None  # None for one that was given in memory
     kernels: tuple[MeasuredKernel, ...] = ()
     unmeasured: Mapping[str, str] = field(default_factory=dict)  # its other kernels, each with the reason
@@ -100,7 +102,7 @@ class KernelChange:
     old: MeasuredKernel | None = None
     new: MeasuredKernel | None = None
     regressions: tuple[str, ...] = ()  # the figures that are past their thresholds
-    unlike: tuple[str, ...] = ()  # why some figures were not judged
+    unlike: tuple[str, ...] = ()  # why some figures were not compared
     remarks: tuple[str, ...] = ()
 
     @property
@@ -134,6 +136,8 @@ class FileChange:
 
 @dataclass(frozen=True, kw_only=True)
 class BuildDiff:
+    """What became of every kernel between two builds."""
+
     files: tuple[FileChange, ...]
     thresholds: Thresholds
     demangled: Mapping[str, str]  # each kernel's name as its source spells it
@@ -148,7 +152,7 @@ class BuildDiff:
 
     @property
     def exit_status(self) -> int:
-        """0 only if every file was built, and every pair of kernels with figures was judged and passed."""
+        """0 only if every file was built, and every pair of kernels with figures was compared and passed."""
         of_files = (module.exit_status for file in self.files for module in file.modules)
         of_kernels = (InputError.exit_status if k.unlike else int(bool(k.regressions)) for k in self.kernels)
         return max([0, *of_files, *of_kernels])
@@ -161,11 +165,6 @@ class BuildDiff:
             "thresholds": asdict(self.thresholds),
             "files": [_file(file) for file in self.files],
         }
-
-    def to_markdown(self) -> str:
-        from regfuse.report.comparison import as_markdown
-
-        return as_markdown(self)
 
 
 def _file(file: FileChange) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""Judges one kernel. Figures taken under different conditions are brought to the same, or not judged."""
+"""Tests a kernel's figures against the thresholds.
+
+Figures that were taken for different launches are brought to the same one. Where that can't be done, or the
+architectures or back ends differ, the kernel is `unlike`, which is no pass.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -18,8 +22,9 @@ _RELEASE = re.compile(r"(?:ptxas|CUDA) (\d+\.\d+)")
 def classify(
     old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds, allow_unlike: bool
 ) -> KernelChange:
+    """Whether a kernel that both builds have regressed, improved, changed or stayed the same."""
     remarks = []
-    if (aligned := (_like(old, new), _like(new, old))) != (old, new):
+    if (aligned := (_at_launch_of(old, new), _at_launch_of(new, old))) != (old, new):
         old, new = aligned
         remarks.append(f"occupancy is given for {_launch(new)} on both sides")
     builds, launches = _unlike_builds(old, new), _unlike_launches(old, new)
@@ -28,8 +33,8 @@ def classify(
         worse = {}
     elif launches and not allow_unlike:
         del worse["occupancy"]
-    regressions = _past(thresholds, worse)
-    unlike = [*builds, *launches, *([] if regressions else _doubts(old, new, thresholds))]
+    regressions = _over_thresholds(thresholds, worse)
+    unlike = [*builds, *launches, *([] if regressions else _blind_spots(old, new, thresholds))]
     if allow_unlike:
         remarks, unlike = [*remarks, *unlike], []
     change: Change = "regressed" if regressions else "unlike" if unlike else _trend(old, new, worse)
@@ -50,22 +55,24 @@ def classify_added(
     thresholds: Thresholds,
     allow_unlike: bool,
 ) -> list[KernelChange]:
-    """A kernel without a partner may be an old one renamed. Each removed one accounts for one such kernel."""
+    """Classify unmatched kernels. Each may be a removed one renamed, which then excuses its local memory."""
     spare = sorted(removed, key=lambda kernel: kernel.figures.spill_bytes)
-    changes, crowded = {}, _occupancy_regressions(added, removed, thresholds)
+    changes, lost_occupancy = {}, _occupancy_regressions(added, removed, thresholds)
     # The largest stack first, each with the fewest spills that will do: no other choice accounts for more.
     for number, kernel in sorted(enumerate(added), key=lambda each: -each[1].figures.stack_bytes):
         change = KernelChange(name=kernel.name, change="added", new=kernel)
-        if excess := _past(thresholds, _local_memory(kernel.figures)):
+        if excess := _over_thresholds(thresholds, _local_memory(kernel.figures)):
             if former := next((each for each in spare if _accounts_for(each, kernel, thresholds)), None):
                 spare.remove(former)
                 change = replace(change, remarks=("a kernel that was removed had as much stack and spills",))
             else:
                 remark = "it is new, and no kernel that was removed accounts for its stack or spills"
                 change = replace(change, change="regressed", regressions=excess, remarks=(remark,))
-        if number in crowded and not change.regressions:
+        if number in lost_occupancy and not change.regressions:
             remark = "it may be a renamed kernel, and those that were removed did better"
-            change = replace(change, change="regressed", regressions=crowded[number], remarks=(remark,))
+            change = replace(
+                change, change="regressed", regressions=lost_occupancy[number], remarks=(remark,)
+            )
         if kernel.incomplete and not (allow_unlike or change.regressions):
             change = replace(change, change="unlike", unlike=(kernel.incomplete,))
         changes[number] = change
@@ -75,7 +82,7 @@ def classify_added(
 def _occupancy_regressions(
     added: Sequence[MeasuredKernel], removed: Sequence[MeasuredKernel], thresholds: Thresholds
 ) -> dict[int, tuple[str, ...]]:
-    """By position. Each is set against the worst removed kernel that is left, the worst of them first."""
+    """The added kernels, by position, that do worse than the worst removed one that is still unclaimed."""
     unclaimed, changed = Counter(kernel.identity for kernel in removed), []
     for number, kernel in enumerate(added):
         if unclaimed[kernel.identity]:  # only its name changed
@@ -90,8 +97,10 @@ def _occupancy_regressions(
     for number in sorted(changed, key=lambda each: _headroom(added[each])):
         if olds := spare[base_arch(added[number].arch)]:
             old, new = olds[-1], added[number]
-            worse = _worsening(_like(old, new).figures, _like(new, old).figures)
-            if excess := _past(thresholds, {name: worse[name] for name in ("registers", "occupancy")}):
+            worse = _worsening(_at_launch_of(old, new).figures, _at_launch_of(new, old).figures)
+            if excess := _over_thresholds(
+                thresholds, {name: worse[name] for name in ("registers", "occupancy")}
+            ):
                 found[number] = excess
             else:
                 olds.pop()
@@ -103,7 +112,7 @@ def _headroom(kernel: MeasuredKernel) -> tuple[float, int]:
 
 
 def at_launch(kernel: MeasuredKernel, threads: int | None, shared_bytes: int | None) -> MeasuredKernel:
-    """Fills in what the kernel left open. Only NVIDIA's occupancy follows from the figures alone."""
+    """Recompute occupancy for this launch, where the kernel left it open. Only NVIDIA's can be."""
     threads = threads if kernel.block_guessed and threads else kernel.block_threads
     if kernel.dynamic_shared_bytes is not None or not shared_bytes:
         shared_bytes = kernel.dynamic_shared_bytes
@@ -124,14 +133,14 @@ def at_launch(kernel: MeasuredKernel, threads: int | None, shared_bytes: int | N
     )
 
 
-def _like(kernel: MeasuredKernel, other: MeasuredKernel) -> MeasuredKernel:
+def _at_launch_of(kernel: MeasuredKernel, other: MeasuredKernel) -> MeasuredKernel:
     # An older report doesn't count barriers, and the other side's count is the best guess.
     is_uncounted = kernel.figures.barriers is None
     counted = replace(kernel.figures, barriers=other.figures.barriers) if is_uncounted else kernel.figures
     return at_launch(replace(kernel, figures=counted), other.block_threads, other.dynamic_shared_bytes)
 
 
-def _past(thresholds: Thresholds, worse: Mapping[str, float]) -> tuple[str, ...]:
+def _over_thresholds(thresholds: Thresholds, worse: Mapping[str, float]) -> tuple[str, ...]:
     limits = {
         "registers": thresholds.max_register_increase,
         "spill_bytes": thresholds.max_spill_increase,
@@ -152,13 +161,15 @@ def _accounts_for(old: MeasuredKernel, new: MeasuredKernel, thresholds: Threshol
     before, after = _local_memory(old.figures), _local_memory(new.figures)
     is_known = "spill_bytes" not in new.unknown or old.code_hash == new.code_hash
     return (
-        is_known and old.arch == new.arch and not _past(thresholds, {n: after[n] - before[n] for n in after})
+        is_known
+        and old.arch == new.arch
+        and not _over_thresholds(thresholds, {n: after[n] - before[n] for n in after})
     )
 
 
-def _doubts(old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds) -> list[str]:
+def _blind_spots(old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds) -> list[str]:
     """Why a figure may have got worse unseen."""
-    doubts, unknown = [new.incomplete] if new.incomplete else [], {*old.unknown, *new.unknown}
+    reasons, unknown = [new.incomplete] if new.incomplete else [], {*old.unknown, *new.unknown}
     is_same_code = new.code_hash is not None and new.code_hash == old.code_hash
     may_spill = "spill_bytes" in new.unknown or new.figures.spill_bytes > (thresholds.max_spill_increase or 0)
     if (
@@ -167,12 +178,14 @@ def _doubts(old: MeasuredKernel, new: MeasuredKernel, thresholds: Thresholds) ->
         and not is_same_code
         and thresholds.max_spill_increase is not None
     ):
-        doubts.append("its code changed, and only logs give the spills from before CUDA 12.8 or sm_70")
+        reasons.append("its code changed, and only logs give the spills from before CUDA 12.8 or sm_70")
     needs = [(each.registers, each.shared_bytes, each.barriers or 0) for each in (old.figures, new.figures)]
     needs_more = any(after > before for before, after in zip(*needs, strict=True))
     if "occupancy" in unknown and needs_more and thresholds.max_occupancy_drop is not None:
-        doubts.append(f"it needs more of a multiprocessor, and regfuse doesn't know the limits of {new.arch}")
-    return doubts
+        reasons.append(
+            f"it needs more of a multiprocessor, and regfuse doesn't know the limits of {new.arch}"
+        )
+    return reasons
 
 
 def _unlike_builds(old: MeasuredKernel, new: MeasuredKernel) -> list[str]:

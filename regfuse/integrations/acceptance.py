@@ -31,7 +31,7 @@ SizeClass = tuple[int, ...]
 
 
 def size_class(grid: tuple[int, int, int], integers: Iterable[int]) -> SizeClass:
-    """A timing holds for grids within a factor of four, and integer arguments of about the same size.
+    """The class of launches that one timing holds for: grids within a factor of four, and like integers.
 
     What wins on a full GPU can lose on an idle one, and what wins in a long loop can lose in a short one.
     """
@@ -40,7 +40,7 @@ def size_class(grid: tuple[int, int, int], integers: Iterable[int]) -> SizeClass
 
 
 def why_not_to_time(seconds: float) -> str | None:
-    """Given how long the host's build takes on the launch."""
+    """Why a launch that takes the host's build this long is not timed, if it isn't."""
     if seconds > _MOST_SECONDS:
         return "it runs for so long that timing would hold the program up"
     return TOO_SHORT if seconds < _LEAST_SECONDS else None
@@ -50,13 +50,13 @@ def why_not_to_time(seconds: float) -> str | None:
 class HostKernel:
     """A kernel as its host built it, on its launch."""
 
-    judge: CostModel
+    cost_model: CostModel
     used: Resources
     words: frozenset[str] = frozenset()  # in its PTX and that of its callees; without them, more is tried
 
     @staticmethod
-    def in_module(outline: Outline, name: str, judge: CostModel, used: Resources) -> "HostKernel":
-        return HostKernel(judge, used, frozenset().union(*map(outline.words, outline.reached([name]))))
+    def in_module(outline: Outline, name: str, cost_model: CostModel, used: Resources) -> "HostKernel":
+        return HostKernel(cost_model, used, frozenset().union(*map(outline.words, outline.reached([name]))))
 
     @property
     def why_not_to_try(self) -> str | None:
@@ -78,7 +78,7 @@ class HostKernel:
     def untimed_verdict(self, ours: Resources) -> tuple[bool, str]:
         """Whether a build with arrays in bitfields is kept, and why."""
         theirs = self.used
-        if losses := self.judge.losses(theirs, ours):
+        if losses := self.cost_model.losses(theirs, ours):
             return False, f"regfuse's has {' and '.join(losses)}"
         if theirs.stack_bytes - ours.stack_bytes > max(ours.stack_bytes, self._idle_stack_bytes):
             return True, f"{ours.stack_bytes} bytes of stack in place of {theirs.stack_bytes}"
@@ -91,6 +91,6 @@ class HostKernel:
 
     @property
     def _lacks_warps(self) -> bool:
-        return not self.judge.has_enough_warps(self.used) and bool(
-            self.judge.counts_for_more_warps(self.used)
+        return not self.cost_model.has_enough_warps(self.used) and bool(
+            self.cost_model.counts_for_more_warps(self.used)
         )

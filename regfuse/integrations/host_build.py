@@ -1,4 +1,4 @@
-"""A host's own PTX, searched with the host's own assembler."""
+"""Opens a search on a host's own PTX, with the host's own assembler as its back end."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class LaunchShape:
-    """None is a size that isn't known."""
+    """A launch's block size and dynamic shared memory. None is a size that isn't known."""
 
     block: tuple[int, int, int] | None = None
     shared_bytes: int | None = None  # dynamic
@@ -41,7 +41,7 @@ class HostBuild:
 
     @cached_property
     def reproduced(self) -> Build:
-        """Roundings are read off this build, so it has to be the very code that the host would run."""
+        """The PTX assembled again. Roundings are read off it, so it must be the code that the host runs."""
         build = self.assembler.compile(self._limited_ptx, self.arch)
         if any(part(build.cubin or b"") != part(self.cubin) for part in (machine_code, constant_banks)):
             raise CannotRunError("its PTX doesn't assemble to the machine code that it runs")
@@ -49,8 +49,10 @@ class HostBuild:
 
     def kernel(self, name: str, shape: LaunchShape) -> HostKernel:
         launch = LaunchBounds(exact=shape.block) if shape.block else self._outline.kernels[name]
-        judge = NvidiaCostModel(arch=architecture(self.arch), launch=launch, shared_bytes=shape.shared_bytes)
-        return HostKernel.in_module(self._outline, name, judge, self.reproduced.kernels[name])
+        cost_model = NvidiaCostModel(
+            arch=architecture(self.arch), launch=launch, shared_bytes=shape.shared_bytes
+        )
+        return HostKernel.in_module(self._outline, name, cost_model, self.reproduced.kernels[name])
 
     def session(
         self,
@@ -87,7 +89,7 @@ class HostBuild:
 
     @cached_property
     def _limited_ptx(self) -> str:
-        """The flag holds only for a kernel with no launch bounds, and the search may write a block size."""
+        """The PTX with the flag's limit as `.maxnreg`: the flag lapses if the search adds launch bounds."""
         limited = (
             kernel.body_start
             for kernel in self._outline.definitions.values()

@@ -1,4 +1,4 @@
-"""Builds candidates for a host's kernel, and returns the one that `acceptance` allows."""
+"""Runs the search for a host's kernel, timed or not, and returns the choice that `acceptance` allows."""
 
 import logging
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _LOG = logging.getLogger("regfuse")
 def choose_by_time(
     evaluator: Evaluator, benchmark: Benchmark, is_exhaustive: bool = False
 ) -> tuple[Choice, float | None]:
-    """For a module of one kernel. The speedup is None if the host's build stays."""
+    """Time the candidates of a module's one kernel. The speedup is None if the host's build stays."""
     (kernel,) = evaluator.cost_models
     if is_exhaustive:
         timed = tuner.choose_by_time(Timings(evaluator, benchmark))
@@ -33,7 +33,7 @@ def choose_by_time(
 def choose_untimed(
     evaluator: Evaluator, theirs: Mapping[str, HostKernel]
 ) -> tuple[Choice, dict[str, tuple[bool, str]]]:
-    """Also says whether each kernel has changed, and why."""
+    """Put arrays in bitfields where that is safe untimed. Also says whether each kernel changed, and why."""
     passes, rewrites, verdicts = evaluator.passes, {}, {}
     for name, kernel in theirs.items():
         names = passes.scope.owned[name]

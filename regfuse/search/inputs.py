@@ -1,4 +1,4 @@
-"""Whatever a verb takes as a source, as bytes that no longer depend on this machine's files."""
+"""Reads whatever a verb takes as a source into an `Input`: bytes that no longer depend on any file."""
 
 import os
 import re
@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 
+from regfuse.formats.llvm.format import LLVM
 from regfuse.formats.llvm.tools.llvm_tools import is_bitcode
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.ptx.outline import Outline
+from regfuse.formats.registry import format_of
 from regfuse.formats.spirv.binary.encoding import is_binary
 from regfuse.formats.spirv.tools.assembly import is_spirv
-from regfuse.formats.unsupported_inputs import unsupported_input
+from regfuse.formats.unsupported_inputs import is_cuda_source, unsupported_input
 from regfuse.support import limits
 from regfuse.support.errors import InputError, RegfuseError
-from regfuse.support.reading import as_utf8, read_file, too_large
+from regfuse.support.reading import as_text, as_utf8, read_file, too_large
+from regfuse.support.remarks import Level, Remark
 from regfuse.support.workers import Workers
 from regfuse.targets.amd.architectures import is_amd
 from regfuse.targets.nvidia.arch_selection import candidate_archs, starting_arch
@@ -31,6 +34,8 @@ Source = str | bytes | os.PathLike[str] | CudaSource | object
 
 @dataclass(frozen=True)
 class Input:
+    """A module that has been read, and compiled if it was CUDA source. It can go to another machine."""
+
     data: bytes  # a binary as it was given, or text as `as_utf8` makes it
     name: str | None = None  # None for what was given in memory
     remarks: tuple[str, ...] = ()
@@ -39,7 +44,7 @@ class Input:
 
 
 class NoKernelError(InputError):
-    """Which is no fault in one file of a build."""
+    """The source has no kernel. For one file of a whole build, that is no fault."""
 
 
 def read_input(workers: Workers, source: Source, arch: str | None) -> Input:
@@ -52,6 +57,7 @@ def read_input(workers: Workers, source: Source, arch: str | None) -> Input:
 
 
 def read_plain(source: Source) -> Input:
+    """Read a path, text, bytes or an llvmlite module, without compiling anything."""
     if isinstance(source, Input):
         return source
     name = None
@@ -69,8 +75,17 @@ def read_plain(source: Source) -> Input:
         return Input(_normalized(data, path.suffix.lower() if path else ""), name)
 
 
+def read_pipe(path: Path) -> Input | CudaSource:
+    """Read a pipe now, since that can be done only once. Its contents must show whether it is CUDA."""
+    given = read_plain(path)
+    if format_of(given.data) is LLVM and is_cuda_source(given.data):  # LLVM IR is the format of last resort
+        # One line with no end, such as an #include, would be taken for a path.
+        return CudaSource(as_text(given.data).removesuffix("\n") + "\n")
+    return given
+
+
 def read_pair(workers: Workers, old: Source, new: Source, arch: str | None) -> tuple[Input, Input]:
-    """CUDA source is compiled for the architecture that the other one names: `__CUDA_ARCH__` may matter."""
+    """Read two modules for one architecture: CUDA source takes the other's, for its `__CUDA_ARCH__`."""
     if is_cuda(old) and not is_cuda(new):
         second = read_input(workers, new, arch)
         return read_input(workers, old, arch or _nvidia_arch(second)), second
@@ -79,7 +94,7 @@ def read_pair(workers: Workers, old: Source, new: Source, arch: str | None) -> t
 
 
 def declared_arch(data: bytes) -> str | None:
-    """The one that LLVM text or PTX names."""
+    """The architecture that LLVM text or PTX names."""
     if outline := ptx_outline(data):
         return outline.arch
     found = re.search(rb'"target-cpu"="((?:sm_|gfx)\w+)"', data)
@@ -87,7 +102,7 @@ def declared_arch(data: bytes) -> str | None:
 
 
 def ptx_outline(data: bytes) -> Outline | None:
-    """None for any other format, and for PTX that is damaged: building it will say how."""
+    """The outline of PTX. None for another format, or for damaged PTX: building that will say how."""
     with suppress(InputError):
         return Outline(data.decode(errors="replace")) if PTX.recognizes(data) else None
     return None
@@ -98,7 +113,7 @@ def is_cuda(source: Source) -> bool:
 
 
 def is_machine_code(path: Path) -> bool:
-    """A cubin, or a file that may hold some. A pipe is not opened."""
+    """Whether this is a cubin, or a binary that may hold some. A pipe is not opened."""
     try:
         with path.open("rb") if path.is_file() else BytesIO() as file:
             return containers.is_binary(file.read(containers.HEADER_BYTES))
@@ -107,6 +122,7 @@ def is_machine_code(path: Path) -> bool:
 
 
 def path_of(source: Source) -> Path | None:
+    """The file or folder that a source names. None for one that is in memory."""
     if isinstance(source, CudaSource):
         return source.path
     # IR with a function in it has a brace, and nearly always several lines; a path has neither.
@@ -117,6 +133,7 @@ def path_of(source: Source) -> Path | None:
 
 @contextmanager
 def blaming(name: str | None) -> Iterator[None]:
+    """Give this file's name to any error that names no file."""
     try:
         yield
     except RegfuseError as error:
@@ -194,6 +211,9 @@ def _compiled(workers: Workers, cuda: CudaSource, requested: str | None) -> Inpu
         return Input(
             compilation.ptx.encode(),
             str(cuda.path) if cuda.path else None,
-            tuple(re.sub("the .* names no architecture and ", "", remark) for remark in remarks),
+            tuple(
+                Remark(re.sub("the .* names no architecture and ", "", remark), Level.CONDITION)
+                for remark in remarks
+            ),
             compilation,
         )

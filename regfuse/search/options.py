@@ -8,9 +8,8 @@ from math import prod
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.ssa.opcodes import PackTag
 from regfuse.ssa.values import Bounds, LoopPolicy, Unroll
+from regfuse.support.effort import check_effort
 from regfuse.support.errors import InputError
-
-EFFORTS = ("low", "normal", "high")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +48,7 @@ def checked_options(
     spec: Mapping[int | str, int | float] | None = None,
 ) -> Options:
     chosen = _passes(passes)
-    if effort not in EFFORTS:
-        raise InputError(f"unknown effort '{effort}'", f"Choose one of {', '.join(EFFORTS)}.")
+    check_effort(effort)
     if shared_bytes is not None and (not _is_integer(shared_bytes) or shared_bytes < 0):
         raise InputError(f"{shared_bytes!r} is not a size of shared memory", "Give a number of bytes.")
     if max_unroll is not None and (not _is_integer(max_unroll) or max_unroll < 1):

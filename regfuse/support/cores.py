@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from regfuse.support.errors import InputError
+
 _share: ContextVar[int | None] = ContextVar("regfuse.support.cores", default=None)
 
 
@@ -14,9 +16,15 @@ def usable_cores() -> int:
     return _share.get() or allowed or 1
 
 
+def check_jobs(jobs: object) -> None:
+    """Refuse a count of parallel jobs that is neither None nor 1 or more."""
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise InputError(f"can't run {jobs!r} jobs at once", "Give 1 or more.")
+
+
 @contextmanager
 def limited_to(cores: int) -> Iterator[None]:
-    """For the calling thread only."""
+    """Limits `usable_cores` within the block, for the calling thread only."""
     token = _share.set(cores)
     try:
         yield
@@ -25,5 +33,5 @@ def limited_to(cores: int) -> Iterator[None]:
 
 
 def collect_garbage_rarely() -> None:
-    """Passes allocate fast and free little: at the usual rate, nearly half of their time is collection."""
+    """Raises the collector's threshold: passes allocate fast, and would spend nearly half their time in it."""
     gc.set_threshold(200_000)

@@ -116,6 +116,6 @@ def test_a_full_disk_under_the_report_is_not_called_a_bug(monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("regfuse.cli.files.optimize_files", full)
+    monkeypatch.setattr("regfuse.cli.optimize.print_report", full)
     result = CliRunner().invoke(app, ["optimize", "k.ll"])
     assert (result.exit_code, "a write failed: No space left" in result.stderr) == (3, True)

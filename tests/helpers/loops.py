@@ -8,16 +8,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from regfuse.search.toolchains.job import Job
-
 from bench.sass import count_instructions
-from regfuse.jobs import optimize_source
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
 from tests.helpers.examples import IR
+from tests.helpers.sessions import search
 
 # Each BODY is one ex2 in PTX and one MUFU in machine code. The kernels' text starts at line 1 of k.cu.
 _PRELUDE = r"""
@@ -58,7 +57,7 @@ def optimize(workers, source, backend=None, **options):
     options = checked_options(
         **({} if "passes" in options else {"passes": ["loops"], "force": True}), **options
     )
-    optimized, _ = optimize_source(workers, source, None, options, backend)
+    optimized = search(workers, source, options, backend)
     assert "regfuse.withheld" not in optimized.ir
     return optimized, optimized.kernels[0]
 

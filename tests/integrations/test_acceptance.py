@@ -8,7 +8,7 @@ from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
 from regfuse.targets.nvidia.architectures import architecture
 
-JUDGE = NvidiaCostModel(arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)))
+COST_MODEL = NvidiaCostModel(arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)))
 ARRAY = Resources(registers=24, stack_bytes=64, instructions=200)
 CROWDED = Resources(registers=120, instructions=200)
 
@@ -26,18 +26,21 @@ CROWDED = Resources(registers=120, instructions=200)
     ],
 )
 def test_untimed_only_most_of_the_stack_at_no_cost_wins(theirs, words, changes, wins):
-    kernel = HostKernel(JUDGE, theirs, frozenset(words))
+    kernel = HostKernel(COST_MODEL, theirs, frozenset(words))
     assert kernel.untimed_verdict(replace(theirs, **changes))[0] == wins
 
 
 def test_untimed_only_an_array_is_worth_a_build():
-    assert not HostKernel(JUDGE, ARRAY).why_not_untimed
-    assert "overlap" in HostKernel(JUDGE, ARRAY, frozenset(["wgmma"])).why_not_untimed
+    assert not HostKernel(COST_MODEL, ARRAY).why_not_untimed
+    assert "overlap" in HostKernel(COST_MODEL, ARRAY, frozenset(["wgmma"])).why_not_untimed
     for used in CROWDED, replace(CROWDED, stack_bytes=64, spill_bytes=64):
-        assert "no local array" in HostKernel(JUDGE, used).why_not_untimed
+        assert "no local array" in HostKernel(COST_MODEL, used).why_not_untimed
 
 
 def test_what_is_worth_a_search():
-    assert not HostKernel(JUDGE, ARRAY).why_not_to_try and not HostKernel(JUDGE, CROWDED).why_not_to_try
-    held_by_shared_memory = HostKernel(replace(JUDGE, shared_bytes=200_000), CROWDED)
+    assert (
+        not HostKernel(COST_MODEL, ARRAY).why_not_to_try
+        and not HostKernel(COST_MODEL, CROWDED).why_not_to_try
+    )
+    held_by_shared_memory = HostKernel(replace(COST_MODEL, shared_bytes=200_000), CROWDED)
     assert "would gain nothing" in held_by_shared_memory.why_not_to_try

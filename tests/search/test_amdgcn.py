@@ -5,15 +5,16 @@ import subprocess
 import pytest
 
 import regfuse
-from regfuse import jobs
 from regfuse.search.cost_model.amdgcn import AmdgcnCostModel
 from regfuse.search.options import checked_options
+from regfuse.search.verification import verify_sources
 from regfuse.ssa.function import LaunchBounds
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.amd.architectures import architecture
 from regfuse.targets.backend import Resources
 from tests.helpers.amdgcn import ARCHES, from_hip, kernel
 from tests.helpers.examples import IR, ROOT
+from tests.helpers.sessions import search
 
 DECK = IR / "amd" / "shuffle_deck.ll"
 FLOATS = '{ buffer = "f32", count = 600_000, random = [-1, 1] }, { buffer = "f32", count = 256 }, 3'
@@ -21,12 +22,12 @@ WORDS = '{ buffer = "u32", count = 256, random = [0, 4_000_000_000] }, { buffer 
 
 
 def optimize(workers, source, **options):
-    optimized, _ = jobs.optimize_source(workers, source, None, checked_options(**options))
+    optimized = search(workers, source, checked_options(**options))
     return optimized.ir, optimized.kernels[0]
 
 
 def are_equal(workers, old, new, launch=None):
-    return jobs.verify_sources(workers, old, new, launch, None, "auto", None).exit_status == 0
+    return verify_sources(workers, old, new, launch, None, "auto", None).exit_status == 0
 
 
 @pytest.mark.parametrize("arch", ARCHES)
@@ -99,7 +100,7 @@ kernel void k(global uint *out, uint n) {
 @pytest.mark.parametrize("suffix", [".ptx", ".cubin"])
 def test_nvidias_forms_are_refused(workers, tmp_path, suffix):
     with pytest.raises(InputError, match="this IR is for an AMD GPU"):
-        jobs.optimize_source(workers, DECK, tmp_path / f"out{suffix}", checked_options())
+        regfuse.optimize(DECK, output=tmp_path / f"out{suffix}")
     assert not list(tmp_path.iterdir())
 
 
@@ -115,7 +116,7 @@ def test_it_never_runs_on_an_nvidia_gpu(workers, monkeypatch):
     ir = kernel("%result = mul i32 %thread, 3")
     assert are_equal(workers, ir, ir)
     with pytest.raises(CannotRunError, match="only on the CPU"):
-        jobs.verify_sources(workers, ir, ir, None, None, "gpu", None)
+        verify_sources(workers, ir, ir, None, None, "gpu", None)
     with pytest.raises(CannotRunError, match="tune can't run IR for an AMD GPU"):
         regfuse.tune(DECK, launch=IR / "shuffle_deck.toml")
 

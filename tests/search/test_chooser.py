@@ -5,9 +5,9 @@ import re
 import pytest
 
 from regfuse import Build, CannotRunError, InputError, Resources
-from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
 from tests.helpers.examples import IR, deck_kernel, module
+from tests.helpers.sessions import search
 
 ON_STACK = Resources(registers=40, stack_bytes=64)
 
@@ -35,8 +35,7 @@ class Scripted:
 def optimize(workers, text, backend=None, **options):
     if backend:
         options.setdefault("passes", ["arrays", "pack"])
-    optimized, _ = optimize_source(workers, text, None, checked_options(arch="sm_90", **options), backend)
-    return optimized
+    return search(workers, text, checked_options(arch="sm_90", **options), backend)
 
 
 def test_a_gain_is_kept(workers):

@@ -7,15 +7,15 @@ import pytest
 
 import regfuse
 from regfuse.formats.llvm.tools import llvm_tools
-from regfuse.jobs import optimize_source
 from regfuse.search.options import checked_options
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from regfuse.targets.nvidia.toolkit import find_program
 from tests.helpers.examples import IR, from_clang
+from tests.helpers.sessions import search
 
 
 def optimize(workers, name, **options):
-    optimized, _ = optimize_source(workers, IR / f"{name}.ll", None, checked_options(**options))
+    optimized = search(workers, IR / f"{name}.ll", checked_options(**options))
     return optimized, optimized.kernels[0]
 
 
@@ -75,7 +75,7 @@ def test_plain_ptxas_reproduces_the_figures(workers, tmp_path):
 
 def test_debug_information_survives_and_names_what_was_packed(workers):
     source = from_clang("shuffle_deck.cu", "-S", "-O3", "-g", "--cuda-noopt-device-debug")
-    optimized, _ = optimize_source(workers, source, None, checked_options())
+    optimized = search(workers, source, checked_options())
     assert optimized.kernels[0].remarks[0].startswith("array deck: 16 cells holding 0..15 take 4 bits each")
     assert 'DILocalVariable(name: "hash"' in optimized.ir
     assert all("!dbg" in line for line in optimized.ir.splitlines() if " lshr i64 " in line)

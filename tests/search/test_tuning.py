@@ -4,11 +4,9 @@ import json
 import struct
 
 import pytest
-from regfuse.search.toolchains.job import Job
 
 import regfuse
 from regfuse import CannotRunError, InputError
-from regfuse.jobs import optimize_source
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
@@ -17,19 +15,21 @@ from regfuse.passes.specialize import Specialize
 from regfuse.runtime.benchmark import Samples
 from regfuse.runtime.cuda import benchmark as race
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
-from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.element_types import ELEMENT_TYPES
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
 from regfuse.runtime.launch.model import Launch, Tolerance, TypedBuffer
+from regfuse.runtime.timing import Timing
 from regfuse.search import session
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
+from regfuse.search.toolchains.job import Job
 from regfuse.search.tuning_file import read_tuning
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.examples import TRIPLE, deck_kernel, module
+from tests.helpers.sessions import search
 
 DECK = module(deck_kernel())
 LAUNCH = 'grid = 64\nblock = 1024\narguments = [{ buffer = "u32", count = 65536 }, 200]\n'
@@ -108,7 +108,7 @@ def tune(workers, launch, monkeypatch):
 def replay(workers, tmp_path, document, source=DECK, **options):
     path = tmp_path / "deck.tuning.json"
     path.write_bytes(document if isinstance(document, bytes) else json.dumps(document).encode())
-    return optimize_source(workers, source, None, checked_options(**options), tuning=path)[0]
+    return search(workers, source, checked_options(**options), tuning=read_tuning(path))
 
 
 def test_the_fastest_is_kept_and_replays_without_a_gpu(tune, workers, tmp_path):

@@ -9,7 +9,6 @@ from functools import partial
 import pytest
 
 from regfuse.comparison.figures.sources import Counterpart, measure
-from regfuse.jobs import optimize_source
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.support.cache import Cache
@@ -23,6 +22,7 @@ from regfuse.targets.nvidia.toolkit import find_program
 from regfuse.targets.vulkan.backend import DriverBackend
 from regfuse.targets.vulkan.driver_selection import backend_for
 from tests.helpers.examples import IR, ROOT, deck_kernel, module
+from tests.helpers.sessions import search
 
 DECK = module(deck_kernel()).encode()
 SHADER = (IR / "shaders/array_64x2.spv").read_bytes()
@@ -45,7 +45,7 @@ def records(tmp_path, monkeypatch):
     ids=["ptxas", "amdgcn", "vulkan"],
 )
 def test_a_second_run_compiles_nothing_and_gives_the_same(workers, monkeypatch, source, arch, compiler):
-    run = partial(optimize_source, workers, source, None, checked_options(arch=arch, effort="low"))
+    run = partial(search, workers, source, checked_options(arch=arch, effort="low"))
     first = run()
     monkeypatch.delattr(*compiler)
     assert run() == first
@@ -58,7 +58,7 @@ def test_a_build_comes_back_as_it_was_made(workers):
 
 def test_a_hosts_back_end_and_what_compare_times_are_never_kept(workers, records):
     options = checked_options(arch="sm_90", effort="low")
-    optimize_source(workers, DECK, None, options, NvptxBackend(workers))
+    search(workers, DECK, options, NvptxBackend(workers))
     measure(options, Counterpart(), workers, Input(DECK, "k.ll"))
     measure(checked_options(arch="gfx1030"), Counterpart(), workers, Input(SHADER, "k.spv"))
     assert records() == 0

@@ -8,7 +8,6 @@ from bench.campaign.forms import FORMS
 from bench.campaign.steps import Reselect, rewritten
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.ptx.program import PtxProgram
-from regfuse.jobs import optimize_source
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.narrowing import Narrow
 from regfuse.search.options import checked_options
@@ -17,6 +16,7 @@ from regfuse.ssa.opcodes import Opcode, Predicate, Trait
 from regfuse.ssa.types import integer
 from regfuse.targets.nvidia.binaries.cubin import machine_code
 from regfuse.targets.nvidia.rounding.ptx.float_ops import has_contractible
+from tests.helpers.sessions import search
 
 FORM = FORMS["ptx-direct"]
 
@@ -156,7 +156,7 @@ ld.param.f32 %f0, [a]; mul.f32 %f1, %f0, 0f3F9E0652; add.f32 %f2, %f1, %f0; st.p
 def test_a_rewritten_kernel_rounds_as_its_own_build_did(workers, step, outside):
     ptx = kernel(LOOP.format(step=step), outside)
     options = checked_options(arch="sm_90", loops={"AGAIN": "rolled"}, effort="low")
-    output = optimize_source(workers, ptx, None, options)[0].ir
+    output = search(workers, ptx, options).ir
     assert re.search(
         r'fma\.rn\.f32.*\.pragma "nounroll"|\.pragma "nounroll".*fma\.rn\.f32', output, re.DOTALL
     )

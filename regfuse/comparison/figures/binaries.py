@@ -1,4 +1,4 @@
-"""Takes the figures of what the user's own build made. Only PTX that has no machine code is assembled."""
+"""Reads kernels' figures from binaries and `ptxas -v` logs. Only PTX with no machine code is assembled."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -50,12 +50,12 @@ def measure_log(name: str | None, log: bytes, options: Options) -> MeasuredModul
 
 
 def is_wanted(arch: str, options: Options) -> bool:
-    """`--arch sm_90` picks `sm_90a` too."""
+    """Whether `--arch` selects this architecture. `sm_90` selects `sm_90a` too."""
     return options.arch in (None, arch, base_arch(arch))
 
 
 def _machine_code(container: Container) -> list[BuiltKernel]:
-    """The objects of a static library are linked, where one's kernel calls another's function."""
+    """The kernels in its cubins. A static library's are linked first, if one calls into another object."""
     kernels, relocatable = list[BuiltKernel](), defaultdict[str, list[bytes]](list)
     for data in container.cubins():
         cubin = read_cubin(data)
@@ -76,7 +76,7 @@ def linked_names(kernels: Iterable[BuiltKernel | MeasuredKernel]) -> set[tuple[s
 
 
 def without_relocatable(kernels: Iterable[Kernel], linked: set[tuple[str, str]]) -> list[Kernel]:
-    """The figures of relocatable code are those of what was linked from it."""
+    """Drop relocatable kernels that were also linked: the linked figures are the ones that count."""
     return [each for each in kernels if not (each.is_relocatable and (each.name, each.arch) in linked)]
 
 
@@ -118,5 +118,7 @@ def _measured(file: str | None, kernel: BuiltKernel, options: Options) -> Measur
     )
     if kernel.arch not in ARCHITECTURES or "occupancy" in unknown:
         return replace(measured, unknown=tuple(sorted({*unknown, "occupancy"})))
-    judge = NvidiaCostModel(arch=ARCHITECTURES[kernel.arch], launch=launch, shared_bytes=options.shared_bytes)
-    return replace(measured, figures=figures_of(judge, used), block_threads=judge.threads)
+    cost_model = NvidiaCostModel(
+        arch=ARCHITECTURES[kernel.arch], launch=launch, shared_bytes=options.shared_bytes
+    )
+    return replace(measured, figures=figures_of(cost_model, used), block_threads=cost_model.threads)

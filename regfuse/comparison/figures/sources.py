@@ -1,4 +1,4 @@
-"""Builds a module as it stands, as `optimize` builds its baseline, and takes its figures and the time."""
+"""Builds a source as it stands, as `optimize` builds its baseline, for its figures and compile time."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ class Counterpart:
 def measure(
     options: Options, other: Counterpart, workers: Workers, given: Input
 ) -> tuple[MeasuredModule, frozenset[str]]:
-    """Also returns which of the options' specialization constants the module has."""
+    """The module's figures, and which of the options' specialization constants it has."""
     # In PTX, one kernel can be assembled alone. It may also have another name here, or be in another file.
     outline = ptx_outline(given.data) if options.kernel else None
     matches = matching_kernels(outline.kernels, options.kernel or "") if outline else []

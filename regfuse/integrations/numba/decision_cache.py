@@ -1,6 +1,6 @@
-"""For `cache=True`: keeps what was worked out for a kernel, beside Numba's own cache of it.
+"""For `cache=True`: stores a kernel's decisions and cubins beside Numba's own cache of it.
 
-A record is named for all that went into it, so none is ever stale.
+A record's key covers all that went into it, so none is ever stale.
 """
 
 import base64
@@ -26,7 +26,7 @@ class DecisionCache:
         self._cache = folder and Cache(folder / "regfuse", _MOST_BYTES)
 
     def integers(self, find: Callable[[], Sequence[int]]) -> Sequence[int]:
-        """Raises KeepOriginalError if `find` does, or once did."""
+        """The cached result of `find`, or the KeepOriginalError that it raised."""
 
         def work() -> dict[str, Any]:
             try:
@@ -39,12 +39,12 @@ class DecisionCache:
             raise KeepOriginalError(record["kept"])
         return list(record["integers"])
 
-    def build(self, facts: LaunchGuard, gpu: str, make: Callable[[], Built]) -> Built:
+    def build(self, guard: LaunchGuard, gpu: str, make: Callable[[], Built]) -> Built:
         def work() -> dict[str, Any]:
             decision, cubin = make()
             return {"decision": asdict(decision), "cubin": base64.b64encode(cubin or b"").decode()}
 
-        record = self._remembered(repr((facts, gpu)), work)
+        record = self._remembered(repr((guard, gpu)), work)
         fields: dict[str, Any] = record["decision"] | {"remarks": tuple(record["decision"]["remarks"])}
         fields |= {side: Resources(**fields[side]) for side in ("numba", "regfuse") if fields[side]}
         return Decision(**fields), base64.b64decode(record["cubin"]) or None

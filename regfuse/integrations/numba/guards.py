@@ -1,4 +1,4 @@
-"""What a build may take for granted about its launches, in a form that is cheap to check at each one.
+"""The guard of a specialized build: what it assumes of its launches, in a form that is cheap to check.
 
 Sizes are rounded up to a few classes, so that one build serves many launches.
 """
@@ -28,7 +28,7 @@ class NumbaLaunch:
 
 @dataclass(frozen=True, kw_only=True)
 class LaunchGuard:
-    """By default, nothing."""
+    """The default guard admits every launch."""
 
     block: Dimensions | None = None
     most_shared_bytes: int | None = None
@@ -38,7 +38,7 @@ class LaunchGuard:
     # The arguments that are known to lie between zero and a limit, by their position among the parameters.
     limits: tuple[tuple[int, int], ...] = ()
 
-    def hold(self, grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any]) -> bool:
+    def admits(self, grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any]) -> bool:
         if self.block is not None and self.block != block:
             return False
         if self.most_shared_bytes is not None and shared_bytes > self.most_shared_bytes:
@@ -54,7 +54,7 @@ class LaunchGuard:
         return True
 
     def covering(self, earlier: "LaunchGuard") -> "LaunchGuard":
-        """With sizes no tighter than the earlier ones, so that sizes that vary soon stop causing builds."""
+        """Widen the limits to the earlier guard's, so that sizes that vary soon stop causing builds."""
         before = dict(earlier.limits)
         is_grid_known = self.most_blocks is not None and earlier.most_blocks is not None
         return LaunchGuard(
@@ -70,7 +70,7 @@ class LaunchGuard:
 def guard_for(
     grid: Dimensions, block: Dimensions, shared_bytes: int, values: Sequence[Any], integers: Sequence[int]
 ) -> LaunchGuard:
-    """`integers` has the positions of the sizes, strides and other integers that the kernel reads."""
+    """The tightest guard that admits a launch. `integers` has the positions of those that are read."""
     numbers = _numbers(values, integers)
     classes = zip(integers, map(_class_of, numbers), strict=True)
     most_blocks = _CLASSES[-1] // block[0]

@@ -1,6 +1,6 @@
 """Launches one of Numba's compiled kernels with whichever build suits the launch.
 
-Facts are checked on the very values that go to the driver, at every launch. A kernel with nothing to
+Guards are checked on the very values that go to the driver, at every launch. A kernel with nothing to
 gain gets Numba's own `launch` back, and pays nothing from then on.
 """
 
@@ -28,13 +28,13 @@ _ALWAYS_SHORT = Decision(uses_regfuse=False, reason="no launch has been long eno
 
 @dataclass(frozen=True)
 class _Variant:
-    facts: LaunchGuard
+    guard: LaunchGuard
     function: Any  # loaded; Numba's own where that is the better build
 
 
 @lru_cache
 def _config(grid: Dimensions, block: Dimensions, shared_bytes: int) -> Any:
-    """Numba makes one for each launch. Keeping it offsets some of the cost of checking facts."""
+    """Numba makes one for each launch. Keeping it offsets some of the cost of checking guards."""
     return cuda.core.LaunchConfig(grid=grid, block=block, shmem_size=shared_bytes)
 
 
@@ -47,7 +47,7 @@ class Launcher:
         self._launches = 0
         # By Numba's loaded function, of which each device has its own.
         self._variants: dict[Any, list[_Variant]] = {}
-        self._builders: dict[Any, NumbaOptimizer] = {}
+        self._optimizers: dict[Any, NumbaOptimizer] = {}
 
     def launch(
         self, args: Any, griddim: Dimensions, blockdim: Dimensions, stream: Any = 0, sharedmem: int = 0
@@ -65,12 +65,12 @@ class Launcher:
         for argument_type, argument in zip(self._argument_types, args, strict=False):
             kernel._prepare_args(argument_type, argument, stream, afterwards, values)
         for variant in self._variants[original]:
-            if variant.facts.hold(griddim, blockdim, sharedmem, values):
+            if variant.guard.admits(griddim, blockdim, sharedmem, values):
                 function = variant.function
                 break
         else:
-            call = NumbaLaunch(devices.get_context().device, stream, griddim, blockdim, sharedmem, values)
-            function = self._function_for(original, call)
+            launch = NumbaLaunch(devices.get_context().device, stream, griddim, blockdim, sharedmem, values)
+            function = self._function_for(original, launch)
         self._launches += 1
         if self._launches == MOST_SHORT_LAUNCHES and not any(each.uses_regfuse for each in self._decisions):
             self._retire(_ALWAYS_SHORT)
@@ -97,33 +97,33 @@ class Launcher:
                 return
             decision: Decision | None = _FAILED
             with falling_back(self._name):
-                builder = NumbaOptimizer(NumbaKernel(self._kernel, original), self._cache)
-                decision = builder.decision_in_advance()
-                self._builders[original] = builder
+                optimizer = NumbaOptimizer(NumbaKernel(self._kernel, original), self._cache)
+                decision = optimizer.decision_in_advance()
+                self._optimizers[original] = optimizer
             if decision:
                 self._retire(decision)
             self._variants[original] = []
 
-    def _function_for(self, original: Any, call: NumbaLaunch) -> Any:
-        if not 0 < prod(call.block) <= original.attrs.maxthreads:
+    def _function_for(self, original: Any, launch: NumbaLaunch) -> Any:
+        if not 0 < prod(launch.block) <= original.attrs.maxthreads:
             return original  # which the driver will refuse
         with self._lock:
             variants = self._variants[original]
             for variant in variants:  # another thread may have been here first
-                if variant.facts.hold(call.grid, call.block, call.shared_bytes, call.values):
+                if variant.guard.admits(launch.grid, launch.block, launch.shared_bytes, launch.values):
                     return variant.function
             if self._is_retired:
                 return original
             with falling_back(self._name):
-                builder, facts = self._builders[original], LaunchGuard()
+                optimizer, guard = self._optimizers[original], LaunchGuard()
                 if len(variants) < MOST_TIMINGS:
-                    facts = builder.facts_of(call)
-                    facts = facts.covering(variants[-1].facts) if variants else facts
-                decision, cubin = builder.build(facts, call)
+                    guard = optimizer.guard_for(launch)
+                    guard = guard.covering(variants[-1].guard) if variants else guard
+                decision, cubin = optimizer.build(guard, launch)
                 function = self._load(cubin) if cubin else original
                 if cubin or variants or decision.reason.endswith(TOO_SHORT):  # a larger launch may be timed
                     self._decisions.append(decision)
-                    variants.append(_Variant(facts, function))
+                    variants.append(_Variant(guard, function))
                 else:
                     self._retire(decision)
                 return function

@@ -1,4 +1,4 @@
-"""Decides between Numba's build of a kernel and regfuse's, for given facts about its launches.
+"""Decides between Numba's build of a kernel and regfuse's, for the launches that a guard admits.
 
 What can be told from Numba's build alone is told without loading the search or starting a worker.
 """
@@ -31,63 +31,60 @@ NONE_IS_FASTER = "no candidate is faster by enough"
 class NumbaOptimizer:
     def __init__(self, compiled: NumbaKernel, cache: Path | None) -> None:
         self._compiled = compiled
-        self._store = DecisionCache(compiled, cache)
+        self._cache = DecisionCache(compiled, cache)
         self._integers: Sequence[int] = ()
         # Before any launch, only the registers and the stack say whether there is something to gain.
-        self._judge = NvidiaCostModel(arch=architecture(compiled.arch), launch=LaunchBounds())
+        self._cost_model = NvidiaCostModel(arch=architecture(compiled.arch), launch=LaunchBounds())
         self._used = Resources(
             registers=compiled.resources.registers, stack_bytes=compiled.resources.stack_bytes
         )
 
     def decision_in_advance(self) -> Decision | None:
-        """For Numba's build, if no launch could change that."""
+        """The decision to keep Numba's build, if no launch could change it."""
         try:
-            if reason := self._compiled.why_off_limits or HostKernel(self._judge, self._used).why_not_to_try:
+            theirs = HostKernel(self._cost_model, self._used)
+            if reason := self._compiled.why_off_limits or theirs.why_not_to_try:
                 raise KeepOriginalError(reason)
-            self._integers = self._store.integers(self._read_integers)
+            self._integers = self._cache.integers(self._read_integers)
         except KeepOriginalError as kept:
             return Decision(uses_regfuse=False, reason=str(kept), numba=self._compiled.resources)
         return None
 
-    def facts_of(self, call: NumbaLaunch) -> LaunchGuard:
-        return guard_for(call.grid, call.block, call.shared_bytes, call.values, self._integers)
+    def guard_for(self, launch: NumbaLaunch) -> LaunchGuard:
+        return guard_for(launch.grid, launch.block, launch.shared_bytes, launch.values, self._integers)
 
-    def build(self, facts: LaunchGuard, call: NumbaLaunch) -> tuple[Decision, bytes | None]:
-        """With a cubin, if regfuse's build is the one to run."""
-        return self._store.build(facts, call.device.name, lambda: self._search(facts, call))
+    def build(self, guard: LaunchGuard, launch: NumbaLaunch) -> tuple[Decision, bytes | None]:
+        """The decision for these launches, with a cubin if regfuse's build is the one to run."""
+        return self._cache.build(guard, launch.device.name, lambda: self._search(guard, launch))
 
     def _read_integers(self) -> Sequence[int]:
-        """Raises KeepOriginalError for what only its PTX shows, which takes a link to get."""
+        """The positions of its integer arguments. Raises KeepOriginalError if its PTX rules it out."""
         compiled = self._compiled
-        if reason := HostKernel.in_module(
-            compiled.outline, compiled.entry, self._judge, self._used
-        ).why_not_to_try:
+        theirs = HostKernel.in_module(compiled.outline, compiled.entry, self._cost_model, self._used)
+        if reason := theirs.why_not_to_try:
             raise KeepOriginalError(reason)
         if compiled.keeps_state:
             raise KeepOriginalError("it links code that keeps state between launches")
         return compiled.integers
 
-    def _search(self, facts: LaunchGuard, call: NumbaLaunch) -> tuple[Decision, bytes | None]:
+    def _search(self, guard: LaunchGuard, launch: NumbaLaunch) -> tuple[Decision, bytes | None]:
         from regfuse.integrations.selection import choose_untimed
 
         compiled, entry = self._compiled, self._compiled.entry
-        shape = LaunchShape(block=facts.block, shared_bytes=facts.most_shared_bytes)
-        assume = {str(position): (0, limit) for position, limit in facts.limits}
+        shape = LaunchShape(block=guard.block, shared_bytes=guard.most_shared_bytes)
+        assume = {str(position): (0, limit) for position, limit in guard.limits}
         with Workers() as workers:
             host = HostBuild(
-                ptx=self._with_grid_bound(facts.most_blocks),
+                ptx=self._with_grid_bound(guard.most_blocks),
                 arch=compiled.arch,
                 cubin=compiled.cubin,
                 assembler=compiled.assembler(workers),
                 max_registers=compiled.max_registers,
             )
-            theirs, session, speedup = (
-                host.kernel(entry, shape),
-                host.session(workers, shape, assume=assume),
-                None,
-            )
+            theirs, session = host.kernel(entry, shape), host.session(workers, shape, assume=assume)
+            speedup = None
             try:
-                choice, speedup = self._choose_by_time(session, facts, call)
+                choice, speedup = self._choose_by_time(session, guard, launch)
                 wins, reason = bool(speedup), f"{speedup:.2f}x as fast" if speedup else NONE_IS_FASTER
             except CannotTimeError as obstacle:
                 choice, verdicts = choose_untimed(session.evaluator, {entry: theirs})
@@ -108,15 +105,15 @@ class NumbaOptimizer:
         return decision, optimized.cubin
 
     def _choose_by_time(
-        self, session: "Session", facts: LaunchGuard, call: NumbaLaunch
+        self, session: "Session", guard: LaunchGuard, launch: NumbaLaunch
     ) -> tuple["Choice", float | None]:
         from regfuse.integrations.numba.snapshot import take_snapshot
         from regfuse.integrations.replay.benchmark import replaying
         from regfuse.integrations.selection import choose_by_time
 
-        if facts.size is None:
+        if guard.size is None:
             raise CannotTimeError("this build is for launches of every shape")
-        with replaying(take_snapshot(self._compiled, call), call.device.id) as benchmark:
+        with replaying(take_snapshot(self._compiled, launch), launch.device.id) as benchmark:
             if reason := why_not_to_time(benchmark.seconds_of(session.original.code)):
                 raise CannotTimeError(reason)
             return choose_by_time(session.evaluator, benchmark)

@@ -11,18 +11,18 @@ from regfuse.runtime.invocation import POINTER_BYTES, Invocation
 from regfuse.support.errors import CannotRunError
 
 
-def take_snapshot(compiled: NumbaKernel, call: NumbaLaunch) -> AliasingInvocation:
+def take_snapshot(compiled: NumbaKernel, launch: NumbaLaunch) -> AliasingInvocation:
     if compiled.has_carveout:
         raise CannotTimeError("a replay would not have its carveout of shared memory")
-    values = tuple(map(_encoded, call.values))
-    launch = Invocation(compiled.entry, call.grid, call.block, call.shared_bytes, values)
-    stream = int(call.stream.handle) if call.stream else 0
-    with UsersGpu(call.device.id) as gpu:
+    values = tuple(map(_encoded, launch.values))
+    invocation = Invocation(compiled.entry, launch.grid, launch.block, launch.shared_bytes, values)
+    stream = int(launch.stream.handle) if launch.stream else 0
+    with UsersGpu(launch.device.id) as gpu:
         if gpu.is_capturing(stream):
             raise CannotTimeError("a CUDA graph is capturing its launch")
         gpu.finish(stream)
         addresses = {position: int.from_bytes(values[position], "little") for position in compiled.pointers}
-        return copied(gpu, launch, {n: _pointee(gpu, at) for n, at in addresses.items() if at}, {})
+        return copied(gpu, invocation, {n: _pointee(gpu, at) for n, at in addresses.items() if at}, {})
 
 
 def _pointee(gpu: UsersGpu, address: int) -> Pointee:

@@ -12,45 +12,45 @@ from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Arguments, Returned, Workers
 
-Turn = Callable[[], AbstractContextManager[None]]  # keeps other processes from timing meanwhile
+GpuLock = Callable[[], AbstractContextManager[None]]  # keeps other processes from timing meanwhile
 
 _LEAST_ROUNDS, _SECONDS_OF_ROUNDS = 5, 0.05
 _TIMEOUT_SECONDS, _PATIENT_TIMEOUT_SECONDS = 2.0, 60.0  # a kernel that waits for another never ends here
 
 
 class ReplayBenchmark(CudaBenchmark):
-    def __init__(self, workers: Workers, snapshot: Snapshot, turn: Turn) -> None:
+    def __init__(self, workers: Workers, snapshot: Snapshot, lock: GpuLock) -> None:
         super().__init__(workers, snapshot, ())
-        self._turn = turn
+        self._lock = lock
         self._seconds: float | None = None
 
     def seconds_of(self, original: bytes) -> float:
-        """Roughly. Raises CannotTimeError if other builds can't be compared with this one."""
+        """Its rough time. Raises CannotTimeError if other builds can't be compared with it."""
         try:
-            return self._qualify(original)
+            return self._check_original(original)
         except CannotRunError as error:
             raise CannotTimeError(error.cause) from None
 
     def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
         """A long kernel gets fewer rounds: its times vary less, and the user's program is waiting."""
-        rounds = min(rounds, max(_LEAST_ROUNDS, int(_SECONDS_OF_ROUNDS / self._qualify(original))))
-        with self._turn():
+        rounds = min(rounds, max(_LEAST_ROUNDS, int(_SECONDS_OF_ROUNDS / self._check_original(original))))
+        with self._lock():
             return super().measure(original, binaries, rounds)
 
-    def _qualify(self, original: bytes) -> float:
+    def _check_original(self, original: bytes) -> float:
         """Once, though each measurement asks again."""
-        self._seconds = self._seconds or super()._qualify(original)
+        self._seconds = self._seconds or super()._check_original(original)
         return self._seconds
 
 
 @contextmanager
 def replaying(
-    call: AliasingInvocation, device: int, turn: Turn = nullcontext, is_patient: bool = False
+    call: AliasingInvocation, device: int, lock: GpuLock = nullcontext, is_patient: bool = False
 ) -> Iterator[ReplayBenchmark]:
-    """The worker ends with the block, so that the user's program gets its GPU memory back."""
+    """A benchmark of the launch. Its worker ends with the block, which gives the GPU memory back."""
     timeout = _PATIENT_TIMEOUT_SECONDS if is_patient else _TIMEOUT_SECONDS
     with _WorkersWith({"CUDA_VISIBLE_DEVICES": visible_alone(device)}) as workers:
-        yield ReplayBenchmark(workers, Snapshot(kernel=call.kernel, timeout=timeout, call=call), turn)
+        yield ReplayBenchmark(workers, Snapshot(kernel=call.kernel, timeout=timeout, call=call), lock)
 
 
 class _WorkersWith(Workers):

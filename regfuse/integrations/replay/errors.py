@@ -1,4 +1,4 @@
-"""Replays a host's launch in another process, so that builds can be timed without touching its memory."""
+"""The error for a launch that can't be timed."""
 
 from regfuse.support.errors import CannotRunError
 

@@ -106,7 +106,7 @@ def copied(
 
 
 def _merged(extents: Iterable[range]) -> list[range]:
-    """Those that only touch stay apart: they may be two allocations, and a copy can't span those."""
+    """Merge overlapping ranges. Those that only touch may be two allocations, which no copy can span."""
     merged: list[range] = []
     for extent in sorted(extents, key=lambda extent: extent.start):
         if merged and extent.start < merged[-1].stop:

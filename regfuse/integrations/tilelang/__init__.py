@@ -8,6 +8,7 @@ import sys
 from typing import Literal
 
 from regfuse.integrations.tilelang.settings import TileLangSettings
+from regfuse.support.effort import EffortName, check_effort
 from regfuse.support.errors import CannotRunError, InputError
 
 __all__ = ["disable", "enable"]
@@ -15,15 +16,14 @@ __all__ = ["disable", "enable"]
 _OLDEST_TILELANG = (0, 1, 16)
 
 
-def enable(*, always: bool = False, effort: Literal["low", "normal", "high"] = "normal") -> None:
+def enable(*, always: bool = False, effort: EffortName = "normal") -> None:
     """From now on, in this process, regfuse's build of a TileLang kernel competes with TileLang's own.
 
     Nothing can be timed then, so only local arrays become bitfields. With `always`, the whole search runs,
     and its choice by figures is used.
     A kernel that regfuse can't work on runs as TileLang built it, with one RegfuseWarning.
     """
-    if effort not in ("low", "normal", "high"):
-        raise InputError(f"unknown effort '{effort}'", "Choose one of low, normal, high.")
+    check_effort(effort)
     _check_tilelang()
     from regfuse.integrations.tilelang import hooks
 

@@ -109,8 +109,8 @@ def _compile_with_nvcc(
         return original(code, target_format, arch, options, *arguments, **keywords)
     host_compiler = nvcc.get_cplus_compiler()
     flags = [*([f"-ccbin={host_compiler}"] if host_compiler else []), f"--{target_format}", "-lineinfo"]
-    builder = TileLangOptimizer(settings, launches)
-    return bytearray(builder.with_nvcc(nvcc.get_nvcc_compiler(), [*flags, *arch, *options], run))
+    optimizer = TileLangOptimizer(settings, launches)
+    return bytearray(optimizer.with_nvcc(nvcc.get_nvcc_compiler(), [*flags, *arch, *options], run))
 
 
 def _compile_with_nvrtc(

@@ -94,7 +94,7 @@ class TileLangOptimizer:
 
 
 def _figures(kernel: HostKernel, new: Resources) -> str:
-    old, occupancy = kernel.used, kernel.judge.occupancy
+    old, occupancy = kernel.used, kernel.cost_model.occupancy
     return (
         f"{old.registers} to {new.registers} registers, {old.stack_bytes} to {new.stack_bytes} bytes of "
         f"stack, occupancy {occupancy(old).fraction:.0%} to {occupancy(new).fraction:.0%}"

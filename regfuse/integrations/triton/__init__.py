@@ -7,6 +7,7 @@ from typing import Literal
 
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.triton import settings
+from regfuse.support.effort import EffortName, check_effort
 from regfuse.support.errors import CannotRunError, InputError
 
 __all__ = ["disable", "enable"]
@@ -14,15 +15,14 @@ __all__ = ["disable", "enable"]
 _OLDEST_TRITON = (3, 6)
 
 
-def enable(*, tune: bool = False, effort: Literal["low", "normal", "high"] = "normal") -> None:
+def enable(*, tune: bool = False, effort: EffortName = "normal") -> None:
     """From now on, in this process, Triton's kernels for NVIDIA GPUs go through regfuse.
 
     A kernel changes only if a candidate is faster on a copy of its first call's arguments. By default a few
     are timed, for kernels that are short of registers; with `tune`, many, for every kernel.
     A kernel that regfuse can't work on runs as Triton built it, with one RegfuseWarning.
     """
-    if effort not in ("low", "normal", "high"):
-        raise InputError(f"unknown effort '{effort}'", "Choose one of low, normal, high.")
+    check_effort(effort)
     _check_triton()
     _switch_to(settings.TritonSettings(tune=bool(tune), effort=effort))
 

@@ -19,11 +19,11 @@ from regfuse.targets.nvidia.assemblers.resources import read_resources
 
 
 class TritonBackend:
-    def __init__(self, workers: Workers, blueprint: TritonKernel) -> None:
+    def __init__(self, workers: Workers, compiled: TritonKernel) -> None:
         from triton._C.libtriton import get_cache_invalidating_env_vars
 
         self._workers = workers
-        self._metadata = dict(blueprint.metadata)
+        self._metadata = dict(compiled.metadata)
         # Triton's knobs may change between kernels. The mark keeps regfuse's own LLVM out of these workers.
         self._environment = {**get_cache_invalidating_env_vars(), "REGFUSE_WORKER": "triton"}
 

@@ -23,7 +23,7 @@ class TritonKernel:
 
     @classmethod
     def of(cls, kernel: Any) -> Self:
-        """Triton can be told to keep no IR, which leaves it empty."""
+        """From Triton's `CompiledKernel`. `ir` is empty if Triton was told to keep none."""
         forms = kernel.asm
         return cls(forms.get("llir", ""), kernel.metadata._asdict(), forms.get("ptx", ""), forms["cubin"])
 

@@ -1,4 +1,4 @@
-"""Which build of one kernel runs on each launch, for Triton's launcher and for Inductor's.
+"""Picks the build of a kernel for each launch, by its size class, for Triton's launcher and Inductor's.
 
 A kernel with nothing to gain is told by its figures, without loading the search or starting a worker.
 """
@@ -41,10 +41,10 @@ _BENCHMARKING_FUNCTIONS = (
 
 
 class BuildDispatcher(ABC):
-    """A build is whatever `_load` returns, and None stands for Triton's own."""
+    """Tunes on the first launch of each size class. A build is what `_load` returns; None is Triton's."""
 
-    def __init__(self, blueprint: TritonKernel, types: Sequence[Any]) -> None:
-        self._blueprint = blueprint
+    def __init__(self, compiled: TritonKernel, types: Sequence[Any]) -> None:
+        self._compiled = compiled
         self._types = types
         self._lock = threading.Lock()
         self._by_size: dict[SizeClass, Any] = {}
@@ -57,16 +57,16 @@ class BuildDispatcher(ABC):
         """Whether to search at all, by the figures of the kernel as it was loaded."""
         if (current := settings.current()) and current.tune:
             return True
-        blueprint, summary = self._blueprint, _FAILED
-        with falling_back(blueprint.name):
-            judge = NvidiaCostModel(
-                arch=architecture(blueprint.arch),
-                launch=LaunchBounds(exact=(blueprint.threads, 1, 1)),
-                shared_bytes=blueprint.shared_bytes,
+        compiled, summary = self._compiled, _FAILED
+        with falling_back(compiled.name):
+            cost_model = NvidiaCostModel(
+                arch=architecture(compiled.arch),
+                launch=LaunchBounds(exact=(compiled.threads, 1, 1)),
+                shared_bytes=compiled.shared_bytes,
             )
-            words = frozenset(re.findall(r"\w+", blueprint.ptx) if stack_words else ())
+            words = frozenset(re.findall(r"\w+", compiled.ptx) if stack_words else ())
             used = Resources(registers=registers, stack_bytes=4 * stack_words)
-            if not (reason := HostKernel(judge, used, words).why_not_to_try):
+            if not (reason := HostKernel(cost_model, used, words).why_not_to_try):
                 return True
             summary = f"unchanged: {reason}"
         self._report(summary)
@@ -94,15 +94,15 @@ class BuildDispatcher(ABC):
         values: Sequence[Any],
     ) -> None:
         build, summary = None, _FAILED
-        with falling_back(self._blueprint.name):
+        with falling_back(self._compiled.name):
             from regfuse.integrations.triton.tuning import TritonLaunch, tuned_build
 
-            call = TritonLaunch(self._device(), stream, grid, flattened(self._types, values), size)
+            launch = TritonLaunch(self._device(), stream, grid, flattened(self._types, values), size)
             try:
-                if not (files := tuned_build(self._blueprint, current, call)):
+                if not (files := tuned_build(self._compiled, current, launch)):
                     return
-                if files["cubin"].read_bytes() != self._blueprint.cubin:
-                    build = self._load(files, call.device)
+                if files["cubin"].read_bytes() != self._compiled.cubin:
+                    build = self._load(files, launch.device)
                 summary = files["txt"].read_text()
             except CannotTimeError as obstacle:
                 summary = f"unchanged: {obstacle.cause}"
@@ -119,7 +119,7 @@ class BuildDispatcher(ABC):
         self._is_searching, self.is_final = False, not any(self._by_size.values())
 
     def _report(self, summary: str) -> None:
-        _LOG.info("%s: %s", self._blueprint.name, summary)
+        _LOG.info("%s: %s", self._compiled.name, summary)
         if not (summary.startswith("unchanged") and any(self._by_size.values())):
             self._describe(summary)
 

@@ -39,7 +39,7 @@ def activate(wanted: TritonSettings | None) -> None:
 
 
 def cache_key() -> str:
-    """A hook that came later may or may not call ours, so its kernels are kept apart from the others."""
+    """The suffix for Triton's cache keys. A later hook may not call ours, so it gets keys of its own."""
     if (current := settings.current()) is None:
         return ""
     return current.key if knobs.runtime.add_stages_inspection_hook is _hook else f"{current.key}-displaced"

@@ -34,7 +34,7 @@ def install() -> None:
 
 
 def forget_compiled_functions() -> None:
-    """They hold kernels that were built under other settings."""
+    """Clear Dynamo's caches, which hold kernels that were built under other settings."""
     with falling_back("what torch.compile has compiled so far"):
         if triton_facts := sys.modules.get("torch.utils._triton"):
             triton_facts.triton_hash_with_backend.cache_clear()
@@ -117,8 +117,8 @@ def _build_for(static: Any, x: int, y: int, z: int, stream: int, *values: Any) -
 class _StaticBuilds(BuildDispatcher):
     """Each build is a twin of Inductor's launcher."""
 
-    def __init__(self, static: Any, blueprint: TritonKernel, types: Sequence[str]) -> None:
-        super().__init__(blueprint, types)
+    def __init__(self, static: Any, compiled: TritonKernel, types: Sequence[str]) -> None:
+        super().__init__(compiled, types)
         self._static = weakref.ref(static)
 
     def _device(self) -> int:

@@ -20,10 +20,10 @@ _FUSING = re.compile(r"^(  %\S+ = f(?:mul|add|sub)(?: \w+)*?) contract\b", re.MU
 
 
 class IrTranslator:
-    def __init__(self, workers: Workers, blueprint: TritonKernel) -> None:
+    def __init__(self, workers: Workers, compiled: TritonKernel) -> None:
         # Triton has its back end fuse multiplies and adds by an option, of which the IR says nothing.
-        self._fuses = bool(blueprint.metadata["enable_fp_fusion"])
-        ir = _FUSABLE.sub(r"\1 contract", blueprint.ir) if self._fuses else blueprint.ir
+        self._fuses = bool(compiled.metadata["enable_fp_fusion"])
+        ir = _FUSABLE.sub(r"\1 contract", compiled.ir) if self._fuses else compiled.ir
         declared = set(_DECLARATION.findall(ir))
         try:
             self.text = llvm_tools.load(workers, ir.encode())

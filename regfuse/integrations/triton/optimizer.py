@@ -1,4 +1,4 @@
-"""The search on one Triton kernel. A candidate has to run faster than Triton's own build."""
+"""Searches one Triton kernel's LLVM IR, with Triton's own back end, and times the candidates."""
 
 from dataclasses import dataclass
 
@@ -31,59 +31,59 @@ class ChosenBuild:
     summary: str
 
     @staticmethod
-    def unchanged(blueprint: TritonKernel, reason: str) -> "ChosenBuild":
+    def unchanged(compiled: TritonKernel, reason: str) -> "ChosenBuild":
         return ChosenBuild(
-            ir=blueprint.ir, ptx=blueprint.ptx, cubin=blueprint.cubin, summary=f"unchanged: {reason}"
+            ir=compiled.ir, ptx=compiled.ptx, cubin=compiled.cubin, summary=f"unchanged: {reason}"
         )
 
 
-def tuned(blueprint: TritonKernel, settings: TritonSettings, benchmark: Benchmark) -> ChosenBuild:
+def tuned(compiled: TritonKernel, settings: TritonSettings, benchmark: Benchmark) -> ChosenBuild:
     with POOL.borrowed() as workers:
-        search = _Search(workers, blueprint, settings.effort)
+        search = _Search(workers, compiled, settings.effort)
         # For Blackwell, ptxas 12.9 doesn't give the same bytes twice.
         rebuilt = search.session.original
-        if (rebuilt.build.ptx, len(rebuilt.code)) != (blueprint.ptx, len(blueprint.cubin)):
+        if (rebuilt.build.ptx, len(rebuilt.code)) != (compiled.ptx, len(compiled.cubin)):
             raise CannotTimeError("something else has changed its PTX or cubin, and tuning would undo that")
         choice, speedup = choose_by_time(search.session.evaluator, benchmark, is_exhaustive=settings.tune)
         return search.for_triton(search.session.result(choice), speedup)
 
 
 class _Search:
-    """Also the job's back end, since candidates reach Triton through the dialect."""
+    """A session on the kernel. It is also that session's back end, which translates each candidate."""
 
-    def __init__(self, workers: Workers, blueprint: TritonKernel, effort: str) -> None:
-        self._blueprint = blueprint
-        self._backend = TritonBackend(workers, blueprint)
+    def __init__(self, workers: Workers, compiled: TritonKernel, effort: str) -> None:
+        self._compiled = compiled
+        self._backend = TritonBackend(workers, compiled)
         self.description = self._backend.description
-        self._dialect = IrTranslator(workers, blueprint)
+        self._translator = IrTranslator(workers, compiled)
         options = checked_options(
-            arch=blueprint.arch,
-            block=blueprint.threads,
-            shared_bytes=blueprint.shared_bytes,
+            arch=compiled.arch,
+            block=compiled.threads,
+            shared_bytes=compiled.shared_bytes,
             passes=_PASSES,
             effort=effort,
         )
-        given = Input(self._dialect.text.encode())
+        given = Input(self._translator.text.encode())
         self.session = Session(Job(workers=workers, given=given, options=options, backend=self))
         self._untouched: str = self.session.toolchain.code
 
     def compile(self, ir: str, arch: str) -> Build:
-        return self._backend.compile(self._in_dialect(ir), arch)
+        return self._backend.compile(self._translated(ir), arch)
 
     def for_triton(self, result: Optimized, speedup: float | None) -> ChosenBuild:
         (report,) = result.kernels
         before, after = report.before, report.after
         assert before and after and result.ptx and result.cubin and isinstance(result.ir, str)
         if not speedup:
-            return ChosenBuild.unchanged(self._blueprint, report.remarks[0])
+            return ChosenBuild.unchanged(self._compiled, report.remarks[0])
         summary = (
             f"{', '.join(report.applied)}: {before.registers} to {after.registers} registers, "
             f"{before.spill_bytes} to {after.spill_bytes} bytes spilled, "
             f"occupancy {before.occupancy:.0%} to {after.occupancy:.0%}, {speedup:.2f}x"
         )
         return ChosenBuild(
-            ir=self._in_dialect(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary
+            ir=self._translated(result.ir), ptx=result.ptx, cubin=result.cubin, summary=summary
         )
 
-    def _in_dialect(self, ir: str) -> str:
-        return self._blueprint.ir if ir == self._untouched else self._dialect.for_triton(ir)
+    def _translated(self, ir: str) -> str:
+        return self._compiled.ir if ir == self._untouched else self._translator.for_triton(ir)

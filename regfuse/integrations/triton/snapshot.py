@@ -19,38 +19,38 @@ _MAKES_POINTER = re.compile(r"= inttoptr i64 %\S+ to ptr addrspace\(1\)")
 
 
 def take_snapshot(
-    gpu: UsersGpu, blueprint: TritonKernel, grid: Dimensions, arguments: Sequence[TypedArgument]
+    gpu: UsersGpu, compiled: TritonKernel, grid: Dimensions, arguments: Sequence[TypedArgument]
 ) -> AliasingInvocation:
-    """Whatever writes the arguments must have finished."""
-    _check_is_plain(blueprint, arguments)
-    outputs = write_only_arguments(blueprint.ir)
+    """Copy the launch and its memory. Whatever writes the arguments must have finished."""
+    _check_is_plain(compiled, arguments)
+    outputs = write_only_arguments(compiled.ir)
     pointees = {
         position: Pointee(_view(gpu, value), _storage(gpu, value), position in outputs)
         for position, (type, value) in enumerate(arguments)
         if type[0] == "*" and _address(value)
     }
     values = (*map(_encoded, arguments), NULL, NULL)  # Triton adds its scratch, and its profiler's
-    launch = Invocation(blueprint.name, grid, (blueprint.threads, 1, 1), blueprint.shared_bytes, values)
-    scratch_bytes = blueprint.metadata["global_scratch_size"] * math.prod(grid)
+    launch = Invocation(compiled.name, grid, (compiled.threads, 1, 1), compiled.shared_bytes, values)
+    scratch_bytes = compiled.metadata["global_scratch_size"] * math.prod(grid)
     return copied(gpu, launch, pointees, {len(arguments): scratch_bytes} if scratch_bytes else {})
 
 
-def _check_is_plain(blueprint: TritonKernel, arguments: Sequence[TypedArgument]) -> None:
-    metadata = blueprint.metadata
+def _check_is_plain(compiled: TritonKernel, arguments: Sequence[TypedArgument]) -> None:
+    metadata = compiled.metadata
     obstacles = {
-        "Triton kept no IR for it": not blueprint.ir,
+        "Triton kept no IR for it": not compiled.ir,
         "a cooperative launch can't be replayed": metadata["launch_cooperative_grid"],
         "a launch in clusters can't be replayed": metadata["num_ctas"] > 1,
-        "its module has variables that the host may set": blueprint.ptx and _exports_variables(blueprint.ptx),
+        "its module has variables that the host may set": compiled.ptx and _exports_variables(compiled.ptx),
         "a tensor descriptor can't be copied": any("desc" in type.lower() for type, _ in arguments),
-        "it follows pointers that are not its arguments": _MAKES_POINTER.search(blueprint.ir),
+        "it follows pointers that are not its arguments": _MAKES_POINTER.search(compiled.ir),
     }
     if cause := next((cause for cause, applies in obstacles.items() if applies), None):
         raise CannotTimeError(cause)
 
 
 def _exports_variables(ptx: str) -> bool:
-    """NVSHMEM and the like set those in the module that Triton loaded. A tuned build's would hold zeros."""
+    """Whether a host, such as NVSHMEM, can set its variables. In a tuned build they would hold zeros."""
     declared = (set(variable.attributes) for variable in Outline(ptx).variables.values())
     return any(
         each & {"visible", "weak", "common", "extern"} and each & {"global", "const"} for each in declared

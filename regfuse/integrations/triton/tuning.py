@@ -1,4 +1,7 @@
-"""Tunes a kernel on a real call, or recalls what an earlier process chose for such a call."""
+"""Tunes a kernel on a copy of a real launch, and keeps the choice in Triton's cache for later processes.
+
+The key covers the kernel, the settings, the GPU and, unless `tune` is set, the launch's size class.
+"""
 
 import fcntl
 import hashlib
@@ -35,28 +38,28 @@ class TritonLaunch:
     size: SizeClass
 
 
-def tuned_build(blueprint: TritonKernel, settings: TritonSettings, call: TritonLaunch) -> Files | None:
-    """None leaves the matter to a later call."""
-    with UsersGpu(call.device) as gpu:
+def tuned_build(compiled: TritonKernel, settings: TritonSettings, launch: TritonLaunch) -> Files | None:
+    """The files of the build to run on this launch. None while a CUDA graph captures it: ask again later."""
+    with UsersGpu(launch.device) as gpu:
         # The kernel's hash covers its source and options, Triton and ptxas.
-        parts = blueprint.metadata["hash"], settings.key, gpu.name, settings.tune or call.size
+        parts = compiled.metadata["hash"], settings.key, gpu.name, settings.tune or launch.size
         key = hashlib.sha256(repr(parts).encode()).hexdigest()
-        if (files := _recall(key)) or gpu.is_capturing(call.stream):
+        if (files := _recall(key)) or gpu.is_capturing(launch.stream):
             return files
-        gpu.finish(call.stream)
-        invocation = take_snapshot(gpu, blueprint, call.grid, call.arguments)
+        gpu.finish(launch.stream)
+        invocation = take_snapshot(gpu, compiled, launch.grid, launch.arguments)
     with replaying(
-        invocation, call.device, partial(gpu_lock, call.device), is_patient=settings.tune
+        invocation, launch.device, partial(gpu_lock, launch.device), is_patient=settings.tune
     ) as benchmark:
-        seconds = benchmark.seconds_of(blueprint.cubin)  # before anything is compiled in vain
+        seconds = benchmark.seconds_of(compiled.cubin)  # before anything is compiled in vain
         if reason := not settings.tune and why_not_to_time(seconds):
-            return _store(key, optimizer.ChosenBuild.unchanged(blueprint, reason))
-        return _store(key, optimizer.tuned(blueprint, settings, benchmark))
+            return _store(key, optimizer.ChosenBuild.unchanged(compiled, reason))
+        return _store(key, optimizer.tuned(compiled, settings, benchmark))
 
 
 @contextmanager
 def gpu_lock(ordinal: int) -> Iterator[None]:
-    """Processes that share Triton's cache and a GPU take turns at timing."""
+    """A file lock, so that processes that share Triton's cache and a GPU time one at a time."""
     folder = Path(knobs.cache.dir)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / f"regfuse-{visible_alone(ordinal).replace('/', '-')}.lock").open("a") as lock:
@@ -65,7 +68,7 @@ def gpu_lock(ordinal: int) -> Iterator[None]:
 
 
 def _recall(key: str) -> Files | None:
-    """Triton's cache has no checksums. A damaged choice is made again."""
+    """The cached choice, unless it is missing or damaged: Triton's cache has no checksums of its own."""
     with suppress(OSError, ValueError, AttributeError):
         group = get_cache_manager(key).get_group(_GROUP) or {}
         files = {Path(name).suffix[1:]: Path(path) for name, path in group.items()}

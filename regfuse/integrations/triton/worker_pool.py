@@ -13,15 +13,15 @@ _IDLE_SECONDS = 20.0
 _MOST_AT_ONCE = 8  # each one loads Triton's LLVM
 
 
-class _RationedWorkers(Workers):
+class _BoundedWorkers(Workers):
     def __init__(self) -> None:
         super().__init__()
-        self._turns = threading.Semaphore(_MOST_AT_ONCE)
+        self._slots = threading.Semaphore(_MOST_AT_ONCE)
 
     def call(
         self, function: Callable[[*Arguments], Returned], *arguments: *Arguments, **how: Any
     ) -> Returned:
-        with self._turns:
+        with self._slots:
             return super().call(function, *arguments, **how)
 
 
@@ -33,25 +33,25 @@ class _Pool:
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._workers: Workers | None = None
-        self._alarm: threading.Timer | None = None
+        self._idle_timer: threading.Timer | None = None
         self._borrowers = 0
 
     @contextmanager
     def borrowed(self) -> Iterator[Workers]:
         with self._lock:
-            self._workers = workers = self._workers or _RationedWorkers()
+            self._workers = workers = self._workers or _BoundedWorkers()
             self._borrowers += 1
-            if self._alarm:
-                self._alarm.cancel()
+            if self._idle_timer:
+                self._idle_timer.cancel()
         try:
             yield workers
         finally:
             with self._lock:
                 self._borrowers -= 1
                 if not self._borrowers:
-                    self._alarm = threading.Timer(_IDLE_SECONDS, self.close_if_idle)
-                    self._alarm.daemon = True
-                    self._alarm.start()
+                    self._idle_timer = threading.Timer(_IDLE_SECONDS, self.close_if_idle)
+                    self._idle_timer.daemon = True
+                    self._idle_timer.start()
 
     def close_if_idle(self) -> None:
         with self._lock:

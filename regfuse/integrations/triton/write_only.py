@@ -1,4 +1,4 @@
-"""Which of a kernel's pointers it only stores through.
+"""Finds the pointer arguments that a kernel only stores through.
 
 This decides what a copy of its memory starts with, so a wrong answer can spoil a timing and nothing else.
 """

@@ -1,4 +1,7 @@
-"""What to measure in a folder that may be a build's: its binaries, and the sources that none stands for."""
+"""Sorts the files of a build tree into binaries, logs, and the sources that are still to be built.
+
+A binary stands for the source and the PTX of its name, and in a CMake tree for every CUDA source.
+"""
 
 import re
 from dataclasses import dataclass
@@ -40,7 +43,7 @@ def tree_of(folder: Source) -> BuildTree:
     cmake_trees = {each.path.parent for each in others if each.path.name == _CMAKE_CACHE}
 
     def is_built(each: InputFile) -> bool:
-        """Building it again would lose the build's flags. Options for nvcc ask for just that."""
+        """Whether a binary stands for it. Building it anew loses the build's flags, unless some are given."""
         if _suffix(each) == ".cu" and not isinstance(each.source, CudaSource):
             return _stem(each.path) in stems or not cmake_trees.isdisjoint(each.path.parents)
         return _suffix(each) == ".ptx" and _stem(each.path) in stems

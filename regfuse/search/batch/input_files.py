@@ -1,7 +1,7 @@
-"""The files that a path stands for, in an order that doesn't depend on the file system."""
+"""Finds the input files under the paths that the user named, in an order that no file system changes."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
@@ -12,6 +12,7 @@ from regfuse.support.errors import InputError
 from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 SOURCE_SUFFIXES = (*SUFFIXES, ".cu")
+OUTPUT_INFIX = ".opt"  # of an output beside its input, as in k.opt.ptx
 OUTPUT_MARK = ".regfuse-output"  # a file of this name keeps its folder out of a search from above
 
 
@@ -23,8 +24,22 @@ class InputFile:
     folder: Path | None = None
 
 
+def find_inputs(sources: Iterable[Source]) -> list[InputFile]:
+    """The modules to optimize. What an earlier run wrote into a folder is not among them."""
+    inputs = []
+    for source in sources:
+        if not (
+            found := [each for each in files_of(source, SOURCE_SUFFIXES) if not _is_earlier_output(each)]
+        ):
+            raise nothing_in(path_of(source), SOURCE_SUFFIXES)
+        inputs += found
+    if not inputs:
+        raise InputError("there is no input", "Name files or folders.")
+    return inputs
+
+
 def files_of(source: Source, suffixes: Collection[str] | None) -> list[InputFile]:
-    """A file stands for itself, and a folder for all in and under it, or all with these suffixes."""
+    """The file that `source` names, or those under its folder that have one of the suffixes (None: any)."""
     if (given := path_of(source)) is None:
         raise InputError("this is not a path", "Name files or folders.")
     if not given.is_dir():
@@ -41,7 +56,7 @@ def files_of(source: Source, suffixes: Collection[str] | None) -> list[InputFile
 
 
 def paths_under(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
-    """Hidden names and links to folders are passed over. A folder that can't be read is an error."""
+    """Walk a folder, past hidden names, links to folders and output folders. It must all be readable."""
     paths = []
     for parent, folders, names in os.walk(folder, onerror=_refuse):
         folders[:] = [f for f in folders if f[0] != "." and not os.path.lexists(Path(parent, f, OUTPUT_MARK))]
@@ -52,6 +67,10 @@ def paths_under(folder: Path, suffixes: Collection[str] | None) -> list[Path]:
 
 def nothing_in(folder: Path | None, suffixes: Collection[str]) -> InputError:
     return InputError("this folder has no input", f"regfuse looks for {', '.join(suffixes)}.", str(folder))
+
+
+def _is_earlier_output(file: InputFile) -> bool:
+    return file.folder is not None and Path(file.path.stem).suffix == OUTPUT_INFIX
 
 
 def _refuse(error: OSError) -> NoReturn:

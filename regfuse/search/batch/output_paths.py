@@ -1,39 +1,73 @@
-"""Names each input's output. None replaces an input or another output, or is later taken for an input."""
+"""Names each input's output. None replaces an input or another output, or is later taken for an input.
+
+FOLDER/a/k.spv  ->  OUT/a/k.spv     or beside it, FOLDER/a/k.opt.spv
+FOLDER/a/k.cu   ->  OUT/a/k.cu.ptx  or beside it, FOLDER/a/k.opt.ptx
+"""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from regfuse.formats.registry import SUFFIXES, format_of
-from regfuse.search.batch.input_files import OUTPUT_MARK, SOURCE_SUFFIXES, InputFile, paths_under
+from regfuse.search.batch.input_files import (
+    OUTPUT_INFIX,
+    OUTPUT_MARK,
+    SOURCE_SUFFIXES,
+    InputFile,
+    files_of,
+    paths_under,
+)
+from regfuse.search.inputs import Source, path_of
 from regfuse.support import writing
 from regfuse.support.errors import InputError
 from regfuse.support.reading import as_utf8
 
-_BESIDE = ".opt"
+Output = str | os.PathLike[str] | Literal[True] | None  # True is the default name, and None no file
+
 _SNIFFED_BYTES = 1 << 16  # assembly text may open with a long licence
 
 
-def is_earlier_output(found: InputFile) -> bool:
-    return found.folder is not None and Path(found.path.stem).suffix == _BESIDE
-
-
-def destinations(inputs: Sequence[InputFile], output: str | os.PathLike[str] | None) -> list[Path]:
-    """Beside each input, or under `output`. For one named file, `output` may be the file to write."""
+def output_paths(inputs: Sequence[InputFile], output: Output) -> Sequence[Path | None]:
+    """The file to write for each input: beside it, or under the folder `output`."""
     if output is None:
+        return [None] * len(inputs)
+    if output is True:
         return _checked(inputs, _beside([found.path for found in inputs]))
-    if len(inputs) == 1 and not inputs[0].folder and not is_folder(output):
-        return [Path(output)]
-    return in_folder(inputs, Path(output))
+    return _in_folder(inputs, Path(output))
 
 
-def is_folder(output: str | os.PathLike[str]) -> bool:
-    return Path(output).is_dir() or os.fspath(output).endswith(("/", os.sep))
+def output_path(source: Source, output: Output) -> Path | None:
+    """The same for one module, whose `output` may also name the file itself."""
+    if output is None:
+        return None
+    if output is not True and not (Path(output).is_dir() or os.fspath(output).endswith(("/", os.sep))):
+        return Path(output)
+    if path_of(source) is None:
+        raise InputError("this input is no file, so it has no name to keep in a folder", "Name the output.")
+    return output_paths(files_of(source, None), output)[0]
 
 
-def in_folder(inputs: Sequence[InputFile], folder: Path) -> list[Path]:
-    """Creates the folder, once it is known to serve."""
+def tuning_path(source: Source, output: Path | None, save: Output) -> Path | None:
+    """The file for `tune`'s choice. By default it has the input's name, and lies beside the output."""
+    if save is not True:
+        return None if save is None else Path(save)
+    named = path_of(source) or output
+    return (output or named).parent / f"{named.stem}.tuning.json" if named else None
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"can't create this folder: {error.strerror}", "Choose another.", str(path)
+        ) from None
+
+
+def _in_folder(inputs: Sequence[InputFile], folder: Path) -> list[Path]:
+    """Mirror the inputs' relative paths under the folder, which is created once every check has passed."""
     if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in (*SUFFIXES, ".cubin")):
         raise InputError("several inputs can't be written to one file", "Give -o a folder.", str(folder))
     added = ["" if found.path.suffix.lower() in SUFFIXES else _natural_suffix(found.path) for found in inputs]
@@ -51,21 +85,14 @@ def in_folder(inputs: Sequence[InputFile], folder: Path) -> list[Path]:
     return paths
 
 
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"can't create this folder: {error.strerror}", "Choose another.", str(path)
-        ) from None
-
-
 def _beside(sources: list[Path]) -> list[Path]:
     """`k.cu` and `k.ll` would share a name, so the one that isn't of that form keeps its whole name."""
-    usual = [source.parent / f"{source.stem}{_BESIDE}{_natural_suffix(source)}" for source in sources]
+    usual = [source.parent / f"{source.stem}{OUTPUT_INFIX}{_natural_suffix(source)}" for source in sources]
     writers = Counter(usual)
     return [
-        path.with_stem(source.name + _BESIDE) if writers[path] > 1 and source.suffix != path.suffix else path
+        path.with_stem(source.name + OUTPUT_INFIX)
+        if writers[path] > 1 and source.suffix != path.suffix
+        else path
         for source, path in zip(sources, usual, strict=True)
     ]
 

@@ -1,6 +1,6 @@
-"""The default executor's processes. Each runs one file at a time, so a crash costs only that file.
+"""The default executor: a process for each file that is running, so that a crash costs only that file.
 
-A lane is a worker, so ending it leaves no compiler or temporary file.
+Each is a worker of `support.workers`, so ending it leaves no compiler or temporary file behind.
 """
 
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class ProcessPool:
     def _run(self, work: Callable[[Workers], Returned]) -> Returned:
         seconds = _STEPS_A_FILE * max(time_limit(), DEFAULT_TIMEOUT_SECONDS)
         try:
-            return self._workers.call(_in_lane, work, self._cores_each, timeout=seconds)
+            return self._workers.call(_run_in_worker, work, self._cores_each, timeout=seconds)
         except WorkerLostError as lost:
             if lost.timed_out:
                 raise out_of_time("the process for this file", seconds) from None
@@ -47,13 +47,13 @@ class ProcessPool:
         self._threads.shutdown()
 
 
-def _in_lane(work: Callable[[Workers], Returned], cores: int) -> Returned:
+def _run_in_worker(work: Callable[[Workers], Returned], cores: int) -> Returned:
     collect_garbage_rarely()
     with limited_to(cores):
-        return work(_lanes_own_workers())
+        return work(_nested_workers())
 
 
 @cache
-def _lanes_own_workers() -> Workers:
-    """LLVM and Mesa are loaded once a lane, not once a file."""
+def _nested_workers() -> Workers:
+    """LLVM and Mesa are loaded once a process, not once a file."""
     return Workers()

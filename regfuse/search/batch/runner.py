@@ -1,4 +1,4 @@
-"""Runs a task for each file, in lanes or on the caller's executor. A task that fails costs only itself."""
+"""Runs a task for each file, in a process pool or on the caller's executor. A failure costs one file."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from regfuse.search.batch.process_pool import ProcessPool
 from regfuse.search.inputs import Input, Source, read_input
-from regfuse.support.cores import limited_to, usable_cores
+from regfuse.support.cores import check_jobs, limited_to, usable_cores
 from regfuse.support.errors import CannotRunError, InputError, RegfuseError, as_user_error
 from regfuse.support.workers import Workers
 
@@ -22,7 +22,10 @@ _MOST_SUBMITTED = 1024  # each holds its input in memory
 
 @dataclass(frozen=True)
 class FileTask(Generic[Returned]):
-    """`work` must pickle, and touch none of the user's files: an executor may run it on another machine."""
+    """Reads one source and calls `work` on it.
+
+    `work` must pickle, and touch none of the user's files: an executor may run it on another machine.
+    """
 
     source: Source
     arch: str | None  # for CUDA source
@@ -42,8 +45,7 @@ class BatchRunner:
     progress: FileProgress | None = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 1):
-            raise InputError(f"can't run {self.jobs!r} jobs at once", "Give 1 or more.")
+        check_jobs(self.jobs)
         if self.jobs and self.executor:
             raise InputError("an executor decides how many jobs run at once", "Leave out one of the two.")
         if self.executor and not hasattr(self.executor, "submit"):
@@ -52,7 +54,7 @@ class BatchRunner:
     def run(
         self, tasks: Sequence[FileTask[Returned]], receive: Callable[[int, Returned | RegfuseError], None]
     ) -> None:
-        """`receive` gets each task's number and outcome as it ends, in the calling thread."""
+        """Run them all. `receive` gets each task's number and outcome as it ends, in the calling thread."""
         report, waiting = self.progress or (lambda *_: None), list(enumerate(tasks))[::-1]
         running: dict[Future[Returned], int] = {}
         ended: SimpleQueue[Future[Returned]] = SimpleQueue()
@@ -78,8 +80,8 @@ class BatchRunner:
             if self.executor:
                 yield partial(_send, self.executor, stack.enter_context(Workers()))
             else:
-                lanes = max(1, min(self.jobs or usable_cores(), count))
-                yield stack.enter_context(ProcessPool(lanes, max(1, usable_cores() // lanes))).submit
+                processes = max(1, min(self.jobs or usable_cores(), count))
+                yield stack.enter_context(ProcessPool(processes, max(1, usable_cores() // processes))).submit
 
 
 def _send(executor: Executor, workers: Workers, task: FileTask[Returned]) -> Future[Returned]:

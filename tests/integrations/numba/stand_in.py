@@ -16,7 +16,7 @@ from numba.cuda.cudadrv import devices, driver
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
-from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.timing import Timing
 from regfuse.targets.nvidia.architectures import architecture
 from regfuse.targets.nvidia.binaries.cubin import _sections
 from regfuse.targets.nvidia.occupancy import largest_block

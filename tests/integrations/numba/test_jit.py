@@ -163,17 +163,17 @@ def test_facts_widen_and_are_checked_at_their_edges():
     first = guard_for(grid, block, 0, [255, 256, -4, 2**30], range(4))
     assert first.limits == ((0, 255), (1, 2**15 - 1))
     small = guard_for((8, 1, 1), block, 0, [], [])
-    assert small.hold((31, 1, 1), block, 0, [0] * 4) and not small.hold((32, 1, 1), block, 0, [0] * 4)
-    assert first.hold((2**22 - 1, 1, 1), block, 0, [16, 4095, 0, -(2**50)])
-    assert not first.hold((2**22, 1, 1), block, 0, [16, 4095, 0, 2**50])
-    assert not first.hold(grid, block, 0, [15, 256, -4, 2**30])  # it may be a shorter loop's bound
+    assert small.admits((31, 1, 1), block, 0, [0] * 4) and not small.admits((32, 1, 1), block, 0, [0] * 4)
+    assert first.admits((2**22 - 1, 1, 1), block, 0, [16, 4095, 0, -(2**50)])
+    assert not first.admits((2**22, 1, 1), block, 0, [16, 4095, 0, 2**50])
+    assert not first.admits(grid, block, 0, [15, 256, -4, 2**30])  # it may be a shorter loop's bound
     large = guard_for(grid, block, 0, [5000], [0])
-    assert large.hold(grid, block, 0, [2**15 - 1]) and not large.hold(grid, block, 0, [2**15])
+    assert large.admits(grid, block, 0, [2**15 - 1]) and not large.admits(grid, block, 0, [2**15])
     assert guard_for(grid, block, 0, [256, 1, 1, 1], range(4)).covering(first).limits == (
         (0, 2**15 - 1),
         (1, 2**15 - 1),
     )
-    assert LaunchGuard().hold((2**31 - 1, 1, 1), (1, 2, 3), 9, [-1])
+    assert LaunchGuard().admits((2**31 - 1, 1, 1), (1, 2, 3), 9, [-1])
 
 
 @pytest.mark.parametrize(

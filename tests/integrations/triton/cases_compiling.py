@@ -142,14 +142,14 @@ def test_ir_that_went_through_regfuses_llvm_compiles_to_the_same_cubin(workers):
     types = {"a": "*bf16", "b": "*bf16", "out": "*bf16", "steps": "i32", "size": "constexpr"}
     source = triton.compiler.ASTSource(kernels.matmul_softmax, types, {"size": 64})
     kernel = triton.compile(source, target=TARGET, options={"num_stages": 1})
-    blueprint = blueprint_of(kernel)
-    assert "wgmma" in blueprint.ir and blueprint.shared_bytes > 0
-    dialect = IrTranslator(workers, blueprint)
-    build = TritonBackend(workers, blueprint).compile(dialect.for_triton(dialect.text), blueprint.arch)
+    compiled = kernel_of(kernel)
+    assert "wgmma" in compiled.ir and compiled.shared_bytes > 0
+    translator = IrTranslator(workers, compiled)
+    build = TritonBackend(workers, compiled).compile(translator.for_triton(translator.text), compiled.arch)
     assert build.cubin == kernel.asm["cubin"]
 
 
-def blueprint_of(kernel):
+def kernel_of(kernel):
     ptxas = triton.backends.nvidia.compiler.get_ptxas(TARGET.arch).path
     return TritonKernel(kernel.asm["llir"], kernel.metadata._asdict() | {settings.PTXAS_FIELD: ptxas})
 
@@ -157,9 +157,11 @@ def blueprint_of(kernel):
 @pytest.mark.parametrize("fuses", [True, False])
 def test_regfuse_knows_where_triton_may_fuse(workers, fuses):
     kernel = fresh(kernels.carried_product)[(1,)](FLOATS, FLOATS, 5, enable_fp_fusion=fuses)
-    dialect = IrTranslator(workers, blueprint_of(kernel))
-    assert bool(Analyses(LlvmProgram(dialect.text).functions[kernel.name]).rounding_sensitive_loops) == fuses
-    assert "contract" not in dialect.for_triton(dialect.text)
+    translator = IrTranslator(workers, kernel_of(kernel))
+    assert (
+        bool(Analyses(LlvmProgram(translator.text).functions[kernel.name]).rounding_sensitive_loops) == fuses
+    )
+    assert "contract" not in translator.for_triton(translator.text)
 
 
 def test_no_cache_serves_a_kernel_built_under_other_settings(searches, launches, monkeypatch):
@@ -226,9 +228,9 @@ def test_a_hook_that_shuts_regfuse_out_leaves_nothing_under_its_key(searches, mo
 
 
 def test_ir_that_aborts_tritons_llvm_is_only_an_error(workers):
-    blueprint = blueprint_of(scale(fresh(kernels.scale)))
+    compiled = kernel_of(scale(fresh(kernels.scale)))
     with pytest.raises(CannotRunError, match="Triton's"):
-        TritonBackend(workers, blueprint).compile("define void @k() { nonsense }", blueprint.arch)
+        TritonBackend(workers, compiled).compile("define void @k() { nonsense }", compiled.arch)
 
 
 def test_a_failure_leaves_tritons_build_and_one_warning(gpu, launches, monkeypatch):

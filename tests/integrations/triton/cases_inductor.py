@@ -84,10 +84,10 @@ def test_a_generated_kernel_with_nothing_to_gain_costs_no_search(gpu, launches):
 
 @pytest.mark.parametrize("is_static", [True, False])
 def test_both_launchers_tune_once_on_the_first_call(gpu, launches, monkeypatch, is_static):
-    def tuned(blueprint, settings, benchmark):
-        gpu.builds[b"tuned"] = blueprint.ir, None
+    def tuned(compiled, settings, benchmark):
+        gpu.builds[b"tuned"] = compiled.ir, None
         benchmark._run(b"tuned")
-        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="", cubin=b"tuned", summary="tuned")
+        return optimizer.ChosenBuild(ir=compiled.ir, ptx="", cubin=b"tuned", summary="tuned")
 
     monkeypatch.setattr(optimizer, "tuned", tuned)
     enable(tune=True)

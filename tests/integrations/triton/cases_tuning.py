@@ -30,9 +30,9 @@ def tunings(monkeypatch):
     """Replaces the search by a choice that is easy to tell from the original."""
     benchmarks = []
 
-    def tuned(blueprint, settings, benchmark):
+    def tuned(compiled, settings, benchmark):
         benchmarks.append(benchmark)
-        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="tuned", cubin=b"tuned", summary="tuned")
+        return optimizer.ChosenBuild(ir=compiled.ir, ptx="tuned", cubin=b"tuned", summary="tuned")
 
     monkeypatch.setattr(optimizer, "tuned", tuned)
     return benchmarks

@@ -33,9 +33,9 @@ def searches(gpu, monkeypatch):
     """Every kernel is worth a search, whose choice is a cubin that names the effort."""
     efforts = []
 
-    def tuned(blueprint, settings, benchmark):
+    def tuned(compiled, settings, benchmark):
         efforts.append(settings.effort)
-        return optimizer.ChosenBuild(ir=blueprint.ir, ptx="", cubin=settings.effort.encode(), summary="tuned")
+        return optimizer.ChosenBuild(ir=compiled.ir, ptx="", cubin=settings.effort.encode(), summary="tuned")
 
     monkeypatch.setattr(optimizer, "tuned", tuned)
     monkeypatch.setattr(acceptance.HostKernel, "why_not_to_try", None)

@@ -13,9 +13,9 @@ from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.integrations.triton.backend import TritonBackend
 from regfuse.integrations.triton.worker_pool import POOL
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
-from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.timing import Timing
 from regfuse.targets.nvidia.binaries.cubin import register_counts
 from tests.integrations.stand_in import CudaDriver
 

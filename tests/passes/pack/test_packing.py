@@ -2,9 +2,9 @@ import pytest
 
 from regfuse.analysis.manager import Analyses
 from regfuse.formats.llvm.tools import llvm_tools
-from regfuse.jobs import verify_sources
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pack.webs import find_webs
+from regfuse.search.verification import verify_sources
 from regfuse.ssa.machine import NVIDIA
 from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Constant

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from regfuse import CudaSource, InputError
-from regfuse.search.batch.optimize import find_inputs
-from regfuse.search.batch.output_paths import destinations
+from regfuse.search.batch.input_files import find_inputs
+from regfuse.search.batch.output_paths import output_paths
 
 
 @pytest.fixture(autouse=True)
@@ -25,12 +25,12 @@ def tree(tmp_path, monkeypatch):
 
 
 def named(inputs, output):
-    return [str(path) for path in destinations(find_inputs(inputs), output)]
+    return [str(path) for path in output_paths(find_inputs(inputs), output)]
 
 
 def test_a_folder_keeps_its_relative_names():
     assert named(["in"], "out") == ["out/a/k.bc", "out/k.cu.ptx", "out/k.ll"]
-    assert named(["in"], None) == ["in/a/k.opt.ll", "in/k.opt.ptx", "in/k.opt.ll"]
+    assert named(["in"], True) == ["in/a/k.opt.ll", "in/k.opt.ptx", "in/k.opt.ll"]
 
 
 def test_an_output_folder_inside_the_input_is_never_searched():

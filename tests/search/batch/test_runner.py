@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import regfuse
-from regfuse.search.batch import runner as running
+from regfuse.search.batch import runner
 from regfuse.search.batch.runner import BatchRunner, FileTask
 from regfuse.support.cores import limited_to
 from tests.helpers.examples import IR, deck_kernel, module
@@ -35,7 +35,7 @@ def test_a_crash_or_a_bug_costs_only_its_file(monkeypatch):
 
 
 def test_an_executor_gets_a_bounded_queue_and_one_core_a_task(monkeypatch):
-    monkeypatch.setattr(running, "_MOST_SUBMITTED", 2)
+    monkeypatch.setattr(runner, "_MOST_SUBMITTED", 2)
     with ThreadPoolExecutor(2) as executor:
         assert outcomes(BatchRunner(executor=executor), b"1", b"2", b"3") == [(12, 1), (6, 1), (4, 1)]
     assert "cannot schedule" in str(outcomes(BatchRunner(executor=executor), b"1")[0])

@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 import regfuse
-from regfuse.cli import files
 from regfuse.cli.main import app
 from regfuse.comparison.figures.sources import Counterpart, measure
 from regfuse.formats.llvm.format import LLVM
@@ -16,9 +15,9 @@ from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.formats.spirv.tools.assembly import load_spirv
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.signature.llvm import read_interface
+from regfuse.search import session
 from regfuse.search.inputs import read_input, read_plain
 from regfuse.search.options import checked_options
-from regfuse.search.report import FileReport
 from regfuse.search.results import Optimized
 from regfuse.search.tuning_file import read_tuning
 from regfuse.support.errors import InputError
@@ -128,15 +127,13 @@ def test_a_saved_report_may_be_piped():
     ],
 )
 def test_where_tune_puts_the_module_and_its_choice(monkeypatch, arguments, printed, save):
-    def tune_source(workers, source, launch, destination, saved_in, *_):
-        assert saved_in == (save and Path(save))
-        return Optimized(format=LLVM, ir="tuned", kernels=()), FileReport(
-            input=None, output=destination and str(destination)
-        )
-
-    monkeypatch.setattr(files, "tune_source", tune_source)
+    optimized = Optimized(format=LLVM, ir="tuned", ptx="built", kernels=())
+    tuning = read_tuning(saved(json.dumps(VERSION_1).encode()))
+    monkeypatch.setattr(session, "tune", lambda *_: session.Tuned(optimized, tuning, []))
+    Path("k.ll").write_text(KERNEL)
     result = run("tune", *arguments.split(), "--launch", "k.toml", piped=KERNEL)
     assert (result.exit_code, result.stdout.partition("wrote")[0]) == (0, printed)
+    assert [path.name for path in Path().glob("*.json")] == ([save] if save else [])
 
 
 @pytest.mark.parametrize(

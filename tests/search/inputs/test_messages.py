@@ -3,15 +3,15 @@
 import gzip
 
 import pytest
-from regfuse.search.toolchains.job import Job
 
 from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.formats.spirv.tools.assembly import load_spirv
-from regfuse.jobs import verify_sources
 from regfuse.runtime.launch.toml_text import parse_toml
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.session import Session
+from regfuse.search.toolchains.job import Job
+from regfuse.search.verification import verify_sources
 from regfuse.support.errors import InputError
 from tests.helpers.examples import TRIPLE
 from tests.search.inputs.samples import KERNEL, SHADER
