@@ -55,15 +55,15 @@ __all__ = [
 ]
 # The modules that define those names, the quickest to import first.
 _HOMES = (
-    "support.errors",
-    "targets.nvidia.nvcc.source",
-    "targets.backend",
-    "runtime.verify.verdict",
-    "search.results",
-    "report.model",
-    "comparison.model",
-    "explanation.model",
-    "api",
+    "regfuse.support.errors",
+    "regfuse.targets.nvidia.nvcc.source",
+    "regfuse.targets.backend",
+    "regfuse.runtime.verify.verdict",
+    "regfuse.search.results",
+    "regfuse.search.report",
+    "regfuse.comparison.model",
+    "regfuse.explanation.model",
+    "regfuse.api",
 )
 
 
@@ -78,7 +78,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         for home in _HOMES if name in __all__ else ():
-            if hasattr(module := import_module(f"regfuse.{home}"), name):
+            if hasattr(module := import_module(home), name):
                 return getattr(module, name)
         raise AttributeError(f"module 'regfuse' has no attribute '{name}'")
 

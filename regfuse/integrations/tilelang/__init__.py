@@ -5,11 +5,10 @@
 
 import re
 import sys
-from typing import Literal
 
 from regfuse.integrations.tilelang.settings import TileLangSettings
 from regfuse.support.effort import EffortName, check_effort
-from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError
 
 __all__ = ["disable", "enable"]
 

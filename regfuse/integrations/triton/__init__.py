@@ -3,12 +3,10 @@
 `enable` and `disable` are public. The search is imported only once a kernel needs it.
 """
 
-from typing import Literal
-
 from regfuse.integrations.fallback import falling_back
 from regfuse.integrations.triton import settings
 from regfuse.support.effort import EffortName, check_effort
-from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError
 
 __all__ = ["disable", "enable"]
 
