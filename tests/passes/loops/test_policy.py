@@ -3,11 +3,12 @@
 import pytest
 
 from bench.sass import count_instructions
+from regfuse.formats.llvm.format import LLVM
 from regfuse.formats.llvm.program import LlvmProgram
 from regfuse.formats.llvm.tools import llvm_tools
 from regfuse.search.directives.apply import apply_directives
 from regfuse.search.directives.assumptions import Assumptions
-from regfuse.search.directives.rolled_loops import firmly_rolled, repair_llvm_loops
+from regfuse.search.directives.rolled_loops import llvm_loop_repairs, pin_llvm_loops
 from regfuse.search.options import checked_options
 from regfuse.search.scope import Scope
 from regfuse.support.errors import InputError
@@ -137,11 +138,13 @@ def test_the_remainder_that_llvm_made_is_left_alone(workers):
     assert (report.applied, optimized.ptx) == ((), backend.to_ptx(source, "sm_90"))
     program = LlvmProgram(llvm_tools.load(workers, source.encode()))
     scope = Scope(program.functions, program.kernels, None)
-    requested = firmly_rolled(
-        apply_directives(program, program, scope, options, Assumptions(), None), scope, options, False
+    requested = pin_llvm_loops(
+        apply_directives(LLVM, program, program, scope, options, Assumptions(), None),
+        scope,
+        options,
+        False,
     )
-    repair_llvm_loops(requested, scope, options, None)
-    assert not requested.pending.functions
+    assert not requested.pending.then(llvm_loop_repairs(requested, scope, None)).functions
 
 
 @pytest.mark.parametrize(
