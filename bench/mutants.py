@@ -23,7 +23,8 @@ from bench.campaign.kernels.generator import generate
 from bench.campaign.kernels.inputs import invocations
 from bench.timing import read_launch
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import Invocation, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Invocation
 from regfuse.runtime.verify.kernels.modules import PtxUnderTest
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers

@@ -15,9 +15,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
+from regfuse.runtime.timing import Timing
+
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.driver import gpu_name
-from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.launch.model import Launch
 from regfuse.runtime.signature.model import WritableVariable

@@ -10,21 +10,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError
-from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError, LaunchRefusedError
+from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.signature.model import WritableVariable
+from regfuse.runtime.timing import Timing
 from regfuse.runtime.verify.comparison import compare
 from regfuse.support.errors import CannotRunError
 
 _SLOWEST_FACTOR = 50  # a candidate that takes this much longer than the original counts as hung
-_LEAST_PATIENCE_SECONDS = 2.0
+_LEAST_TIMEOUT_SECONDS = 2.0
 _DIFFERENT = "other results than the original's"
 
 
 @dataclass(frozen=True)
 class Samples:
+    """One binary's times in seconds, a round each, or why it is disqualified."""
+
     seconds: tuple[float, ...] = ()
     failure: str | None = None
 
@@ -34,30 +36,30 @@ class Samples:
 
 
 class Benchmark(ABC):
-    """The rules of the race. A subclass runs binaries on its kind of device."""
+    """Times binaries on one launch and checks their outputs. A subclass runs them on its kind of device."""
 
     def __init__(self, launch: AnyLaunch[Any], variables: Sequence[WritableVariable] = ()) -> None:
         self._launch = launch
         self._variables = variables
-        self._patience: float | None = None
+        self._timeout: float | None = None
         self._expected: Outputs | None = None
 
     def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
-        """The original's round_number, and then each binary's. All that finish were timed together."""
-        if self._patience is None:
-            self._patience = max(_LEAST_PATIENCE_SECONDS, _SLOWEST_FACTOR * self._qualify(original))
+        """The original's samples, and then each binary's. All that finish were timed together."""
+        if self._timeout is None:
+            self._timeout = max(_LEAST_TIMEOUT_SECONDS, _SLOWEST_FACTOR * self._check_original(original))
         failures: dict[bytes, str] = {}
         while True:
             running = [binary for binary in binaries if binary not in failures]
             try:
-                reference, *timings = self._time([original, *running], rounds, self._patience)
+                reference, *timings = self._time([original, *running], rounds, self._timeout)
                 break
             except (KernelFaultError, LaunchRefusedError) as fault:
                 suspects = [binary for binary in running if binary != original]
                 if not suspects:
                     raise CannotRunError(f"the original fails now and then: {fault}") from None
                 # If the fault doesn't come back, none of those that ran with it can be trusted.
-                culprits = self._culprits(suspects, rounds, self._patience)
+                culprits = self._culprits(suspects, rounds, self._timeout)
                 failures |= culprits or dict.fromkeys(suspects, str(fault))
         # With a tolerance, a checksum can't tell; the winner's bytes are compared in any case.
         for binary, timing in zip(running, timings, strict=True):
@@ -71,6 +73,7 @@ class Benchmark(ABC):
         return [Samples(reference.samples), *results]
 
     def disagreement(self, original: bytes, binary: bytes) -> str | None:
+        """How the binary's output differs from the original's, byte for byte, if it does."""
         self._expected = self._expected or self._run(original)
         try:
             outcome = self._run(binary)
@@ -79,7 +82,7 @@ class Benchmark(ABC):
         types = {variable.name: variable.element for variable in self._variables}
         return _DIFFERENT if compare(self._expected, outcome, self._launch, 0, types).difference else None
 
-    def _qualify(self, original: bytes) -> float:
+    def _check_original(self, original: bytes) -> float:
         """The original's time, once it is known to be fit to compare with."""
         try:
             first, *others = self._time([original] * 3, 1, self._launch.timeout)
@@ -98,7 +101,7 @@ class Benchmark(ABC):
         return first.median
 
     def _culprits(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> dict[bytes, str]:
-        """A fault ends its process without saying whose it was, so the field is halved until it is found."""
+        """A fault ends its process without saying whose it was, so the group is bisected."""
         found, groups = {}, [list(binaries)]
         while groups:
             group = groups.pop()

@@ -17,6 +17,8 @@ _CHUNK = 1 << 16  # elements drawn at a time: the temporaries stay in the cache,
 
 @dataclass(frozen=True)
 class ElementType:
+    """A number type such as `f32` or `u8`, with its encoding and its random values."""
+
     name: str
     kind: Literal["i", "u", "f"]
     size: int

@@ -19,7 +19,7 @@ class Buffer:
 
 
 class AnyInvocation(Protocol):
-    """Of a kernel or of a shader."""
+    """What an invocation of a kernel and one of a shader have in common."""
 
     @property
     def buffers(self) -> Mapping[int, Buffer]:
@@ -42,7 +42,9 @@ class PointerField(NamedTuple):
 
 @dataclass(frozen=True)
 class Invocation:
-    """An argument given as plain bytes is passed by value: a scalar, a struct or a null pointer.
+    """One run of a kernel, with the bytes of all its inputs.
+
+    An argument given as plain bytes is passed by value: a scalar, a struct or a null pointer.
 
     A buffer's number is its argument's position. Those that fields point to are numbered on from there.
     """
@@ -82,12 +84,7 @@ def _pointer(address: int) -> bytes:
 
 @dataclass(frozen=True)
 class Outputs:
+    """The memory that a run left behind."""
+
     buffers: dict[int, bytes]  # final contents, by number
     variables: dict[str, bytes]  # final contents of the module's writable global variables
-
-
-class KernelFaultError(Exception):
-    """The kernel started, then trapped, touched memory it doesn't own, broke a pack tag, or never ended.
-
-    A kernel that can't start on a device at all raises `CannotRunError` instead.
-    """

@@ -36,7 +36,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def use_users_folder() -> None:
-    """For the command, whose child processes inherit the choice. The library has no folder by default."""
+    """Chooses the user's cache folder, for the command and its children. The library has none by default."""
     if os.environ.get("REGFUSE_CACHE_DIR"):
         return
     with contextlib.suppress(RuntimeError):  # a user may have no home
@@ -47,6 +47,8 @@ def use_users_folder() -> None:
 
 @dataclass(frozen=True)
 class Cache:
+    """A folder of records by key, which evicts the least recently used."""
+
     folder: Path  # is created, and should hold nothing else
     most_bytes: int = DEFAULT_MEGABYTES << 20
 

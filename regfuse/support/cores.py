@@ -33,5 +33,5 @@ def limited_to(cores: int) -> Iterator[None]:
 
 
 def collect_garbage_rarely() -> None:
-    """Raises the collector's threshold: passes allocate fast, and would spend nearly half their time in it."""
+    """Raises the collector's threshold. At the usual one, passes spend nearly half their time collecting."""
     gc.set_threshold(200_000)

@@ -46,6 +46,7 @@ class CannotRunError(RegfuseError):
 
 
 def as_user_error(error: Exception) -> RegfuseError:
+    """Any exception as one message for the user. A bug asks to be reported."""
     if isinstance(error, RegfuseError):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

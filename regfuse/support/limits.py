@@ -32,7 +32,7 @@ _NO_STEP = bytes(set(range(256)) - {*_OPENING, *_CLOSING, *b"\n"})
 
 
 def in_units(size: int) -> str:
-    """Such as "256 MiB". It rounds up, so a size past a limit never reads as the limit."""
+    """A size such as "256 MiB". It rounds up, so a size past a limit never reads as the limit."""
     shift = min(max(size.bit_length() - 1, 0) // 10, 4) * 10
     return f"{-(-size >> shift):,} {('bytes', 'KiB', 'MiB', 'GiB', 'TiB')[shift // 10]}"
 

@@ -1,7 +1,7 @@
 """Where a child process runs: in a process group and a temporary folder of its own, for a limited time.
 
-Neither outlives the enclosure. A shell in the group waits on a pipe from this process, and tidies up when
-that closes, so this holds even after SIGKILL.
+Neither outlives its `ProcessGroup`. A shell in the group waits on a pipe from this process, and tidies up
+when that closes, so this holds even after SIGKILL.
 """
 
 import contextlib
@@ -59,7 +59,7 @@ def how_it_ended(status: int) -> str:
 
 
 class ProcessGroup:
-    """For one child, and whatever that starts."""
+    """A process group and a temporary folder, for one child and whatever that starts."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -120,8 +120,8 @@ class ProcessGroup:
 
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         """While a thread waits for the child. If it is one of `threads`, their end is the child's too."""
-        crew = _crew.get()
-        return crew.using(self) if crew else contextlib.nullcontext()
+        scope = _scope.get()
+        return scope.using(self) if scope else contextlib.nullcontext()
 
     def end(self) -> None:
         """From any thread. The one that waits for the child wakes up, and has still to close this."""
@@ -152,54 +152,55 @@ class ProcessGroup:
 
 
 def run_program(command: Command, data: bytes = b"", *, remedy: str) -> subprocess.CompletedProcess[bytes]:
-    with ProcessGroup() as enclosure:
-        return enclosure.run(command, data, remedy=remedy)
+    with ProcessGroup() as group:
+        return group.run(command, data, remedy=remedy)
 
 
-class _Crew:
-    """The enclosures that some threads are waiting on."""
+class _CancelScope:
+    """The process groups that some threads are waiting on."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._used: set[ProcessGroup] = set()
-        self._is_dismissed = False
+        self._is_cancelled = False
 
     @contextlib.contextmanager
-    def using(self, enclosure: ProcessGroup) -> Iterator[None]:
+    def using(self, group: ProcessGroup) -> Iterator[None]:
         with self._lock:
-            if self._is_dismissed:
+            if self._is_cancelled:
                 raise CannotRunError("the work was cancelled")
-            self._used.add(enclosure)
+            self._used.add(group)
         try:
             yield
         finally:
             with self._lock:
-                self._used.remove(enclosure)
+                self._used.remove(group)
 
-    def dismiss(self) -> None:
+    def cancel(self) -> None:
         with self._lock:
-            self._is_dismissed, used = True, list(self._used)
-        for enclosure in used:
-            enclosure.end()
+            self._is_cancelled, used = True, list(self._used)
+        for group in used:
+            group.end()
 
 
-_crew: ContextVar[_Crew | None] = ContextVar("regfuse.crew", default=None)
+_scope: ContextVar[_CancelScope | None] = ContextVar("regfuse.scope", default=None)
 
 
 @contextlib.contextmanager
 def threads(count: int) -> Iterator["ThreadPoolExecutor"]:
-    """Only the main thread hears of Ctrl-C. When an exception leaves the block, these threads' children end.
+    """A thread pool whose threads' child processes end when an exception leaves the block.
 
-    The threads are then not waited for, since one may be deep in a host's own back end.
+    Only the main thread hears of Ctrl-C. The others are then not waited for, since one may be deep in a
+    host's own back end.
     """
     from concurrent.futures import ThreadPoolExecutor  # every worker imports this module, and few need it
 
-    crew = _Crew()
-    pool = ThreadPoolExecutor(count, initializer=_crew.set, initargs=(crew,))
+    scope = _CancelScope()
+    pool = ThreadPoolExecutor(count, initializer=_scope.set, initargs=(scope,))
     try:
         yield pool
         pool.shutdown()
     except BaseException:
         pool.shutdown(wait=False, cancel_futures=True)
-        crew.dismiss()
+        scope.cancel()
         raise

@@ -112,10 +112,10 @@ class _Worker:
             self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         except OSError as error:
             raise no_temporary_space(error) from None
-        self._enclosure = ProcessGroup()
+        self._group = ProcessGroup()
         command = [sys.executable, "-c", _BOOTSTRAP, *map(str, sys.path)]
         try:
-            self._process = self._enclosure.start(command, added, stdout=subprocess.PIPE, stderr=self._log)
+            self._process = self._group.start(command, added, stdout=subprocess.PIPE, stderr=self._log)
         except OSError as error:
             self.dispose()
             raise CannotRunError(f"could not start a worker process: {error}") from None
@@ -129,7 +129,7 @@ class _Worker:
         printed_before = os.fstat(self._log.fileno()).st_size
         alarm = threading.Timer(timeout, self._time_out)
         alarm.daemon = True
-        with self._enclosure.in_use():
+        with self._group.in_use():
             try:
                 alarm.start()
                 pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
@@ -148,10 +148,10 @@ class _Worker:
         self.kill()
 
     def kill(self) -> None:
-        self._enclosure.end()
+        self._group.end()
 
     def dispose(self) -> None:
-        self._enclosure.close()
+        self._group.close()
         self._log.close()
 
 

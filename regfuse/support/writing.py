@@ -24,6 +24,7 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str] | None
 
 
 def write_file(path: Path, data: bytes) -> None:
+    """Writes a user's output atomically, and keeps the mode of a file that it replaces."""
     try:
         target = Path(os.path.realpath(path))  # a symbolic link keeps pointing at the new contents
         mode = None
@@ -37,7 +38,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 
 def replace_file(path: Path, data: bytes, mode: int | None, *, durable: bool = True) -> None:
-    """Without a `mode`, the user's umask decides it. Raises OSError."""
+    """Replaces a file atomically. Without a `mode`, the user's umask decides it. Raises OSError."""
     temporary = path.with_name(f".regfuse-{secrets.token_hex(6)}.tmp")
 
     def fill(descriptor: int) -> None:

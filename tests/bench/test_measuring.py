@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from regfuse.search.toolchains.job import Job
+from regfuse.runtime.timing import Timing
 
 import regfuse
 from bench import command, cost, examples, large_module, round_trip, same_bytes, sweep, wall_time
@@ -12,13 +12,13 @@ from bench.gains import Gains
 from bench.outputs import Output
 from bench.timing import Speed, read_launch
 from regfuse.formats.ptx.outline import Outline
-from regfuse.runtime.cuda.timing import Timing
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.launch.model import Launch, TypedBuffer
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
 
 

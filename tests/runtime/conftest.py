@@ -1,6 +1,6 @@
 import pytest
 
-from regfuse.runtime.verify.shaders.preparation import verify_shaders
+from regfuse.runtime.verify.verifier import verify_modules
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -22,7 +22,7 @@ def launch_file(tmp_path):
 def verify(workers, launch_file):
     def run(old, new, launch=None, device="cpu"):
         path = launch_file(launch) if launch else None
-        (result,) = verify_shaders(workers, old, new, launch=path, device=device).kernels
+        (result,) = verify_modules(workers, old, new, launch=path, device=device).kernels
         return result
 
     return run

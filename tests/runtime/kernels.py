@@ -4,7 +4,7 @@ import numpy as np
 
 from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.runtime.verify.kernels.modules import LlvmUnderTest
-from regfuse.runtime.verify.verifier import verify_kernels
+from regfuse.runtime.verify.verifier import verify_modules
 
 COPY = """
   %from = getelementptr i32, ptr %in, i32 %id
@@ -57,7 +57,7 @@ done:
 
 
 def verify_ir(workers, old, new, **options):
-    return verify_kernels(workers, LlvmUnderTest(old), LlvmUnderTest(new), **options)
+    return verify_modules(workers, LlvmUnderTest(old), LlvmUnderTest(new), **options)
 
 
 def words(values):

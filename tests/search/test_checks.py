@@ -11,7 +11,8 @@ import regfuse
 from regfuse.cli.main import app
 from regfuse.formats.spirv.reflection.entry_points import entry_points
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.targets.amd.llvm_backend import AmdgpuBackend
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.llvm_backend import NvptxBackend

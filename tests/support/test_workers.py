@@ -173,9 +173,9 @@ def test_llvm_gets_a_deep_stack_whatever_its_caller_has(tmp_path):
     shape.write(writer := LlvmWriter(), 160)
     (tmp_path / "loops.ll").write_bytes(writer.module())
     script = (
-        "from regfuse.targets.nvidia.llvm_backend import LlvmBackend\n"
+        "from regfuse.targets.nvidia.llvm_backend import NvptxBackend\n"
         "from regfuse.support.workers import Workers\n"
-        "with Workers() as pool: LlvmBackend(pool).to_ptx(open('loops.ll').read(), 'sm_90')"
+        "with Workers() as pool: NvptxBackend(pool).to_ptx(open('loops.ll').read(), 'sm_90')"
     )
     command = ["sh", "-c", 'ulimit -S -s 256 && exec "$@"', "sh", sys.executable, "-c", script]
     assert subprocess.run(command, cwd=tmp_path).returncode == 0

@@ -1,13 +1,14 @@
-"""The racetrack for cubins, on the local NVIDIA GPU."""
+"""The benchmark for cubins, on the local NVIDIA GPU."""
 
 from collections.abc import Sequence
 
 from regfuse.runtime.benchmark import Benchmark
 from regfuse.runtime.cuda.runner import run_on_gpu
-from regfuse.runtime.cuda.timing import Timing, time_on_gpu
+from regfuse.runtime.cuda.timing import time_on_gpu
 from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.signature.model import WritableVariable
+from regfuse.runtime.timing import Timing
 from regfuse.support.workers import Workers
 
 

@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from regfuse.runtime.faults import end_with_fault, reported_fault
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError, end_with_fault, reported_fault
 from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import time_limit
 from regfuse.support.workers import WorkerLostError, Workers
@@ -37,10 +36,6 @@ _REMEDIES = {
     "NO_BINARY_FOR_GPU": "Compile for this GPU's architecture.",
     "INVALID_IMAGE": "Check that the driver is as new as ptxas.",
 }
-
-
-class LaunchRefusedError(CannotRunError):
-    """The GPU works, but can't start this build of the kernel in this shape."""
 
 
 class Driver:
@@ -118,7 +113,10 @@ class Driver:
 
 
 def call_in_worker(workers: Workers, work: Callable[[], Returned], kernel_seconds: float) -> Returned:
-    """`work` must pickle, and must itself stop waiting for its kernels after `kernel_seconds`."""
+    """Runs `work` in a worker that drives the GPU, and raises its faults here.
+
+    `work` must pickle, and must itself stop waiting for its kernels after `kernel_seconds`.
+    """
     try:
         return workers.call(_exit_on_fault, work, timeout=kernel_seconds + time_limit(_OVERHEAD_SECONDS))
     except WorkerLostError as lost:

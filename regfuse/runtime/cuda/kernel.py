@@ -8,7 +8,8 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from regfuse.runtime.cuda.driver import STREAM, Driver, LaunchRefusedError
+from regfuse.runtime.cuda.driver import STREAM, Driver
+from regfuse.runtime.faults import LaunchRefusedError
 from regfuse.runtime.invocation import Invocation
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.nvidia.driver import too_old_for

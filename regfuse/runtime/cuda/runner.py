@@ -8,7 +8,8 @@ from functools import partial
 
 from regfuse.runtime.cuda.driver import Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
-from regfuse.runtime.invocation import Invocation, KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.support.workers import Workers
 
 _ALIGNMENT = 256  # as cudaMalloc's
@@ -26,7 +27,9 @@ def run_on_gpu(
     variables: Sequence[str] = (),
     timeout: float = 60.0,
 ) -> list[Outputs]:
-    """Each invocation starts from the module's initial state, and may take `timeout` seconds.
+    """Runs a cubin's kernel once for each invocation.
+
+    Each invocation starts from the module's initial state, and may take `timeout` seconds.
 
     `variables` names the module variables to read back. Raises `KernelFaultError` or `CannotRunError`.
     """

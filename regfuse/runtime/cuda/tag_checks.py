@@ -15,6 +15,7 @@ RECORD = "__regfuse_broken_promises"
 
 
 def instrument(ir: str) -> tuple[str, list[Tag]]:
+    """The LLVM IR with a check in place of each pack tag, and the tags."""
     checked, tags = replace_tags(ir, _check)
     record = (
         f"@{RECORD} = addrspace(1) externally_initialized global [{len(tags)} x i64] zeroinitializer, align 8"
@@ -23,6 +24,7 @@ def instrument(ir: str) -> tuple[str, list[Tag]]:
 
 
 def instrument_ptx(module: ParsedModule) -> tuple[str, list[Tag]]:
+    """The PTX with a check before each pack tag, and the tags."""
     tagged = {function: None for function in module.functions.values() if "regfuse." in function.body}
     promises = [each for function in tagged for each in function.statements if isinstance(each, TagComment)]
     tags = [promise.tag(index) for index, promise in enumerate(promises)]

@@ -4,15 +4,14 @@ Every run starts from the same memory, and the builds take turns, so that drift 
 """
 
 import hashlib
-import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from regfuse.runtime.cuda.checksum import Checksum
 from regfuse.runtime.cuda.driver import STREAM, Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
 from regfuse.runtime.invocation import Invocation
+from regfuse.runtime.timing import Timing, round_robin
 from regfuse.support.workers import Workers
 
 # Keeps the GPU busy, without touching its caches, while the host queues an event, a launch and another
@@ -33,17 +32,6 @@ spin:
     ret;
 }
 """
-
-
-@dataclass(frozen=True)
-class Timing:
-    samples: tuple[float, ...]  # in seconds
-    written: tuple[int | str, ...]  # the buffers (by number) and variables that one run changed
-    digest: str  # of their contents after that run: equal digests mean equal outputs
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.samples)
 
 
 def time_on_gpu(
@@ -90,15 +78,14 @@ def time_in_process(
         }
         addresses = {number: buffer.address for number, buffer in buffers.items()}
         stopwatch = _Stopwatch(driver, timeout)
-        contenders = []
+        builds = []
         for cubin in cubins:
             kernel = LoadedKernel(driver, cubin, invocation, addresses)
             own = {name: restorable(*place) for name, place in kernel.variables(variables).items()}
-            contenders.append(_Contender(kernel, dict([*buffers.items(), *own.items()]), stopwatch))
-        for round_number in range(warmups + repeats):
-            for turn in range(len(contenders)):  # each round starts with another build
-                contenders[(round_number + turn) % len(contenders)].take_turn()
-        return [contender.timing(repeats) for contender in contenders]
+            builds.append(_TimedBuild(kernel, dict([*buffers.items(), *own.items()]), stopwatch))
+        for index in round_robin(len(builds), warmups + repeats):
+            builds[index].take_sample()
+        return [build.timing(repeats) for build in builds]
 
 
 class _Restorable:
@@ -135,8 +122,8 @@ class _Stopwatch:
         return float(self._driver.call("cuEventElapsedTime", self._start, self._stop)) / 1000
 
 
-class _Contender:
-    """Its first run, when it is made, gives its digest."""
+class _TimedBuild:
+    """One build and its samples. Its first run, when it is made, gives its digest."""
 
     def __init__(
         self, kernel: LoadedKernel, memory: Mapping[int | str, _Restorable], stopwatch: _Stopwatch
@@ -151,8 +138,8 @@ class _Contender:
             key: digest for key, digest in digests.items() if digest != memory[key].initial_digest
         }
 
-    def take_turn(self) -> None:
-        """The timed run follows one of its own, so the caches don't hold what a rival left there."""
+    def take_sample(self) -> None:
+        """The timed run follows one of its own, so the caches don't hold what another build left there."""
         self._run()
         self._samples.append(self._run())
 

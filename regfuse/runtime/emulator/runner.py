@@ -1,8 +1,4 @@
-"""Runs PTX and a GPU's LLVM IR on the CPU through LLVM's JIT: the oracle that rewrites are checked against.
-
-It shares no code with the optimizer, refuses what it can't execute exactly, and is deterministic:
-the same module and invocation always give the same bytes.
-"""
+"""The emulator's entry point: runs a module's kernel on the CPU, in a worker process."""
 
 from collections.abc import Sequence
 
@@ -34,8 +30,9 @@ def run_on_cpu(
     if not invocations:
         return []
     limit = time_limit() + _BUSY_MACHINE * timeout * len(invocations)
+    check_promises = check_promises and "regfuse" in ir  # so that a module without tags compiles once
     try:
-        return workers.call(
+        changes = workers.call(
             _run_in_worker, ir, tuple(invocations), timeout, check_promises, arch, timeout=limit
         )
     except WorkerLostError as lost:
@@ -43,6 +40,13 @@ def run_on_cpu(
             raise CannotRunError(f"compiling for the CPU and running took more than {limit:g} s") from None
         complaint = lost.printed.strip().partition("\n")[0] or f"exit status {lost.status}"
         raise CannotRunError(f"LLVM could not compile the kernel for this CPU: {complaint}") from None
+    return [*map(_with_unchanged_buffers, invocations, changes)]
+
+
+def _with_unchanged_buffers(invocation: Invocation, changed: Outputs) -> Outputs:
+    """The worker sends back only the buffers that changed, since most are only read."""
+    buffers = {number: changed.buffers.get(number, each.data) for number, each in invocation.buffers.items()}
+    return Outputs(buffers, changed.variables)
 
 
 def _run_in_worker(

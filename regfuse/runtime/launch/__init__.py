@@ -1,0 +1,1 @@
+"""Launches (grid, block, arguments and their buffers), and the launch files that describe them."""

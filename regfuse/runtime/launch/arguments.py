@@ -27,6 +27,8 @@ _HOW_TO_PASS = {
 
 
 class PassedArgument(NamedTuple):
+    """What one argument passes: its bytes or its buffer, and the buffers that a struct points to."""
+
     value: bytes | TypedBuffer
     pointees: Sequence[tuple[PointerField, TypedBuffer]] = ()  # of a struct, whose pointers are still null
 
@@ -34,7 +36,10 @@ class PassedArgument(NamedTuple):
 def read_argument(
     entry: object, position: int, builds: Sequence[KernelParameter], folder: Path
 ) -> PassedArgument:
-    """`builds` holds the same parameter of each module; only their attributes can differ."""
+    """Reads one argument, and checks it against its parameter.
+
+    `builds` holds the same parameter of each module; only their attributes can differ.
+    """
     table: Mapping[str, Any] = entry if isinstance(entry, dict) else {"value": entry}
     check_keys(table, BUFFER_KEYS + _VALUE_KEYS)
     declared = next((build for build in builds if not build.untyped), None)
@@ -61,7 +66,7 @@ def read_argument(
 
 
 def read_variable(entry: object, symbol: DeviceSymbol, seed: int, folder: Path) -> TypedBuffer:
-    """What is copied to its start. A buffer with no size of its own fills it."""
+    """Reads what is copied to the start of a module variable. A buffer with no size of its own fills it."""
     if not isinstance(entry, dict):
         remedy = 'Give its type, as in { f32 = 0.5 } or { buffer = "f32", random = [0, 1] }.'
         raise InputError(f"{show(entry)} has no type", remedy)

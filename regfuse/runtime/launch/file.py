@@ -115,7 +115,7 @@ class AnyLaunchFile:
 
 
 class LaunchFile(AnyLaunchFile):
-    """First ask it for `kernel`, then give that kernel's signature to `launch`."""
+    """A kernel's launch file. First ask it for `kernel`, then give that kernel's signature to `launch`."""
 
     def __init__(self, source: LaunchSource) -> None:
         super().__init__(source, _KEYS)

@@ -5,7 +5,7 @@ It is small however large its buffers are. `Launch.invocation` makes the bytes t
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple
 
@@ -18,11 +18,14 @@ from regfuse.runtime.launch.memory_limit import check_memory
 MAX_BLOCK_THREADS = 1024
 MAX_BLOCK: Dimensions = (1024, 1024, 64)
 MAX_GRID: Dimensions = (2**31 - 1, 65535, 65535)
+DERIVED_TIMEOUT_SECONDS = 10.0  # for one run of a launch that regfuse made up
 _REMEMBERED_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Random:
+    """Buffer contents that are uniform between two bounds."""
+
     low: Number
     high: Number
     seed: int
@@ -30,7 +33,7 @@ class Random:
 
 @dataclass(frozen=True)
 class Choices:
-    """Each element is one of these, at random."""
+    """Buffer contents drawn at random from a list of values."""
 
     values: tuple[Number, ...]
     seed: int
@@ -38,11 +41,15 @@ class Choices:
 
 @dataclass(frozen=True, eq=False)
 class ArrayFile:
+    """Buffer contents from a `.npy` file."""
+
     array: NDArray[Any]  # mapped from its file, and not yet read
 
 
 @dataclass(frozen=True)
 class TypedBuffer:
+    """A buffer's element type, its length, and the rule for its contents."""
+
     element: ElementType
     count: int
     contents: Random | Choices | ArrayFile | bytes  # bytes are repeated to fill the buffer
@@ -107,7 +114,12 @@ class AnyLaunch(ABC, Generic[Invoked]):
     def size(self) -> int:
         return sum(buffer.size for buffer in self.buffers.values())
 
+    def differs_only_in_sizes(self, other: "AnyLaunch[Invoked]") -> bool:
+        """Whether the two are known to be the same, apart from the lengths of their buffers."""
+        return False
+
     def invocation(self) -> Invoked:
+        """The launch with its buffers filled."""
         check_memory(self.size)
         return self._filled()
 
@@ -117,6 +129,8 @@ class AnyLaunch(ABC, Generic[Invoked]):
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(AnyLaunch[Invocation]):
+    """A kernel's launch: its grid, block, dynamic shared memory and arguments."""
+
     grid: Dimensions
     block: Dimensions
     shared_bytes: int
@@ -132,6 +146,16 @@ class Launch(AnyLaunch[Invocation]):
         beyond = number - len(self.arguments)
         return BufferLocation(number) if beyond < 0 else BufferLocation(*self.pointees[beyond][0][:2])
 
+    def differs_only_in_sizes(self, other: AnyLaunch[Invocation]) -> bool:
+        return isinstance(other, Launch) and self._without_sizes() == other._without_sizes()
+
+    def _without_sizes(self) -> "Launch":
+        arguments = (
+            replace(each, count=0) if isinstance(each, TypedBuffer) else each for each in self.arguments
+        )
+        pointees = ((field, replace(buffer, count=0)) for field, buffer in self.pointees)
+        return replace(self, arguments=tuple(arguments), pointees=tuple(pointees), summary="")
+
     def _filled(self) -> Invocation:
         arguments = tuple(each.filled() if isinstance(each, TypedBuffer) else each for each in self.arguments)
         pointees = tuple((field, buffer.filled()) for field, buffer in self.pointees)
@@ -141,5 +165,5 @@ class Launch(AnyLaunch[Invocation]):
 
 
 def describe_shape(shape: Dimensions) -> str:
-    """As a launch file would give it."""
+    """A grid or a block, as a launch file would give it."""
     return str(shape[0]) if math.prod(shape) == shape[0] else str(list(shape))

@@ -32,7 +32,7 @@ class _Layout(NamedTuple):
 def read_struct(
     fields: object, position: int, folder: Path, declared: KernelParameter | None
 ) -> tuple[bytes, list[tuple[PointerField, TypedBuffer]]]:
-    """Its bytes, in which pointers are still null, and the buffers that they point to."""
+    """Reads a struct: its bytes, in which pointers are still null, and the buffers that they point to."""
     scalars, size, _ = _struct(fields, 1)
     if declared and (moved := _at_declared_offsets(scalars, declared)):
         scalars, size = moved, declared.size

@@ -50,7 +50,7 @@ def _remedy(code: str, said: str) -> str:
 
 
 def line_of(text: str, key: str, index: int | None = None) -> int | None:
-    """Of a top-level key in valid TOML, or of an item in its array."""
+    """The line of a top-level key in valid TOML, or of an item in its array."""
     tokens = list(_tokens(text))
     places = []
     for at, (token, depth, line) in enumerate(tokens):

@@ -1,4 +1,4 @@
-"""Reads a module's `ModuleInterface`: that of LLVM IR with llvmlite, in a worker.
+"""Reads the kernels' signatures from LLVM IR, with llvmlite in a worker.
 
 It shares nothing with the optimizer's reader, so a mistake there can't also shape the launch that checks it.
 """
@@ -43,7 +43,7 @@ _AMD_REGISTERS = {"workitem": ["tid"], "local": ["tid"], "global": ["tid", "ctai
 
 
 def read_interface(workers: Workers, ir: str) -> ModuleInterface:
-    """Of LLVM IR or PTX."""
+    """The interface of a module in LLVM IR or PTX."""
     if is_ptx(ir):
         return read_ptx_interface(ParsedModule(ir))
     try:

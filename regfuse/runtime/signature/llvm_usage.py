@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from regfuse.runtime.signature.model import Usage
+from regfuse.support.graphs import reachable
 
 if TYPE_CHECKING:
     from llvmlite.binding import ModuleRef, TypeRef, ValueRef
@@ -23,7 +24,7 @@ _ADDRESSING = _COPIES | {"getelementptr", "ptrtoint", "inttoptr", "add"}
 
 
 def scalar_name(type_: "TypeRef") -> str | None:
-    """The type as a `Field` names it, if it is a scalar."""
+    """The type as a `ScalarField` names it, if it is a scalar."""
     kind = type_.type_kind.name
     return f"i{type_.type_width}" if kind == "integer" else "ptr" if kind == "pointer" else _FLOATS.get(kind)
 
@@ -43,6 +44,8 @@ def element_name(type_: "TypeRef") -> str | None:
 
 
 class LlvmUsageAnalysis:
+    """Follows def-use chains from a parameter to the loads, stores and divisions that it feeds."""
+
     def __init__(self, module: "ModuleRef") -> None:
         # A value's users, each with the operand's position. A callee's parameter uses the call's argument.
         self._users: defaultdict[ValueRef, list[tuple[ValueRef, str, int]]] = defaultdict(list)
@@ -89,14 +92,13 @@ class LlvmUsageAnalysis:
         return floats[0] if floats else element_name(load.type)
 
     def _reached(self, roots: list["ValueRef"], through: frozenset[str]) -> set["ValueRef"]:
-        reached = set(roots)
-        while roots:
-            for user, opcode, position in self._uses([roots.pop()]):
+        def users(value: "ValueRef") -> Iterator["ValueRef"]:
+            for user, opcode, position in self._uses([value]):
                 is_index = opcode == "getelementptr" and position > 0
-                if opcode in through and not is_index and user not in reached:
-                    reached.add(user)
-                    roots.append(user)
-        return reached
+                if opcode in through and not is_index:
+                    yield user
+
+        return reachable(roots, users)
 
     def _uses(self, values: Iterable["ValueRef"]) -> Iterator[tuple["ValueRef", str, int]]:
         for value in values:

@@ -1,6 +1,6 @@
 """What it takes to launch a module's kernels: their parameters, their bounds and what they use.
 
-This is plain data. `regfuse.runtime.signature.llvm` reads it from LLVM IR or PTX.
+This is plain data. `llvm.py` and `ptx.py` read it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,6 +23,13 @@ class IntegerRange:
 
     def __contains__(self, value: int) -> bool:
         return (value - self.first) % (1 << self.bits) < self.count
+
+    def covers(self, other: "IntegerRange | None") -> bool:
+        """Whether it holds every value of the other range. None stands for all values."""
+        size = 1 << self.bits
+        if self.count >= size:
+            return True
+        return other is not None and (other.first - self.first) % size + other.count <= self.count
 
     def __str__(self) -> str:
         return f"{self.first} to {self.first + self.count - 1}"
@@ -92,6 +99,8 @@ class DeviceSymbol:
 
 @dataclass(frozen=True, kw_only=True)
 class KernelSignature:
+    """A kernel's parameters and launch bounds, and the shared memory, ids and variables that it uses."""
+
     name: str
     parameters: tuple[KernelParameter, ...]
     required_block: Dimensions | None = None
@@ -115,6 +124,8 @@ class WritableVariable:
 
 @dataclass(frozen=True)
 class ModuleInterface:
+    """All that a host sees of a module: its kernels and its writable variables."""
+
     kernels: Mapping[str, KernelSignature]
     variables: tuple[WritableVariable, ...] = ()
 

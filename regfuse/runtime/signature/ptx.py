@@ -1,4 +1,4 @@
-"""Reads the `ModuleInterface` of a PTX module, with the emulator's parser."""
+"""Reads the kernels' signatures from PTX, with the emulator's parser."""
 
 import re
 from collections.abc import Iterator, Mapping, Set

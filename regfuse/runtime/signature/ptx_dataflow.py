@@ -39,6 +39,8 @@ class FixedAddress(NamedTuple):
 
 
 class PointerAccess(NamedTuple):
+    """A load or a store through a pointer."""
+
     address: Node
     values: list[Node]
     type: str
@@ -46,6 +48,8 @@ class PointerAccess(NamedTuple):
 
 
 class DataFlow:
+    """A flow-insensitive graph of the copies, sums and memory accesses in a kernel and its callees."""
+
     def __init__(self, module: ParsedModule, kernel: ParsedFunction) -> None:
         self.sources: Edges = defaultdict(list)  # what is copied to each node
         self.terms: defaultdict[Node, list[list[Node]]] = defaultdict(list)  # each sum that it may be

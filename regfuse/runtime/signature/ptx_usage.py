@@ -20,6 +20,7 @@ from regfuse.runtime.signature.ptx_dataflow import (
     Node,
     PointerAccess,
 )
+from regfuse.support.graphs import reachable
 
 
 class _Likelihood(IntEnum):
@@ -33,6 +34,8 @@ class _Likelihood(IntEnum):
 
 
 class PtxUsageAnalysis:
+    """Infers the type of each field of a parameter, and the element types behind each pointer."""
+
     def __init__(self, module: ParsedModule, kernel: ParsedFunction) -> None:
         self._flow = DataFlow(module, kernel)
         self._parameters = kernel.parameters
@@ -129,10 +132,4 @@ class PtxUsageAnalysis:
 
 
 def _closure(roots: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
-    reached = set(roots)
-    pending = list(reached)
-    while pending:
-        found = [node for node in edges.get(pending.pop(), ()) if node not in reached]
-        reached.update(found)
-        pending += found
-    return reached
+    return reachable(roots, lambda node: edges.get(node, ()))

@@ -25,7 +25,10 @@ class OutputComparison:
 def compare(
     old: Outputs, new: Outputs, launch: AnyLaunch[Any], number: int, variables: Mapping[str, str]
 ) -> OutputComparison:
-    """`variables` gives element types by name. Those that `unmatched_variables` lists are left out."""
+    """Compares two runs of launch `number`, and finds the first element that differs.
+
+    `variables` gives element types by name. Those that `unmatched_variables` lists are left out.
+    """
     compared = differing = 0
     first = None
     for place, element, before, after in _regions(old, new, launch, variables):

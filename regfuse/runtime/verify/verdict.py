@@ -60,7 +60,10 @@ _GAPS = {
 
 
 def describe_unchecked(unchecked: Sequence[Unchecked], modules: Mapping[str, str]) -> str:
-    """`modules` says whose lines they are, where that is not the file's as it was given."""
+    """One sentence that names the untested lines.
+
+    `modules` says whose lines they are, where that is not the file's as it was given.
+    """
     parts = []
     for (never, words), module in itertools.product(_GAPS.items(), ("OLD", "NEW")):
         if found := [each for each in unchecked if (each.never, each.module) == (never, module)]:
@@ -74,6 +77,8 @@ def describe_unchecked(unchecked: Sequence[Unchecked], modules: Mapping[str, str
 
 @dataclass(frozen=True, kw_only=True)
 class KernelVerification:
+    """The verdict on one kernel, and what it rests on."""
+
     name: str
     verdict: Verdict
     device: DeviceName
@@ -88,6 +93,8 @@ class KernelVerification:
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of `verify`: a verdict for each kernel."""
+
     kernels: tuple[KernelVerification, ...]
 
     @property

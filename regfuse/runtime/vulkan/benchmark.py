@@ -1,18 +1,18 @@
-"""The racetrack for builds of a compute shader, on a GPU or on lavapipe."""
+"""The benchmark for builds of a compute shader, on a GPU or on lavapipe."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal
 
 from regfuse.runtime.benchmark import Benchmark
-from regfuse.runtime.cuda.timing import Timing
-from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.launch.file import LaunchSource
-from regfuse.runtime.verify.shaders.preparation import chosen_entry_points
+from regfuse.runtime.timing import Timing
 from regfuse.runtime.vulkan.builds import ShaderBuild, ShaderBuilds
 from regfuse.runtime.vulkan.device.dispatch import check_runnable
 from regfuse.runtime.vulkan.executable import ShaderExecutable
-from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile
+from regfuse.runtime.vulkan.launch.file import ShaderLaunchFile, chosen_entry_points
 from regfuse.runtime.vulkan.launch.model import ShaderLaunch
 from regfuse.runtime.vulkan.runner import call_in_worker, pick_device
 from regfuse.runtime.vulkan.timing import time_in_process
@@ -30,14 +30,14 @@ class ShaderBenchmark(Benchmark):
         self.kernel = launch.kernel
         self.specialization: Mapping[int, int] = launch.specialization  # bits, by constant_id
 
-    def _qualify(self, original: bytes) -> float:
+    def _check_original(self, original: bytes) -> float:
         try:
             self._executable(original).check(self._invocation, self._launch.timeout)
         except KernelFaultError as fault:
             raise CannotRunError(
                 f"the original fails on this launch: {fault}", "Check the launch file."
             ) from None
-        return super()._qualify(original)
+        return super()._check_original(original)
 
     def _time(self, binaries: Sequence[bytes], rounds: int, timeout: float) -> list[Timing]:
         work = partial(time_in_process, self.device, binaries, self._invocation, rounds, timeout)
@@ -64,6 +64,7 @@ def open_benchmark(
     kernel: str | None,
     device: Literal["cpu", "gpu"] = "gpu",
 ) -> ShaderBenchmark:
+    """Reads the launch for the module's compute shader, and picks the device to time it on."""
     file = ShaderLaunchFile(launch)
     (name,) = chosen_entry_points(module, kernel, file)
     shader = ShaderBuild(module, name)

@@ -21,6 +21,8 @@ _GROUP_IDS = ("WorkgroupId", "GlobalInvocationId")
 
 
 class ShaderBuild:
+    """One entry point of one SPIR-V module."""
+
     def __init__(self, binary: bytes, name: str) -> None:
         self.binary = binary
         self.name = name

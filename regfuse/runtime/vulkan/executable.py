@@ -1,4 +1,4 @@
-"""A shader on a device, as a trial wants it. The bytes that it returns never come from a build with checks.
+"""A shader loaded on a device. The bytes that it returns never come from a build with checks.
 
 Lavapipe ends a thread's loops, without a word, once they have made 65,535 trips between them. Such a run
 says nothing of the shader, so it is never compared.
@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from regfuse.runtime.invocation import Buffer, KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Outputs
 from regfuse.runtime.vulkan.instrumentation.checks import CheckedShader, with_checks
 from regfuse.runtime.vulkan.instrumentation.constant_tables import ConstantTables
 from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation

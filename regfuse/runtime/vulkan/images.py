@@ -97,7 +97,7 @@ class ImageShape:
 
 
 def image_types(module: SpirvModule) -> dict[tuple[int, int], ImageType]:
-    """By set and binding."""
+    """The type of each image that the module binds, by set and binding."""
     found: dict[tuple[int, int], ImageType] = {}
     for variable in module.all("OpVariable"):
         said = decorations_of(module, variable.result)

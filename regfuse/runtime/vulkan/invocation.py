@@ -10,6 +10,8 @@ from regfuse.targets.vulkan.api.shader import Shader
 
 
 class DescriptorSlot(NamedTuple):
+    """One descriptor of a shader."""
+
     set: int
     binding: int
     element: int = 0  # in an array of descriptors
@@ -51,7 +53,10 @@ class Texels(Buffer):
 
 @dataclass(frozen=True, kw_only=True)
 class ShaderInvocation:
-    """An outcome numbers the buffers in the order of `bound`. One that goes unused comes back as it is."""
+    """One run of a shader, with the bytes of all its inputs.
+
+    Its outputs number the buffers in the order of `bound`. One that goes unused comes back as it is.
+    """
 
     kernel: str = "main"
     grid: Dimensions = (1, 1, 1)  # workgroups; or vertices; or the pixels of the targets

@@ -10,14 +10,14 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
 
-from regfuse.runtime.faults import reported_fault
-from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError, reported_fault
+from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.descriptors import DeviceResources
 from regfuse.runtime.vulkan.device.dispatch import BoundPipeline, entry_point
 from regfuse.runtime.vulkan.device.drawing import AttachmentLayout, GraphicsPipeline
 from regfuse.runtime.vulkan.invocation import ShaderInvocation
-from regfuse.support.errors import CannotRunError, InputError
+from regfuse.support.errors import CannotRunError
 from regfuse.support.processes import ALLOW_MORE_TIME, time_limit
 from regfuse.support.workers import WorkerLostError, Workers
 from regfuse.targets.vulkan.api.devices import (
@@ -38,9 +38,7 @@ _PIPELINES_KEPT = 6  # OLD and NEW, with and without checks, meet one launch aft
 
 
 def pick_device(workers: Workers, wanted: str) -> DeviceInfo:
-    """`wanted` is "cpu", "gpu", or "auto" for a GPU where there is one."""
-    if wanted not in ("auto", "cpu", "gpu"):
-        raise InputError(f"unknown device '{wanted}'", "Choose auto, cpu or gpu.")
+    """The Vulkan device for "cpu", for "gpu", or for "auto": a GPU where there is one."""
     try:
         devices = call_in_worker(workers, list_devices, 0)
     except KernelFaultError as fault:
@@ -57,7 +55,9 @@ def run_shader(
     timeout: float = 60.0,
     robust: bool = True,
 ) -> list[Outputs]:
-    """Each run may take `timeout` seconds. Raises `KernelFaultError` or `CannotRunError`.
+    """Runs a shader once for each invocation.
+
+    Each run may take `timeout` seconds. Raises `KernelFaultError` or `CannotRunError`.
 
     The default device is lavapipe. Nothing here notices loops that it cuts short: `ShaderExecutable` does.
     """
@@ -66,7 +66,10 @@ def run_shader(
 
 
 def call_in_worker(workers: Workers, work: Callable[[], Returned], shader_seconds: float) -> Returned:
-    """A crash counts only if it comes again: an earlier shader may have written into the worker's heap."""
+    """Runs `work` in a worker that drives Vulkan, and raises its faults here.
+
+    A crash counts only if it comes again: an earlier shader may have written into the worker's heap.
+    """
     seconds = time_limit(_DRIVER_SECONDS)
     for is_last in (False, True):
         try:

@@ -9,8 +9,8 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError
-from regfuse.runtime.cuda.timing import Timing
+from regfuse.runtime.faults import LaunchRefusedError
+from regfuse.runtime.timing import Timing, round_robin
 from regfuse.runtime.vulkan.device import structures
 from regfuse.runtime.vulkan.device.commands import CommandBuffer
 from regfuse.runtime.vulkan.device.descriptors import DeviceResources
@@ -37,25 +37,23 @@ def time_in_process(
         commands = CommandBuffer(stack, device)
         resources = DeviceResources(stack, commands, invocation, entries)
         stopwatch = _Stopwatch(stack, commands, resources, timeout)
-        contenders, outputs = [], []
+        builds, outputs = [], []
         for binary, entry in zip(binaries, entries, strict=True):
             try:
                 pipeline = compute_pipeline(stack, device, binary, entry, invocation.specialization)
             except CannotRunError as error:
                 raise LaunchRefusedError(error.cause, error.remedy) from None
-            contenders.append(BoundPipeline(commands, resources, entry, pipeline, invocation))
-            contenders[-1].prepare()
-            stopwatch.seconds(contenders[-1])
+            builds.append(BoundPipeline(commands, resources, entry, pipeline, invocation))
+            builds[-1].prepare()
+            stopwatch.seconds(builds[-1])
             outputs.append(_output(resources, invocation))
         warm_at = time.monotonic() + _WARM_UP_SECONDS * info.is_gpu
         while time.monotonic() < warm_at:
-            stopwatch.seconds(contenders[0])
-        samples: list[list[float]] = [[] for _ in contenders]
-        for round_number in range(rounds):
-            for turn in range(len(contenders)):  # each round starts with another build
-                index = (round_number + turn) % len(contenders)
-                stopwatch.seconds(contenders[index])  # so that the caches don't hold what a rival left there
-                samples[index].append(stopwatch.seconds(contenders[index]))
+            stopwatch.seconds(builds[0])
+        samples: list[list[float]] = [[] for _ in builds]
+        for index in round_robin(len(builds), rounds):
+            stopwatch.seconds(builds[index])  # so that the caches don't hold what another build left there
+            samples[index].append(stopwatch.seconds(builds[index]))
     return [Timing(tuple(each), *output) for each, output in zip(samples, outputs, strict=True)]
 
 
@@ -80,15 +78,15 @@ class _Stopwatch:
         info = structures.QueryPoolCreateInfo(queryType=_TIMESTAMP_QUERY, queryCount=2)
         self._pool = create(stack, device, "QueryPool", info)
 
-    def seconds(self, contender: BoundPipeline) -> float:
+    def seconds(self, build: BoundPipeline) -> float:
         commands, device = self._commands, self._device
         with commands.submission():  # apart, so that a large copy doesn't count against the timeout
             commands.record("ResetQueryPool", self._pool, 0, 2)
             self._resources.restore()
         with commands.submission(self._timeout):
-            contender.bind()
+            build.bind()
             commands.record("WriteTimestamp", _BOTTOM_OF_PIPE, self._pool, 0)
-            contender.dispatch()
+            build.dispatch()
             commands.record("WriteTimestamp", _BOTTOM_OF_PIPE, self._pool, 1)
         ticks = (ctypes.c_uint64 * 2)()
         results = U64(ctypes.sizeof(ticks)), ticks, U64(8), _WAIT_FOR_64_BITS

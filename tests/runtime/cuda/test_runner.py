@@ -3,9 +3,10 @@ import struct
 
 import pytest
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError, call_in_worker
+from regfuse.runtime.cuda.driver import call_in_worker
 from regfuse.runtime.cuda.runner import run_on_gpu
-from regfuse.runtime.invocation import Buffer, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError, LaunchRefusedError
+from regfuse.runtime.invocation import Buffer
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import Workers
 from tests.runtime.kernels import invocation, kernel, mapping, words

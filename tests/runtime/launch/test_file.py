@@ -241,7 +241,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_the_example_in_the_docs(read, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/launch-files.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/launch-files.md").read_text(encoding="utf-8")
     example = re.search(r"(?s)```toml\n(.*?)```", page)[1]
     launch = read(example, "ptr %in, ptr %out, i32 %n")
     assert [buffer.count for buffer in launch.buffers.values()] == [1_000_000, 1024]

@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.element_types import ELEMENT_TYPES
-from regfuse.runtime.invocation import KernelFaultError, Outputs
+from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchRefusedError
+from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.launch.model import Launch, Tolerance, TypedBuffer
 from regfuse.runtime.signature.model import KernelParameter, KernelSignature, ScalarField, Usage
 from regfuse.runtime.verify import differential
-from regfuse.runtime.verify.differential import BuildPair, DifferentialTest
+from regfuse.runtime.verify.builds import BuildPair
+from regfuse.runtime.verify.differential import DifferentialTest
 from regfuse.runtime.verify.kernels import derived_launches
 from regfuse.runtime.verify.kernels.derived_launches import derive_launches
-from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 from regfuse.support.errors import CannotRunError
 
 F32 = ELEMENT_TYPES["f32"]
@@ -58,7 +58,7 @@ class Scripted:
 
 def judge(old, new, launch=LAUNCH):
     pair = BuildPair(device="gpu", old=Scripted(*old), new=Scripted(*new))
-    return DifferentialTest(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).judge(launch)
+    return DifferentialTest(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).run(launch)
 
 
 FAULT, REFUSAL = KernelFaultError("it trapped"), LaunchRefusedError("too many registers")
@@ -106,7 +106,7 @@ def test_verdicts(old, new, launch, verdict, said):
 
 def test_a_derived_launch_that_reads_stray_memory_gives_way_to_a_gentler_one():
     pair = BuildPair(device="cpu", old=Scripted(7, 8, 1), new=Scripted(1), strays_unnoticed=True)
-    result = DifferentialTest(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).judge(None)
+    result = DifferentialTest(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).run(None)
     assert (result.verdict, result.launches) == ("equal", 5)
 
 
@@ -129,7 +129,7 @@ def test_an_original_that_has_only_hung_gets_less_time(monkeypatch, hangs, verdi
     monkeypatch.setattr(differential, "time", SimpleNamespace(monotonic=lambda: 2.5 * sum(given[:hangs])))
     pair = BuildPair(device="cpu", old=Hanging(*[FAULT] * hangs, 1), new=Scripted(1))
     launches = [[replace(LAUNCH, timeout=10)] * 5] * 5
-    assert DifferentialTest(pair, "k", lambda: launches, lambda _: None).judge(None).verdict == verdict
+    assert DifferentialTest(pair, "k", lambda: launches, lambda _: None).run(None).verdict == verdict
     assert given == timeouts
 
 
@@ -148,3 +148,28 @@ def test_a_launch_too_large_for_this_machine_is_not_tried():
     result = judge([1], [1], replace(LAUNCH, arguments=(TypedBuffer(F32, 1 << 45, b"\0"),)))
     assert (result.verdict, result.launches) == ("could_not_run", 0)
     assert "TiB of memory" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("fault", "counts"),
+    [
+        ("a thread went out of bounds", [4, 8, 4, 2]),
+        ("a thread used a misaligned address", [4, 4, 2]),
+        ("it was still running after 1.5 s", [4, 4, 2]),
+    ],
+)
+def test_larger_buffers_are_tried_only_where_they_may_help(fault, counts):
+    tried = []
+
+    class Faulting:
+        def run(self, invocations, timeout):
+            tried.append(len(invocations[0].arguments[0].data) // 4)
+            raise KernelFaultError(fault)
+
+    larger, gentlest = (replace(LAUNCH, arguments=(TypedBuffer(F32, count, b"\0"),)) for count in (8, 2))
+    attempts = [LAUNCH, larger, replace(LAUNCH, block=(2, 1, 1)), gentlest]
+    pair = BuildPair(device="cpu", old=Faulting(), new=Scripted(1))
+    assert (
+        DifferentialTest(pair, "k", lambda: [attempts], lambda _: None).run(None).verdict == "could_not_run"
+    )
+    assert tried == counts

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from regfuse.runtime.verify import verifier
-from regfuse.runtime.verify.kernels import derived_launches
+from regfuse.runtime.verify.kernels import derived_launches, preparation
 from regfuse.support.errors import CannotRunError, InputError
 from tests.runtime.kernels import COPY, WRAPPING_COUNTER, kernel, mapping, tag, verify_ir
 
@@ -15,11 +14,6 @@ grid = 2
 block = 64
 arguments = [{ buffer = "u32", count = 128, random = [0, 9] }, { buffer = "i32", count = 128 }, 5]
 """
-
-
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
 
 
 @pytest.fixture
@@ -172,7 +166,28 @@ def test_bad_choices(workers, launch_file, line, options, message):
 
 
 def test_without_a_gpu(workers, launch_file, monkeypatch):
-    monkeypatch.setattr(verifier, "local_arch", lambda _: None)
+    monkeypatch.setattr(preparation, "local_arch", lambda _: None)
     assert verify_ir(workers, ADD, ADD, launch=launch_file(LAUNCH)).kernels[0].device == "cpu"
     with pytest.raises(CannotRunError, match="no NVIDIA GPU"):
         verify_ir(workers, ADD, ADD, device="gpu")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("", "range(i32 0, 50)", "0 to 49"),
+        ("range(i32 0, 99)", "range(i32 0, 50)", "0 to 49"),
+        ("range(i32 0, 50)", "range(i32 -5, 40)", "-5 to 39"),
+        ("range(i32 0, 50)", "range(i32 0, 50)", None),
+        ("range(i32 0, 50)", "range(i32 -5, 50)", None),
+        ("range(i32 0, 50)", "", None),
+    ],
+)
+def test_equal_names_a_range_that_only_new_assumes(workers, old, new, said):
+    old, new = (
+        mapping("add i32 %x, %n", parameters=f"ptr %in, ptr %out, i32 {each} %n") for each in (old, new)
+    )
+    launch = {"grid": 1, "block": 1, "arguments": [{"buffer": "u32", "count": 1}] * 2 + [7]}
+    (result,) = verify_ir(workers, old, new, launch=launch, device="cpu").kernels
+    note = f"NEW assumes that argument 2 is from {said}, and no launch went outside that"
+    assert (result.verdict, result.notes) == ("equal", (note,) if said else ())

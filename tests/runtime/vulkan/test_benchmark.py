@@ -39,7 +39,7 @@ def test_a_candidate_that_cannot_start_costs_only_itself(workers, launch_file, d
 def test_a_candidate_that_hangs_costs_only_itself(workers, launch_file):
     launch = LAUNCH.format(1).replace("grid = 16", "grid = 16384")
     benchmark = open_benchmark(workers, walk(), launch_file(launch), None, "cpu")
-    benchmark._patience = 0.5
+    benchmark._timeout = 0.5
     _, hung = benchmark.measure(walk(), [walk("r * 5 + data[n--]")], 1)
     assert "ran for over 0.5 seconds" in hung.failure
 

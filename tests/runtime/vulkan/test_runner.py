@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
 from regfuse.runtime.vulkan import runner
 from regfuse.runtime.vulkan.device.memory import choose_memory_type
 from regfuse.runtime.vulkan.images import FORMATS, ImageShape, ImageType

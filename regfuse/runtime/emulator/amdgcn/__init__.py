@@ -1,0 +1,1 @@
+"""Translates AMDGPU's intrinsics into IR for the host."""

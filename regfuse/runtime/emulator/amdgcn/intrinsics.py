@@ -15,12 +15,16 @@ _TYPE_SUFFIXES = re.compile(r"(?:\.(?:v\d+)?(?:bf16|f16|f32|f64|i8|i16|i32|i64|p
 
 
 class IntrinsicBody(NamedTuple):
+    """How to build the host function that stands for an intrinsic."""
+
     build: Callable[[HostBuilder], HostValue | None]
     is_for_one_call: bool = False  # lanes meet only those at the same call
 
 
 @dataclass(frozen=True)
 class Amdgcn:
+    """The AMD GPU that a module is for: its wave, and the layout of its implicit arguments."""
+
     wave: waves.Wave
     code_object_version: int
 

@@ -26,7 +26,10 @@ _LIBRARY_QUERIES = {
 
 
 def records(invocation: Invocation) -> bytes:
-    """As the HSA runtime lays them out. Pointers to its services are null."""
+    """The dispatch packet and the implicit arguments of an invocation.
+
+    As the HSA runtime lays them out. Pointers to its services are null.
+    """
     grid, block = invocation.grid, invocation.block
     threads = [blocks * size % 2**32 for blocks, size in zip(grid, block, strict=True)]
     axes = max((axis + 1 for axis, count in enumerate(threads) if count > 1), default=1)
@@ -37,6 +40,7 @@ def records(invocation: Invocation) -> bytes:
 
 
 def query(name: str, code_object_version: int) -> Callable[[HostBuilder], HostValue | None] | None:
+    """The body of an intrinsic that reads an id or a size of the launch, if the name is one."""
     if found := re.fullmatch(r"(workitem|workgroup)\.id\.([xyz])", name):
         return partial(read_special_register, name=f"{_IDS[found[1]]}.{found[2]}")
     if name == "dispatch.ptr":

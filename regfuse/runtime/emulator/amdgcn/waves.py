@@ -1,8 +1,4 @@
-"""AMD's operations across the lanes of a wave. Each is a meeting, and then arithmetic on what was offered.
-
-The hardware takes whichever lanes run together. Here that is all that haven't exited: where only some of
-them reach a call, the run stops and says so.
-"""
+"""AMD's operations across the lanes of a wave: an exchange of values, and then arithmetic on them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +21,8 @@ _FIRST_LANES_BROADCAST_TO = {0x142: 16, 0x143: 32}  # AMD's manuals don't say wh
 
 @dataclass(frozen=True)
 class Wave:
+    """The size of a wave, and of the part that a permutation stays within."""
+
     lanes: int
     permuted_lanes: int  # on gfx10 and gfx11, `ds.bpermute` keeps to each half of a wide wave
 
@@ -34,6 +32,8 @@ def _lane(code: HostBuilder, wave: Wave) -> HostValue:
 
 
 class LaneExchange:
+    """One cross-lane operation: each lane offers values, waits for its wave, and reads the others' offers."""
+
     def __init__(self, code: HostBuilder, wave: Wave, site: int, arguments: list[str]) -> None:
         self.code, self.wave = code, wave
         self._site, self._arguments = site, arguments

@@ -1,0 +1,1 @@
+"""Runs a translated module: guarded memory, a scheduler of threads as coroutines, and fault reports."""

@@ -6,14 +6,18 @@ import signal
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
-from regfuse.runtime.invocation import Invocation, KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.support.errors import CannotRunError
 
 
 def run_in_fork(
     run: Callable[[Invocation], Outputs], invocations: Sequence[Invocation], seconds: float
 ) -> list[Outputs]:
-    """Each run gets `seconds` of processor time, so that a busy machine changes no verdict."""
+    """Runs the invocations in a child process, and raises `KernelFaultError` if it crashes or hangs.
+
+    Each run gets `seconds` of processor time, so that a busy machine changes no verdict.
+    """
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as replies:
         with os.fdopen(writing, "wb") as pipe:

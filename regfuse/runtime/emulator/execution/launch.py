@@ -21,7 +21,8 @@ from regfuse.runtime.emulator.host.module import HostVariable, VariableKind
 from regfuse.runtime.emulator.llvm.translation import translate_ir
 from regfuse.runtime.emulator.ptx.module import is_ptx
 from regfuse.runtime.emulator.ptx.translation import translate_module
-from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError, Outputs
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Invocation, Outputs
 from regfuse.support.errors import CannotRunError, InputError
 
 _DYNAMIC_SHARED_SLOT = 0
@@ -35,6 +36,7 @@ _programs: dict[object, tuple["_Program", ExitStack]] = {}  # the most recently 
 def run_all(
     ir: str, invocations: Sequence[Invocation], seconds: float, check_promises: bool, arch: str | None
 ) -> list[Outputs]:
+    """Runs each invocation. Its outputs leave out the buffers that it didn't change."""
     kernels = tuple(dict.fromkeys(each.kernel for each in invocations))
     key = ir, kernels, check_promises, arch
     if key not in _programs:
@@ -120,8 +122,10 @@ class _Program:
             )
             resources.callback(dynamic.close)
             self._execute(invocation, buffers, dynamic)
+            before = invocation.buffers
+            after = ((number, region.read()) for number, region in buffers.items())
             return Outputs(
-                {number: region.read() for number, region in buffers.items()},
+                {number: data for number, data in after if data != before[number].data},
                 {variable.name: self._variables[variable].read() for variable in writable},
             )
 

@@ -37,6 +37,7 @@ _MAP_FAILED = ctypes.c_void_p(-1).value
 
 
 def junk(bits: int) -> int:
+    """The value of an unwritten register of this width."""
     return int.from_bytes(bytes([JUNK_BYTE]) * (bits // 8 + 1)) % (1 << bits)
 
 
@@ -60,6 +61,7 @@ def reserve(size: int, near: int = 0) -> int:
 
 
 def allow(address: int, size: int, protection: int = mmap.PROT_READ | mmap.PROT_WRITE) -> None:
+    """Makes reserved addresses accessible."""
     if size and libc().mprotect(address, size, protection):
         raise CannotRunError(f"could not allocate {size:,} bytes to run the kernel on the CPU")
 

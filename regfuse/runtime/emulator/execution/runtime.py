@@ -72,6 +72,8 @@ class _SignalStack(ctypes.Structure):
 
 
 class Runtime:
+    """The compiled scheduler, which runs each thread of a block on a stack of its own."""
+
     def __init__(self) -> None:
         jit.prepare_llvm()
         template = Template("".join(files(__package__).joinpath(name).read_text() for name in _SOURCES))

@@ -11,6 +11,8 @@ BARRIERS = 16  # a meeting's operation below this is the barrier of that number
 
 
 class FaultCode(IntEnum):
+    """Why generated code stopped a run."""
+
     SIGNAL = 1  # details: its number, the address
     TRAP = 2
     ASSERTION = 3  # details: the addresses of the condition's text and the file's name, the line

@@ -29,6 +29,8 @@ class UntranslatableError(Exception):
 
 
 class HostValue(NamedTuple):
+    """An LLVM value: its type, and its name or constant."""
+
     type: str
     text: str
 
@@ -59,7 +61,7 @@ def bits_of(type_: str) -> int:
 
 
 def constant(type_: str, number: float | str) -> HostValue:
-    """In every lane, if the type is a vector."""
+    """A constant of this type: in every lane, if it is a vector."""
     lanes, element = _shape(type_)
     if isinstance(number, str):
         text = number
@@ -75,7 +77,10 @@ def i32(number: int) -> HostValue:
 
 
 class HostBuilder:
-    """Where a method takes a number in place of a value, it has the type of the value beside it."""
+    """Builds the text of one LLVM function, as LLVM's IRBuilder would.
+
+    Where a method takes a number in place of a value, it has the type of the value beside it.
+    """
 
     def __init__(self, signature: Signature) -> None:
         self.result_type = signature[0]

@@ -13,6 +13,8 @@ from regfuse.support.errors import CannotRunError, InputError
 
 
 class VariableKind(Enum):
+    """Where a module variable lives. The value is its name in a fault report."""
+
     WRITABLE = "variable"
     READ_ONLY = "read-only variable"
     CONSTANT = "constant variable"
@@ -22,6 +24,8 @@ class VariableKind(Enum):
 
 @dataclass(frozen=True)
 class HostVariable:
+    """A variable of the GPU's module, and the host symbol that stands for it."""
+
     name: str
     symbol: str
     storage: VariableKind
@@ -30,6 +34,8 @@ class HostVariable:
 
 @dataclass(frozen=True)
 class TranslatedKernel:
+    """A kernel's entry point on the host, and its launch bounds."""
+
     entry: str
     parameters: tuple[str, ...]  # for each, a symbol that is declared with its type
     required_block: tuple[int, ...] | None

@@ -1,0 +1,1 @@
+"""Translates a GPU's LLVM IR into IR for the host."""

@@ -15,6 +15,8 @@ from regfuse.runtime.emulator.ptx.inline import translate
 
 
 class Helpers:
+    """Defines each helper function once, when a call first needs it."""
+
     def __init__(self, amdgcn: Amdgcn | None = None) -> None:
         self._amdgcn = amdgcn
         self._names: dict[Hashable, str] = {}

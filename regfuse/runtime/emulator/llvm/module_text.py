@@ -20,6 +20,8 @@ _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
 
 @dataclass(frozen=True)
 class GlobalDefinition:
+    """The text of one function or variable."""
+
     name: str  # as the user knows it
     label: str  # as `text` refers to it, such as "@device.3"
     text: str

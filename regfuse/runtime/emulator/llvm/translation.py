@@ -31,6 +31,7 @@ _VARIABLE = re.compile(
 def translate_ir(
     printed: str, kernel_names: Collection[str], check_promises: bool, arch: str | None
 ) -> HostModule:
+    """The host module for these kernels of a module, which is given as LLVM prints it."""
     checked, tags = replace_tags(printed, _check_promise if check_promises else lambda _: "")
     module = ModuleText(checked)
     roots = [_find_kernel(module, name) for name in kernel_names]

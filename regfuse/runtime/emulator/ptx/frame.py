@@ -15,6 +15,8 @@ CARRY = Declaration("carry flag", "reg", "pred", 1, 1, False, frozenset(), "", 0
 
 @dataclass(frozen=True)
 class HostRegister:
+    """A PTX register, as a stack slot on the host."""
+
     bits: int
     slot: HostValue
 
@@ -26,6 +28,8 @@ class HostRegister:
 
 
 class RegisterFrame:
+    """The registers of inline assembly. A whole function's frame adds variables, state spaces and calls."""
+
     def __init__(self, code: HostBuilder) -> None:
         self.code = code
         self.registers: dict[Declaration, HostRegister] = {}

@@ -26,7 +26,10 @@ _ON_THE_STACK = ("local", "param")  # a parameter whose address is taken behaves
 
 
 def translate_function(function: ParsedFunction, symbols: Symbols, tags: list[Tag] | None) -> str:
-    """Its tags are added to `tags` and checked, unless that is None."""
+    """The host IR of one function.
+
+    Its tags are added to `tags` and checked, unless that is None.
+    """
     frame = _FunctionFrame(function, symbols)
     for number, statement in enumerate(function.statements):
         if number % _STATEMENTS_IN_A_BLOCK == 0:

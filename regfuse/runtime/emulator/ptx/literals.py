@@ -31,7 +31,7 @@ _OPERATORS: dict[type[ast.AST], Callable[..., int]] = {
 
 @lru_cache(maxsize=1 << 14)
 def literal(text: str, bits: int, is_float: bool) -> int:
-    """Its bits as an operand of this width."""
+    """The bits of a constant, as an operand of this width."""
     if exact := _EXACT_FLOAT.fullmatch(text):
         data = bytes.fromhex(exact[2] or exact[3])
         if 8 * len(data) == bits:

@@ -47,7 +47,7 @@ _TO_BRACE = re.compile(rf'(?:[^{{}}"/]++|{STRING}|{COMMENT}|/(?!\*))*+([{{}}])')
 
 
 def is_ptx(text: str) -> bool:
-    """Every PTX module starts with its version."""
+    """Whether the text is PTX, which always starts with its version."""
     return _START.match(text) is not None
 
 
@@ -97,7 +97,10 @@ class ParsedFunction:
 
 
 class ParsedModule:
-    """Raises InputError, with the line, if the text is not a whole module."""
+    """A PTX module, split into its functions and declarations.
+
+    Raises InputError, with the line, if the text is not a whole module.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text

@@ -49,6 +49,8 @@ _FLOAT_TYPES = frozenset(name for name, type_ in TYPES.items() if type_.kind == 
 
 
 class Statement:
+    """An instruction that is being translated. Its handler takes its modifiers one by one."""
+
     def __init__(self, frame: RegisterFrame, instruction: ParsedInstruction) -> None:
         self.frame = frame
         self.code = frame.code

@@ -21,11 +21,16 @@ def function_symbol(function: ParsedFunction) -> str:
 
 
 def function_address(function: ParsedFunction) -> int:
-    """It depends on the name alone, so that a table of functions is the same in two builds."""
+    """The made-up address of a function.
+
+    It depends on the name alone, so that a table of functions is the same in two builds.
+    """
     return FUNCTIONS_BASE + 16 * int.from_bytes(hashlib.sha256(function.name.encode()).digest()[:5])
 
 
 class Symbols:
+    """The host's names and addresses for a module's functions and variables."""
+
     def __init__(self, module: ParsedModule, executed: list[ParsedFunction]) -> None:
         self.module = module
         self.callable = [function for function in executed if not function.is_kernel]

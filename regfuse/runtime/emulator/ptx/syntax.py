@@ -57,6 +57,8 @@ class Declaration:
 
 @dataclass(eq=False)
 class BlockScope:
+    """The declarations and labels between one pair of braces."""
+
     outer: "BlockScope | None" = None
     declarations: dict[str, Declaration] = field(default_factory=dict)
     numbered: dict[str, tuple[int, Declaration]] = field(default_factory=dict)  # `%r<8>`, by its prefix
@@ -156,7 +158,10 @@ class TagComment(NamedTuple):
 def parse_statements(
     text: str, start: int, end: int, scope: BlockScope
 ) -> list[ParsedInstruction | ParsedLabel | TagComment]:
-    """Declarations go into `scope` and those inside it. Raises InputError, with the line, at broken text."""
+    """Parses a function's body, or inline assembly.
+
+    Declarations go into `scope` and those inside it. Raises InputError, with the line, at broken text.
+    """
     statements: list[ParsedInstruction | ParsedLabel | TagComment] = []
     outermost, position = scope, start
     while found := _STATEMENT.match(text, position, end):
@@ -211,7 +216,7 @@ def unreadable(text: str, position: int) -> InputError:
 
 
 def split_operands(text: str) -> list[str]:
-    """At the commas outside braces and parentheses."""
+    """Splits a list of operands at the commas outside braces and parentheses."""
     if "{" not in text and "(" not in text:
         return [operand.strip() for operand in text.split(",")] if text.strip() else []
     operands, depth = [""], 0

@@ -23,14 +23,16 @@ _MOST_STEPS = 150  # that one guess follows
 
 
 class BranchSolver:
-    def __init__(self, listing: Listing, inputs: LaunchInputs, chance: random.Random) -> None:
+    """Guesses inputs that flip a condition, by undoing the instructions that compute it."""
+
+    def __init__(self, listing: Listing, inputs: LaunchInputs, rng: random.Random) -> None:
         self._listing = listing
         self._inputs = inputs
-        self._chance = chance
+        self._rng = rng
         self._steps_left = _MOST_STEPS
 
     def want(self, operand: Operand, value: Number) -> None:
-        """Of a condition, any value asks for a change."""
+        """Changes the inputs so that the operand may get this value. For a condition, any value flips it."""
         self._steps_left -= 1
         if isinstance(operand, ArgumentOperand):
             for scalar in self._fields(operand)[:1]:
@@ -39,26 +41,26 @@ class BranchSolver:
             self._inputs.set_size(operand, whole_part(value) + (not operand.startswith("%n")))
         elif self._steps_left > 0 and (definitions := self._listing.definitions[operand]):
             with contextlib.suppress(ArithmeticError, ValueError):  # no value undoes that step
-                self._undo(self._chance.choice(definitions), value)
+                self._undo(self._rng.choice(definitions), value)
 
     def compare(self, step: ListedInstruction, is_tie: bool = False) -> None:
         """Brings one side to the other, or just past it."""
-        chance, sides = self._chance, step.operands[:2]
+        rng, sides = self._rng, step.operands[:2]
         constants = [_signed(each) for each in sides if isinstance(each, int | float)]
         variable = [each for each in sides if not isinstance(each, int | float)]
-        bound = constants[0] if constants else chance.choice(SIZES)
+        bound = constants[0] if constants else rng.choice(SIZES)
         if isinstance(bound, float):
             near = [bound, bound * 2, bound / 2, bound + 1, bound - 1, bound + 100, bound - 100]
         else:
-            near = [bound, bound + 1, bound - 1, bound + 1, bound + 2, 2 * bound + 1, chance.choice(SIZES)]
-        chance.shuffle(variable)
+            near = [bound, bound + 1, bound - 1, bound + 1, bound + 2, 2 * bound + 1, rng.choice(SIZES)]
+        rng.shuffle(variable)
         for side in variable[:1]:
-            self.want(side, bound if is_tie else chance.choice(near))
-        for side in variable[1 : chance.randint(1, 2)]:
-            self.want(side, bound if is_tie else chance.choice([bound, 0, 1]))
+            self.want(side, bound if is_tie else rng.choice(near))
+        for side in variable[1 : rng.randint(1, 2)]:
+            self.want(side, bound if is_tie else rng.choice([bound, 0, 1]))
 
     def _undo(self, step: ListedInstruction, value: Number) -> None:
-        chance, operands = self._chance, step.operands
+        rng, operands = self._rng, step.operands
         variable = [each for each in operands if self._may_vary(each)]
         constants = [_signed(each) for each in operands if isinstance(each, int | float)]
         if step.reads is not None and not isinstance(step.reads, GlobalAddress):
@@ -72,15 +74,15 @@ class BranchSolver:
         elif len(variable) == 1 and constants:
             self.want(variable[0], self._inverse(step, value, constants[0], operands[0] == variable[0]))
         elif step.kind in ("div", "rem") and len(variable) == 2:
-            divisor = chance.choice([1, 2, 3, 8])
+            divisor = rng.choice([1, 2, 3, 8])
             self.want(variable[1], divisor if step.kind == "div" else value + divisor)
             self.want(variable[0], value * divisor if step.kind == "div" else value)
         elif variable:
-            chosen = variable[0] if step.kind in ("shl", "shr", "sub", "shfl") else chance.choice(variable)
+            chosen = variable[0] if step.kind in ("shl", "shr", "sub", "shfl") else rng.choice(variable)
             self.want(chosen, value)
             neutral = {"mul": 1, "mad": 1, "add": 0, "sub": 0, "shl": 0, "shr": 0, "mulhi": 0}.get(step.kind)
             for other in variable:
-                if other != chosen and chance.random() < 0.5:
+                if other != chosen and rng.random() < 0.5:
                     self.want(other, value if neutral is None else neutral)
 
     def _may_vary(self, operand: Operand) -> bool:
@@ -111,22 +113,22 @@ class BranchSolver:
             case "and":  # a value that the mask lets through, and at times more beside it
                 lowest = bits & -bits
                 masked = whole if whole & bits == whole else (whole * lowest) & bits
-                return masked | self._chance.choice([0, 0, (bits + lowest) % (1 << 12) & ~bits])
+                return masked | self._rng.choice([0, 0, (bits + lowest) % (1 << 12) & ~bits])
             case "rem":
-                return whole + bits * self._chance.randrange(3)
+                return whole + bits * self._rng.randrange(3)
         return value
 
     def _load(self, step: ListedInstruction, value: Number) -> None:
-        chance, element = self._chance, ELEMENT_TYPES[step.element]
+        rng, element = self._rng, ELEMENT_TYPES[step.element]
         staged = [each for each in step.operands[1:] if isinstance(each, LocalName) and step.kind == "load"]
         if staged and any(each.kind == "store" for each in self._listing.definitions[staged[-1]]):
             self.want(staged[-1], value)
             return
         if (key := self._memory_behind(step, value)) is not None:
             as_loaded = element if element.is_float or not isinstance(value, float) else None
-            style = chance.randrange(4)
+            style = rng.randrange(4)
             if style == 0 and math.isfinite(value):
-                self._inputs.spread(key, chance.choice([0, -value]), 2 * value + 1, as_loaded)
+                self._inputs.spread(key, rng.choice([0, -value]), 2 * value + 1, as_loaded)
             else:
                 others = ((), (value + 1, value - 1), (0, 1, 2, 3))[style - 1]
                 self._inputs.fill(key, [value, *others], as_loaded)
@@ -138,7 +140,7 @@ class BranchSolver:
         steps = self._listing.feeding([load], lambda step: step.kind != "load" or ".param" in step.spelling)
         ordered = sorted(steps, key=lambda step: step.line)
         origins = list(dict.fromkeys(each for step in ordered for each in step.operands))
-        self._chance.shuffle(origins)
+        self._rng.shuffle(origins)
         offset = next((each for each in load.operands if isinstance(each, int)), 0)
         for origin in origins:
             if isinstance(origin, GlobalAddress) and (key := self._inputs.variable(origin.name)):
@@ -157,9 +159,7 @@ class BranchSolver:
         at = argument.offset if argument.type else offset
         exact = [each for each in fields if each[1].offset <= at < each[1].offset + each[1].size]
         return (
-            exact
-            if argument.type or len(fields) == 1
-            else [*exact, *self._chance.sample(fields, len(fields))]
+            exact if argument.type or len(fields) == 1 else [*exact, *self._rng.sample(fields, len(fields))]
         )
 
 

@@ -19,6 +19,7 @@ _MOST_CHECKSUMS = 16
 def summed_steps(
     listings: Sequence[Listing], differing: Sequence[Set[ListedInstruction]], same: Sequence[Pair]
 ) -> list[Pair]:
+    """The first pairs of equal steps that the edit's results reach."""
     copies = Counter(step for pair in set(same) for step in pair)
     pairs = [pair for pair in dict.fromkeys(same) if all(copies[s] == 1 and s.can_be_summed for s in pair)]
     comparable = {step for pair in pairs for step in pair}
@@ -31,11 +32,11 @@ def summed_steps(
 
 
 def checksum_offset(probes: int, number: int) -> int:
-    """In `RECORD`, after the probes' bytes and the spare one. A count of 32 bits is followed by the sum."""
+    """Where a checksum lies in `RECORD`: after the probes' bytes and the spare one, as a count and a sum."""
     return 8 * (probes // 8 + 1 + number)
 
 
 def changed_values(pairs: Sequence[Pair], old: bytes, new: bytes) -> list[Pair]:
-    """Of two builds' checksums. A step that was moved may run more often or less, which shows nothing."""
+    """The pairs whose checksums differ. One that ran more often or less was moved, and shows nothing."""
     sums = zip(pairs, struct.iter_unpack("<2I", old), struct.iter_unpack("<2I", new), strict=False)
     return [pair for pair, was, now in sums if was[0] == now[0] and was[1] != now[1]]

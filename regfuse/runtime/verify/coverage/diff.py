@@ -25,6 +25,7 @@ _MOST_COMPARISONS = 1 << 22  # in one stretch. Past that its steps stay unpaired
 
 
 def same_steps(old: Listing, new: Listing) -> list[Pair]:
+    """Pairs each step of NEW with the step of OLD that does the same, where there is one."""
     pairs = list(_aligned(old, new))
     meanings = _elected(pairs)
     pairs += _recomputed(old, new, meanings)

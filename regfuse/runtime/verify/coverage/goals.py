@@ -28,7 +28,7 @@ _MOST_BLOCKERS = 8
 
 
 class CoverageGoals:
-    """Those of one build."""
+    """The probes that must be reached in one build."""
 
     def __init__(
         self,

@@ -19,23 +19,23 @@ _PACKED_VALUES = 32
 
 
 class LaunchInputs(ABC):
-    def __init__(
-        self, fields: list[Scalar], memory: dict[Memory, TypedBuffer], chance: random.Random
-    ) -> None:
+    """A launch that is being mutated. A subclass knows the inputs of a kernel, or of a shader."""
+
+    def __init__(self, fields: list[Scalar], memory: dict[Memory, TypedBuffer], rng: random.Random) -> None:
         self.fields = fields
         self.memory = memory
-        self._chance = chance
+        self._rng = rng
 
     @abstractmethod
     def launch(self) -> AnyLaunch[Any]: ...
 
     @abstractmethod
     def set(self, scalar: Scalar, value: Number) -> None:
-        """Or the nearest that both builds allow."""
+        """Gives a scalar this value, or the nearest that both builds allow."""
 
     @abstractmethod
     def set_size(self, register: str, size: int) -> None:
-        """Of the block or the grid, along the axis of a register such as "%tid.y"."""
+        """Resizes the block or the grid, along the axis of a register such as "%tid.y"."""
 
     def buffer(self, pointer: Scalar) -> Memory | None:
         """The one that it points to."""
@@ -49,7 +49,7 @@ class LaunchInputs(ABC):
         return []
 
     def fill(self, key: Memory, values: Sequence[Number], element: ElementType | None = None) -> None:
-        """With these values, at random."""
+        """Fills a buffer with these values, at random."""
         element = self._element(key, element)
         if not element.is_float:
             low, high = element.integer_limits
@@ -58,7 +58,7 @@ class LaunchInputs(ABC):
         self._refill(key, element, Choices(fitting, self._seed()))
 
     def spread(self, key: Memory, low: Number, high: Number, element: ElementType | None = None) -> None:
-        """With values between these two."""
+        """Fills a buffer with values between these two."""
         element = self._element(key, element)
         low, high = sorted(map(whole_part, (low, high)) if not element.is_float else (low, high))
         if low < 0 and element.kind == "u":
@@ -71,8 +71,8 @@ class LaunchInputs(ABC):
 
         Random bits hold NaNs, and small integers read as floats are zeros, or add up exactly.
         """
-        chance, least = self._chance, self._chance.choice([0x2C00, 0x3800, 0x3C00])
-        values = [least + chance.randrange(0x400) + 0x8000 * (n % 2) for n in range(_PACKED_VALUES)]
+        rng, least = self._rng, self._rng.choice([0x2C00, 0x3800, 0x3C00])
+        values = [least + rng.randrange(0x400) + 0x8000 * (n % 2) for n in range(_PACKED_VALUES)]
         self.fill(key, values, ELEMENT_TYPES["u16"])
 
     def _element(self, key: Memory, wanted: ElementType | None) -> ElementType:
@@ -81,21 +81,21 @@ class LaunchInputs(ABC):
     def _refill(self, key: Memory, element: ElementType, contents: Random | Choices) -> None:
         self.memory[key] = TypedBuffer(element, self.memory[key].size // element.size, contents)
 
-    def shake(self) -> None:
+    def mutate(self) -> None:
         """Gives some of the inputs other values, with no aim."""
-        chance = self._chance
-        share = chance.choice([0.2, 0.5, 1.0])
-        if chance.random() < 0.5:
-            sizes = chance.choice([SIZES[:6], SIZES[1:12], SIZES[:20], SIZES, [chance.choice(SIZES)]])
+        rng = self._rng
+        share = rng.choice([0.2, 0.5, 1.0])
+        if rng.random() < 0.5:
+            sizes = rng.choice([SIZES[:6], SIZES[1:12], SIZES[:20], SIZES, [rng.choice(SIZES)]])
             for scalar in self.fields:
-                if scalar[1].kind != "pointer" and chance.random() < share:
+                if scalar[1].kind != "pointer" and rng.random() < share:
                     is_float = scalar[1].kind == "float"
-                    self.set(scalar, chance.choice([0, 1e-3, 0.3, 1, -1, 50] if is_float else sizes))
+                    self.set(scalar, rng.choice([0, 1e-3, 0.3, 1, -1, 50] if is_float else sizes))
             return
         self.fill_variables(initialized=False)
-        largest, style = chance.choice([1, 3, 15, 100, 1000]), chance.randrange(5)
+        largest, style = rng.choice([1, 3, 15, 100, 1000]), rng.randrange(5)
         for key, buffer in list(self.memory.items()):
-            if chance.random() >= share:
+            if rng.random() >= share:
                 continue
             if style == 0:
                 self.fill(key, [0, 1, 2, 0.5, -1] if buffer.element.is_float else [0, 1, 2, largest])
@@ -107,7 +107,7 @@ class LaunchInputs(ABC):
                 self.spread(key, -largest if style == 2 else 0, largest)
 
     def _seed(self) -> int:
-        return self._chance.randrange(1 << 16)
+        return self._rng.randrange(1 << 16)
 
 
 def whole_part(value: Number) -> int:

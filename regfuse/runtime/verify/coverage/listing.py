@@ -1,4 +1,4 @@
-"""A kernel and its callees as one list of instructions, in a form that PTX and LLVM IR share."""
+"""A kernel and its callees as one list of instructions ("steps"), in a form that all formats share."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from regfuse.support.graphs import reachable
 
 RECORD = "__regfuse_coverage"  # the variable in which each probe sets one byte
 FAULT = "__regfuse_fault"  # two words: the number of the "mattered" probe that spoils its value, and a mask
@@ -18,6 +20,8 @@ class LocalName(NamedTuple):
 
 
 class ArgumentOperand(NamedTuple):
+    """A kernel argument, or the field at an offset in one."""
+
     position: int
     offset: int = 0
     type: str = ""  # as which it is read
@@ -30,11 +34,10 @@ class GlobalAddress(NamedTuple):
     initializer: str
 
 
-Operand = (
-    LocalName | ArgumentOperand | GlobalAddress | int | float | str
-)  # a string is any other constant, such as "%tid.x"
+# A string is any other constant, such as "%tid.x".
+Operand = LocalName | ArgumentOperand | GlobalAddress | int | float | str
 
-# What `ListedInstruction.kind` may be beside the name of an arithmetic operation, such as "add", "shr" or "and".
+# What a step's `kind` may be beside the name of an arithmetic operation, such as "add", "shr" or "and".
 CONTROL = frozenset({"label", "jump", "branch", "return", "trap"})
 EFFECTS = frozenset({"jump", "branch", "return", "store", "atomic", "call"})
 
@@ -82,6 +85,8 @@ class Probe(NamedTuple):
 
 @dataclass(eq=False)
 class Listing:
+    """One build's instructions and control-flow graph, with their def-use chains."""
+
     written: list[ListedInstruction]  # as the module has them
     predecessors: dict[int, set[int]]  # of each block; those of a function's first are its callers
     instrument: Callable[
@@ -155,7 +160,7 @@ class Listing:
         through: Callable[[ListedInstruction], bool] = lambda _: True,
     ) -> set[ListedInstruction]:
         """The roots, and the steps that their results reach."""
-        return _closure(
+        return reachable(
             roots, lambda step: (user for name in step.results if through(step) for user in self.users[name])
         )
 
@@ -198,16 +203,4 @@ def _feeding(
             seen.add(name)
             yield from filter(among, definitions[name])
 
-    return _closure(roots, sources)
-
-
-def _closure(
-    roots: Iterable[ListedInstruction], neighbours: Callable[[ListedInstruction], Iterable[ListedInstruction]]
-) -> set[ListedInstruction]:
-    reached = set(roots)
-    pending = list(reached)
-    while pending:
-        found = set(neighbours(pending.pop())) - reached
-        reached |= found
-        pending += found
-    return reached
+    return reachable(roots, sources)

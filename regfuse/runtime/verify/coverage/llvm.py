@@ -67,7 +67,7 @@ _SUMMED_BITS = {"i1": 1, "i8": 8, "i16": 16, "i32": 32, "half": 16, "bfloat": 16
 
 
 def list_llvm(ir: str, kernel: str, source: str) -> Listing:
-    """Lines are numbered as in `source`, where `ir` is a reprint of that."""
+    """The listing of a kernel. Lines are numbered as in `source`, where `ir` is a reprint of that."""
     listing = _Reader(ir, kernel).listing()
     if source and source != ir:
         lines = ([_NOISE.sub(r"\1", line).strip() for line in text.split("\n")] for text in (ir, source))

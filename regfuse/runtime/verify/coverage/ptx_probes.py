@@ -18,7 +18,7 @@ def instrument(
     instructions: Mapping[ListedInstruction | int, ParsedInstruction],
     probes: Sequence[Probe],
 ) -> str:
-    """`instructions` has that of each step, and the first of each block."""
+    """The module with these probes. `instructions` has that of each step, and the first of each block."""
     text, inserted = module.text, defaultdict[int, str](str)
     summed = [probe.subject for probe in probes if probe.event == "summed"]
     size = checksum_offset(len(probes), len(summed))

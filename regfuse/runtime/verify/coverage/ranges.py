@@ -11,6 +11,7 @@ from functools import cache
 
 from regfuse.runtime.signature.model import IntegerRange
 from regfuse.runtime.verify.coverage.listing import ArgumentOperand, ListedInstruction, Listing, Operand
+from regfuse.support.graphs import reachable
 
 Ranges = Sequence[tuple[int, IntegerRange]]  # by the argument's position
 
@@ -35,6 +36,8 @@ _MOST_DEPTH = 16
 
 
 class RangeConditions:
+    """Decides the branches and selects whose outcome follows from the arguments' ranges."""
+
     def __init__(self, listing: Listing, ranges: Ranges) -> None:
         self._listing = listing
         self._ranges = ranges
@@ -53,13 +56,8 @@ class RangeConditions:
         if not self._ranges:
             return set()
         listing = self._listing
-        reached = {block for block in listing.blocks if not listing.predecessors.get(block)}
-        pending = list(reached)
-        while pending:
-            block = pending.pop()
-            found = listing.successors[block] - self._never_taken(block) - reached
-            reached |= found
-            pending += found
+        entries = (block for block in listing.blocks if not listing.predecessors.get(block))
+        reached = reachable(entries, lambda block: listing.successors[block] - self._never_taken(block))
         return listing.blocks.keys() - reached
 
     def _never_taken(self, block: int) -> set[int]:

@@ -11,8 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchRefusedError
 from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
 from regfuse.runtime.verify.coverage.checksums import changed_values, summed_steps
 from regfuse.runtime.verify.coverage.diff import differing_steps, same_steps
@@ -22,7 +21,6 @@ from regfuse.runtime.verify.coverage.listing import GlobalAddress, ListedInstruc
 from regfuse.runtime.verify.coverage.probed_build import Loader, ProbedBuild
 from regfuse.runtime.verify.coverage.ranges import Ranges
 from regfuse.runtime.verify.coverage.seeds import DerivedLaunch, SeedLaunches
-from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 from regfuse.runtime.verify.verdict import Unchecked
 from regfuse.support.errors import CannotRunError
 
@@ -36,6 +34,8 @@ _BARRIER = re.compile(r"\bbar(?:rier)?\.|nvvm\.barrier|s\.barrier|OpControlBarri
 
 
 class CoverageSearch:
+    """Proposes launches until all code that differs has been tested, and lists what was not."""
+
     def __init__(
         self,
         inputs: Callable[[DerivedLaunch, random.Random], LaunchInputs],
@@ -63,7 +63,7 @@ class CoverageSearch:
         self._hidden: dict[
             ListedInstruction, list[DerivedLaunch]
         ] = {}  # NEW's steps whose values changed where no output did
-        self._chance = random.Random(0)
+        self._rng = random.Random(0)
 
     def add(self, launch: DerivedLaunch) -> None:
         """Counts a launch on which the two builds, as they were given, agreed."""
@@ -80,7 +80,7 @@ class CoverageSearch:
         found = [*self._beyond_testing()]
         found += [Unchecked(module="NEW", line=s.line, text=s.text, never="hidden") for s in self._hidden]
         for build in self._builds:
-            for step, probes in build.goals.unchecked(build.reached.keys()).items():
+            for step, probes in build.unchecked().items():
                 is_own = probes and probes[0].subject in (step, step.block)
                 gap = _GAPS[probes[0].event] if is_own else "used"
                 found.append(Unchecked(module=build.name, line=step.line, text=step.text, never=gap))
@@ -112,8 +112,8 @@ class CoverageSearch:
         parents = self._launches or list(seeds)
         if self.differs:
             self._measure()
-        plans = SeedLaunches(self._builds, self._inputs, self._chance, self.differs, self._is_small_edit)
-        for launch in itertools.takewhile(lambda _: self._work < _MOST_WORK, plans.launches(parents)):
+        seed_launches = SeedLaunches(self._builds, self._inputs, self._rng, self.differs, self._is_small_edit)
+        for launch in itertools.takewhile(lambda _: self._work < _MOST_WORK, seed_launches.launches(parents)):
             if self._is_telling(launch):
                 yield launch
         spare = _TRIES_AFTER_AN_EDIT if self._is_small_edit else _TRIES_AFTER_A_REWRITE
@@ -122,7 +122,7 @@ class CoverageSearch:
             missing = self._missing(has_output())
             if not missing and not self._hidden and (spare := spare - 1) < 0:
                 return
-            if self._hidden and (not missing or self._chance.random() < 0.5):
+            if self._hidden and (not missing or self._rng.random() < 0.5):
                 launch = self._revealing()
             else:
                 launch = self._changed(missing or self._wished_for(), self._launches or parents)
@@ -138,12 +138,12 @@ class CoverageSearch:
 
     def _revealing(self) -> DerivedLaunch:
         """One that is like those in which a value changed, and that may carry the change to an output."""
-        chance = self._chance
-        inputs = self._inputs(chance.choice(chance.choice([*self._hidden.values()])))
+        rng = self._rng
+        inputs = self._inputs(rng.choice(rng.choice([*self._hidden.values()])))
         integers = [each for each in inputs.fields if each[1].kind == "integer"]
-        for scalar in chance.sample(integers, min(len(integers), chance.randrange(3))):
-            inputs.set(scalar, chance.choice(SIZES))
-        inputs.shake()
+        for scalar in rng.sample(integers, min(len(integers), rng.randrange(3))):
+            inputs.set(scalar, rng.choice(SIZES))
+        inputs.mutate()
         return inputs.launch()
 
     def _missing(self, has_output: bool) -> list[tuple[ProbedBuild, Probe]]:
@@ -154,7 +154,7 @@ class CoverageSearch:
             old = self._builds[0]
             unreached = [probe for probe in old.goals.probes if probe not in old.reached]
             return [(old, probe) for probe in unreached or old.goals.probes]
-        waiting = ((build, build.goals.unchecked(build.reached.keys())) for build in self._builds)
+        waiting = ((build, build.unchecked()) for build in self._builds)
         return list(dict.fromkeys((b, p) for b, steps in waiting for each in steps.values() for p in each))
 
     def _wished_for(self) -> list[tuple[ProbedBuild, Probe]]:
@@ -165,31 +165,31 @@ class CoverageSearch:
     def _changed(
         self, missing: list[tuple[ProbedBuild, Probe]], parents: list[DerivedLaunch]
     ) -> DerivedLaunch:
-        chance = self._chance
-        if missing and self._launches and chance.random() < 0.75:
-            build, goal = chance.choice(missing)
+        rng = self._rng
+        if missing and self._launches and rng.random() < 0.75:
+            build, goal = rng.choice(missing)
             step, near = self._frontier(build, goal)
-            inputs = self._inputs(chance.choice(near[-6:] or parents))
-            solver = BranchSolver(build.goals.listing, inputs, chance)
-            if goal.event == "mattered" and not (step and step.is_ordering and chance.random() < 0.7):
-                inputs.shake()
+            inputs = self._inputs(rng.choice(near[-6:] or parents))
+            solver = BranchSolver(build.goals.listing, inputs, rng)
+            if goal.event == "mattered" and not (step and step.is_ordering and rng.random() < 0.7):
+                inputs.mutate()
             elif step and step.kind == "compare":
                 solver.compare(step, is_tie=True)
             elif step and step.inputs:
                 is_guarded = step.guard is not None and goal.event == "ran"
-                solver.want(step.inputs[-1 if is_guarded else 0], chance.choice(self._cases(step)))
+                solver.want(step.inputs[-1 if is_guarded else 0], rng.choice(self._cases(step)))
         else:
-            build = chance.choice(self._builds)
-            edited = chance.choice(build.goals.differing) if build.goals.differing else None
+            build = rng.choice(self._builds)
+            edited = rng.choice(build.goals.differing) if build.goals.differing else None
             near = build.reached.get(Probe(edited.block), []) if edited else []
-            inputs = self._inputs(chance.choice(near or parents))
-            if edited and edited.operands and chance.random() < 0.5:
-                value = chance.choice([*SIZES, -1, -2, -100, (1 << 31) - 1, 1 << 16, 0.5, -0.5])
-                BranchSolver(build.goals.listing, inputs, chance).want(chance.choice(edited.operands), value)
+            inputs = self._inputs(rng.choice(near or parents))
+            if edited and edited.operands and rng.random() < 0.5:
+                value = rng.choice([*SIZES, -1, -2, -100, (1 << 31) - 1, 1 << 16, 0.5, -0.5])
+                BranchSolver(build.goals.listing, inputs, rng).want(rng.choice(edited.operands), value)
             else:
-                inputs.shake()
-        if chance.random() < 0.25:
-            inputs.shake()
+                inputs.mutate()
+        if rng.random() < 0.25:
+            inputs.mutate()
         return inputs.launch()
 
     def _cases(self, step: ListedInstruction) -> list[int]:
@@ -205,7 +205,7 @@ class CoverageSearch:
             return goal.subject, build.reached[Probe(block)]
         pending, seen = [block], {block}
         while pending:
-            block = pending.pop(self._chance.randrange(len(pending)))
+            block = pending.pop(self._rng.randrange(len(pending)))
             if launches := build.reached.get(Probe(block)):
                 return next((step for step in listing.blocks[block] if step.kind == "branch"), None), launches
             pending += sorted(listing.predecessors.get(block, set()) - seen)
@@ -213,26 +213,26 @@ class CoverageSearch:
         return None, []
 
     def _inputs(self, parent: DerivedLaunch) -> LaunchInputs:
-        return self._inputs_of(replace(parent, timeout=_LAUNCH_SECONDS), self._chance)
+        return self._inputs_of(replace(parent, timeout=_LAUNCH_SECONDS), self._rng)
 
     def _is_telling(self, launch: DerivedLaunch) -> bool:
         self._measure()
-        outcomes, reached = [], []
+        outputs, reached = [], []
         for build in self._builds:
             try:
-                outcome, probes = build.run(launch, launch.timeout)
+                output, probes = build.run(launch, launch.timeout)
             except (LaunchRefusedError, ChecksRefusedError):
                 return False
             except KernelFaultError:
                 return build.name == "NEW"
-            outcomes.append(outcome)
+            outputs.append(output)
             reached.append(probes)
         hidden = self._changed_values()
         self._last = launch, reached, hidden
         is_new = any(
             set(probes) - each.reached.keys() for each, probes in zip(self._builds, reached, strict=True)
         )
-        old, new = outcomes
+        old, new = outputs
         return (
             is_new
             or any(len(self._hidden.get(step, ())) < _HIDING_LAUNCHES for step in hidden)

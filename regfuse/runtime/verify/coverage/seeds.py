@@ -1,4 +1,4 @@
-"""The launches that a search begins with, whatever has run so far."""
+"""The seed launches of a coverage search: large values, edge cases and packed floats."""
 
 import contextlib
 import math
@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from regfuse.runtime.cuda.driver import LaunchRefusedError
-from regfuse.runtime.invocation import KernelFaultError
+from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchRefusedError
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs
 from regfuse.runtime.verify.coverage.listing import Probe
 from regfuse.runtime.verify.coverage.probed_build import ProbedBuild
-from regfuse.runtime.verify.kernels.executables import ChecksRefusedError
 
 DerivedLaunch = AnyLaunch[Any]
 
@@ -29,11 +27,13 @@ _VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of el
 
 @dataclass(frozen=True)
 class SeedLaunches:
-    _builds: Sequence[ProbedBuild]
-    _inputs: Callable[[DerivedLaunch], LaunchInputs]
-    _chance: random.Random
-    _differs: bool
-    _is_small_edit: bool
+    """Makes the launches that a search tries first, from those that have already run."""
+
+    builds: Sequence[ProbedBuild]
+    inputs: Callable[[DerivedLaunch], LaunchInputs]
+    rng: random.Random
+    differs: bool
+    is_small_edit: bool
 
     def launches(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         yield from self._with_large_values(parents)
@@ -42,33 +42,31 @@ class SeedLaunches:
 
     def _with_large_values(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """With the module's variables filled, and with each integer large: for the grid, and for a tag."""
-        for index, parent in enumerate(parents[:3] if self._differs else []):
-            inputs = self._inputs(parent)
+        for index, parent in enumerate(parents[:3] if self.differs else []):
+            inputs = self.inputs(parent)
             for key in (filled := inputs.fill_variables(initialized=index == 1)):
                 if index and not inputs.memory[key].element.is_float:
                     inputs.spread(key, 0, 15)
             yield from [inputs.launch()] if filled else []
-        widths = sorted(
-            each for each in self._builds[1].goals.listing.tag_widths if each <= _WIDEST_TAG_TRIED
-        )
-        integers = [each for each in self._inputs(parents[0]).fields if each[1].kind == "integer"]
-        for size in [_LARGE] * self._differs + [4 << bits for bits in widths[-2:]]:
+        widths = sorted(each for each in self.builds[1].goals.listing.tag_widths if each <= _WIDEST_TAG_TRIED)
+        integers = [each for each in self.inputs(parents[0]).fields if each[1].kind == "integer"]
+        for size in [_LARGE] * self.differs + [4 << bits for bits in widths[-2:]]:
             for scalar in integers[:_INTEGERS_TRIED]:
-                inputs = self._inputs(parents[0])
+                inputs = self.inputs(parents[0])
                 inputs.set(scalar, size)
                 yield inputs.launch()
 
     def _at_the_edges(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """With subnormal floats, and with values about the constants that only one of the builds has."""
         # Which NaN comes out is left open, so a rewrite of much arithmetic may fairly change it.
-        for values in [_SUBNORMALS] * self._differs + [
+        for values in [_SUBNORMALS] * self.differs + [
             (math.nan, math.inf, -math.inf, 1)
-        ] * self._is_small_edit:
-            inputs = self._inputs(parents[0])
+        ] * self.is_small_edit:
+            inputs = self.inputs(parents[0])
             for key in (floats := [key for key, each in inputs.memory.items() if each.element.is_float]):
                 inputs.fill(key, values)
-            yield from [inputs.launch()] if floats and self._differs else []
-        for build, other in zip(self._builds, reversed(self._builds), strict=True):
+            yield from [inputs.launch()] if floats and self.differs else []
+        for build, other in zip(self.builds, reversed(self.builds), strict=True):
             known = {
                 each for step in other.goals.edited for each in step.operands if isinstance(each, int | float)
             }
@@ -80,28 +78,28 @@ class SeedLaunches:
             }
             for constant, step in list(novel.items())[:_CONSTANTS_TRIED]:
                 for value in (constant - 1, constant, constant + 1):
-                    inputs = self._inputs((build.reached.get(Probe(step.block)) or parents)[0])
+                    inputs = self.inputs((build.reached.get(Probe(step.block)) or parents)[0])
                     for operand in step.operands:
-                        BranchSolver(build.goals.listing, inputs, self._chance).want(operand, value)
+                        BranchSolver(build.goals.listing, inputs, self.rng).want(operand, value)
                     yield inputs.launch()
 
     def _on_packed_floats(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """In each integer buffer where OLD doesn't fault on them, and then with each integer large too."""
-        if not self._differs:
+        if not self.differs:
             return
-        old = self._builds[0]
+        old = self.builds[0]
         near = [each for step in old.goals.differing[:1] for each in old.reached.get(Probe(step.block), [])]
         for parent in [*near[:1], *near[1:][-1:]] or parents[:1]:
             dense = parent
-            for key in [k for k, each in self._inputs(parent).memory.items() if not each.element.is_float]:
-                inputs = self._inputs(dense)
+            for key in [k for k, each in self.inputs(parent).memory.items() if not each.element.is_float]:
+                inputs = self.inputs(dense)
                 inputs.fill_with_packed_floats(key)
                 with contextlib.suppress(KernelFaultError, LaunchRefusedError, ChecksRefusedError):
                     old.run(changed := inputs.launch(), changed.timeout)
                     dense = changed
             yield dense
-            integers = [each for each in self._inputs(dense).fields if each[1].kind == "integer"]
-            for scalar in integers[: _INTEGERS_TRIED * self._is_small_edit]:
-                inputs = self._inputs(dense)
+            integers = [each for each in self.inputs(dense).fields if each[1].kind == "integer"]
+            for scalar in integers[: _INTEGERS_TRIED * self.is_small_edit]:
+                inputs = self.inputs(dense)
                 inputs.set(scalar, _VERY_LARGE)
                 yield inputs.launch()

@@ -51,11 +51,12 @@ _MEANINGS = ("Binding", "DescriptorSet", "BuiltIn", "Location", "SpecId", "Array
 
 
 def place(set_: int, binding: int) -> int:
+    """A binding's position as an argument."""
     return set_ << 32 | binding
 
 
 def list_shader(module: SpirvModule, kernel: str, binding: int) -> Listing:
-    """The record is at `binding` of set 0, and has a word for each probe."""
+    """The listing of an entry point. Its probes write to `binding` of set 0, a word each."""
     return _Reader(module, kernel, binding).listing()
 
 

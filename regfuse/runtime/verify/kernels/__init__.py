@@ -1,0 +1,1 @@
+"""The part of `verify` that is particular to PTX and LLVM IR."""

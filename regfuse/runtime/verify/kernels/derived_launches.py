@@ -1,6 +1,8 @@
-"""Launches made up from a kernel's signature, for when there is no launch file.
+"""Derives launches from a kernel's signature, for when there is no launch file.
 
-They keep every promise that the module states. The rest is guessed, boldly first and then gently.
+There are five, with other shapes and values, and each keeps every bound and range that the modules state.
+The rest is guessed. Where OLD faults, a launch is tried again with larger buffers, then with smaller
+numbers in them, and last with one warp.
 """
 
 import math
@@ -9,11 +11,17 @@ from dataclasses import dataclass, replace
 
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.invocation import Dimensions, PointerField
-from regfuse.runtime.launch.model import MAX_BLOCK_THREADS, Launch, Random, TypedBuffer, describe_shape
+from regfuse.runtime.launch.model import (
+    DERIVED_TIMEOUT_SECONDS,
+    MAX_BLOCK_THREADS,
+    Launch,
+    Random,
+    TypedBuffer,
+    describe_shape,
+)
 from regfuse.runtime.signature.model import IntegerRange, KernelParameter, KernelSignature, ScalarField, Usage
 from regfuse.support.errors import CannotRunError
 
-DERIVED_TIMEOUT_SECONDS = 10.0
 _BOLD_SECONDS = 1.5  # for an attempt that has a gentler one to fall back on
 _USUAL_THREADS = 256
 _WARP = 32
@@ -103,7 +111,7 @@ def _launch(recipe: _Recipe, builds: Sequence[KernelSignature], seed: int) -> La
 
 
 def described(launch: Launch, kernel: KernelSignature) -> Launch:
-    """With its summary."""
+    """The launch with its summary filled in."""
 
     def shown(argument: bytes | TypedBuffer, parameter: KernelParameter) -> str:
         if isinstance(argument, TypedBuffer):
@@ -120,7 +128,7 @@ def described(launch: Launch, kernel: KernelSignature) -> Launch:
 
 
 def buffer_for(usage: Usage, seed: int) -> TypedBuffer:
-    """As the first launch would make it."""
+    """A buffer for a pointer of this usage, as the first launch would make it."""
     return _buffer(replace(usage, used=True), _RECIPES[0].buffer_bytes, _RECIPES[0], seed)
 
 

@@ -6,14 +6,13 @@ What `run` returns always comes from the module as it was given. Checks never to
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol, TypeVar
 
 from regfuse.runtime.cuda import tag_checks
-from regfuse.runtime.cuda.driver import LaunchRefusedError
 from regfuse.runtime.cuda.runner import run_on_gpu
 from regfuse.runtime.emulator.ptx.module import declared_arch
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import AnyInvocation, Invocation, KernelFaultError, Outputs
+from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchRefusedError
+from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.signature.model import WritableVariable
 from regfuse.runtime.verify.kernels.modules import ModuleUnderTest
 from regfuse.support.errors import CannotRunError, InputError
@@ -22,19 +21,10 @@ from regfuse.targets.backend import Backend
 from regfuse.targets.nvidia.arch_selection import build_for_default_arch
 from regfuse.targets.nvidia.architectures import ARCHITECTURES, architecture, base_arch
 
-Accepted_contra = TypeVar("Accepted_contra", bound=AnyInvocation, contravariant=True)
-
-
-class ChecksRefusedError(CannotRunError):
-    """The module starts, but not with its tags' checks, which can take a few more registers."""
-
-
-class Executable(Protocol[Accepted_contra]):
-    def run(self, invocations: Sequence[Accepted_contra], timeout: float) -> list[Outputs]:
-        """Each run may take `timeout` seconds. Raises `KernelFaultError` or `CannotRunError`."""
-
 
 class CpuExecutable:
+    """A module on the emulator."""
+
     def __init__(self, workers: Workers, ir: str, check_promises: bool, arch: str | None = None) -> None:
         self._workers = workers
         self._arch = arch
@@ -75,7 +65,7 @@ class Gpu:
 
 
 class GpuExecutable:
-    """Compiles when it first runs, and only once."""
+    """A module on the GPU. It is compiled when it first runs, and only once."""
 
     def __init__(
         self, gpu: Gpu, side: ModuleUnderTest, variables: Sequence[WritableVariable], check_promises: bool
@@ -115,6 +105,7 @@ class GpuExecutable:
 
 
 def runnable_arch(wanted: str | None, local: str) -> str:
+    """The wanted architecture if the local GPU runs it, and otherwise the GPU's own."""
     return wanted if wanted is not None and _runs_on(architecture(wanted).name, local) else local
 
 

@@ -1,4 +1,4 @@
-"""The inputs of a kernel's derived launch: its arguments, its shape and the module's variables."""
+"""Mutates a kernel's derived launch for the coverage search: its arguments, shape and module variables."""
 
 import math
 import random
@@ -19,9 +19,7 @@ _SMALL_VARIABLE_BYTES = 8
 
 
 class KernelInputs(LaunchInputs):
-    def __init__(
-        self, builds: Sequence[KernelSignature], launch: AnyLaunch[Any], chance: random.Random
-    ) -> None:
+    def __init__(self, builds: Sequence[KernelSignature], launch: AnyLaunch[Any], rng: random.Random) -> None:
         self._builds = builds
         self._kernel = builds[0]
         assert isinstance(launch, Launch)
@@ -34,7 +32,7 @@ class KernelInputs(LaunchInputs):
         }
         parameters = self._kernel.parameters
         fields = [(at, field) for at, each in enumerate(parameters) for field in each.fields]
-        super().__init__(fields, memory, chance)
+        super().__init__(fields, memory, rng)
 
     def launch(self) -> Launch:
         memory = self.memory

@@ -1,4 +1,4 @@
-"""OLD or NEW as `verify` is given it: a module that says what it is, with the tool that compiles it."""
+"""OLD or NEW as `verify` is given it: PTX or LLVM IR, with the tool that compiles it."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -37,7 +37,7 @@ _MAY_FUSE = re.compile(
 
 
 class EmulatorInput(NamedTuple):
-    """What the CPU runs for a side."""
+    """The text that the CPU runs for a module."""
 
     text: str
     unpinned: Mapping[str, str]  # the kernels that may round otherwise than on a GPU, and why
@@ -45,10 +45,13 @@ class EmulatorInput(NamedTuple):
 
 @dataclass(frozen=True)
 class LlvmUnderTest:
+    """OLD or NEW in LLVM IR."""
+
     text: str
     backend: Backend | None = None  # by default llc and ptxas
     source: str = ""  # the file's own text, of which `text` is a reprint
     is_compiled = False
+    language = "LLVM IR"
 
     @property
     def is_for_amd(self) -> bool:
@@ -96,11 +99,14 @@ class LlvmUnderTest:
 
 @dataclass(frozen=True)
 class PtxUnderTest:
+    """OLD or NEW in PTX."""
+
     text: str
     assembler: Assembler | None = None  # by default ptxas, with no flags
     name: str | None = None  # of its file, for errors
     is_compiled: bool = False  # from that file, which is CUDA source
     is_for_amd = False
+    language = "PTX"
 
     @cached_property
     def module(self) -> ParsedModule:

@@ -1,0 +1,1 @@
+"""The part of `verify` that is particular to SPIR-V."""

@@ -1,4 +1,4 @@
-"""Launches made up from a shader's interface, for when there is no launch file.
+"""Derives launches from a shader's interface, for when there is no launch file.
 
 Counts and indices often come out of a shader's buffers, so each launch falls back on smaller numbers.
 """
@@ -14,19 +14,26 @@ from regfuse.formats.spirv.reflection.buffer_layout import BufferField, BufferLa
 from regfuse.formats.spirv.reflection.entry_points import Binding, DescriptorKind, EntryPoint
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
-from regfuse.runtime.launch.model import Random, TypedBuffer, describe_shape
-from regfuse.runtime.verify.kernels.derived_launches import DERIVED_TIMEOUT_SECONDS
+from regfuse.runtime.launch.model import DERIVED_TIMEOUT_SECONDS, Random, TypedBuffer, describe_shape
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.images import CUBE_FACES, WIDEST, ImageShape, ImageType
 from regfuse.runtime.vulkan.invocation import DescriptorSlot
-from regfuse.runtime.vulkan.launch.model import BoundBuffer, Patches, ShaderLaunch, element_of, label, patched
+from regfuse.runtime.vulkan.launch.model import (
+    BoundBuffer,
+    Patches,
+    ShaderLaunch,
+    element_of,
+    is_scalar_or_vector,
+    label,
+    patched,
+    scalar_count,
+)
 from regfuse.runtime.vulkan.launch.stages import stage_buffers
 
 _ALL_BUFFERS_BYTES = 16 << 20
 _BUFFER_BYTES = 1 << 20
 _IMAGE_SIDE, _IMAGE_DEPTH, _TEXELS_IN_A_ROW = 32, 4, 1024
-_LONGEST_VECTOR = 4
 _DRAWN: dict[str, Dimensions] = {"Vertex": (96, 1, 1), "Fragment": (_IMAGE_SIDE, _IMAGE_SIDE, 1)}
 
 
@@ -142,9 +149,7 @@ def _buffer(
         (field, recipe.random(element_of(field.scalar), salt + (number << 16)))
         for number, field in enumerate(fields, 1)
     )
-    counts = [
-        field for field in block.fields if field.scalar.kind != "float" and _count(field) <= _LONGEST_VECTOR
-    ]
+    counts = [field for field in block.fields if field.scalar.kind != "float" and is_scalar_or_vector(field)]
     buffer = _Records(element, size // element.size, recipe.random(element, salt), drawn)
     return BoundBuffer(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
 
@@ -152,10 +157,6 @@ def _buffer(
 def _narrowest_float(block: BufferLayout) -> float:
     fields = block.array.fields if block.array else block.fields
     return min((field.scalar.bits for field in fields if field.scalar.kind == "float"), default=math.inf)
-
-
-def _count(field: BufferField) -> int:
-    return math.prod(count for count, _ in field.shape)
 
 
 @dataclass(frozen=True)
@@ -167,11 +168,11 @@ class _Records(TypedBuffer):
     def filled(self) -> Buffer:
         data = bytearray(super().filled().data)
         for field, random in self.fields:
-            if not _count(field):
+            if not scalar_count(field):
                 continue
             element = element_of(field.scalar)
             counts, strides = [count for count, _ in field.shape], [stride for _, stride in field.shape]
-            drawn = element.random(_count(field), random.low, random.high, random.seed)
+            drawn = element.random(scalar_count(field), random.low, random.high, random.seed)
             cells = np.ndarray(counts, element.storage, data, field.offset, strides)
             cells[...] = np.frombuffer(drawn, element.storage).reshape(counts)
         return Buffer(bytes(data))

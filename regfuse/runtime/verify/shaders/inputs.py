@@ -1,4 +1,4 @@
-"""The inputs of a shader's derived launch, for the search: members of blocks, buffers, switches and grid."""
+"""Mutates a shader's derived launch for the coverage search: block members, buffers, switches and grid."""
 
 import math
 import random
@@ -12,14 +12,18 @@ from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar,
 from regfuse.runtime.verify.coverage.spirv import PUSH_CONSTANTS, SWITCHES, place
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.invocation import DescriptorSlot
-from regfuse.runtime.vulkan.launch.model import ShaderLaunch, element_of, patched
+from regfuse.runtime.vulkan.launch.model import (
+    ShaderLaunch,
+    element_of,
+    is_scalar_or_vector,
+    patched,
+)
 
 _MOST_GROUPS = 16
-_LONGEST_VECTOR = 4
 
 
 class ShaderInputs(LaunchInputs):
-    def __init__(self, builds: ShaderBuilds, launch: AnyLaunch[Any], chance: random.Random) -> None:
+    def __init__(self, builds: ShaderBuilds, launch: AnyLaunch[Any], rng: random.Random) -> None:
         assert isinstance(launch, ShaderLaunch)
         self._launch = launch
         self._entry = entry = builds.original.entry(launch.specialization)
@@ -42,7 +46,7 @@ class ShaderInputs(LaunchInputs):
             )
             for position, block in blocks.items()
             for member in block.fields
-            if math.prod(count for count, _ in member.shape) <= _LONGEST_VECTOR
+            if is_scalar_or_vector(member)
             for offset in member.offsets
             for element in [element_of(member.scalar)]
         ]
@@ -52,7 +56,7 @@ class ShaderInputs(LaunchInputs):
         memory: dict[Memory, TypedBuffer] = {
             str(position): self._given[number].buffer for position, number in self._numbers.items()
         }
-        super().__init__(fields, memory, chance)
+        super().__init__(fields, memory, rng)
 
     def launch(self) -> ShaderLaunch:
         for position, number in self._numbers.items():

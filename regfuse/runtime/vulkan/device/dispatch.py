@@ -35,6 +35,8 @@ def check_runnable(entry: EntryPoint) -> None:
 
 
 class BoundPipeline:
+    """A pipeline with its descriptor sets and push constants."""
+
     def __init__(
         self,
         commands: CommandBuffer,

@@ -49,7 +49,10 @@ _LESS_OR_EQUAL = 3
 
 
 class Resource(ABC):
-    """Its methods that record commands leave barriers to the caller."""
+    """A buffer or an image on the device.
+
+    Its methods that record commands leave barriers to the caller.
+    """
 
     def __init__(self, stack: ExitStack, commands: CommandBuffer, data: bytes) -> None:
         self._stack, self._commands, self._device = stack, commands, commands.device
@@ -193,7 +196,7 @@ class DeviceImage(Resource):
 def resource(
     stack: ExitStack, commands: CommandBuffer, port: Port, kind: DescriptorKind | None, held: Buffer
 ) -> Resource:
-    """`kind` is that of the port's descriptor, if it has one."""
+    """Makes the buffer or image for a port. `kind` is that of its descriptor, if it has one."""
     if not held.data:
         raise CannotRunError(f"{port} is empty, which Vulkan doesn't allow")
     if isinstance(port, VertexAttribute) or kind in _RANGE_LIMITS:
@@ -217,7 +220,7 @@ def sampler(stack: ExitStack, device: LogicalDevice, formats: list[TexelFormat])
 
 
 def choose_memory_type(properties: list[int], allowed: int, needed: int, preferred: int) -> int:
-    """Vulkan lists the plainer and the faster types first."""
+    """The first memory type that suits, since Vulkan lists the plainer and the faster ones first."""
     usable = [
         index
         for index, flags in enumerate(properties)

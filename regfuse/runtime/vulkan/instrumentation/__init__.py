@@ -1,0 +1,1 @@
+"""Rewrites of SPIR-V for testing: run-time checks, captured outputs, and workarounds for lavapipe."""

@@ -22,6 +22,8 @@ _DISCARDS = ("OpKill", "OpTerminateInvocation", "OpDemoteToHelperInvocation")
 
 @dataclass(frozen=True)
 class CheckedShader:
+    """A shader with checks added, and the layout of the record that they write."""
+
     binary: bytes
     binding: int  # of the record, in set 0
     tags: tuple[tuple[int, str], ...]  # the bits and the group of each
@@ -42,7 +44,7 @@ class CheckedShader:
 
 
 def with_checks(binary: bytes, kernel: str, *, promises: bool, loops: bool) -> CheckedShader | None:
-    """None if the shader has nothing to check."""
+    """Adds checks of pack tags, of loops, or of both. None if the shader has nothing to check."""
     module = SpirvModule(binary)
     names = module.names.items() if promises else ()
     tags = {

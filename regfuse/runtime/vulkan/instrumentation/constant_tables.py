@@ -17,6 +17,8 @@ _FEWEST_WORDS = 64
 
 @dataclass(frozen=True)
 class ConstantTables:
+    """The buffer that holds a shader's moved tables."""
+
     binding: int  # in set 0
     data: bytes  # a word for each number
 

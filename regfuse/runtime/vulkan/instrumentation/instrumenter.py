@@ -34,7 +34,7 @@ def without_unroll_hints(binary: bytes) -> bytes:
 
 
 class Instrumenter:
-    """The new buffer is an array of words at `binding` of set 0."""
+    """Adds code to a module, and a buffer for it: an array of words at `binding` of set 0."""
 
     def __init__(self, module: SpirvModule, entry: SpirvInstruction, binding: int) -> None:
         self.module = module

@@ -18,7 +18,7 @@ _NEED_A_CAPABILITY = ("ClipDistance", "CullDistance")  # glslang declares them e
 
 
 class OutputKey(NamedTuple):
-    """The same in any build of the shader. Locations sort first, and then built-ins by name."""
+    """Names an output in any build of the shader. Locations sort first, and then built-ins by name."""
 
     built_in: str
     location: tuple[int, ...]

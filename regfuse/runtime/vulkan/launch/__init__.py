@@ -1,0 +1,1 @@
+"""A shader's launch (bindings, push constants, specialization), and its launch file."""

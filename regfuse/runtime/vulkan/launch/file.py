@@ -5,9 +5,11 @@ Whatever is wrong with the file is one `InputError` with its line, before anythi
 
 from collections.abc import Mapping
 
-from regfuse.formats.spirv.reflection.entry_points import DescriptorKind
+from regfuse.formats.spirv.reflection.entry_points import DescriptorKind, entry_points
 from regfuse.runtime.launch.file import AnyLaunchFile, LaunchSource
+from regfuse.runtime.launch.kernel_choice import chosen_kernels
 from regfuse.runtime.launch.model import MAX_GRID
+from regfuse.runtime.signature.model import list_kernels
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.device.descriptors import slots
 from regfuse.runtime.vulkan.invocation import Port
@@ -21,7 +23,7 @@ _KEYS = ("version", "kernel", "grid", "bindings", "push_constants", "specializat
 
 
 class ShaderLaunchFile(AnyLaunchFile):
-    """First ask it for `kernel`, then give that entry point's builds to `launch`."""
+    """A shader's launch file. First ask it for `kernel`, then give that entry point's builds to `launch`."""
 
     def __init__(self, source: LaunchSource) -> None:
         super().__init__(source, _KEYS)
@@ -67,3 +69,18 @@ class ShaderLaunchFile(AnyLaunchFile):
                 cause = f"the shader uses {missing[0]}{named}, and the file gives it nothing"
                 raise self.error("bindings", cause, "Add an entry for it to `bindings`.")
         return list(found.values())
+
+
+def chosen_entry_points(binary: bytes, named: str | None, file: ShaderLaunchFile | None) -> list[str]:
+    """The one that is named, or else all."""
+    if not (names := list(entry_points(binary))):
+        raise InputError("the module has no entry point to run", "Link it into a complete shader first.")
+    chosen = chosen_kernels(names, named, file)
+    check_has_entry_points(binary, chosen, "OLD")
+    return chosen
+
+
+def check_has_entry_points(binary: bytes, wanted: list[str], module: str) -> None:
+    names = list(entry_points(binary))
+    if missing := [name for name in wanted if name not in names]:
+        raise InputError(f"{module} has no entry point '{missing[0]}'", list_kernels(names) if names else "")

@@ -3,14 +3,13 @@
 Each number takes the type and the place that the module declares for it.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regfuse.formats.spirv.reflection.buffer_layout import BufferField, BufferLayout, Scalar
 from regfuse.formats.spirv.reflection.entry_points import EntryPoint
 from regfuse.runtime.launch.values import check_keys, encode_numbers, hexadecimal, show
-from regfuse.runtime.vulkan.launch.model import Patches, element_of, patched
+from regfuse.runtime.vulkan.launch.model import Patches, element_of, patched, scalar_count
 from regfuse.support.errors import InputError
 from regfuse.support.wording import counted, listed
 
@@ -30,7 +29,7 @@ def read_push_constants(given: object, block: BufferLayout | None) -> bytes:
 
 
 def read_members(given: object, block: BufferLayout, *, complete: bool) -> Patches:
-    """`given` has them by name, or lists them all in order."""
+    """Reads the values of a block's members, which `given` has by name, or lists all in order."""
     fields = {field.name: field for field in block.fields}
     if isinstance(given, list):
         if len(given) != len(fields):
@@ -83,7 +82,7 @@ def _dotted(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _member(value: object, field: BufferField) -> list[tuple[int, bytes]]:
-    numbers, wanted = [value], math.prod(count for count, _ in field.shape)
+    numbers, wanted = [value], scalar_count(field)
     while numbers and all(isinstance(each, list) for each in numbers):
         numbers = [number for each in numbers if isinstance(each, list) for number in each]
     if len(numbers) != wanted:

@@ -1,10 +1,11 @@
 """A shader's launch as a person describes it. Like a kernel's, it is small however large its buffers are."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from regfuse.formats.spirv.reflection.buffer_layout import Scalar
+from regfuse.formats.spirv.reflection.buffer_layout import BufferField, Scalar
 from regfuse.formats.spirv.reflection.entry_points import Binding
 from regfuse.runtime.element_types import ELEMENT_TYPES, ElementType
 from regfuse.runtime.invocation import Buffer, Dimensions
@@ -13,10 +14,14 @@ from regfuse.runtime.vulkan.images import ImageShape
 from regfuse.runtime.vulkan.invocation import DescriptorSlot, Port, ShaderInvocation, Texels
 from regfuse.targets.vulkan.api.shader import Shader
 
+_LONGEST_VECTOR = 4
+
 Patches = tuple[tuple[int, bytes], ...]  # bytes to put at these offsets
 
 
 class BoundBuffer(NamedTuple):
+    """The buffer or image that a launch gives one port of a shader."""
+
     port: Port
     label: str
     buffer: TypedBuffer
@@ -64,13 +69,21 @@ def patched(data: bytes, patches: Patches) -> bytes:
 
 
 def element_of(scalar: Scalar) -> ElementType:
-    """A float of a width that regfuse lacks goes by its bits."""
+    """The element type of a SPIR-V scalar. A float of a width that regfuse lacks goes by its bits."""
     letter = {"float": "f", "int": "i"}.get(scalar.kind, "u")
     return ELEMENT_TYPES.get(f"{letter}{scalar.bits}") or ELEMENT_TYPES[f"u{scalar.bits}"]
 
 
+def scalar_count(member: BufferField) -> int:
+    return math.prod(count for count, _ in member.shape)
+
+
+def is_scalar_or_vector(member: BufferField) -> bool:
+    return scalar_count(member) <= _LONGEST_VECTOR
+
+
 def label(port: Port, names: Sequence[str]) -> str:
-    """Follows the word "variable" in a report."""
+    """A port's name in a report, where it follows the word "variable"."""
     return f"{names[0]} ({port})" if any(names) else f"at {port}"
 
 

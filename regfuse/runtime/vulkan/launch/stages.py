@@ -16,7 +16,10 @@ _LARGEST_INPUT = 15  # an integer attribute is an index, as a rule
 
 
 def stage_buffers(builds: ShaderBuilds, entry: EntryPoint, grid: Dimensions, seed: int) -> list[BoundBuffer]:
-    """Inputs are random. So is a target, at first, so that a pixel that is discarded shows."""
+    """The vertex inputs, captured outputs and render targets of a launch.
+
+    Inputs are random. So is a target, at first, so that a pixel that is discarded shows.
+    """
     given: list[BoundBuffer] = []
     if entry.stage == "Vertex":
         for location, each in sorted({each.location: each for each in entry.inputs}.items()):

@@ -5,7 +5,8 @@ import struct
 import pytest
 
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.support.errors import CannotRunError
 from tests.helpers.amdgcn import kernel
 

@@ -6,7 +6,8 @@ import struct
 import pytest
 
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.support.errors import CannotRunError, InputError
 from tests.runtime.emulator.kernels import JUNK, kernel, launch, run, words_of
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from regfuse.runtime.emulator.runner import run_on_cpu
-from regfuse.runtime.invocation import Buffer, Invocation, KernelFaultError
+from regfuse.runtime.faults import KernelFaultError
+from regfuse.runtime.invocation import Buffer, Invocation
 from regfuse.support.errors import CannotRunError, InputError
 from tests.runtime.emulator.kernels import JUNK, launch, words_of
 from tests.runtime.emulator.ptx.modules import bits, from_nvcc, module, run

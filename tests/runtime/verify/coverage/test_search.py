@@ -5,7 +5,7 @@ import pytest
 import regfuse
 from regfuse.runtime.verify.coverage import search
 from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, PtxUnderTest
-from regfuse.runtime.verify.verifier import verify_kernels
+from regfuse.runtime.verify.verifier import verify_modules
 from regfuse.support.errors import InputError
 from tests.runtime.emulator.ptx.modules import module
 from tests.runtime.kernels import COPY, kernel, mapping, tag
@@ -26,7 +26,7 @@ def verify(request, workers):
 
     def verify(old, new, outside="", **options):
         sides = side(old, outside), side(new, outside)
-        return verify_kernels(workers, *sides, device=request.param, **options).kernels[0]
+        return verify_modules(workers, *sides, device=request.param, **options).kernels[0]
 
     return verify
 
@@ -166,7 +166,7 @@ def test_a_changed_table_is_no_pass_where_its_change_goes_unread(workers, impati
         PtxUnderTest(module("ld.const.u32 %r0, [table];", f".const .b32 table[2] = {{1, {n}}};"))
         for n in "23"
     )
-    (result,) = verify_kernels(workers, old, new, device="cpu").kernels
+    (result,) = verify_modules(workers, old, new, device="cpu").kernels
     assert (result.verdict, result.unchecked[0].never) == ("incomplete", "contents")
 
 

@@ -7,7 +7,7 @@ from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.verify.kernels import modules
 from regfuse.runtime.verify.kernels.executables import Gpu
 from regfuse.runtime.verify.kernels.modules import LlvmUnderTest, PtxUnderTest
-from regfuse.runtime.verify.verifier import verify_kernels
+from regfuse.runtime.verify.verifier import verify_modules
 from regfuse.support.errors import CannotRunError, InputError
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.rounding.pinning import Pinned
@@ -30,11 +30,6 @@ MAY_FUSE_IR = kernel(
 )
 
 
-@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
-
-
 @pytest.fixture
 def verify(workers, tmp_path):
     launch = tmp_path / "k.toml"
@@ -42,7 +37,7 @@ def verify(workers, tmp_path):
 
     def verify(old, new, device, launch=launch):
         old, new = (PtxUnderTest(each) if isinstance(each, str) else each for each in (old, new))
-        (result,) = verify_kernels(workers, old, new, launch=launch, kernel="k", device=device).kernels
+        (result,) = verify_modules(workers, old, new, launch=launch, kernel="k", device=device).kernels
         return result
 
     return verify

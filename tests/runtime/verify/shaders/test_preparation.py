@@ -3,7 +3,7 @@ import pytest
 from regfuse.formats.spirv.tools.validator import validate
 from regfuse.formats.spirv.transforms.specialization import fix_constants
 from regfuse.runtime.verify.coverage import search
-from regfuse.runtime.verify.shaders.preparation import verify_shaders
+from regfuse.runtime.verify.verifier import verify_modules
 from regfuse.runtime.vulkan.instrumentation.checks import with_checks
 from regfuse.support.errors import InputError
 from tests.formats.spirv.modules import example, shader
@@ -150,17 +150,17 @@ def test_modules_that_are_not_builds_of_one_shader_are_refused(workers):
         for kind in ("uniform", "buffer")
     )
     with pytest.raises(InputError, match="binding 1 of set 0 differs"):
-        verify_shaders(workers, uniform, storage)
+        verify_modules(workers, uniform, storage)
     with pytest.raises(InputError, match="no entry point 'absent'"):
-        verify_shaders(workers, uniform, uniform, kernel="absent")
+        verify_modules(workers, uniform, uniform, kernel="absent")
 
 
 def test_a_launch_is_derived_from_a_condition_and_can_be_saved(workers, tmp_path):
     pushed = "layout(push_constant) uniform P { float scale; uint k; } p;"
     old, new = (compute(f"data[i] = p.k / 64 == 999 ? data[i] * {n} : 7;", pushed) for n in (2, 3))
     saved = tmp_path / "main.toml"
-    (found,) = verify_shaders(workers, old, new, write_launch=saved).kernels
-    (again,) = verify_shaders(workers, old, new, launch=saved, device="cpu").kernels
+    (found,) = verify_modules(workers, old, new, write_launch=saved).kernels
+    (again,) = verify_modules(workers, old, new, launch=saved, device="cpu").kernels
     assert (found.verdict, found.difference.new) == ("different", again.difference.new)
 
 

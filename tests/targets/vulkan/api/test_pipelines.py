@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from regfuse.runtime.verify.shaders.preparation import verify_shaders
+from regfuse.runtime.verify.verifier import verify_modules
 from regfuse.runtime.vulkan.runner import pick_device
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.vulkan.api.pipelines import check_version
@@ -17,7 +17,7 @@ def test_more_descriptors_than_a_stage_can_have(workers):
         pytest.skip("this lavapipe has no limit worth reaching")
     declaration = f"layout(binding = 1) uniform Block {{ uint word; }} blocks[{most + 1}];"
     module = compute(f"data[i] = blocks[{most}].word;", declaration)
-    (kernel,) = verify_shaders(workers, module, module, device="cpu").kernels
+    (kernel,) = verify_modules(workers, module, module, device="cpu").kernels
     assert kernel.verdict == "could_not_run"
     assert f"needs {most + 1} uniform buffers" in kernel.reason
 

@@ -1,0 +1,1 @@
+"""The semantics of PTX's instructions, by family. `dispatch.py` finds each one's handler."""

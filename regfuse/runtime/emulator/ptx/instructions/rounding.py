@@ -16,6 +16,8 @@ _INFINITIES = {"half": 0x7C00, "bfloat": 0x7F80, "float": 0x7F80_0000, "double":
 
 @dataclass(frozen=True)
 class Modes:
+    """An instruction's float modifiers: the rounding, `.ftz`, `.sat` and `.relu`."""
+
     rounding: str
     flushes: bool
     saturates: bool
