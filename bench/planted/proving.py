@@ -51,7 +51,7 @@ def try_kernel(workers: Workers, bug: Bug) -> ProofCheck:
     return ProofCheck(
         verdict=worst.verdict if worst else "nothing packed",
         reason=worst.reason if worst else None,
-        left_out=len(unchecked.kernels[0].account.words) - len(checked.kernels[0].account.words),
+        left_out=len(unchecked.kernels[0].log.words) - len(checked.kernels[0].log.words),
         run_unchecked=run_unchecked,
         run_checked=run_unchecked if checked.ir == unchecked.ir else run(checked),
     )

@@ -50,7 +50,7 @@ def measure(case: Case) -> Cost:
         return Cost(
             seconds=time.process_time() - started,
             megabytes=_peak_megabytes() - resident,
-            work=max(len(each.applied if case.force else each.account.attempts) for each in kernels),
+            work=max(len(each.applied if case.force else each.log.candidates) for each in kernels),
         )
 
 

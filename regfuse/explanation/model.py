@@ -42,6 +42,8 @@ class LiveValues:
 
 @dataclass(frozen=True, kw_only=True)
 class Peak:
+    """The point of highest register pressure, and what is live there."""
+
     estimated_registers: int
     function: str
     place: SourceLine | None
@@ -53,7 +55,7 @@ class Peak:
 
 @dataclass(frozen=True, kw_only=True)
 class DynamicAccess:
-    """What keeps an array from becoming separate variables."""
+    """A run-time index or an escaping address, which keeps a variable from being split into scalars."""
 
     place: SourceLine | None
     text: str  # such as `deck[i]`
@@ -64,8 +66,11 @@ class DynamicAccess:
 
 @dataclass(frozen=True, kw_only=True)
 class LocalVariable:
+    """An array or a struct that the optimizer left in memory."""
+
     name: str
     bytes: int
+    is_array: bool  # false for a struct, and where the input doesn't say
     in_local_memory: bool | None  # going by the back end's stack frame; None without one
     declared_at: SourceLine | None
     cells: tuple[int, int] | None  # the range of what it holds
@@ -74,6 +79,8 @@ class LocalVariable:
 
 @dataclass(frozen=True, kw_only=True)
 class SourceLoop:
+    """A loop of the source, and how far it was unrolled."""
+
     name: str  # as --loop takes it
     place: SourceLine | None
     estimated_registers: int
@@ -87,6 +94,8 @@ class SourceLoop:
 
 @dataclass(frozen=True, kw_only=True)
 class OccupancyStep:
+    """The next higher occupancy, and what it takes."""
+
     occupancy: float
     registers: int  # the most that it allows
     shared_bytes_to_free: int
@@ -94,7 +103,7 @@ class OccupancyStep:
 
 @dataclass(frozen=True, kw_only=True)
 class Suggestion:
-    """Something that was compiled both ways."""
+    """A change to the kernel, with the figures of a build with it and of one without."""
 
     what: str
     before: Figures

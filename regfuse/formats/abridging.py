@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-_LONGEST_NAME = 80
+_LONGEST_NAME = 90
 _LONGEST_OPTIONAL_ARGUMENT = 14  # "unsigned short"
 _DEEPEST = 32
 _NAMESPACES = re.compile(r"(?<![\w:])(?:(?:\w+|\(anonymous namespace\))::)+")

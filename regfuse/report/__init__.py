@@ -1,1 +1,1 @@
-"""Reports, as data for programs and as text for people."""
+"""Presents each verb's result to a person: as text for a terminal, as Markdown, or as an HTML page."""

@@ -1,4 +1,4 @@
-"""An explanation in words, for both the terminal and the page. Everything here is plain text."""
+"""Puts an explanation's findings into words, as plain text for both the terminal and the HTML page."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from regfuse.explanation.model import (
 )
 from regfuse.formats.demangling import short_name
 from regfuse.search.results import Figures
+from regfuse.ssa.source_names import is_generated
 from regfuse.support.wording import counted, listed
 
 _MOST_NAMES, _MOST_ARRAYS, _MOST_INDICES, _MOST_LOOPS = 3, 4, 3, 3
@@ -25,6 +26,8 @@ _UNEXPLAINED_SHARE = 0.7
 
 @dataclass(frozen=True)
 class Finding:
+    """One titled paragraph of a kernel's explanation."""
+
     title: str
     headline: str = ""
     quote: str = ""  # a line of source
@@ -33,6 +36,7 @@ class Finding:
 
 
 def summary(kernel: KernelExplanation) -> str:
+    """The kernel's figures, in a line."""
     if not (used := kernel.figures):
         return "no back end measured it"
     parts = [counted(used.registers, "register" if used.waves is None else "vector register")]
@@ -43,14 +47,17 @@ def summary(kernel: KernelExplanation) -> str:
     return ", ".join(parts) + (" (all estimated)" if kernel.estimated else "")
 
 
-def sections(kernel: KernelExplanation, sources: Mapping[str, Sequence[str]]) -> Iterator[Finding]:
+def findings(
+    kernel: KernelExplanation, sources: Mapping[str, Sequence[str]], with_rejected: bool = True
+) -> Iterator[Finding]:
+    """In the order that they are printed. `sources` has the lines of each source file."""
     if kernel.peak:
         yield _peak(kernel, kernel.peak, sources)
     for array in kernel.arrays[:_MOST_ARRAYS]:
         if array.indices or array.in_local_memory:
             yield _array(array)
     if others := [array.name for array in kernel.arrays[_MOST_ARRAYS:] if array.in_local_memory]:
-        yield Finding("array", f"also in local memory: {listed(others)}")
+        yield Finding("others", f"also in local memory: {listed(others)}")
     if rows := _loops(kernel):
         yield Finding("loops", rows=rows)
     if kernel.figures:
@@ -63,7 +70,8 @@ def sections(kernel: KernelExplanation, sources: Mapping[str, Sequence[str]]) ->
     # The page of an `optimize` run has no advice, but a result.
     if report and report.before and report.after and report.before != report.after and not kernel.suggestions:
         yield Finding("result", f"{', '.join(report.applied)}: {_differences(report.before, report.after)}")
-    if costly := [change for change in kernel.rejected if _differences(change.before, change.after)]:
+    costly = [change for change in kernel.rejected if _differences(change.before, change.after)]
+    if costly and with_rejected:
         yield Finding("also tried", rows=[(c.what, _differences(c.before, c.after)) for c in costly])
 
 
@@ -120,8 +128,11 @@ def _named(values: LiveValues) -> str:
     place = values.defined_at
     details = [_range(values.range)] if values.range else []
     details += [str(place)] if place and values.name else []
-    name = values.name or (f"from {place}" if place else f"for {values.used_at}")
-    count = f" x{values.count}" if values.count > 1 and not name.startswith("%") else ""
+    if not (values.name or place or values.used_at):
+        name, count = counted(values.count, "value"), ""
+    else:
+        name = values.name or (f"from {place}" if place else f"for {values.used_at}")
+        count = f" x{values.count}" if values.count > 1 and not name.startswith("%") else ""
     return name + count + (f" ({', '.join(details)})" if details else "")
 
 
@@ -138,17 +149,20 @@ def _array(array: LocalVariable) -> Finding:
         False: "is kept out of local memory by the back end",
         None: "is indexed at run time",
     }
-    rows = []
+    rows, is_named = [], not is_generated(array.name)
     # Indices on one line that have one cause are told together.
     for (place, cause), group in groupby(array.indices, lambda index: (index.place, index.cause)):
         indices = list(group)
         texts = listed((i.text + (f" ({_range(i.range)})" if i.range else "") for i in indices), most=3)
-        subject = "its address" if indices[0].text.startswith("&") else f"{texts}: the index"
+        subject = f"{texts}: the index" if is_named else "an index"
+        subject = "its address" if indices[0].text.startswith("&") else subject
         rows.append((str(place or ""), f"{subject} {cause}"))
     rows = list(dict.fromkeys(rows))
     more = [f"and {counted(len(rows) - _MOST_INDICES, 'more line')}"] if rows[_MOST_INDICES:] else []
-    headline = f"{array.name} ({', '.join(details)}) {state[array.in_local_memory]}"
-    return Finding("array", headline, rows=rows[:_MOST_INDICES], notes=more)
+    headline = (
+        f"{array.name if is_named else 'unnamed'} ({', '.join(details)}) {state[array.in_local_memory]}"
+    )
+    return Finding("array" if array.is_array else "variable", headline, rows=rows[:_MOST_INDICES], notes=more)
 
 
 def _loops(kernel: KernelExplanation) -> list[tuple[str, str]]:

@@ -1,10 +1,14 @@
-"""The report of an `optimize` run, and its JSON. Fields are added to a schema, never changed or removed."""
+"""The report of `optimize` and `tune`, and its JSON schema.
 
-from dataclasses import asdict, dataclass
+Users store this JSON, so every key is spelled out here and none follows from a class. Keys are added to a
+schema, never changed or removed.
+"""
+
+from dataclasses import dataclass
 from typing import Any, Self
 
 from regfuse.proof.claims import Proof
-from regfuse.search.results import Figures, KernelReport
+from regfuse.search.results import Figures, KernelReport, Timed
 from regfuse.support.errors import RegfuseError
 
 SCHEMA = 1
@@ -14,6 +18,8 @@ AMD_FIGURE_NAMES = ("scalar_registers", "scalar_spill_bytes", "waves")
 
 @dataclass(frozen=True, kw_only=True)
 class FileReport:
+    """What came of one input: its kernels' reports, or an error."""
+
     input: str | None  # None for a module that was given in memory
     output: str | None = None
     tuning: str | None = None  # the file in which `tune` saved its choice
@@ -26,13 +32,15 @@ class FileReport:
 
     @classmethod
     def of_failure(cls, name: str, error: RegfuseError) -> Self:
-        """An error in a header or an output still says which input it stopped."""
+        """The report of an input that failed. An error in a header or an output names that input too."""
         elsewhere = f"{name}: " if error.file not in (None, name) else ""
         return cls(input=name, error=f"{elsewhere}{error.in_file(name)}", exit_status=error.exit_status)
 
 
 @dataclass(frozen=True)
 class Report:
+    """What came of all inputs."""
+
     files: tuple[FileReport, ...]
 
     @property
@@ -66,7 +74,7 @@ def _kernel(kernel: KernelReport) -> dict[str, Any]:
         "name": kernel.name,
         "arch": kernel.arch,
         "applied": list(kernel.applied),
-        "remarks": list(kernel.remarks),
+        "remarks": list(map(str, kernel.remarks)),
         **{when: figures_json(figures) for when, figures in builds.items()},
         "limited_by": {
             when: list(figures.limited_by) if figures else None for when, figures in builds.items()
@@ -75,13 +83,28 @@ def _kernel(kernel: KernelReport) -> dict[str, Any]:
         "block_threads": kernel.block_threads,
         "block_assumed": kernel.block_assumed,
         "estimated": kernel.estimated,
-        "timed": asdict(kernel.timed) | {"speedup": kernel.timed.speedup} if kernel.timed else None,
+        "timed": _timed(kernel.timed) if kernel.timed else None,
         "proofs": None if kernel.proofs is None else [_proof(proof) for proof in kernel.proofs],
     }
 
 
+def _timed(timed: Timed) -> dict[str, Any]:
+    return {
+        "gpu": timed.gpu,
+        "seconds_before": timed.seconds_before,
+        "seconds_after": timed.seconds_after,
+        "speedup": timed.speedup,
+    }
+
+
 def _proof(proof: Proof) -> dict[str, Any]:
-    return asdict(proof) | {"assumed": list(proof.assumed)}
+    return {
+        "packing": proof.packing,
+        "verdict": proof.verdict,
+        "reason": proof.reason,
+        "counterexample": dict(proof.counterexample),
+        "assumed": list(proof.assumed),
+    }
 
 
 def figures_json(figures: Figures | None) -> dict[str, int | float | None]:
@@ -89,4 +112,5 @@ def figures_json(figures: Figures | None) -> dict[str, int | float | None]:
 
 
 def figure_names(figures: Figures | None) -> list[str]:
+    """The figures that this target has, by their keys in the JSON."""
     return [*FIGURE_NAMES, *(name for name in AMD_FIGURE_NAMES if getattr(figures, name, None) is not None)]

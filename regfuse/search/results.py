@@ -1,4 +1,4 @@
-"""What optimizing one module came to, as plain data."""
+"""The result of optimizing one module, as plain data."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -54,16 +54,18 @@ class CandidateRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchLog:
-    """How a result came about. This is for the HTML page, and is no part of the public surface."""
+    """What a search saw on the way to its result. It is for the HTML page, and is not public."""
 
-    steps: tuple[tuple[int, float], ...] = ()  # the most registers at each occupancy, ascending
+    occupancy_steps: tuple[tuple[int, float], ...] = ()  # the most registers at each occupancy, ascending
     instructions: int = 0  # of the original
-    attempts: tuple[CandidateRecord, ...] = ()
+    candidates: tuple[CandidateRecord, ...] = ()
     words: tuple[PackedWord, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class KernelReport:
+    """What was done to one kernel, with its figures before and after."""
+
     name: str
     arch: str
     applied: tuple[str, ...]
@@ -75,11 +77,13 @@ class KernelReport:
     estimated: bool = False  # the figures are regfuse's own guess, for want of a back end
     timed: Timed | None = None  # only `tune` measures time
     proofs: tuple[Proof, ...] | None = None  # None unless they were asked for
-    account: SearchLog = field(default=SearchLog(), repr=False, compare=False)
+    log: SearchLog = field(default=SearchLog(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Optimized:
+    """The chosen module, with its build and its kernels' reports."""
+
     format: Format[Any]
     ir: str | bytes
     kernels: tuple[KernelReport, ...]

@@ -9,6 +9,8 @@ from regfuse.search.cost_model.model import CostModel
 from regfuse.search.proofs import remarks_on, reported
 from regfuse.search.results import CandidateRecord, Figures, KernelReport, SearchLog
 from regfuse.search.scope import Scope
+from regfuse.ssa.source_names import describe_local
+from regfuse.support.remarks import Level, Remark, warning
 from regfuse.support.wording import listed
 from regfuse.targets.backend import Resources
 
@@ -44,7 +46,7 @@ def summarize(
         applied=tuple(history.applied(names)),
         remarks=tuple(dict.fromkeys(remarks)),
         proofs=proofs,
-        account=SearchLog(attempts=choice.attempts.get(kernel, ()), words=tuple(words)),
+        log=SearchLog(candidates=choice.attempts.get(kernel, ()), words=tuple(words)),
     )
 
 
@@ -54,11 +56,11 @@ def remarks_on_build(
     """What the chosen build of a kernel has lost, and what it assumes."""
     names = passes.scope.reached[kernel]
     rewritten = passes.history(choice, names).functions
-    remarks = [f"this build has {' and '.join(losses)}"] if losses else []
+    remarks: list[str] = [Remark(f"this build has {' and '.join(losses)}", Level.RESULT)] if losses else []
     for name in names if used.stack_bytes else []:
         function = rewritten.get(name) or passes.prepared.function(name)
         remarks += (
-            f"warning: keeping {loop} rolled puts array {function.name_of(storage)} in local memory"
+            warning(f"keeping {loop} rolled puts {describe_local(function, storage)} in local memory")
             for storage, loop in arrays_held_by_rolling(function)
         )
     if kernel in rewritten:
@@ -69,8 +71,8 @@ def remarks_on_build(
 def with_figures(report: KernelReport, model: CostModel, before: Resources, after: Resources) -> KernelReport:
     return replace(
         report,
-        account=replace(
-            report.account, steps=_occupancy_steps(model, before), instructions=before.instructions
+        log=replace(
+            report.log, occupancy_steps=_occupancy_steps(model, before), instructions=before.instructions
         ),
         before=figures_of(model, before),
         after=figures_of(model, after),

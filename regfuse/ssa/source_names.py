@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import Trait
+from regfuse.ssa.opcodes import Opcode, Trait
 from regfuse.ssa.values import Operation, Value
 from regfuse.support.wording import listed
 
@@ -18,10 +18,14 @@ _GENERATED = re.compile(
 _SROA_SLICE = re.compile(r"%(\w+)[\w.]*?\.sroa\.[\w.]*")
 
 
+def is_generated(name: str) -> bool:
+    return bool(_GENERATED.match(name))
+
+
 def source_name(function: Function, value: Value) -> str | None:
     """The variable that holds the value: `best` for `%best.sroa.13`, and None for `%532`."""
     name = function.name_of(value)
-    return None if _GENERATED.match(name) else _SROA_SLICE.sub(r"\1", name)
+    return None if is_generated(name) else _SROA_SLICE.sub(r"\1", name)
 
 
 def display_name(function: Function, value: Value) -> str:
@@ -45,6 +49,10 @@ def kind_of_local(storages: Iterable[Operation]) -> str:
 
 
 def describe_local(function: Function, storage: Operation) -> str:
-    """Such as "array deck", "local variable best" or "the 64-byte array"."""
+    """Such as "array deck", "local variable best" or "the 64-byte array" if its size identifies it."""
     kind, name = kind_of_local([storage]), source_name(function, storage)
-    return f"{kind} {name}" if name else f"the {storage.detail}-byte {kind}"
+    if name:
+        return f"{kind} {name}"
+    others = (op for op in function.blocks[0].operations if op.opcode is Opcode.LOCAL and op is not storage)
+    has_twin = any(other.detail == storage.detail for other in others)
+    return f"the {storage.detail}-byte {kind}" + (f" {function.name_of(storage)}" if has_twin else "")

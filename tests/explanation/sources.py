@@ -33,7 +33,7 @@ def shader(name, *flags, folder):
 
 def printed(explanation, **options):
     console = Console(file=io.StringIO(), highlight=False, **options)
-    print_explanation(console, explanation)
+    print_explanation(console, explanation, verbose=True)
     return console.file.getvalue()
 
 

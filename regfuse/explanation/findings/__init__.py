@@ -1,0 +1,1 @@
+"""What the IR shows without compiling anything: the peak of register pressure, local memory and loops."""

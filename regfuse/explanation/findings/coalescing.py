@@ -1,6 +1,8 @@
-"""Addresses that differ by a constant need one register, since an access adds the constant for free.
+"""Coalesces copies, and addresses that differ by a constant, for the estimate of register pressure.
 
-An optimizer spells out each of them, and hoists them all. Counting those would make a peak of hundreds.
+    p = base + i ; q = base + i + 16    =>    one register, since an access adds the constant for free
+
+An optimizer spells out each such address, and hoists them all. Counting those would make a peak of hundreds.
 """
 
 from collections.abc import Hashable

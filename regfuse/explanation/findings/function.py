@@ -1,4 +1,4 @@
-"""All that can be said of a kernel from its IR, without compiling anything."""
+"""Gathers the findings on one function: its peak of register pressure, its loops and its arrays."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -24,23 +24,23 @@ _NEAR_THE_PEAK = 0.9
 
 
 def analyze_kernel(
-    functions: Iterable[Function], report: KernelReport, machine: Machine, places: SourceMap
+    functions: Iterable[Function], report: KernelReport, machine: Machine, source_map: SourceMap
 ) -> list["FunctionFindings"]:
-    """One for the kernel and for each function that it still calls, the fullest first."""
+    """The findings on the kernel and on each function that it still calls, the highest pressure first."""
     analyses = list(map(Analyses, functions))
     storages = [op for each in analyses for op in _storages(each)]
     figures, is_nvidia = report.before, report.arch.startswith("sm_")
     in_memory = in_local_memory(storages, figures.stack_bytes, is_nvidia) if figures else None
-    surveys = [FunctionFindings(each, machine, is_nvidia, places, in_memory) for each in analyses]
-    return sorted(surveys, key=lambda survey: -max(survey.pressure))
+    by_function = [FunctionFindings(each, machine, is_nvidia, source_map, in_memory) for each in analyses]
+    return sorted(by_function, key=lambda findings: -max(findings.pressure))
 
 
-def pressure_by_line(surveys: Iterable["FunctionFindings"]) -> tuple[LinePressure, ...]:
-    """A line that calls an inlined function has the pressure of that function's code."""
+def pressure_by_line(by_function: Iterable["FunctionFindings"]) -> tuple[LinePressure, ...]:
+    """The highest pressure on each line. A call has the pressure of the code that was inlined there."""
     most: dict[tuple[str, int], int] = {}
-    for survey in surveys:
-        for operation, registers in survey.at_operations.items():
-            for file, line, *_ in survey.places.frames(operation.location):
+    for findings in by_function:
+        for operation, registers in findings.at_operations.items():
+            for file, line, *_ in findings.source_map.frames(operation.location):
                 most[file, line] = max(registers, most.get((file, line), 0))
     return tuple(
         LinePressure(file=f, line=line, estimated_registers=n) for (f, line), n in sorted(most.items())
@@ -48,26 +48,28 @@ def pressure_by_line(surveys: Iterable["FunctionFindings"]) -> tuple[LinePressur
 
 
 class FunctionFindings:
+    """`in_memory` has the allocations that are in local memory, or is None where no back end says."""
+
     def __init__(
         self,
         analyses: Analyses,
         machine: Machine,
         is_nvidia: bool,
-        places: SourceMap,
+        source_map: SourceMap,
         in_memory: set[Operation] | None,
     ) -> None:
-        self.analyses, self.places, self._in_memory = analyses, places, in_memory
-        self._occupants = PressureEstimate(analyses, machine, is_nvidia)
-        self._names = dict(places.debug.variable_names(analyses.function))
+        self.analyses, self.source_map, self._in_memory = analyses, source_map, in_memory
+        self._estimate = PressureEstimate(analyses, machine, is_nvidia)
+        self._names = dict(source_map.debug.variable_names(analyses.function))
         self._storages = {
-            storage: ArrayAccesses(storage, analyses, places) for storage in _storages(analyses)
+            storage: ArrayAccesses(storage, analyses, source_map) for storage in _storages(analyses)
         }
         for operation, storage in self._storages.items():
             self._names[operation] = storage.name(self._names)
             if in_memory is not None and operation not in in_memory:
-                self._occupants.hold(operation, size_of(operation), storage.accesses)
-        self.pressure: list[int] = self._occupants.totals().tolist()
-        self.loops = LoopMatcher(analyses, places, self.pressure)
+                self._estimate.hold(operation, size_of(operation), storage.accesses)
+        self.pressure: list[int] = self._estimate.totals().tolist()
+        self.loops = LoopMatcher(analyses, source_map, self.pressure)
 
     @cached_property
     def at_operations(self) -> dict[Operation, int]:
@@ -76,16 +78,16 @@ class FunctionFindings:
         return {operation: self.pressure[liveness.point[operation]] for operation in real}
 
     @cached_property
-    def _kinds(self) -> LiveValueClassifier:
-        return LiveValueClassifier(self.analyses, self._occupants, self.places, self._names)
+    def _classifier(self) -> LiveValueClassifier:
+        return LiveValueClassifier(self.analyses, self._estimate, self.source_map, self._names)
 
     def with_source_names(self, word: PackedWord) -> PackedWord:
-        """The passes know only the names that debug information has, and not those read off the source."""
+        """The word, with the names that were read off the source. The passes don't know those."""
 
         def renamed(text: str) -> str:
             label, bracket, index = text.partition("[")
             value = self._by_label.get(label)
-            return ((value and self._kinds.name(value)) or label) + bracket + index
+            return ((value and self._classifier.name(value)) or label) + bracket + index
 
         fields = tuple(replace(field, name=renamed(field.name)) for field in word.fields)
         return replace(word, title=renamed(word.title), fields=fields)
@@ -104,7 +106,7 @@ class FunctionFindings:
         ]
 
     def peak(self, function_name: str) -> Peak:
-        flow, places, pressure = self.analyses.flow, self.places, self.at_operations
+        flow, source_map, pressure = self.analyses.flow, self.source_map, self.at_operations
         fullest = max(pressure, key=lambda op: (pressure[op], flow.depth(flow.block_of(op))))
         block = flow.block_of(fullest)
         loop = flow.innermost_loop.get(block)
@@ -112,15 +114,15 @@ class FunctionFindings:
             op for each in (loop.blocks if loop else [block]) for op in each.operations if op in pressure
         ]
         # One operation's line is an accident of order, so the line with most code near the peak stands in.
-        located = [op for op in region if places.frames(op.location)]
+        located = [op for op in region if source_map.frames(op.location)]
         most = max((pressure[op] for op in located), default=0)
         near = Counter(op.location for op in located if pressure[op] >= _NEAR_THE_PEAK * most)
-        lines = Counter(places.place(location) for location in near.elements())
-        at_peak = (places.place(op.location) for op in located if pressure[op] >= most - 1)
+        lines = Counter(source_map.place(location) for location in near.elements())
+        at_peak = (source_map.place(op.location) for op in located if pressure[op] >= most - 1)
         place = max(at_peak, key=lines.__getitem__, default=None)
-        location = next((each for each, _ in near.most_common() if places.place(each) == place), None)
-        in_source = [str(places.place_of(start)) for start in places.loops_around(location)]
-        in_ir = [loop_name(places, each) for each in flow.loops_around(block)]
+        location = next((each for each, _ in near.most_common() if source_map.place(each) == place), None)
+        in_source = [str(source_map.place_of(start)) for start in source_map.loops_around(location)]
+        in_ir = [loop_name(source_map, each) for each in flow.loops_around(block)]
         gone = [name for name in in_source if not self.loops.found[name].in_ir]
         # A line's own loops give the order, unless its code was moved out of one or into another.
         nest = in_source if {*in_ir} <= {*in_source} else [*gone, *in_ir]
@@ -132,7 +134,7 @@ class FunctionFindings:
             block=f"%{block.name}",
             loops=tuple(reversed(dict.fromkeys(name for name in nest if name in (*gone, *in_ir)))),
             loads=sum(operation.opcode is Opcode.LOAD for operation in region),
-            live=self._kinds.at(point, block),
+            live=self._classifier.at(point, block),
         )
 
 

@@ -1,4 +1,13 @@
-"""Sorts the values that are live at one point by what they are for, and names them."""
+"""Classifies the values that are live at one point by what they are for, and names them.
+
+    accumulators, counters, loop-carried values    carried by a loop: sums, constant steps, anything else
+    hoisted values, hoisted addresses              computed before the loop, and used inside it
+    kept for later                                 live through the loop, and used only after it
+    addresses, loaded values, flags, temporaries   made and used nearby
+    arrays, local variables                        what the back end keeps out of local memory
+
+A name comes from debug information, else from the assignment at the value's line and column.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,6 +24,7 @@ from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, POINTER_ARITHMETIC, TO_FLOAT, LaneAccess, Opcode, Trait
+from regfuse.ssa.source_names import kind_of_local, source_name
 from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Argument, Block, Operation, Value, produced_by
 from regfuse.support.wording import listed
@@ -27,7 +37,7 @@ _STEPS_TO_A_NAME = 3
 
 
 def small_range(ranges: Iterable[Range]) -> tuple[int, int] | None:
-    """Their hull, unless that says little more than the type does."""
+    """The hull of the ranges, unless that says little more than the type does."""
     ranges = [each for each in ranges if not each.is_empty]
     if not ranges or any(each == Range.full(each.bits) for each in ranges):
         return None
@@ -36,17 +46,23 @@ def small_range(ranges: Iterable[Range]) -> tuple[int, int] | None:
 
 
 class LiveValueClassifier:
+    """Groups live values by their kind, and then by their variable or their line."""
+
     def __init__(
-        self, analyses: Analyses, occupants: PressureEstimate, places: SourceMap, names: Mapping[Value, str]
+        self,
+        analyses: Analyses,
+        estimate: PressureEstimate,
+        source_map: SourceMap,
+        names: Mapping[Value, str],
     ) -> None:
-        self._analyses, self._occupants, self._places, self._names = analyses, occupants, places, names
+        self._analyses, self._estimate, self._source_map, self._names = analyses, estimate, source_map, names
         self._uses = analyses.liveness.uses
 
     def at(self, point: int, block: Block) -> tuple[LiveValues, ...]:
-        """The kinds with most registers come first, and likewise within each."""
+        """The groups that are live at a point. The kinds with most registers come first."""
         loop = self._analyses.flow.innermost_loop.get(block)
         groups: defaultdict[tuple[str, str | None, SourceLine | None], list[Value]] = defaultdict(list)
-        for value in filter(self._occupants.registers.get, self._occupants.live_at(point)):
+        for value in filter(self._estimate.registers.get, self._estimate.live_at(point)):
             name = self.name(value)
             place = None if name else self._defined_at(value) or self._used_at(value, point)
             groups[self._kind(value, loop), name, place].append(value)
@@ -60,12 +76,13 @@ class LiveValueClassifier:
         are_integers = all(value.type.is_integer and value.type != FLAG for value in values)
         defined_at, used_at = self._defined_at(values[0]), self._used_at(values[0], point)
         if not (name or defined_at or used_at):
-            name = listed(map(self._analyses.function.name_of, values), most=4)
+            names = (source_name(self._analyses.function, value) for value in values)
+            name = listed(filter(None, names), most=4) or None
         return LiveValues(
             kind=kind,
             name=name,
             count=len(values),
-            registers=sum(self._occupants.registers[value] for value in values),
+            registers=sum(self._estimate.registers[value] for value in values),
             range=small_range(map(self._analyses.ranges.of, values)) if are_integers else None,
             defined_at=defined_at,
             used_at=used_at,
@@ -73,7 +90,9 @@ class LiveValueClassifier:
 
     def _kind(self, value: Value, loop: Loop | None) -> str:
         users = [use.user for use in self._uses.get(value, ())]
-        if produced_by(value, Opcode.LOCAL) or any(isinstance(user.detail, LaneAccess) for user in users):
+        if storage := produced_by(value, Opcode.LOCAL):
+            return f"{kind_of_local([storage])}s"
+        if any(isinstance(user.detail, LaneAccess) for user in users):
             return "arrays"
         if value.type == FLAG:
             return "flags"
@@ -81,7 +100,7 @@ class LiveValueClassifier:
         if cycle := self._cycles.get(value):
             return "addresses" if value.type.kind is TypeKind.POINTER else self._carried_kind(cycle)
         if loop and self._analyses.liveness.birth(value)[0] not in loop:
-            if not any(use.block in loop for use in self._occupants.liveness.uses[value]):
+            if not any(use.block in loop for use in self._estimate.liveness.uses[value]):
                 return "kept for later"
             return "hoisted addresses" if is_address else "hoisted values"
         if is_address:
@@ -155,20 +174,22 @@ class LiveValueClassifier:
         if value in self._cycles:
             relatives = [op for op in relatives if op in self._cycles] + self._cycles[value]
         # A phi has the line of whatever read the variable first.
-        located = (op for op in relatives if op.opcode is not Opcode.PHI and self._places.frames(op.location))
+        located = (
+            op for op in relatives if op.opcode is not Opcode.PHI and self._source_map.frames(op.location)
+        )
         return list(islice(located, _STEPS_TO_A_NAME))
 
     def _defined_at(self, value: Value) -> SourceLine | None:
-        return next((self._places.place(origin.location) for origin in self._origins(value)), None)
+        return next((self._source_map.place(origin.location) for origin in self._origins(value)), None)
 
     def _used_at(self, value: Value, point: int) -> SourceLine | None:
         """Its next use. Hoisting takes a value's own line away, and this is the line that it was made for."""
         uses = sorted(
-            self._occupants.liveness.uses.get(value, ()), key=lambda use: (use.point < point, use.point)
+            self._estimate.liveness.uses.get(value, ()), key=lambda use: (use.point < point, use.point)
         )
         users = [use.user for use in uses]
         for _ in range(_STEPS_TO_A_NAME):
-            if place := next(filter(None, (self._places.place(user.location) for user in users)), None):
+            if place := next(filter(None, (self._source_map.place(user.location) for user in users)), None):
                 return place
             users = [use.user for user in users[:1] for use in self._uses.get(user, ())]
         return None
@@ -188,18 +209,18 @@ class LiveValueClassifier:
         users += [use.user for phi in users if phi.opcode is Opcode.PHI for use in self._uses.get(phi, ())]
         if statement[-1] and (is_carried or statement not in map(self._statement, users)):
             return statement[-1]
-        frame = self._places.frame(origin.location)
+        frame = self._source_map.frame(origin.location)
         prefix = {Opcode.LOAD: "", Opcode.OFFSET: "&"}.get(origin.opcode)
         access = (
-            frame and prefix is not None and source_text.access_at(self._places.text(frame), frame.column)
+            frame and prefix is not None and source_text.access_at(self._source_map.text(frame), frame.column)
         )
         return f"{prefix}{access[0]}[]" if access else None
 
     def _statement(self, operation: Operation) -> tuple[SourceLine | None, str | None]:
         """Its line, and the variable that it helps to assign there."""
-        frame = self._places.frame(operation.location)
-        target = source_text.assigned_at(self._places.text(frame), frame.column) if frame else None
-        return self._places.place(operation.location), target
+        frame = self._source_map.frame(operation.location)
+        target = source_text.assigned_at(self._source_map.text(frame), frame.column) if frame else None
+        return self._source_map.place(operation.location), target
 
 
 def _is_loaded(value: Value) -> bool:

@@ -1,4 +1,4 @@
-"""Each per-thread array that the optimizer could not split up, and the accesses that stopped it."""
+"""Describes each variable that is left in local memory, and the accesses that kept it from being split up."""
 
 import re
 from collections import Counter
@@ -15,6 +15,7 @@ from regfuse.explanation.model import DynamicAccess, LocalVariable, SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
 from regfuse.ssa.opcodes import PURE, AddressTest, Callee, Opcode, ThreadQuery, Trait
+from regfuse.ssa.source_names import display_name, source_name
 from regfuse.ssa.values import Argument, Operation, Value
 from regfuse.support.wording import listed
 
@@ -25,7 +26,7 @@ _MOST_BYTES_IN_REGISTERS = {True: 64, False: 256}  # a guess for ptxas, and Mesa
 
 
 def in_local_memory(storages: list[Operation], stack_bytes: int, is_nvidia: bool) -> set[Operation]:
-    """A back end says how large the frame is, and not what is in it. It keeps small arrays out first."""
+    """Guesses which allocations make up a stack frame of this size. Small ones are kept out of it first."""
     found, room = set(), stack_bytes
     for storage in sorted(storages, key=size_of, reverse=True):
         size = size_of(storage)
@@ -37,8 +38,10 @@ def in_local_memory(storages: list[Operation], stack_bytes: int, is_nvidia: bool
 
 
 class ArrayAccesses:
-    def __init__(self, storage: Operation, analyses: Analyses, places: SourceMap) -> None:
-        self._storage, self._analyses, self._places = storage, analyses, places
+    """One allocation with its accesses, from which its name and its run-time indices are read."""
+
+    def __init__(self, storage: Operation, analyses: Analyses, source_map: SourceMap) -> None:
+        self._storage, self._analyses, self._source_map = storage, analyses, source_map
         self._pointers, self.accesses = {storage: None}, list[Operation]()
         pending = [storage]
         while pending:
@@ -60,11 +63,11 @@ class ArrayAccesses:
             # Arrays that can't be told apart are one.
             named = [name for name in self._declarations if self._as_integer or name in used]
             return listed(named) or next(iter(self._declarations))
-        line = self._places.text(self._places.frames(start.location)[0]) if start else ""
+        line = self._source_map.text(self._source_map.frames(start.location)[0]) if start else ""
         # A function that was inlined knows the array by its parameter's name, so the declaration goes first.
         declared = [name for name, _ in source_text.subscripted(line.partition("=")[0])]
         candidates = [*(name for name in declared if name in used), *declared, *dict(used.most_common(1))]
-        return candidates[0] if candidates else self._analyses.function.name_of(self._storage)
+        return candidates[0] if candidates else display_name(self._analyses.function, self._storage)
 
     def described(self, name: str, is_in_memory: bool | None) -> LocalVariable:
         analyses, start = self._analyses, self._lifetime_start()
@@ -73,8 +76,9 @@ class ArrayAccesses:
         return LocalVariable(
             name=name,
             bytes=size_of(self._storage),
+            is_array=Trait.MAY_BE_STRUCT not in self._storage.traits or name in self._declarations,
             in_local_memory=is_in_memory,
-            declared_at=self._places.place_of(self._places.frames(start.location))
+            declared_at=self._source_map.place_of(self._source_map.frames(start.location))
             if start
             else next(iter(self._declarations.values()), None),
             cells=small_range(analyses.ranges.cells(array) for array in fitting),
@@ -87,7 +91,8 @@ class ArrayAccesses:
     def _lifetime_start(self) -> Operation | None:
         marks = (op for op in self._analyses.flow.position if op.opcode is Opcode.LIFETIME and op.detail == 1)
         return next(
-            (op for op in marks if op.operands[0] is self._storage and self._places.frames(op.location)), None
+            (op for op in marks if op.operands[0] is self._storage and self._source_map.frames(op.location)),
+            None,
         )
 
     @cached_property
@@ -107,28 +112,28 @@ class ArrayAccesses:
     @cached_property
     def _declarations(self) -> dict[str, SourceLine | None]:
         """PTX doesn't mark where an array starts to live. These are declared above its uses, best first."""
-        places, votes, found = self._places, Counter[str](), dict[str, SourceLine | None]()
+        source_map, votes, found = self._source_map, Counter[str](), dict[str, SourceLine | None]()
         for location in dict.fromkeys(
             operation.location for operation in (*self.accesses, *self._as_integer)
         ):
-            frames = places.frames(location)
+            frames = source_map.frames(location)
             # A function that was inlined may have been passed the array.
             for depth, frame in enumerate(frames):
-                lines, text = places.source(frame.file) or (), source_text.code_of(places.text(frame))
+                lines, text = source_map.source(frame.file) or (), source_text.code_of(source_map.text(frame))
                 exact = source_text.access_at(text, frame.column)
                 for name in dict.fromkeys(re.findall(r"\b[A-Za-z_]\w*", text)):
                     if line := source_text.declaration_of(lines, name, frame.line):
-                        found[name] = places.place_of((frame._replace(line=line), *frames[depth + 1 :]))
+                        found[name] = source_map.place_of((frame._replace(line=line), *frames[depth + 1 :]))
                         votes[name] += 3 if exact and exact[0] == name else 1
         return {name: found[name] for name, _ in votes.most_common()}
 
     def _spelled(self, operation: Operation) -> list[tuple[str, str]]:
-        if not (frames := self._places.frames(operation.location)):
+        if not (frames := self._source_map.frames(operation.location)):
             return []
-        return list(filter(None, [source_text.access_at(self._places.text(frames[0]), frames[0].column)]))
+        return list(filter(None, [source_text.access_at(self._source_map.text(frames[0]), frames[0].column)]))
 
     def _indices(self, name: str) -> Iterator[DynamicAccess]:
-        places, analyses = self._places, self._analyses
+        source_map, analyses = self._source_map, self._analyses
         for operation in sorted({*self._pointers, *self.accesses}, key=analyses.liveness.point.__getitem__):
             terms = [t for t in address_of(operation).terms if t.user is operation]
             is_plain = operation.opcode in _ACCESSES and operation.operands[1:2] != [self._storage]
@@ -138,14 +143,14 @@ class ArrayAccesses:
                 operation = next(filter(_is_argument, self._as_integer), operation)
             # An address that was hoisted out of a loop has lost its line.
             located = [operation, *(use.user for use in analyses.liveness.uses.get(operation, ()))]
-            with_lines = [op for op in located if places.frames(op.location)] or [operation]
+            with_lines = [op for op in located if source_map.frames(op.location)] or [operation]
             shown = next(filter(self._spelled, with_lines), with_lines[0])
-            place = places.place_of(places.frames(shown.location))
+            place = source_map.place_of(source_map.frames(shown.location))
             if not terms:
                 yield DynamicAccess(place=place, text=f"&{name}", range=None, cause=_escape(operation))
                 continue
             values = [term.value for term in terms]
-            on_line = [each for each in source_text.subscripted(places.text(place)) if each[0] == name]
+            on_line = [each for each in source_text.subscripted(source_map.text(place)) if each[0] == name]
             spelled = self._spelled(shown) or (on_line if len(set(on_line)) == 1 else [])
             cause, loop = self._cause(values)
             bounds = None if terms[1:] else small_range([analyses.ranges.at(operation, terms[0].position)])
@@ -169,12 +174,15 @@ class ArrayAccesses:
             if index.opcode not in (Opcode.ZEXT, Opcode.SEXT, Opcode.FREEZE):
                 break
             index = index.operands[0]
-        return function.name_of(index).replace("a temporary", "...")
+        return source_name(function, index) or "..."
 
     def _cause(self, values: list[Value]) -> tuple[str, str | None]:
         if loops := loops_deciding(self._analyses.flow, values):
             loop = max(loops, key=lambda each: each.depth)
-            name, counts = loop_name(self._places, loop), map(self._analyses.ranges.most_back_edges, loops)
+            name, counts = (
+                loop_name(self._source_map, loop),
+                map(self._analyses.ranges.most_back_edges, loops),
+            )
             if all(count is not None and count < _MOST_TRIPS_WORTH_UNROLLING for count in counts):
                 return f"counts the trips of the loop at {name}", name
             return f"changes in the loop at {name}, whose trips are many or unknown", None

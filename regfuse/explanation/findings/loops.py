@@ -1,4 +1,4 @@
-"""The source's loops, and what the compiler has made of each.
+"""Matches the source's loops with the IR's, to tell which were unrolled and how often.
 
 An unrolled loop leaves no mark, but every copy of an operation keeps its line and column. So a loop of the
 source that has no loop in the IR was unrolled fully, and operations that share a place count the copies.
@@ -24,12 +24,12 @@ from regfuse.ssa.values import Operation, Unroll
 _WORK = Trait.READS | Trait.WRITES | Trait.FUSABLE_SUM | Trait.FUSABLE_PRODUCT
 
 
-def loop_name(places: SourceMap, loop: Loop) -> str:
-    return str(places.place_of(places.start_of(loop)) or f"%{loop.header.name}")
+def loop_name(source_map: SourceMap, loop: Loop) -> str:
+    return str(source_map.place_of(source_map.start_of(loop)) or f"%{loop.header.name}")
 
 
 def site_of(operation: Operation) -> Hashable:
-    """What the copies of one operation have in common."""
+    """A key that the unrolled copies of one operation have in common."""
     spelled = getattr(
         operation.payload, "opcode", None
     )  # in PTX, loads of any state space are alike otherwise
@@ -54,11 +54,13 @@ class MatchedLoop:
 
 
 class LoopMatcher:
-    def __init__(self, analyses: Analyses, places: SourceMap, pressure: Sequence[int]) -> None:
-        self._analyses, self._places, self._pressure = analyses, places, pressure
+    """The source loops of one function, by the names that --loop takes."""
+
+    def __init__(self, analyses: Analyses, source_map: SourceMap, pressure: Sequence[int]) -> None:
+        self._analyses, self._source_map, self._pressure = analyses, source_map, pressure
         self.found: dict[str, MatchedLoop] = {}
         for loop in analyses.flow.loops:
-            found = self._entry(loop_name(places, loop), places.start_of(loop))
+            found = self._entry(loop_name(source_map, loop), source_map.start_of(loop))
             found.in_ir.append(loop)
             found.operations.update(op for block in loop.blocks for op in block.operations)
         by_location = defaultdict(list)
@@ -70,8 +72,8 @@ class LoopMatcher:
             ):
                 by_location[operation.location].append(operation)
         for location, operations in by_location.items():
-            for depth, start in enumerate(places.loops_around(location)):
-                found = self._entry(str(places.place_of(start)), start)
+            for depth, start in enumerate(source_map.loops_around(location)):
+                found = self._entry(str(source_map.place_of(start)), start)
                 found.own += [] if depth else operations
                 found.operations.update([] if found.in_ir else operations)
 
@@ -87,15 +89,19 @@ class LoopMatcher:
             return 1
         inside = [op for block in loop.blocks for op in block.operations if op.location]
         own = set(found.own)
-        if not self._places.source(found.start[0].file):  # any other line may be a loop that has vanished
-            own = {op for op in own if self._places.place(op.location) == self._places.place_of(found.start)}
+        if not self._source_map.source(found.start[0].file):  # any other line may be a loop that has vanished
+            own = {
+                op
+                for op in own
+                if self._source_map.place(op.location) == self._source_map.place_of(found.start)
+            }
         counts = Counter(site_of(op) for op in inside if op in own and op.traits & _WORK)
         # With all its work in inner loops, only its counter's steps can tell.
         steps = Counter(site_of(op) for op in inside if op in own and op.opcode is not Opcode.PHI)
         copies = _usual(counts) if counts else max(steps.values(), default=1)
         counted = _counter_steps(flow, loop)
         if copies == 1 and not counts and counted:  # in PTX, even those are folded into addresses
-            lines = self._places.source(found.start[0].file) or ()
+            lines = self._source_map.source(found.start[0].file) or ()
             copies = source_text.unroll_factor(lines, found.start[0].line) or 1
         return max((gcd(copies, step) for step in counted), default=gcd(copies, *counts.values()))
 
@@ -117,7 +123,7 @@ class LoopMatcher:
         operations = [op for op in found.operations if op in liveness.real]
         return SourceLoop(
             name=found.name,
-            place=self._places.place_of(found.start),
+            place=self._source_map.place_of(found.start),
             estimated_registers=max((self._pressure[liveness.point[op]] for op in operations), default=0),
             operations=len(operations),
             in_ir=state,

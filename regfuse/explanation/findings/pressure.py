@@ -1,4 +1,4 @@
-"""Which values hold a per-lane register at each point: the estimate behind every line of an explanation.
+"""Estimates register pressure: which values hold a per-lane register at each point of a function.
 
 It differs from the passes' `Pressure` in following the hardware where packing has no stake: uniform floats
 take per-lane registers, constant offsets are free, and an array that stays out of memory takes its size.
@@ -21,6 +21,8 @@ from regfuse.ssa.values import Argument, Operation, Symbol, Undefined, Value, pr
 
 
 class PressureEstimate:
+    """The live ranges of a function's values, and the registers that each takes."""
+
     def __init__(self, analyses: Analyses, machine: Machine, is_nvidia: bool) -> None:
         self._analyses, self._machine, self._is_nvidia = analyses, machine, is_nvidia
         self.liveness = liveness = Liveness(analyses.flow)  # its own, since it is edited
@@ -51,11 +53,12 @@ class PressureEstimate:
             self.registers[storage] = -(-size * 8 // self._machine.register_bits)
 
     def totals(self) -> NDArray[np.int64]:
+        """The per-lane registers in use at each point."""
         total: NDArray[np.int64] = np.sum([self._overflow(kind) for kind in RegisterClass], axis=0)
         return total
 
     def live_at(self, point: int) -> list[Value]:
-        """Uniform values and flags are among them only as far as their own registers run out."""
+        """The values in per-lane registers. Uniform values and flags count once their own run out."""
         live: list[Value] = []
         for kind, spans in self._spans.items():
             room = self._capacity(kind)

@@ -1,0 +1,1 @@
+"""Ties the IR to the user's source files, lines, loops and variable names."""

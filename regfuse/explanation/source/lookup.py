@@ -1,7 +1,8 @@
-"""Finds the source files that debug information names.
+"""Finds and reads the source files that debug information names.
 
-A module from a stranger can name any path, and what is read here ends up in a page that gets passed on.
-So a file is read only if it is plainly source, and plainly the source of this module.
+A module from a stranger can name any path, and what is read here ends up in a page that gets passed on. So a
+file is read only if it is a regular, visible text file of at most 2 MiB with a source suffix, and (shaders
+aside) defines a function where the module says that it does.
 """
 
 import re

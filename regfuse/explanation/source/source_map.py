@@ -1,4 +1,4 @@
-"""Puts operations on source lines that the user will recognize, and into the source's loops.
+"""Maps operations to source lines that the user will recognize, and to the source's loops.
 
 Code inlined from a header counts for the line that calls it, unless it is in a loop of that header's own:
 then it is more than a wrapper, and that loop is what a user would change.
@@ -28,6 +28,8 @@ Line = tuple[str, int]
 
 
 class SourceMap:
+    """Answers from a module's debug information, and from the source files that it can find."""
+
     def __init__(self, debug: DebugInfo, beside: Path | None) -> None:
         self.debug = debug
         self._beside = beside
@@ -54,7 +56,7 @@ class SourceMap:
             self._last_lines[first.file].setdefault(first.line, max([first.line, *lines]))
 
     def frames(self, location: Location | None) -> tuple[SourceFrame, ...]:
-        """Innermost first, without those of the compiler's own headers."""
+        """The inlining stack, innermost first, without the frames in the compiler's own headers."""
         frames = _frames(self.debug, location)
         return tuple(f for f in frames if f.file == frames[-1].file or not _TOOLCHAIN.search(f.file))
 
@@ -100,7 +102,7 @@ class SourceMap:
         ]
 
     def start_of(self, loop: Loop) -> tuple[SourceFrame, ...]:
-        """The same for a loop of the IR. Without a mark, its branches may lie in an iterator's code."""
+        """Where a loop of the IR starts in the source. Its branches may lie in an iterator's code."""
         frames = self.frames(loop.location)
         starts = (n for n, frame in enumerate(frames) if frame.line in self._first_lines(frame))
         number = next(starts, None)

@@ -43,15 +43,18 @@ class _Experiment:
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoopExperiments:
+class Experiments:
+    """Variants of one kernel: a loop rolled, a loop unrolled to free an array, and a register budget."""
+
     evaluator: Evaluator
     passes_for: Callable[[Options], PassManager]
     has_every_loop: bool
     kernel: KernelExplanation
-    surveys: Sequence[FunctionFindings]
-    advice: SuggestionSyntax
+    by_function: Sequence[FunctionFindings]
+    syntax: SuggestionSyntax
 
-    def tried(self) -> KernelExplanation:
+    def run(self) -> KernelExplanation:
+        """The kernel, with the variants that gained as its suggestions and the others as rejected."""
         kernel, model = self.kernel, self.evaluator.cost_models[self.kernel.name]
         start = self.evaluator.resources(self.evaluator.passes.start)[kernel.name]
         most = LOOPS_AT_EFFORT[self.evaluator.passes.options.effort]
@@ -90,10 +93,12 @@ class LoopExperiments:
         return None if isinstance(built, Exception) else built.build.kernels[self.kernel.name]
 
     def _control(self) -> Resources | None:
-        """A shader that regfuse has only read and written compiles a little differently already."""
-        functions = {survey.analyses.function.name: survey.analyses.function for survey in self.surveys}
+        """The build to compare with: a shader that was only read and written compiles differently already."""
+        functions = {
+            findings.analyses.function.name: findings.analyses.function for findings in self.by_function
+        }
         rewrite = Rewrite(functions).then(_as_requested(self.evaluator.passes))
-        return self._measure(self._given(rewrite)) if self.advice.is_shader else None
+        return self._measure(self._given(rewrite)) if self.syntax.is_shader else None
 
     def _on_arrays(self) -> Iterator[_Experiment]:
         for array in (array for array in self.kernel.arrays if array.in_local_memory and array.indices):
@@ -102,31 +107,31 @@ class LoopExperiments:
                 yield _Experiment(
                     what=f"{' and '.join(names)} unrolled fully, for {array.name}",
                     variant=partial(self._by_option, names, Unroll.FULL),
-                    in_source=self.advice.unrolled,
-                    command=self.advice.command(*(f"--loop={name}=full" for name in names)),
+                    in_source=self.syntax.unrolled,
+                    command=self.syntax.command(*(f"--loop={name}=full" for name in names)),
                 )
 
     def _on_loops(self) -> Iterator[_Experiment]:
         """What is unrolled fully is beyond reach in optimized IR and in PTX."""
-        for loop in sorted(self.kernel.loops, key=self._promise):
+        for loop in sorted(self.kernel.loops, key=self._priority):
             is_whole = loop.in_ir == "rolled"
             if is_whole and loop.marked_rolled:
                 continue
             rolled = partial(
                 _Experiment,
                 what=f"{loop.name} rolled",
-                in_source=self.advice.rolled,
+                in_source=self.syntax.rolled,
                 tests_unrolling_of=loop.name if is_whole else None,
             )
             if (is_whole or self.has_every_loop) and self._has_option(loop.name):
                 variant = partial(self._by_option, [loop.name], Unroll.ROLLED)
-                yield rolled(variant=variant, command=self.advice.command(f"--loop={loop.name}=rolled"))
+                yield rolled(variant=variant, command=self.syntax.command(f"--loop={loop.name}=rolled"))
             elif rewrite := self._rolled_in_place(loop.name):
                 caveat = f"measured with the {loop.copies} copies cut back to the first"
                 yield rolled(variant=self._given(rewrite), caveat=None if is_whole else caveat)
 
-    def _promise(self, loop: SourceLoop) -> tuple[int, ...]:
-        """Back ends unroll innermost loops. Rolling an inner loop that indexes an array seldom pays."""
+    def _priority(self, loop: SourceLoop) -> tuple[int, ...]:
+        """Lowest first. Back ends unroll inner loops; rolling one that indexes an array seldom pays."""
         around = self.kernel.peak.loops if self.kernel.peak else ()
         if loop.name not in around:
             return (4,)
@@ -145,11 +150,11 @@ class LoopExperiments:
                 yield _Experiment(
                     what=f"a budget of {registers} registers",
                     variant=self._given(passes.module_rewrite(passes.start.with_rewrites({name: rewrite}))),
-                    in_source=self.advice.budget(registers, waves),
+                    in_source=self.syntax.budget(registers, waves),
                 )
 
     def _found(self, name: str) -> tuple[FunctionFindings, MatchedLoop]:
-        return next((each, each.loops.found[name]) for each in self.surveys if name in each.loops.found)
+        return next((each, each.loops.found[name]) for each in self.by_function if name in each.loops.found)
 
     def _has_option(self, name: str) -> bool:
         """Whether --loop takes this name. A label of the optimized IR means nothing in the input."""
@@ -166,15 +171,18 @@ class LoopExperiments:
         return passes.program, _as_requested(passes)
 
     def _rolled_in_place(self, name: str) -> Rewrite | None:
-        (survey, found), passes = self._found(name), self.evaluator.passes
-        function, rewrite = survey.analyses.function, _as_requested(passes)
+        (findings, found), passes = self._found(name), self.evaluator.passes
+        function, rewrite = findings.analyses.function, _as_requested(passes)
         # If tags have rewritten it, the two builds would differ in more than this loop.
         is_as_given = passes.program.functions.get(function.name) is function
         if not (found.in_ir and is_as_given) or rewrite.applied([function.name]):
             return None
         copy = function.copy()
         for loop in found.in_ir:
-            header, factor = copy.blocks[function.blocks.index(loop.header)], survey.loops.factor(found, loop)
+            header, factor = (
+                copy.blocks[function.blocks.index(loop.header)],
+                findings.loops.factor(found, loop),
+            )
             if factor > 1 and not reroll(copy, header, factor):
                 return None
             header.set_policy(Unroll.ROLLED)

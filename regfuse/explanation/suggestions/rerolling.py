@@ -1,4 +1,6 @@
-"""Cuts a loop that LLVM has unrolled back to its first copy, to ask the back end what rolling it would cost.
+"""Loop rerolling: undoes LLVM's unrolling, to ask the back end what a rolled loop would cost.
+
+    for i += 2 { f(i) ; f(i + 1) }    =>    for i += 1 { f(i) }
 
 Copies are matched by their lines and columns, which proves nothing. The result is compiled and thrown
 away: it must never become an output.
@@ -17,7 +19,7 @@ from regfuse.ssa.values import Block, Operation, Value
 
 
 def reroll(function: Function, block: Block, factor: int) -> bool:
-    """Returns whether the loop is this one block, and its copies could be told apart."""
+    """Keeps the first of `factor` copies. False unless the loop is one block whose copies can be matched."""
     loop = ControlFlow(function).loop_headed_by(block)
     if not loop or len(loop.blocks) > 1:
         return False

@@ -1,4 +1,4 @@
-"""How the user says each thing: in their source's language, and on regfuse's command line."""
+"""Spells a suggestion for the user: as a pragma or attribute of their language, and as a regfuse command."""
 
 import os
 import shlex
@@ -19,6 +19,8 @@ _LOOP_MARKS = {".hlsl": _HLSL, ".slang": _HLSL, ".rs": None, ".py": None, ".jl":
 
 @dataclass(frozen=True, kw_only=True)
 class SuggestionSyntax:
+    """The spellings for one kernel. `rolled` and `unrolled` are None in a language that has no such mark."""
+
     input: str | None
     cuda: CudaSource | None
     options: Options

@@ -1,4 +1,4 @@
-"""The one way that anything gets into a page: as an element's text or attribute, which are escaped."""
+"""Adds elements to a page. Everything enters as an element's text or attribute, so it is always escaped."""
 
 from xml.etree.ElementTree import Element, SubElement
 

@@ -1,4 +1,4 @@
-"""Occupancy against registers, with the kernel marked on it before and after."""
+"""Charts occupancy against registers, and marks the kernel on it before and after."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element

@@ -1,4 +1,4 @@
-"""Each packed word as a row of bits, the highest on the left."""
+"""Draws each packed word as a row of bits, the highest on the left."""
 
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element

@@ -1,4 +1,4 @@
-"""Source, shaded by the registers in use on each line. Only the kernel's own lines are shown."""
+"""Lists a kernel's source lines, shaded by the registers in use on each."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby

@@ -4,7 +4,7 @@ import pytest
 
 from regfuse.explanation.source.lookup import read_source
 from regfuse.formats.debug_info import DebugFile
-from regfuse.report.html import page
+from regfuse.report.html.page import page
 from tests.explanation.sources import cuda, printed
 
 CODE = "// a\fb\r\nvoid k(int n) {}\r\n"

@@ -8,7 +8,7 @@ from regfuse import CudaSource
 from regfuse.explanation.findings.occupancy import next_step
 from regfuse.explanation.source import source_text
 from regfuse.formats.demangling import demangled, short_name
-from regfuse.report.html import page
+from regfuse.report.html.page import page
 from regfuse.search.cost_model.nvidia import NvidiaCostModel
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
