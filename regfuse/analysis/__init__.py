@@ -1,1 +1,1 @@
-"""Facts about a function. Each analysis is a snapshot: make another after changing the function."""
+"""Analyses of a function in `ssa`. None changes it, and passes get most of them from `manager.Analyses`."""

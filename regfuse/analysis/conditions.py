@@ -1,4 +1,4 @@
-"""What follows from a flag being true or false, or from control taking an edge."""
+"""Derives the comparisons that hold once a flag is known, or control has taken an edge."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ Case = list[tuple[Value, bool]]  # flags, each with its outcome
 
 
 class Condition(NamedTuple):
-    """Holds, and neither side is poison."""
+    """A comparison that is true, with neither side poison."""
 
     left: Value
     predicate: Predicate
@@ -27,7 +27,10 @@ class Condition(NamedTuple):
 
 
 def implied_by(flag: Value, outcome: bool) -> list[Condition]:
-    """Never looks through a freeze, whose result says nothing about a poison operand."""
+    """The conditions that hold when the flag has this outcome.
+
+    Never looks through a freeze, whose result says nothing about a poison operand.
+    """
     conditions: list[Condition] = []
     pending = [(flag, outcome)]
     while pending and len(conditions) < _MOST_CONDITIONS:
@@ -53,6 +56,7 @@ def implied_by(flag: Value, outcome: bool) -> list[Condition]:
 
 
 def on_edge(source: Block, target: Block) -> list[Condition]:
+    """The conditions that hold when control goes from one block to the other."""
     branch = source.terminator
     if len(source.successors) < 2:
         return []
@@ -98,7 +102,7 @@ def cases_of_step(total: Operation) -> list[Case]:
                 pending += [(if_true, [*case, (flag, True)]), (if_false, [*case, (flag, False)])]
             else:
                 cases.append(case)
-        facts = (fact for case in cases for flag, outcome in case for fact in implied_by(flag, outcome))
-        if any(base is fact.left or base is fact.right for fact in facts):
+        tests = (test for case in cases for flag, outcome in case for test in implied_by(flag, outcome))
+        if any(base is test.left or base is test.right for test in tests):
             return cases
     return []

@@ -1,7 +1,7 @@
-"""How many low bits of each integer can affect anything.
+"""Demanded-bits analysis: how many low bits of each integer can affect anything.
 
-Only runs of low bits are tracked. Carries move upward, so a value whose higher bits are wrong stays
-right in those low bits through any re-encoding; that would not hold for an arbitrary mask.
+Only runs of low bits are tracked. Carries move upward, so a value whose higher bits are wrong stays right in
+those low bits through any re-encoding; that would not hold for an arbitrary mask.
 """
 
 from collections import defaultdict
@@ -16,7 +16,10 @@ _COPIES = {Opcode.PHI, Opcode.SELECT, Opcode.FREEZE, Opcode.PIN}
 
 
 def demanded_bits(function: Function) -> defaultdict[Value, int]:
-    """Ignores claims such as no-wrap: whoever changes a bit that isn't demanded must drop them."""
+    """The number of low bits that matter in each integer.
+
+    It ignores claims such as no-wrap: whoever changes a bit that isn't demanded must drop them.
+    """
     demanded: defaultdict[Value, int] = defaultdict(int)
     pending = [op for op in function.operations() if op.opcode not in (Opcode.DEBUG, Opcode.TAG)]
     while pending:

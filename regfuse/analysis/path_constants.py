@@ -1,4 +1,4 @@
-"""What a few conditions decide about the values that are made from what they test.
+"""Path-sensitive constant folding: which values are constant, given a few conditions.
 
 Far cheaper than ranges, and so fit for asking what would happen on one path or under a guess.
 """
@@ -20,15 +20,18 @@ _ORDERS = frozenset({(0, 0), (0, 1), (1, 0), (0, 3), (3, 0)})
 
 _Orders = frozenset[tuple[int, int]]
 _Subject = Value | tuple[Value, Value]
-_Fact = Constant | _Orders  # what a value equals, or how a pair can be ordered
+_Entry = Constant | _Orders  # what a value equals, or how a pair can be ordered
 
 
 class PathConstants:
-    def __init__(self, inherited: Callable[[_Subject], _Fact | None] = lambda _: None) -> None:
+    """What a set of conditions says: the values that equal a constant, and how pairs are ordered."""
+
+    def __init__(self, inherited: Callable[[_Subject], _Entry | None] = lambda _: None) -> None:
         self._inherited = inherited
-        self.added: dict[_Subject, _Fact] = {}
+        self.added: dict[_Subject, _Entry] = {}
 
     def also(self, holding: Iterable[Condition]) -> "PathConstants":
+        """These constants, with what follows from more conditions."""
         forms = [form for condition in holding for form in (condition, condition.swapped)]
         if not forms:
             return self
@@ -42,9 +45,10 @@ class PathConstants:
         return more
 
     def constant(self, value: Value, depth: int = _DEEPEST) -> Constant | None:
+        """The constant that the value folds to, if any."""
         if isinstance(value, Constant):
             return value
-        if isinstance(equal := self._fact(value), Constant):
+        if isinstance(equal := self._entry(value), Constant):
             return equal
         if not isinstance(value, Operation) or not depth:
             return None
@@ -74,21 +78,21 @@ class PathConstants:
         return value
 
     def _orders(self, left: Value, right: Value, otherwise: _Orders) -> _Orders:
-        return orders if isinstance(orders := self._fact((left, right)), frozenset) else otherwise
+        return orders if isinstance(orders := self._entry((left, right)), frozenset) else otherwise
 
-    def _fact(self, subject: _Subject) -> _Fact | None:
+    def _entry(self, subject: _Subject) -> _Entry | None:
         return self.added[subject] if subject in self.added else self._inherited(subject)
 
 
 def constants_by_block(flow: ControlFlow) -> dict[Block, PathConstants]:
     """What the branches that dominate each block have established."""
-    history, known = VersionedTable[_Subject, _Fact](), dict[Block, PathConstants]()
-    replaced: list[dict[_Subject, _Fact | None]] = []  # by each block that the walk is in
+    table, known = VersionedTable[_Subject, _Entry](), dict[Block, PathConstants]()
+    replaced: list[dict[_Subject, _Entry | None]] = []  # by each block that the walk is in
     for time, (block, entering) in enumerate(flow.dominator_walk):
         if entering:
-            known[block] = PathConstants(partial(history.at, time))
+            known[block] = PathConstants(partial(table.at, time))
             added = known[block].also(conditions.on_entry(flow, block)).added
-            replaced.append({subject: history.at(time, subject) for subject in added})
-        for subject, fact in (added if entering else replaced.pop()).items():
-            history.record(time, subject, fact)
+            replaced.append({subject: table.at(time, subject) for subject in added})
+        for subject, entry in (added if entering else replaced.pop()).items():
+            table.record(time, subject, entry)
     return known

@@ -1,9 +1,10 @@
-"""Which values can be poison or undefined. A range says nothing about those."""
+"""Finds the values that may be poison or undefined. A range says nothing about those."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from regfuse.analysis.memory.integer_arrays import LocalArray
+from regfuse.analysis.worklist import closure
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
@@ -64,10 +65,4 @@ def _spread(function: Function, sources: set[Value], arrays: Iterable[LocalArray
         reaches[array.storage] += array.loads
         for store in array.stores:
             reaches[store.operands[1]].append(array.storage)
-    tainted, pending = set(sources), list(sources)
-    while pending:
-        for user in reaches[pending.pop()]:
-            if user not in tainted:
-                tainted.add(user)
-                pending.append(user)
-    return tainted
+    return closure(sources, reaches.__getitem__)

@@ -1,27 +1,23 @@
-"""The operations that must not run once a packed word may be wrong.
+"""Finds the operations that must not run speculatively, while a packed word may be wrong.
 
 Anything with an effect is one, and so is whatever could fault or branch on a value from such a word. All the
 rest does what it would have done with the right word, or computes a value that nothing has seen yet.
 """
 
 from regfuse.analysis.registers.liveness import NO_CODE
+from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
-from regfuse.ssa.values import Operation, Value
+from regfuse.ssa.values import Operation
 
 _ALWAYS = frozenset({Opcode.STORE, Opcode.FILL, Opcode.COPY, Opcode.EXIT})
 _EFFECTS = Trait.WRITES | Trait.VOLATILE | Trait.CONVERGENT
 
 
 def unsafe_to_speculate(flow: ControlFlow) -> set[Operation]:
-    users = flow.function.users()
-    pending = [operation for operation in flow.position if Trait.PACKED in operation.traits]
-    tainted = set[Value](pending)
-    while pending:
-        fresh = {user for user in users[pending.pop()] if user not in tainted}
-        tainted |= fresh
-        pending += fresh
+    words = (operation for operation in flow.position if Trait.PACKED in operation.traits)
+    tainted = closure(words, flow.function.users().__getitem__)
 
     def is_hazard(operation: Operation) -> bool:
         opcode = operation.opcode

@@ -1,7 +1,7 @@
-"""Which values are the same in all threads of a block, and which loops they all leave together.
+"""Uniformity analysis: the values that all threads of a block share, and the loops they leave together.
 
-When in doubt, a value is divergent. One that is uniform inside a loop is not uniform after it, if
-threads can leave on different trips.
+When in doubt, a value is divergent. One that is uniform inside a loop is not uniform after it, if threads can
+leave on different trips.
 """
 
 import heapq
@@ -29,7 +29,7 @@ class Uniformity:
             self._pending += (phi for block in flow.order for phi in block.phis)
             self._pending += (op for block in flow.irreducible for op in block.operations)
             for loop in flow.loops:
-                self._leave_apart(loop)
+                self._mark_divergent_exit(loop)
         while self._pending:
             value = self._pending.pop()
             if isinstance(value, Operation) and Trait.UNIFORM in value.traits:
@@ -43,7 +43,7 @@ class Uniformity:
                         self._split_at(block)
 
     def is_uniform(self, value: Value, where: Block | None = None) -> bool:
-        """At its definition, or as seen from another block."""
+        """Whether all threads have the same value, at its definition or as seen from another block."""
         if where and isinstance(value, Operation):
             left = (loop for loop in self._flow.loops_around(self._flow.block_of(value)) if where not in loop)
             if not self._divergent_loops.isdisjoint(left):
@@ -54,9 +54,10 @@ class Uniformity:
         return loop not in self._divergent_loops
 
     def _split_at(self, block: Block) -> None:
+        """Propagates the divergence of a branch to the joins after it, and to the loops that it leaves."""
         paths, loop = [(block, after) for after in block.successors], self._flow.innermost_loop.get(block)
         while self._follow(paths, loop) and loop and loop not in self._divergent_loops:
-            self._leave_apart(loop)
+            self._mark_divergent_exit(loop)
             paths, loop = loop.exits, loop.parent
 
     def _follow(self, paths: list[Edge], loop: Loop | None) -> bool:
@@ -116,7 +117,7 @@ class Uniformity:
             self._joins.add(join)
             self._pending += (phi for phi in join.phis if len(set(phi.operands)) > 1)
 
-    def _leave_apart(self, loop: Loop) -> None:
+    def _mark_divergent_exit(self, loop: Loop) -> None:
         self._divergent_loops.add(loop)
         self._pending += self._users_after[loop]
 

@@ -1,4 +1,4 @@
-"""A table that can be read as it stood at any time, without a copy of it for each."""
+"""A partially persistent map: it can be read as it stood at any time, without a copy of it for each."""
 
 from bisect import bisect_right
 from operator import itemgetter
@@ -13,7 +13,7 @@ class VersionedTable(Generic[Key, Entry]):
         self._changes: dict[Key, list[tuple[int, Entry | None]]] = {}
 
     def record(self, time: int, key: Key, entry: Entry | None) -> None:
-        """Time must not run backwards. None takes the key out again."""
+        """Sets the key from this time on, which must not run backwards. None takes the key out again."""
         self._changes.setdefault(key, []).append((time, entry))
 
     def at(self, time: int, key: Key) -> Entry | None:

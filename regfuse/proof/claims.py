@@ -13,7 +13,7 @@ from regfuse.ssa.values import Block, Operation, Value
 
 
 class ClaimedRange(NamedTuple):
-    """The integers within both intervals that have these known bits; none, if an interval is reversed."""
+    """A range as plain data: both intervals, and known bits. It is empty if an interval is reversed."""
 
     bits: int
     umin: int
@@ -41,6 +41,8 @@ class ExitTest(NamedTuple):
 
 
 class CellsClaim(NamedTuple):
+    """The layout of a local array, and the range of all its cells."""
+
     pitch: int  # bytes from one to the next
     values: ClaimedRange
 
@@ -78,7 +80,10 @@ class FieldClaim(NamedTuple):
 
 @dataclass
 class WordClaims:
-    """The function still has all its operations, and the words are variables that it loads and stores."""
+    """Which field of which word holds each packed value.
+
+    The function still has all its operations, and the words are variables that it loads and stores.
+    """
 
     word_bits: int
     fields: Mapping[Value, FieldClaim]
@@ -90,7 +95,10 @@ class WordClaims:
 
 @dataclass(frozen=True)
 class ArrayClaim:
-    """Each access is still there, just after the code that is to replace it."""
+    """How an array's cells are laid out in words.
+
+    Each access is still there, just after the code that is to replace it.
+    """
 
     storage: Operation
     words: Mapping[Value, Value]  # variables, in order, and what each starts as
@@ -114,6 +122,8 @@ class Proof:
 
 
 class PackingCheck(Protocol):
+    """The check of one rewrite, which remembers the function as it was before."""
+
     def of_words(self, claims: WordClaims) -> Mapping[Hashable, Proof]:
         """A proof for each variable."""
 
@@ -122,5 +132,7 @@ class PackingCheck(Protocol):
 
 
 class Checker(Protocol):
+    """What a pass needs of the prover, so that it imports no solver."""
+
     def begin_check(self, function: Function, ranges: RangeClaims) -> PackingCheck:
-        """Call this before the rewrite, and ask the result once the new code is in place."""
+        """Takes a snapshot before the rewrite. Ask the result once the new code is in place."""

@@ -1,4 +1,4 @@
-"""The kinds of claim about the original function that one proof may lean on and another must establish."""
+"""The kinds of lemma: claims about the original function that one proof uses and another must establish."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,15 @@ from regfuse.ssa.values import Block, Operation, Value
 
 @dataclass(frozen=True, slots=True)
 class InRange:
+    """The value lies in its claimed range, or is poison."""
+
     value: Value
 
 
 @dataclass(frozen=True, slots=True)
 class InRangeAtUse:
+    """An operand lies in the narrower range that is claimed for this use, or is poison."""
+
     user: Operation
     position: int
 
@@ -26,11 +30,15 @@ class Defined:
 
 @dataclass(frozen=True, slots=True)
 class CellsInRange:
+    """Every cell of the array lies in the claimed range, or is poison."""
+
     storage: Operation
 
 
 @dataclass(frozen=True, slots=True)
 class CellsDefined:
+    """No cell of the array is poison or undefined."""
+
     storage: Operation
 
 
@@ -51,6 +59,8 @@ class NotPastBound:
 
 @dataclass(frozen=True, slots=True)
 class BoundedTrips:
+    """The loop takes no more back edges than is claimed."""
+
     header: Block
 
 

@@ -1,29 +1,30 @@
-"""Addresses, constant tables, and every way in which the original touches a piece of local storage."""
+"""The checker's own reading of addresses, constant tables and the accesses to a local array."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import reduce
 from math import gcd
 from operator import and_, or_
 from typing import NamedTuple
 
 from regfuse.proof.claims import CellsClaim, ClaimedRange
-from regfuse.proof.original import OriginalFunction
+from regfuse.proof.original import CellArray, OriginalFunction
 from regfuse.ssa.opcodes import Opcode, Scaling
 from regfuse.ssa.types import all_ones, as_signed
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value
 
 
-class ScaledIndex(NamedTuple):
+class IndexOperand(NamedTuple):
     user: Operation
     position: int
     stride: int
 
 
 class SymbolicAddress(NamedTuple):
+    """A base pointer, plus a constant offset and scaled indices, in bytes."""
+
     base: Value
     offset: int
-    indices: list[ScaledIndex]
+    indices: list[IndexOperand]
 
 
 class HiddenAccessError(Exception):
@@ -31,10 +32,10 @@ class HiddenAccessError(Exception):
 
 
 def symbolic_address(original: OriginalFunction, pointer: Value) -> SymbolicAddress:
-    offset, indices = 0, list[ScaledIndex]()
+    offset, indices = 0, list[IndexOperand]()
     while isinstance(pointer, Operation) and isinstance(scaling := original[pointer].detail, Scaling):
         offset += scaling.constant
-        indices += (ScaledIndex(pointer, n, stride) for n, stride in enumerate(scaling.strides, 1) if stride)
+        indices += (IndexOperand(pointer, n, stride) for n, stride in enumerate(scaling.strides, 1) if stride)
         pointer = original[pointer].operands[0]
     return SymbolicAddress(pointer, offset, indices)
 
@@ -60,23 +61,8 @@ def table_values(original: OriginalFunction, load: Operation) -> ClaimedRange | 
     return ClaimedRange(bits, min(entries), max(entries), min(signed), max(signed), *known)
 
 
-@dataclass(frozen=True)
-class CellArray:
-    """Local storage that nothing reaches but these accesses."""
-
-    storage: Operation
-    pitch: int
-    count: int
-    bits: int
-    loads: list[Operation]
-    stores: list[Operation]
-    presets: dict[Operation, dict[int, int]]  # writes of constants, as the value that each cell gets
-    # Writes that between them set every cell, on every path from the start of its life to any load.
-    # None, if a load may come after the end of its life, since that gives poison.
-    resets: list[Operation]
-
-
 def array_in(original: OriginalFunction, storage: Operation, cells: CellsClaim) -> CellArray:
+    """The storage as an array of these cells. Raises HiddenAccessError if it is used in any other way."""
     size, pitch, bits = storage.detail, cells.pitch, cells.values.bits
     if not isinstance(size, int) or pitch < _bytes(bits) or size % pitch:
         raise HiddenAccessError("its cells overlap, or don't fill it")

@@ -1,7 +1,7 @@
-"""Keeps account of what each proof leans on, until every such lemma is proved too.
+"""Discharges proof obligations, and then every lemma that their proofs use.
 
-A lemma that fails is withdrawn, and whatever leaned on it is tried again without it. So a claim that is
-wrong, or too hard, costs only the packings that need it.
+A lemma that fails is withdrawn, and whatever used it is tried again without it. So a claim that is wrong, or
+too hard, costs only the packings that need it.
 """
 
 from collections import defaultdict
@@ -25,6 +25,8 @@ _MOST_VALUES_SHOWN = 8
 
 
 class NotProvedError(Exception):
+    """A goal was refuted or left undecided. `missed` has the rejected lemmas that it had to do without."""
+
     def __init__(self, proof: Proof, missed: Iterable[Lemma] = ()) -> None:
         self.proof, self.missed = proof, list(missed)
 
@@ -39,55 +41,56 @@ def undecided(reason: str) -> NotProvedError:
 
 @dataclass
 class ProofAttempt:
-    """One attempt at a lemma or a duty. It stands if nothing raises and all that it used is proved."""
+    """One attempt at a lemma or an obligation. It holds if nothing raises and all its lemmas are proved."""
 
-    ledger: "ProofState"
+    state: "ProofState"
     used: dict[Lemma, None] = field(default_factory=dict)
-    promises: dict[str, None] = field(default_factory=dict)
+    assumptions: dict[str, None] = field(default_factory=dict)
 
     @property
     def original(self) -> OriginalFunction:
-        return self.ledger.original
+        return self.state.original
 
-    def lean_on(self, lemma: Lemma) -> None:
-        if lemma in self.ledger.rejected:
-            raise NotProvedError(self.ledger.rejected[lemma])
+    def use_lemma(self, lemma: Lemma) -> None:
+        if lemma in self.state.rejected:
+            raise NotProvedError(self.state.rejected[lemma])
         self.used[lemma] = None
 
-    def show(
+    def prove(
         self,
         claim: str,
         point: Point,
         goal: Callable[[SmtEncoding], str],
-        reaches: Sequence[SliceBound] = ALL_SLICES,
+        slices: Sequence[SliceBound] = ALL_SLICES,
     ) -> None:
-        ledger, is_hard = self.ledger, False
-        for reach in reaches:
-            scene = SmtEncoding(self.original, point, reach, ledger.rejected, describe_loop_phi)
-            statement = goal(scene)
-            scene.complete()
-            if ledger.steps > _MOST_STEPS:
+        """Proves the goal at this point from ever larger slices of the function, or raises."""
+        state, is_hard = self.state, False
+        for slice_bound in slices:
+            smt = SmtEncoding(self.original, point, slice_bound, state.rejected, describe_loop_phi)
+            statement = goal(smt)
+            smt.complete()
+            if state.steps > _MOST_STEPS:
                 raise undecided(f"the solver's allowance ran out before it came to whether {claim}")
-            if statement == TRUE or (answer := ledger.ask(scene.script.denying(statement))).status == "unsat":
-                self.used |= scene.used
-                self.promises |= scene.promises
+            if statement == TRUE or (answer := state.ask(smt.script.denying(statement))).status == "unsat":
+                self.used |= smt.used
+                self.assumptions |= smt.assumptions
                 return
             if answer.status == "unknown" and is_hard:
                 break
             is_hard |= answer.status == "unknown"
-        if answer.status == "unknown" or not scene.is_whole:
-            raise NotProvedError(
-                undecided(f"the solver could not decide whether {claim}").proof, scene.missed
-            )
-        values = _counterexample(scene, answer.model)
+        if answer.status == "unknown" or not smt.is_exact:
+            raise NotProvedError(undecided(f"the solver could not decide whether {claim}").proof, smt.missed)
+        values = _counterexample(smt, answer.model)
         proof = Proof(verdict="refuted", reason=f"it does not follow that {claim}", counterexample=values)
-        raise NotProvedError(proof, scene.missed)
+        raise NotProvedError(proof, smt.missed)
 
 
 Obligation = Callable[[ProofAttempt], None]
 
 
 class ProofState:
+    """The goals of one rewrite that are proved or rejected so far, and which depends on which."""
+
     def __init__(
         self, original: OriginalFunction, solver: SmtSolver, establish: Callable[[Lemma, ProofAttempt], None]
     ) -> None:
@@ -95,11 +98,12 @@ class ProofState:
         self.rejected: dict[Lemma | Obligation, Proof] = {}
         self.steps = 0
         self._asked: set[str] = set()
-        self._standing: dict[Lemma | Obligation, ProofAttempt] = {}
-        self._leaning: defaultdict[Lemma | Obligation, dict[Lemma | Obligation, None]] = defaultdict(dict)
+        self._proved: dict[Lemma | Obligation, ProofAttempt] = {}
+        self._dependents: defaultdict[Lemma | Obligation, dict[Lemma | Obligation, None]] = defaultdict(dict)
 
-    def settle(self, duties: Mapping[Hashable, Sequence[Obligation]]) -> dict[Hashable, Proof]:
-        return {packing: self._settle(owed) for packing, owed in duties.items()}
+    def discharge(self, obligations: Mapping[Hashable, Sequence[Obligation]]) -> dict[Hashable, Proof]:
+        """A verdict on each packing, from its obligations."""
+        return {packing: self._discharge(goal) for packing, goal in obligations.items()}
 
     def ask(self, script: str) -> SmtAnswer:
         """A question costs its steps even if the solver remembers it, so that no verdict depends on that."""
@@ -109,35 +113,35 @@ class ProofState:
             self.steps += answer.steps
         return answer
 
-    def _settle(self, duties: Sequence[Obligation]) -> Proof:
+    def _discharge(self, obligations: Sequence[Obligation]) -> Proof:
         unknown = None
-        for duty in duties:
-            self._work_off(duty)
-            if proof := self.rejected.get(duty):
+        for obligation in obligations:
+            self._work_through(obligation)
+            if proof := self.rejected.get(obligation):
                 if proof.verdict == "refuted":
                     return proof
                 unknown = unknown or proof
-        return unknown or Proof(verdict="proved", assumed=self._promises_behind(duties))
+        return unknown or Proof(verdict="proved", assumed=self._assumptions_behind(obligations))
 
-    def _work_off(self, duty: Obligation) -> None:
-        pending: list[Lemma | Obligation] = [duty]
+    def _work_through(self, obligation: Obligation) -> None:
+        pending: list[Lemma | Obligation] = [obligation]
         while pending:
-            owed = pending.pop()
-            if owed in self._standing or owed in self.rejected:
+            goal = pending.pop()
+            if goal in self._proved or goal in self.rejected:
                 continue
             attempt = ProofAttempt(self)
             try:
-                (owed if callable(owed) else partial(self._establish, owed))(attempt)
+                (goal if callable(goal) else partial(self._establish, goal))(attempt)
             except NotProvedError as failure:
-                self.rejected[owed] = self._root_cause(failure)
-                for leaner in self._leaning.pop(owed, ()):
-                    if leaner in self._standing and owed in self._standing[leaner].used:
-                        del self._standing[leaner]
-                        pending.append(leaner)
+                self.rejected[goal] = self._root_cause(failure)
+                for dependent in self._dependents.pop(goal, ()):
+                    if dependent in self._proved and goal in self._proved[dependent].used:
+                        del self._proved[dependent]
+                        pending.append(dependent)
                 continue
-            self._standing[owed] = attempt
+            self._proved[goal] = attempt
             for lemma in attempt.used:
-                self._leaning[lemma][owed] = None
+                self._dependents[lemma][goal] = None
                 pending.append(lemma)
 
     def _root_cause(self, failure: NotProvedError) -> Proof:
@@ -147,16 +151,16 @@ class ProofState:
         ]
         return next((cause for cause in causes if cause.verdict == "refuted"), [*causes, failure.proof][0])
 
-    def _promises_behind(self, duties: Sequence[Obligation]) -> tuple[str, ...]:
-        reached: list[Lemma | Obligation] = [*duties]
+    def _assumptions_behind(self, obligations: Sequence[Obligation]) -> tuple[str, ...]:
+        reached: list[Lemma | Obligation] = [*obligations]
         seen = set(reached)
-        for owed in reached:
-            reached += (new := [lemma for lemma in self._standing[owed].used if lemma not in seen])
+        for goal in reached:
+            reached += (new := [lemma for lemma in self._proved[goal].used if lemma not in seen])
             seen.update(new)
-        return tuple({promise: None for owed in reached for promise in self._standing[owed].promises})
+        return tuple({assumption: None for goal in reached for assumption in self._proved[goal].assumptions})
 
 
-def _counterexample(scene: SmtEncoding, model: Mapping[str, int]) -> dict[str, str]:
+def _counterexample(smt: SmtEncoding, model: Mapping[str, int]) -> dict[str, str]:
     def shown(term: SmtTerm) -> str:
         value = model.get(term.value, 0)
         return (
@@ -165,5 +169,5 @@ def _counterexample(scene: SmtEncoding, model: Mapping[str, int]) -> dict[str, s
             else str(as_signed(value, term.bits) if term.bits > 1 else value)
         )
 
-    named = [(scene.original.name_of(value), term) for value, term in scene.terms.items() if term.bits]
-    return {name: shown(term) for name, term in [*named[:_MOST_VALUES_SHOWN], *scene.watched.items()]}
+    named = [(smt.original.name_of(value), term) for value, term in smt.terms.items() if term.bits]
+    return {name: shown(term) for name, term in [*named[:_MOST_VALUES_SHOWN], *smt.watched.items()]}

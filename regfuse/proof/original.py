@@ -1,18 +1,16 @@
-"""The function as it was before the rewrite, which edits it in place, and where its conditions hold."""
+"""A snapshot of the function before the rewrite, which edits it in place, with its path conditions."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from regfuse.proof.claims import ArrayClaim, RangeClaims
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value
-
-if TYPE_CHECKING:
-    from regfuse.proof.memory_accesses import CellArray
 
 # A condition is offered to a proof about any value this few operations below what it compares.
 _CONDITION_DEPTH = 3
@@ -34,6 +32,22 @@ class PathCondition(NamedTuple):
     start: Point
 
 
+@dataclass(frozen=True)
+class CellArray:
+    """Local storage that nothing reaches but these accesses."""
+
+    storage: Operation
+    pitch: int
+    count: int
+    bits: int
+    loads: list[Operation]
+    stores: list[Operation]
+    presets: dict[Operation, dict[int, int]]  # writes of constants, as the value that each cell gets
+    # Writes that between them set every cell, on every path from the start of its life to any load.
+    # None, if a load may come after the end of its life, since that gives poison.
+    resets: list[Operation]
+
+
 class OriginalFunction:
     def __init__(self, function: Function, ranges: RangeClaims) -> None:
         self.function, self.ranges = function, ranges
@@ -42,7 +56,7 @@ class OriginalFunction:
         self.blocks = {block: tuple(block.operations) for block in flow.order}
         self._copies = {operation: operation.clone() for operation in self.position}
         self.promoted: dict[Operation, ArrayClaim] = {}  # by storage
-        self.arrays: dict[Operation, CellArray] = {}  # as `memory` finds them
+        self.arrays: dict[Operation, CellArray] = {}  # as `memory_accesses` finds them
         self.start = Point(flow.entry, 0)
 
     def __getitem__(self, operation: Operation) -> Operation:
@@ -78,6 +92,7 @@ class OriginalFunction:
         return ((n, source) for n, source in enumerate(self[phi].targets) if source in self.blocks)
 
     def has_passed(self, earlier: Point, later: Point) -> bool:
+        """Whether every path to the later point passes the earlier one."""
         if earlier.block is later.block:
             return earlier.passed <= later.passed
         return self.flow.dominates(earlier.block, later.block)
@@ -98,7 +113,7 @@ class OriginalFunction:
         return dict(users)
 
     @cached_property
-    def wavering(self) -> set[Value]:
+    def maybe_undefined(self) -> set[Value]:
         """Values made from an undefined one, which may be another at each use."""
         found: set[Value] = {v for v in self.users if isinstance(v, Undefined) and not v.poison}
         pending = list(found)
@@ -111,6 +126,7 @@ class OriginalFunction:
 
     @cached_property
     def conditions_on(self) -> dict[Value, list[PathCondition]]:
+        """The path conditions that may tell something of each value."""
         found = defaultdict(list)
         for condition in self._conditions():
             for value in self._concerned(self[condition.operation].operands[0]):

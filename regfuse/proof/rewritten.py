@@ -1,4 +1,4 @@
-"""The function after the rewrite, before its words become SSA values and dead code goes.
+"""Checks the form of the function after the rewrite, before its words become SSA values.
 
 All of the original must still be there, in order and with no new claims. What is new must be integer
 arithmetic that can't trap, or a load, a store or a phi of a word.
@@ -15,6 +15,8 @@ from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, 
 
 
 class RewrittenFunction:
+    """The new operations and where they stand. `flaw` says how the form is wrong, if it is."""
+
     def __init__(self, original: OriginalFunction, variables: Collection[Value]) -> None:
         self.original, self._variables = original, variables
         self.blocks = {block: tuple(block.operations) for block in original.blocks}
@@ -60,12 +62,14 @@ class RewrittenFunction:
         rank = self.original.flow.rank
         return sorted(inside, key=lambda op: (rank[self.position[op][0]], self.position[op][1])), leaves
 
-    def wavers(self, inside: Iterable[Operation], value: Value, fixed: Collection[Value] = ()) -> bool:
+    def may_be_undefined(
+        self, inside: Iterable[Operation], value: Value, fixed: Collection[Value] = ()
+    ) -> bool:
         """Whether an undefined value, other than those known to be `fixed`, reaches this one unfrozen."""
         found: set[Value] = set()
 
         def is_found(operand: Value) -> bool:
-            is_undefined = operand in self.original.wavering or isinstance(operand, Undefined)
+            is_undefined = operand in self.original.maybe_undefined or isinstance(operand, Undefined)
             return operand in found or (is_undefined and operand not in fixed)
 
         for operation in inside:
@@ -73,7 +77,7 @@ class RewrittenFunction:
                 found.add(operation)
         return is_found(value)
 
-    def is_at_hand(self, value: Value, point: Point) -> bool:
+    def is_available(self, value: Value, point: Point) -> bool:
         """Whether this is a value of the original that has been computed by then."""
         if not isinstance(value, Operation):
             return isinstance(value, Argument | Undefined)
@@ -102,10 +106,8 @@ class RewrittenFunction:
         return (operation.opcode is Opcode.PHI or is_modelled(operation)) and not operation.bounds
 
 
-def evaluate(scene: SmtEncoding, operation: Operation, known: dict[Value, SmtTerm]) -> None:
+def evaluate(smt: SmtEncoding, operation: Operation, known: dict[Value, SmtTerm]) -> None:
     """Adds new arithmetic to `known`, which has its operands."""
-    operands = [
-        scene.bare(each) if isinstance(each, Constant) else known[each] for each in operation.operands
-    ]
-    value, poison, bits = result_of(scene.script, operation, operation.traits, operands)
-    known[operation] = SmtTerm(scene.script.vector(bits, value), scene.script.flag(poison), bits)
+    operands = [smt.bare(each) if isinstance(each, Constant) else known[each] for each in operation.operands]
+    value, poison, bits = result_of(smt.script, operation, operation.traits, operands)
+    known[operation] = SmtTerm(smt.script.vector(bits, value), smt.script.flag(poison), bits)

@@ -1,0 +1,1 @@
+"""Analyses of where a rewrite could change the rounding of a float: contraction and reassociation."""

@@ -1,10 +1,11 @@
-"""The values that an integer is certain to take, found by running its loop's counters.
+"""Simulates a loop's counters, to find values that an integer is certain to take.
 
 A range can only show that a value fits a width. This can show that it doesn't.
 """
 
 from collections.abc import Iterator
 
+from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import evaluate
 from regfuse.ssa.loops import Loop
@@ -58,12 +59,11 @@ def certain_values(flow: ControlFlow, user: Operation) -> Iterator[int]:
 
 
 def _slice(flow: ControlFlow, loop: Loop, roots: list[Operation]) -> set[Operation]:
-    found, pending = set(roots), roots.copy()
-    while pending:
-        for operand in pending.pop().operands:
-            if not isinstance(operand, Operation) or operand in found or operand not in flow.position:
-                continue
-            if flow.block_of(operand) in loop:
-                found.add(operand)
-                pending.append(operand)
-    return found
+    """The backward slice of these operations within the loop."""
+
+    def operands_inside(user: Operation) -> Iterator[Operation]:
+        for operand in user.operands:
+            if isinstance(operand, Operation) and operand in flow.position and flow.block_of(operand) in loop:
+                yield operand
+
+    return closure(roots, operands_inside)

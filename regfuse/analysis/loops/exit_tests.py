@@ -1,4 +1,4 @@
-"""The tests that decide whether a loop makes another trip, and the counters that they look at."""
+"""Finds a loop's exit tests, and the induction variables that they compare with a bound."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ def exit_tests(flow: ControlFlow, loop: Loop) -> dict[Block, list[Condition]]:
 
 
 def counter_test(flow: ControlFlow, loop: Loop, condition: Condition) -> CounterTest | None:
+    """The condition as a test of one of the loop's counters against an invariant bound, if it is one."""
     for counter, relation, bound in condition, condition.swapped:
         phi, offset = split_constant(counter)
         varies = isinstance(bound, Operation) and flow.block_of(bound) in loop

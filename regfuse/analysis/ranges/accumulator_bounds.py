@@ -1,4 +1,4 @@
-"""How far a value can have moved from an earlier one, through additions and choices.
+"""Accumulator bounds: what a value adds to an earlier one, through additions and choices.
 
 Intervals alone can't bound an accumulator. Knowing its step and how often it steps does.
 """
@@ -19,13 +19,13 @@ _TRACED = _CHOICES | {Opcode.ADD, Opcode.SUB}
 
 
 class Increment(NamedTuple):
-    """The value is the origin plus a member of `relative`, or else a member of `absolute`."""
+    """How a value relates to an origin: it is that plus a member of `relative`, or else in `absolute`."""
 
     relative: Range
     absolute: Range
 
     @staticmethod
-    def of_nothing(bits: int) -> "Increment":
+    def empty(bits: int) -> "Increment":
         return Increment(Range.empty(bits), Range.empty(bits))
 
     def join(self, other: "Increment") -> "Increment":
@@ -36,7 +36,7 @@ class Increment(NamedTuple):
 
 
 class Recurrence(NamedTuple):
-    """A loop's phi, on any trip: where it entered or was last reset, plus a member of `travel`."""
+    """A loop's phi, on any trip: where it entered or was last reset, plus a member of `total_increment`."""
 
     entries: list[KnownUse]
     resets: Range
@@ -52,16 +52,19 @@ def total_increment(step: Range, times: int | None) -> Range:
 
 
 class IncrementTracer:
-    """Traces values back to one origin. `recurrences` has every loop phi that `is_inside` admits."""
+    """Finds the increment of values over one origin.
+
+    `recurrences` has every loop phi that `is_inside` admits.
+    """
 
     def __init__(
         self,
-        dataflow: RangeEquations,
+        equations: RangeEquations,
         recurrences: Mapping[Operation, Recurrence],
         is_origin: Callable[[Value], bool],
         is_inside: Callable[[Operation], bool],
     ) -> None:
-        self._dataflow = dataflow
+        self._equations = equations
         self._recurrences = recurrences
         self._is_origin = is_origin
         self._is_inside = is_inside
@@ -85,7 +88,7 @@ class IncrementTracer:
             return self._recurrences[operation].entries
         if operation.opcode not in _TRACED and Trait.DISJOINT not in operation.traits:
             return []
-        nodes = node.operands or self._dataflow.operands[operation]
+        nodes = node.operands or self._equations.operands[operation]
         uses = [(value, known) for value, known in zip(operation.operands, nodes, strict=True) if known]
         if operation.opcode is Opcode.SELECT:
             return [arm for arm, bit in zip(uses[1:], (1, 0), strict=True) if uses[0][1].range.holds(bit)]
@@ -105,7 +108,7 @@ class IncrementTracer:
         return min(sums, key=lambda sum: (sum.relative.is_empty, sum.relative.smax - sum.relative.smin))
 
     def _joined(self, bits: int, uses: list[KnownUse]) -> Increment:
-        result = Increment.of_nothing(bits)
+        result = Increment.empty(bits)
         for use in uses:
             result = result.join(self._at(use))
         return result
@@ -121,7 +124,7 @@ class IncrementTracer:
         return Increment(traced.relative, traced.absolute.meet(known))
 
 
-def arrivals(dataflow: RangeEquations, loop: Loop, phi: Operation, from_inside: bool) -> list[KnownUse]:
+def arrivals(equations: RangeEquations, loop: Loop, phi: Operation, from_inside: bool) -> list[KnownUse]:
     """What a header's phi gets over its back edges, or over the edges into the loop."""
-    edges = zip(phi.operands, dataflow.operands[phi], phi.targets, strict=True)
+    edges = zip(phi.operands, equations.operands[phi], phi.targets, strict=True)
     return [(value, node) for value, node, source in edges if node and (source in loop) == from_inside]

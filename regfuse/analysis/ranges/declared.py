@@ -1,4 +1,7 @@
-"""Ranges that come from outside the arithmetic: declarations, launch bounds and constant tables."""
+"""Ranges that are declared: by range attributes, launch bounds and the contents of constant tables.
+
+A `__constant__` variable is no constant table, since the host can write it.
+"""
 
 from regfuse.analysis.memory.addresses import address_of, bytes_for
 from regfuse.analysis.ranges.domain import Range

@@ -1,7 +1,7 @@
-"""A set of integers of one width: an unsigned interval, a signed interval and known bits, all at once.
+"""The abstract domain of ranges: the reduced product of unsigned and signed intervals and known bits.
 
-Every range is normalized, so that each of the three is as tight as the other two allow. A value
-"lies in" its range or is poison; the empty range is for values that are never anything else.
+Every range is normalized, so that each of the three is as tight as the other two allow. A value "lies in" its
+range or is poison; the empty range is for values that are never anything else.
 """
 
 import operator
@@ -18,6 +18,8 @@ RESULTS_REMEMBERED = 1 << 14
 
 
 class Range(NamedTuple):
+    """A set of integers of one width."""
+
     bits: int
     umin: int
     umax: int
@@ -146,6 +148,7 @@ class Range(NamedTuple):
         return self if self == other else self.restricted(other.unsigned, other.signed, known_from=other)
 
     def restricted(self, *spans: Bounds, known_from: "Range | None" = None) -> "Range":
+        """The members that also lie in every span, and have the known bits of `known_from`."""
         other = known_from or self
         zeros, ones = self.zeros | other.zeros, self.ones | other.ones
         return Range.within(self.bits, self.unsigned, self.signed, *spans, zeros=zeros, ones=ones)

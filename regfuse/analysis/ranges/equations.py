@@ -1,7 +1,7 @@
-"""The equations that ranges satisfy: a node for each integer value, and one for each thing learned of it.
+"""Builds the sparse dataflow equations of range analysis, with a node for each integer and each condition.
 
-A condition makes a new, narrower node, which stands for the value only where that condition
-dominates. So a use sees exactly the facts that hold on every path to it.
+A condition makes a new, narrower node, which stands for the value only where that condition dominates. So a
+use sees exactly the conditions that hold on every path to it.
 """
 
 from collections import defaultdict
@@ -29,6 +29,8 @@ _LEVELS_RECOMPUTED = 3
 
 @dataclass(slots=True, eq=False)
 class RangeNode:
+    """One unknown of the equations, with the rule that computes it."""
+
     range: Range
     rule: Callable[..., Range] | None = None  # of the inputs' ranges; None for a fixed range
     inputs: list["RangeNode"] = field(default_factory=list)
@@ -42,7 +44,10 @@ class RangeNode:
 
 
 class RangeEquations:
-    """Loads read the ranges of their array's cells only from arrays that are taken as `initialized`."""
+    """The equations of one function, made in one walk of its dominator tree.
+
+    Loads read the ranges of their array's cells only from arrays that are taken as `initialized`.
+    """
 
     def __init__(
         self, flow: ControlFlow, arrays: list[LocalArray], initialized: Collection[LocalArray]
@@ -125,7 +130,7 @@ class RangeEquations:
 
     def _note_entry(self, loop: Loop) -> None:
         edges = ((source, target) for source, _ in loop.exits for target in source.successors)
-        for left, _, right in (fact for edge in edges for fact in conditions.on_edge(*edge)):
+        for left, _, right in (condition for edge in edges for condition in conditions.on_edge(*edge)):
             for value in left, right:
                 if isinstance(value, Operation) and self._flow.block_of(value) not in loop:
                     self._known(value)
@@ -197,8 +202,8 @@ class RangeEquations:
                 self.before_back_edge[phi].append(self._known(phi))
         self._forget(mark)
 
-    def _learn(self, facts: list[Condition], even_if_undefined: bool = False) -> None:
-        for left, predicate, right in facts:
+    def _learn(self, holding: list[Condition], even_if_undefined: bool = False) -> None:
+        for left, predicate, right in holding:
             if not even_if_undefined and (left in self.undefined or right in self.undefined):
                 continue
             sides = (left, predicate, self._known(right)), (right, predicate.swapped, self._known(left))

@@ -1,7 +1,7 @@
-"""Which wide integers need only their low half, and the narrow operation that computes it.
+"""Finds the wide integers that can be narrowed to their low half, and the operation that computes it.
 
-That half is always exact: a value qualifies only if each of its uses reads nothing else, or can get
-the rest back by extending it. So no other value changes in any bit.
+That half is always exact: a value qualifies only if each of its uses reads nothing else, or can get the rest
+back by extending it. So no other value changes in any bit.
 """
 
 from collections.abc import Callable
@@ -27,6 +27,8 @@ _UNSIGNED = {
 
 
 class NarrowForm(NamedTuple):
+    """An operation as it is at half the width."""
+
     opcode: Opcode
     predicate: Predicate | None = None
     claims: Trait = Trait.NONE
@@ -42,6 +44,8 @@ def fits(values: Range, bits: int, signed: bool) -> bool:
 
 
 class NarrowingAnalysis:
+    """The largest set of operations that can be narrowed to `bits`, among those that `may_change`."""
+
     def __init__(
         self, flow: ControlFlow, ranges: Ranges, bits: int, may_change: Callable[[Operation], bool]
     ) -> None:
@@ -56,7 +60,7 @@ class NarrowingAnalysis:
             if (
                 operation in self.forms
                 and self.is_wide(operation)
-                and not self._can_go(operation, may_change)
+                and not self._needs_only_low_half(operation, may_change)
             ):
                 del self.forms[operation]
                 pending += (operand for operand in operation.operands if isinstance(operand, Operation))
@@ -66,7 +70,7 @@ class NarrowingAnalysis:
             for operation in flow.position
             if self.is_wide(operation) and operation not in self.forms and operation.opcode not in CASTS
             if operation.opcode is not Opcode.PHI and not operation.targets and may_change(operation)
-            if self._can_go(operation, may_change)
+            if self._needs_only_low_half(operation, may_change)
         ]
 
     def is_wide(self, operation: Operation) -> bool:
@@ -79,7 +83,7 @@ class NarrowingAnalysis:
             return Opcode.ZEXT
         return Opcode.SEXT if fits(values, self._bits, signed=True) else None
 
-    def _can_go(self, value: Operation, may_change: Callable[[Operation], bool]) -> bool:
+    def _needs_only_low_half(self, value: Operation, may_change: Callable[[Operation], bool]) -> bool:
         return all(
             user in self.forms or (may_change(user) and self.extension(user, position))
             for user in self._users[value]

@@ -1,4 +1,4 @@
-"""What each integer opcode does to ranges: every result that isn't poison lies in the range returned.
+"""Transfer functions: every result of an integer opcode that isn't poison lies in the range returned.
 
 All of them work at any width, which lets the tests try every four-bit input.
 """

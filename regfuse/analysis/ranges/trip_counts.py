@@ -1,7 +1,7 @@
-"""An upper bound on how often a loop goes round, each time it is entered.
+"""Trip count analysis: an upper bound on how often a loop goes round, each time it is entered.
 
-Only a counter that the loop's own exit tests look at can give one. Any other may have become poison
-long ago without harm, and then its range says nothing.
+Only a counter that the loop's own exit tests look at can give one. Any other may have become poison long ago
+without harm, and then its range says nothing.
 """
 
 from collections import Counter
@@ -28,12 +28,15 @@ _MOST_SUMMANDS = 6
 
 
 class TripCountBound:
-    """`steps` tells how each of the header's integer phis changes over one trip."""
+    """The least bound that any of a loop's counters gives.
+
+    `steps` tells how each of the header's integer phis changes over one trip.
+    """
 
     def __init__(
-        self, flow: ControlFlow, dataflow: RangeEquations, loop: Loop, steps: dict[Operation, Increment]
+        self, flow: ControlFlow, equations: RangeEquations, loop: Loop, steps: dict[Operation, Increment]
     ) -> None:
-        self._flow, self._dataflow, self._loop = flow, dataflow, loop
+        self._flow, self._equations, self._loop = flow, equations, loop
         self._steps = {phi: step.relative for phi, step in steps.items() if step.absolute.is_empty}
         self.limits: list[tuple[Operation, Range]] = []  # on counters that stop at their bound
         holding = [condition for found in exit_tests(flow, loop).values() for condition in found]
@@ -46,7 +49,7 @@ class TripCountBound:
     def _counts_of_values(self, phi: Operation) -> Iterator[int]:
         """Count the values that the phi has before, or after, a back edge, when it never has one twice."""
         bits, following = phi.type.bits, self._following(phi)
-        before = union(bits, *(node.range for node in self._dataflow.before_back_edge[phi]))
+        before = union(bits, *(node.range for node in self._equations.before_back_edge[phi]))
         after = self._arriving(phi, from_inside=True)
         if before.meet(after).is_empty:
             yield 0 if before.is_empty else 1
@@ -79,6 +82,7 @@ class TripCountBound:
                     yield from self._counts_to_passing(test, form, gap, step.smin)
 
     def _counts_to_landing(self, test: CounterTest, gap: Range, step: Range) -> Iterator[int]:
+        """For a `!=` test: the steps until the counter equals the bound, modulo its width."""
         bits, offset = gap.bits, Range.constant(gap.bits, test.offset)
         forward, backward = subtract(gap, offset), subtract(offset, gap)
         for distance, size in (forward, step.umin), (backward, (1 << bits) - step.umin):
@@ -95,7 +99,10 @@ class TripCountBound:
             yield count
 
     def _counts_to_passing(self, test: CounterTest, form: Condition, gap: Range, step: int) -> Iterator[int]:
-        """The test fails for a whole step's worth of values past the bound, unless those wrap around."""
+        """For an ordered test: the steps until the counter passes the bound.
+
+        The test fails for a whole step's worth of values past the bound, unless those wrap around.
+        """
         predicate, bound, everything = test.predicate, self._on_entering(test.bound), Range.full(gap.bits)
         if predicate[1] != ("l" if step > 0 else "g") or test.offset not in (0, step):
             return
@@ -123,10 +130,10 @@ class TripCountBound:
         bound, bits = test.bound, test.bound.type.bits
         first = _truncated(self._arriving(test.phi, from_inside=False), bits)
         gap = subtract(self._on_entering(bound), first)
-        start, *others = {value for value, _ in arrivals(self._dataflow, self._loop, test.phi, False)}
+        start, *others = {value for value, _ in arrivals(self._equations, self._loop, test.phi, False)}
         if start.type.bits > bits and (widening := produced_by(start, Opcode.ZEXT, Opcode.SEXT)):
             start = widening.operands[0]
-        if others or start.type.bits != bits or not self._dataflow.undefined.isdisjoint((start, bound)):
+        if others or start.type.bits != bits or not self._equations.undefined.isdisjoint((start, bound)):
             return gap
         if isinstance(start, Constant) or isinstance(bound, Constant):
             return gap
@@ -173,11 +180,11 @@ class TripCountBound:
         return value if isinstance(value, Operation) and not others else None
 
     def _arriving(self, phi: Operation, from_inside: bool) -> Range:
-        uses = arrivals(self._dataflow, self._loop, phi, from_inside)
+        uses = arrivals(self._equations, self._loop, phi, from_inside)
         return union(phi.type.bits, *(node.range for _, node in uses))
 
     def _on_entering(self, value: Value) -> Range:
-        return self._dataflow.on_entering(self._loop, value).range
+        return self._equations.on_entering(self._loop, value).range
 
 
 def _made_into(flow: ControlFlow, loop: Loop, holding: list[Condition]) -> set[Value]:

@@ -1,7 +1,8 @@
-"""The range of every integer in a function, where it is defined and at each use.
+"""Value-range analysis: the range of every integer in a function, where it is defined and at each use.
 
-The equations are solved; trip counts then put limits on accumulators and array cells; and what those
-limits reach is solved again, for a few rounds.
+Ranges come from arithmetic, from the conditions that dominate a use, and from declarations. The equations for
+those are solved; trip counts then put limits on accumulators and array cells; and what those limits reach is
+solved again, for a few rounds.
 """
 
 from collections.abc import Collection
@@ -35,7 +36,9 @@ _MOST_LEVELS_TRACED = 16
 
 
 class Ranges:
-    """A cell that was never written holds anything, unless its array is among those `taken_as_set`.
+    """The solved ranges of one function.
+
+    A cell that was never written holds anything, unless its array is among those `taken_as_set`.
 
     A rewrite that gives such cells a value of their array's range may make that assumption.
     """
@@ -49,16 +52,16 @@ class Ranges:
         self._solve(initialized)
         # Cells that only ever get what is made from their own contents, as bitfields do, come out with
         # no value that they could be given.
-        while barren := [a for a in initialized if not a.initializers and self.cells(a).is_empty]:
-            initialized = [array for array in initialized if array not in barren]
+        while valueless := [a for a in initialized if not a.initializers and self.cells(a).is_empty]:
+            initialized = [array for array in initialized if array not in valueless]
             self._solve(initialized)
 
     def _solve(self, initialized: list[LocalArray]) -> None:
-        self._dataflow = RangeEquations(self._flow, self._arrays, initialized)
+        self._equations = RangeEquations(self._flow, self._arrays, initialized)
         self._back_edges: dict[Loop, int | None] = {}
         self._recurrences: dict[Operation, Recurrence] = {}
         self._steps: dict[Operation, Increment] = {}
-        solver, stale = FixpointSolver(self._dataflow.nodes), self._dataflow.nodes
+        solver, stale = FixpointSolver(self._equations.nodes), self._equations.nodes
         for _ in range(_MOST_ROUNDS):
             solver.solve(stale)
             stale = []
@@ -70,18 +73,20 @@ class Ranges:
                 break
 
     def of(self, value: Value) -> Range:
-        return self._dataflow.definition(value).range
+        """The range of a value where it is defined."""
+        return self._equations.definition(value).range
 
     def at(self, user: Operation, position: int) -> Range:
         """The range of one operand, given every condition that holds where it is used."""
-        node = self._dataflow.operands[user][position]
+        node = self._equations.operands[user][position]
         return node.range if node else Range.empty(user.operands[position].type.bits)
 
     def cells(self, array: LocalArray) -> Range:
         """Everything that is ever written to the array."""
-        return self._dataflow.cells[array].range
+        return self._equations.cells[array].range
 
     def most_back_edges(self, loop: Loop) -> int | None:
+        """An upper bound on the back edges taken each time that the loop is entered, if one is known."""
         return self._back_edges.get(loop)
 
     def step(self, operation: Operation) -> Increment | None:
@@ -95,6 +100,7 @@ class Ranges:
         return low, high
 
     def is_inside(self, array: LocalArray, address: Address) -> bool:
+        """Whether the address is always within the array."""
         low, high = self.offsets(address)
         return 0 <= low <= high < array.count * array.pitch
 
@@ -116,7 +122,8 @@ class Ranges:
         return possibly_ill_defined(self._flow.function, is_safe, self._arrays)
 
     def _claims_hold(self, operation: Operation) -> bool:
-        if operation not in self._dataflow.definitions or operation.bounds:
+        """Whether the ranges prove its no-wrap and like flags, so that it makes no poison."""
+        if operation not in self._equations.definitions or operation.bounds:
             return False
         opcode, claims, bits = operation.opcode, operation.traits, operation.type.bits
         left, *others = (self.at(operation, position) for position in range(len(operation.operands)))
@@ -147,8 +154,8 @@ class Ranges:
         )
 
     def _limit_accumulators(self, loop: Loop) -> list[RangeNode]:
-        """Needs the loops inside this one done first."""
-        flow, dataflow = self._flow, self._dataflow
+        """Limits each phi to its start plus a step for each trip. Needs the inner loops done first."""
+        flow, equations = self._flow, self._equations
 
         def is_inside(operation: Operation) -> bool:
             block = flow.block_of(operation)
@@ -157,29 +164,29 @@ class Ranges:
             return block in loop and is_near and block not in flow.irreducible and not is_sibling
 
         steps: dict[Operation, Increment] = {}
-        for phi in filter(dataflow.definitions.__contains__, loop.header.phis):
-            tracer = IncrementTracer(dataflow, self._recurrences, {phi}.__contains__, is_inside)
-            steps[phi] = tracer.trace(phi.type.bits, arrivals(dataflow, loop, phi, from_inside=True))
+        for phi in filter(equations.definitions.__contains__, loop.header.phis):
+            tracer = IncrementTracer(equations, self._recurrences, {phi}.__contains__, is_inside)
+            steps[phi] = tracer.trace(phi.type.bits, arrivals(equations, loop, phi, from_inside=True))
         self._steps |= steps
-        trips = TripCountBound(flow, dataflow, loop, steps)
+        trips = TripCountBound(flow, equations, loop, steps)
         count = self._back_edges[loop] = trips.most_back_edges
 
         tightened = []
         for phi, step in steps.items():
-            entries = arrivals(dataflow, loop, phi, from_inside=False)
+            entries = arrivals(equations, loop, phi, from_inside=False)
             recurrence = Recurrence(entries, step.absolute, total_increment(step.relative, count))
             self._recurrences[phi] = recurrence
             starts = union(phi.type.bits, step.absolute, *(node.range for _, node in entries))
-            tightened += _limit(dataflow.definitions[phi], add(starts, recurrence.total_increment))
+            tightened += _limit(equations.definitions[phi], add(starts, recurrence.total_increment))
         for phi, limit in trips.limits:
-            tightened += _limit(dataflow.definitions[phi], limit)
+            tightened += _limit(equations.definitions[phi], limit)
         return tightened
 
     def _limit_cells(self, array: LocalArray) -> list[RangeNode]:
         """A cell's value is some seed plus the steps of stores that each ran at a different time."""
         flow, bits = self._flow, array.cell_type.bits
         tracer = IncrementTracer(
-            self._dataflow,
+            self._equations,
             self._recurrences,
             array.loads.__contains__,
             lambda operation: flow.block_of(operation) not in flow.irreducible,
@@ -188,12 +195,12 @@ class Ranges:
         seeds = Range.covering(bits, presets)
         total = Range.constant(bits, 0)
         for store in array.stores:
-            stored = self._dataflow.operands[store][1]
+            stored = self._equations.operands[store][1]
             assert stored
             step = self._steps[store] = tracer.trace(bits, [(store.operands[1], stored)])
             seeds = seeds.join(step.absolute)
             total = add(total, total_increment(step.relative, self._most_runs(store, array.initializers)))
-        return _limit(self._dataflow.cells[array], add(seeds, total))
+        return _limit(self._equations.cells[array], add(seeds, total))
 
     def _most_runs(self, store: Operation, resets: list[Operation]) -> int | None:
         """How often the store can run before all of `resets` have run again."""
@@ -229,6 +236,7 @@ def _last_exit(flow: ControlFlow, loop: Loop) -> Block | None:
 
 
 def _limit(node: RangeNode, limit: Range) -> list[RangeNode]:
+    """Tightens the node's limit. Returns it if it has to be solved again."""
     if node.range.meet(limit) == node.range:
         return []
     node.limit = limit.meet(node.limit) if node.limit else limit

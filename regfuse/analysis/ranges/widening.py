@@ -1,7 +1,8 @@
-"""Solves the dataflow equations, one strongly connected component at a time.
+"""Solves the range equations to a fixed point, by widening with thresholds and then narrowing.
 
-Inside a cycle, ranges grow from empty, jump to likely bounds so that the growth ends, and are then
-narrowed again. Any state that the equations don't leave is sound, however it was guessed.
+It takes one strongly connected component at a time. Inside a cycle, such as a loop's counter, ranges grow
+from empty, are widened to likely bounds so that the growth ends, and are then narrowed again. Any state that
+the equations don't leave is sound, however it was guessed.
 """
 
 import heapq
@@ -74,9 +75,9 @@ class FixpointSolver:
             if node.merges:
                 grown = node.range.join(grown)
                 if grown != node.range and growths[node] >= _JOINS_BEFORE_WIDENING:
-                    stops = likely if growths[node] < _WIDENINGS_TO_CONSTANTS else common
-                    is_hopeless = growths[node] >= _WIDENINGS_IN_ALL
-                    grown = Range.full(grown.bits) if is_hopeless else _widened(node.range, grown, stops)
+                    thresholds = likely if growths[node] < _WIDENINGS_TO_CONSTANTS else common
+                    gives_up = growths[node] >= _WIDENINGS_IN_ALL
+                    grown = Range.full(grown.bits) if gives_up else _widened(node.range, grown, thresholds)
                     grown = grown.meet(node.limit).join(node.range) if node.limit else grown
             if grown != node.range:
                 old, node.range = node.range, grown
@@ -110,7 +111,7 @@ def _exchange(arriving: Counter[Range], old: Range, new: Range) -> None:
 
 
 def _components(nodes: list[RangeNode]) -> Iterator[list[RangeNode]]:
-    """Each after those that it reads, with its nodes in the order given."""
+    """The strongly connected components in topological order, each with its nodes in the order given."""
     # Definitions come first, so most nodes can go at once. The graph is only for those that wait on a phi.
     waiting = {node: position for position, node in enumerate(nodes)}
     for node in nodes:
@@ -125,17 +126,17 @@ def _components(nodes: list[RangeNode]) -> Iterator[list[RangeNode]]:
         yield sorted(components.nodes[index]["members"], key=waiting.__getitem__)
 
 
-def _widened(old: Range, new: Range, stops: list[int]) -> Range:
-    """`new`, with each bound that has moved taken on to the next stop."""
+def _widened(old: Range, new: Range, thresholds: list[int]) -> Range:
+    """The widening operator: `new`, with each bound that has moved taken on to the next threshold."""
 
     def widen(before: Bounds, after: Bounds, extremes: Bounds) -> Bounds:
         low, high = after
         if low < before[0]:
-            below = bisect_right(stops, low)
-            low = max(stops[below - 1], extremes[0]) if below else extremes[0]
+            below = bisect_right(thresholds, low)
+            low = max(thresholds[below - 1], extremes[0]) if below else extremes[0]
         if high > before[1]:
-            above = bisect_left(stops, high)
-            high = min(stops[above], extremes[1]) if above < len(stops) else extremes[1]
+            above = bisect_left(thresholds, high)
+            high = min(thresholds[above], extremes[1]) if above < len(thresholds) else extremes[1]
         return low, high
 
     everything = Range.full(new.bits)

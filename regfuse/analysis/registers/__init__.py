@@ -1,0 +1,1 @@
+"""Liveness and register pressure."""

@@ -1,7 +1,7 @@
-"""The code that can run between a block and one that it dominates, which is where a value has to wait.
+"""Finds the points that a value is live through, between its definition and a use in another block.
 
 Walking back from each use would cost all values times all blocks. So what lies between a block and its
-immediate dominator is found once, and such steps are joined into leaps up the dominator tree.
+immediate dominator is found once, and such steps are joined by jump pointers up the dominator tree.
 """
 
 from collections.abc import Iterable, Mapping
@@ -14,13 +14,13 @@ from regfuse.ssa.values import Block
 class LiveThrough:
     def __init__(self, flow: ControlFlow, start: Mapping[Block, int], end: Mapping[Block, int]) -> None:
         self._start, self._end, self._parent = start, end, flow.immediate_dominator
-        # Leaps have the lengths of skew binary digits, so any ancestor is a logarithm's worth of them away.
-        depth, landing = self._depth, self._landing = {flow.entry: 0}, {flow.entry: flow.entry}
+        # Jumps have the lengths of skew binary digits, so any ancestor is a logarithm's worth of them away.
+        depth, target = self._depth, self._jump_target = {flow.entry: 0}, {flow.entry: flow.entry}
         for block, parent in self._parent.items():
-            near, far = landing[parent], landing[landing[parent]]
+            near, far = target[parent], target[target[parent]]
             depth[block] = depth[parent] + 1
-            landing[block] = far if depth[parent] - depth[near] == depth[near] - depth[far] else parent
-        self._leaps: dict[Block, PointSet] = {}
+            target[block] = far if depth[parent] - depth[near] == depth[near] - depth[far] else parent
+        self._jumps: dict[Block, PointSet] = {}
         self._between: dict[Block, PointSet] = {}
         for block in sorted(self._parent, key=lambda block: -depth[block]):
             self._between[block] = self._find_between(block, flow.predecessors)
@@ -33,7 +33,10 @@ class LiveThrough:
                 points |= self._between[child]
 
     def _find_between(self, block: Block, predecessors: Mapping[Block, list[Block]]) -> PointSet:
-        """Needs the deeper blocks done. A sibling may still be open, if the two are on one cycle."""
+        """The points on the paths from the block's immediate dominator to it.
+
+        Needs the deeper blocks done. A sibling may still be open, if the two are on one cycle.
+        """
         parent, points, seen, pending = self._parent[block], PointSet(), {block}, [block]
         while pending:
             for source in predecessors[pending.pop()]:
@@ -54,9 +57,9 @@ class LiveThrough:
             if depth[block] <= goal:
                 assert self._parent[block] is dominator, f"{dominator} doesn't dominate a use of its value"
                 return block
-            if depth[self._landing[block]] >= goal:
-                points |= self._leap(block)
-                block = self._landing[block]
+            if depth[self._jump_target[block]] >= goal:
+                points |= self._jump(block)
+                block = self._jump_target[block]
             else:
                 block = self._step(points, block)
         return None
@@ -67,11 +70,14 @@ class LiveThrough:
         points.add(self._start[parent], self._end[parent])
         return parent
 
-    def _leap(self, block: Block) -> PointSet:
-        """A long one is a step and two of half the length, so this recurses only to a logarithm's depth."""
-        if block not in self._leaps:
-            points = self._leaps[block] = PointSet()
-            if (parent := self._step(points, block)) is not self._landing[block]:
-                points |= self._leap(parent)
-                points |= self._leap(self._landing[parent])
-        return self._leaps[block]
+    def _jump(self, block: Block) -> PointSet:
+        """The points between the block and the target of its jump pointer.
+
+        A long jump is a step and two of half the length, so this recurses only to a logarithm's depth.
+        """
+        if block not in self._jumps:
+            points = self._jumps[block] = PointSet()
+            if (parent := self._step(points, block)) is not self._jump_target[block]:
+                points |= self._jump(parent)
+                points |= self._jump(self._jump_target[parent])
+        return self._jumps[block]

@@ -1,7 +1,7 @@
-"""Where each value is live, over points that number the operations of a function.
+"""Liveness analysis: where each value is live, over points that number the operations of a function.
 
-Point n is just before operation n. A phi's operand is used at the end of the block that it comes
-from. Uses that never reach machine code (debug records, assumptions, tags) keep nothing alive.
+Point n is just before operation n. A phi's operand is used at the end of the block that it comes from. Uses
+that never reach machine code (debug records, assumptions, tags) keep nothing alive.
 """
 
 from bisect import bisect_right
@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from regfuse.analysis.registers.live_through import LiveThrough
 from regfuse.analysis.registers.point_set import PointSet
+from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Argument, Block, Operation, Value
@@ -23,6 +24,8 @@ NO_CODE = frozenset(
 
 @dataclass(slots=True, eq=False)
 class Use:
+    """One operand that keeps a value live."""
+
     user: Operation
     position: int
     block: Block  # where the value is needed
@@ -59,6 +62,7 @@ class Liveness:
         return self._end[block]
 
     def birth(self, value: Value) -> tuple[Block, int]:
+        """The block that defines the value, and the first point at which it is live."""
         if not isinstance(value, Operation):
             return self._flow.entry, 0
         return self._flow.block_of(value), self.point[value] + (value.opcode is not Opcode.PHI)
@@ -72,13 +76,13 @@ class Liveness:
                 last[use.block] = use.point
         if elsewhere := [block for block in last if block is not home]:
             last[home] = self._end[home]
-            self._approaches.add(points, home, elsewhere)
+            self._live_through.add(points, home, elsewhere)
         for block, point in last.items():
             points.add(born if block is home else self.start[block], point)
         return points
 
     def spans(self, value: Value) -> list[tuple[int, int]]:
-        """The same block by block, as the first and last point in each."""
+        """Where the value is live, as the first and last point in each block."""
         starts, spans = self._starts, list[tuple[int, int]]()
         for stretch in self.points(value).stretches():
             inner = starts[bisect_right(starts, stretch.start) : bisect_right(starts, stretch.stop - 1)]
@@ -86,16 +90,11 @@ class Liveness:
         return spans
 
     @cached_property
-    def _approaches(self) -> LiveThrough:
+    def _live_through(self) -> LiveThrough:
         return LiveThrough(self._flow, self.start, self._end)
 
 
 def _real_operations(flow: ControlFlow) -> set[Operation]:
-    pending = [op for op in flow.position if op.opcode not in PURE and op.opcode not in NO_CODE]
-    real = set(pending)
-    while pending:
-        for operand in pending.pop().operands:
-            if isinstance(operand, Operation) and operand not in real:
-                real.add(operand)
-                pending.append(operand)
-    return real
+    """Those that reach machine code: each with an effect, and what it needs."""
+    roots = (op for op in flow.position if op.opcode not in PURE and op.opcode not in NO_CODE)
+    return closure(roots, lambda user: (each for each in user.operands if isinstance(each, Operation)))

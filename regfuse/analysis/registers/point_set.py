@@ -1,4 +1,4 @@
-"""A set of program points, held as stretches, so that it costs no more in a long function."""
+"""A set of program points, held as sorted intervals, so that it costs no more in a long function."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -44,5 +44,5 @@ class PointSet:
         return self._edges[0]
 
     def stretches(self) -> Iterator[slice]:
-        """In order. No two touch."""
+        """Its intervals, in order. No two touch."""
         return map(slice, self._edges[::2], self._edges[1::2])

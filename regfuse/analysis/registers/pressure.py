@@ -1,4 +1,4 @@
-"""An estimate of the registers in use at each point. It guides proposals; only a back end knows."""
+"""Estimates register pressure at each point. It guides proposals; only a back end knows the real count."""
 
 from enum import Enum, auto
 
@@ -26,6 +26,8 @@ def register_class(value: Value, uniformity: Uniformity) -> RegisterClass:
 
 
 class Pressure:
+    """The per-lane registers in use at each of the liveness's points, by class and in total."""
+
     def __init__(self, liveness: Liveness, uniformity: Uniformity, machine: Machine) -> None:
         changes = {kind: [0] * (liveness.size + 1) for kind in RegisterClass}
         for value in list(liveness.uses):

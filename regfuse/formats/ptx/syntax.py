@@ -11,6 +11,7 @@ from regfuse.support.errors import InputError
 NAME = r"[A-Za-z_$%][\w$]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 COMMENT = r"//[^\n]*+|/\*(?s:.*?)\*/"
+ADDRESS = re.compile(rf"\[\s*({NAME})\s*(?:(?:\+|(?=-))\s*([^\]]*?)\s*)?\]")  # its base, and any offset
 
 _PROSE = re.compile(rf"{STRING}|({COMMENT})")
 _ANNOTATION = re.compile(r"//\s*regfuse\.(\w+)(.*)")
@@ -91,6 +92,11 @@ def without_comments(text: str) -> str:
 def split_operands(text: str) -> tuple[str, ...]:
     """Splits at the commas that no bracket encloses."""
     return tuple(filter(None, map(str.strip, _OPERAND.findall(text))))
+
+
+def lanes(operand: str) -> tuple[str, ...]:
+    """The elements of a vector in braces, and none for any other operand."""
+    return split_operands(operand[1:-1]) if operand.startswith("{") else ()
 
 
 def integer_literal(text: str) -> int | None:

@@ -1,4 +1,4 @@
-"""Proves a lemma at each place where it could become false, from what held before."""
+"""Proves a lemma by induction: at each place where it could become false, from what held before."""
 
 from functools import partial
 
@@ -17,6 +17,7 @@ _WITH_TRIPS = (SliceBound(2, paths=True, trips=True), COUNTING, DEEPEST)
 
 
 def establish(lemma: Lemma, attempt: ProofAttempt) -> None:
+    """Proves a lemma of any kind, or raises NotProvedError."""
     if isinstance(lemma, lemmas.InRange | lemmas.Defined):
         _at_definition(lemma, attempt)
     elif isinstance(lemma, lemmas.InRangeAtUse):
@@ -32,40 +33,40 @@ def _at_definition(lemma: lemmas.InRange | lemmas.Defined, attempt: ProofAttempt
     name = original.name_of(value)
     values = original.ranges.of(value) if isinstance(lemma, lemmas.InRange) else None
     claim = f"{name} is within {described(values)}" if values else f"{name} is never poison"
-    if not values and value in original.wavering:
+    if not values and value in original.maybe_undefined:
         raise refuted(f"{name} is made from an undefined value")
 
-    def goal(position: int | None, scene: SmtEncoding) -> str:
-        scene.about_poison = not values or (isinstance(value, Operation) and value.opcode is Opcode.FREEZE)
+    def goal(position: int | None, smt: SmtEncoding) -> str:
+        smt.about_poison = not values or (isinstance(value, Operation) and value.opcode is Opcode.FREEZE)
         if not isinstance(value, Operation):
             assert isinstance(value, Argument)
-            term = scene.as_declared(value, scene.bare(value))
+            term = smt.as_declared(value, smt.bare(value))
         elif position is None:
-            term = scene.computed(value)
-            load_from_cells(scene, value, term)
+            term = smt.computed(value)
+            load_from_cells(smt, value, term)
         else:
-            term = scene.operand(value, position)
-            _lean_on_next_trip(scene, value)
+            term = smt.operand(value, position)
+            _use_next_trip(smt, value)
         if term.bits:
-            scene.watch(name if position is None else f"the next {name}", term)
+            smt.watch(name if position is None else f"the next {name}", term)
         return lies_in(term, values) if values else negation(term.poison)
 
     if not isinstance(value, Operation):
-        attempt.show(claim, original.start, partial(goal, None), [BARE])
+        attempt.prove(claim, original.start, partial(goal, None), [BARE])
     elif value.opcode is Opcode.PHI:
         for position, _ in original.arrivals(value):
-            attempt.show(claim, original.where_used(value, position), partial(goal, position))
+            attempt.prove(claim, original.where_used(value, position), partial(goal, position))
     else:
-        attempt.show(claim, original.before(value), partial(goal, None))
+        attempt.prove(claim, original.before(value), partial(goal, None))
 
 
-def _lean_on_next_trip(scene: SmtEncoding, phi: Operation) -> None:
-    latch, _, header = scene.point
+def _use_next_trip(smt: SmtEncoding, phi: Operation) -> None:
+    latch, _, header = smt.point
     assert header
-    is_back_edge = scene.original.flow.dominates(header, latch)
-    if is_back_edge and scene.reach.trips and scene.original.ranges.most_back_edges(header) is not None:
-        scene.term(phi)
-        GhostCounter(scene, header, latch).lean_on(
+    is_back_edge = smt.original.flow.dominates(header, latch)
+    if is_back_edge and smt.slice_bound.trips and smt.original.ranges.most_back_edges(header) is not None:
+        smt.term(phi)
+        GhostCounter(smt, header, latch).use_lemmas(
             lambda lemma: not isinstance(lemma, lemmas.BoundedIncrement) or lemma.phi is phi
         )
 
@@ -73,10 +74,10 @@ def _lean_on_next_trip(scene: SmtEncoding, phi: Operation) -> None:
 def _at_use(lemma: lemmas.InRangeAtUse, attempt: ProofAttempt) -> None:
     original, user = attempt.original, lemma.user
     value, values = original[user].operands[lemma.position], original.ranges.at(user, lemma.position)
-    attempt.show(
+    attempt.prove(
         f"{original.name_of(value)} is within {described(values)} where {original.describe(user)} uses it",
         original.where_used(user, lemma.position),
-        lambda scene: lies_in(scene.term(value), values),
+        lambda smt: lies_in(smt.term(value), values),
         (SliceBound(1, paths=True), BRANCHING, COUNTING, DEEPEST),
     )
 
@@ -91,16 +92,16 @@ def _on_back_edges(lemma: TripLemma, attempt: ProofAttempt) -> None:
         claim = f"{loop} goes round at most {original.ranges.most_back_edges(header)} times"
     tested = tested_phis(original, header)
 
-    def goal(latch: Block, scene: SmtEncoding) -> str:
-        following = GhostCounter(scene, header, latch)
+    def goal(latch: Block, smt: SmtEncoding) -> str:
+        following = GhostCounter(smt, header, latch)
         if not isinstance(lemma, lemmas.BoundedIncrement):
-            following.lean_on(
+            following.use_lemmas(
                 lambda other: isinstance(other, lemmas.BoundedIncrement) and other.phi in tested
             )
         if isinstance(lemma, lemmas.BoundedTrips):
-            following.lean_on(lambda other: isinstance(other, lemmas.NotPastBound))
+            following.use_lemmas(lambda other: isinstance(other, lemmas.NotPastBound))
         signed_bits = following.bits + 1
-        scene.watch(
+        smt.watch(
             "the next trip",
             SmtTerm(resized(following.count, following.bits, signed_bits), FALSE, signed_bits),
         )
@@ -108,7 +109,7 @@ def _on_back_edges(lemma: TripLemma, attempt: ProofAttempt) -> None:
 
     try:
         for latch in original.latches(header):
-            attempt.show(claim, original.edge(latch, header), partial(goal, latch), _WITH_TRIPS)
+            attempt.prove(claim, original.edge(latch, header), partial(goal, latch), _WITH_TRIPS)
     except NotProvedError:
         if isinstance(lemma, lemmas.BoundedTrips) and not tested:
             raise undecided(f"no counter with a constant step shows that {claim}") from None

@@ -1,7 +1,7 @@
-"""Lemmas on how many trips a loop has made, without which no accumulator's range is inductive.
+"""States the lemmas on a loop's trip count, without which no accumulator's range is inductive.
 
-They speak of a counter that the original doesn't have: the back edges taken since the loop was entered.
-Each is true when that is zero, so only the back edges need a proof.
+They speak of a ghost counter, which the original doesn't have: the back edges taken since the loop was
+entered. Each is true when that is zero, so only the back edges need a proof.
 """
 
 from collections.abc import Callable, Iterator
@@ -33,40 +33,40 @@ TripLemma = lemmas.BoundedIncrement | lemmas.NotPastBound | lemmas.BoundedTrips
 
 
 class GhostCounter:
-    """The top of a loop's current trip, or of the next, given the latch that leads to it."""
+    """A loop's trips so far: at the top of this trip, or of the next, given the latch that leads to it."""
 
-    def __init__(self, scene: SmtEncoding, header: Block, latch: Block | None = None) -> None:
-        self._scene, self._header, self._latch = scene, header, latch
-        self._most = scene.original.ranges.most_back_edges(header) or 0
+    def __init__(self, smt: SmtEncoding, header: Block, latch: Block | None = None) -> None:
+        self._smt, self._header, self._latch = smt, header, latch
+        self._most = smt.original.ranges.most_back_edges(header) or 0
         self.bits = (self._most + 1).bit_length()
-        is_new = header not in scene.trips
+        is_new = header not in smt.trips
         if is_new:
-            scene.trips[header] = scene.script.vector(self.bits)
-        self.count = f"(bvadd {scene.trips[header]} {number(1, self.bits)})" if latch else scene.trips[header]
+            smt.trips[header] = smt.script.vector(self.bits)
+        self.count = f"(bvadd {smt.trips[header]} {number(1, self.bits)})" if latch else smt.trips[header]
         if is_new:
-            GhostCounter(scene, header).lean_on(lambda lemma: not isinstance(lemma, lemmas.BoundedIncrement))
+            GhostCounter(smt, header).use_lemmas(lambda lemma: not isinstance(lemma, lemmas.BoundedIncrement))
 
-    def lean_on(self, is_wanted: Callable[[TripLemma], bool]) -> None:
-        scene = self._scene
-        for lemma in filter(is_wanted, lemmas_of(scene.original, self._header)):
-            if scene.may_lean_on(lemma):
-                scene.script.assume(implies(scene.ran(self._header), self.statement(lemma)))
+    def use_lemmas(self, is_wanted: Callable[[TripLemma], bool]) -> None:
+        smt = self._smt
+        for lemma in filter(is_wanted, lemmas_of(smt.original, self._header)):
+            if smt.can_use(lemma):
+                smt.script.assume(implies(smt.ran(self._header), self.statement(lemma)))
 
     def statement(self, lemma: TripLemma) -> str:
         if isinstance(lemma, lemmas.BoundedIncrement):
-            return self._drifts(lemma.phi)
+            return self._increment_is_bounded(lemma.phi)
         if isinstance(lemma, lemmas.NotPastBound):
-            return self._approaches(lemma.test)
+            return self._is_not_past_bound(lemma.test)
         return between(self.count, self.bits, 0, self._most)
 
     def _value(self, phi: Operation) -> SmtTerm:
         if self._latch is None:
-            return self._scene.term(phi)
-        return self._scene.operand(phi, self._scene.original[phi].targets.index(self._latch))
+            return self._smt.term(phi)
+        return self._smt.operand(phi, self._smt.original[phi].targets.index(self._latch))
 
-    def _drifts(self, phi: Operation) -> str:
-        step = self._scene.original.ranges.step(phi)
-        start, now = self._scene.on_entering(phi), self._value(phi)
+    def _increment_is_bounded(self, phi: Operation) -> str:
+        step = self._smt.original.ranges.step(phi)
+        start, now = self._smt.on_entering(phi), self._value(phi)
         if not step or not start:
             return TRUE
         low, high = (0, 0) if is_empty(step.relative) else (step.relative.smin, step.relative.smax)
@@ -87,13 +87,13 @@ class GhostCounter:
         beyond = resized(f"(bvsub {now.value} {least})", bits, wide)
         return f"(bvule {beyond} (bvadd {room} {number(slack, wide)}))"
 
-    def _approaches(self, test: ExitTest) -> str:
-        scene, bits = self._scene, test.bound.type.bits
-        size, start = constant_step(scene.original, test.phi), scene.on_entering(test.phi)
+    def _is_not_past_bound(self, test: ExitTest) -> str:
+        smt, bits = self._smt, test.bound.type.bits
+        size, start = constant_step(smt.original, test.phi), smt.on_entering(test.phi)
         if not size or not start:
             return TRUE
-        scene.term(test.phi)
-        bound, wide = scene.term(test.bound), bits + self.bits + 1
+        smt.term(test.phi)
+        bound, wide = smt.term(test.bound), bits + self.bits + 1
         first = f"(bvadd {resized(start.value, start.bits, bits)} {number(test.offset, bits)})"
         distance = f"(bvsub {bound.value} {first})" if size > 0 else f"(bvsub {first} {bound.value})"
         overshoot = 0 if test.predicate is Predicate.NE else abs(size) - test.predicate.endswith("t")
@@ -103,23 +103,27 @@ class GhostCounter:
         return either(equal(self.count, number(0, self.bits)), every(began, has_room))
 
 
-def describe_loop_phi(scene: SmtEncoding, phi: Operation) -> None:
-    header = scene.original.position[phi][0]
-    if scene.original.ranges.most_back_edges(header) is not None:
-        GhostCounter(scene, header).lean_on(lambda lemma: lemma == lemmas.BoundedIncrement(phi))
+def describe_loop_phi(smt: SmtEncoding, phi: Operation) -> None:
+    """Constrains a loop's phi by the lemmas on its increments and its loop's trips."""
+    header = smt.original.position[phi][0]
+    if smt.original.ranges.most_back_edges(header) is not None:
+        GhostCounter(smt, header).use_lemmas(lambda lemma: lemma == lemmas.BoundedIncrement(phi))
 
 
 def lemmas_of(original: OriginalFunction, header: Block) -> Iterator[TripLemma]:
-    """On a back edge, the proof of each may assume that those of an earlier kind hold on the next trip."""
+    """The lemmas that may be stated of a loop.
+
+    On a back edge, the proof of each may assume that those of an earlier kind hold on the next trip.
+    """
     for phi in original.phis(header):
-        step = original.ranges.step(phi) if phi not in original.wavering else None
-        if step and _is_telling(step.relative) and _is_telling(step.absolute):
+        step = original.ranges.step(phi) if phi not in original.maybe_undefined else None
+        if step and _is_informative(step.relative) and _is_informative(step.absolute):
             yield lemmas.BoundedIncrement(phi)
     for test in original.ranges.exit_tests(header):
         home = original.position[test.bound][0] if isinstance(test.bound, Operation) else None
         is_fixed = home is None or (home is not header and original.flow.dominates(home, header))
         is_counter = original.position[test.phi][0] is header and constant_step(original, test.phi)
-        if is_fixed and is_counter and original.wavering.isdisjoint((test.phi, test.bound)):
+        if is_fixed and is_counter and original.maybe_undefined.isdisjoint((test.phi, test.bound)):
             yield lemmas.NotPastBound(header, test)
     yield lemmas.BoundedTrips(header)
 
@@ -135,6 +139,6 @@ def constant_step(original: OriginalFunction, phi: Operation) -> int:
     return step.relative.smin if step and is_constant else 0
 
 
-def _is_telling(values: ClaimedRange) -> bool:
+def _is_informative(values: ClaimedRange) -> bool:
     low, high = shortest_span(values)
     return high - low < 1 << values.bits - 1

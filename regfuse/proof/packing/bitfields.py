@@ -1,16 +1,17 @@
-"""What it means for some bits of a word to hold a value."""
+"""States as a formula that a bitfield of a word holds a value."""
 
 from regfuse.proof.claims import FieldClaim
 from regfuse.proof.smt.formulas import FALSE, TRUE, SmtTerm, either, equal, extract, number, refines, resized
 
 
 def decoded(contents: str, field_bits: int, base: int, scale: int, bits: int) -> SmtTerm:
+    """The value that a field's contents stand for."""
     product = f"(bvmul {resized(contents, field_bits, bits)} {number(scale, bits)})"
     return SmtTerm(f"(bvadd {number(base, bits)} {product})", FALSE, bits)
 
 
 def holds(word: SmtTerm, field: FieldClaim, value: SmtTerm, exact_bits: int) -> str:
-    """Only the value's `exact_bits` low bits count. Any contents will do for poison."""
+    """That the field holds the value's `exact_bits` low bits. Any contents will do for poison."""
     if field.offset + field.bits > word.bits:
         return FALSE
     if field.always_fits:

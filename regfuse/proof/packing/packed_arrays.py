@@ -1,7 +1,7 @@
-"""What moving an array into words owes: that they stay a faithful copy of its cells, and never poison.
+"""The proof obligations of turning an array into words, which must mirror its cells and never be poison.
 
-A load must give what its cell's field holds. A write must leave its value there, and every other field
-alone. Even an index that is out of range must make no poison, and one that just misses must write nothing.
+A load must give what its cell's field holds. A write must leave its value there, and every other field alone.
+Even an index that is out of range must make no poison, and one that just misses must write nothing.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ from functools import partial
 from regfuse.proof.claims import ArrayClaim
 from regfuse.proof.invariants.cell_ranges import array_of, offset_of
 from regfuse.proof.lemmas import CellsInRange
-from regfuse.proof.memory_accesses import CellArray, symbolic_address
+from regfuse.proof.memory_accesses import symbolic_address
 from regfuse.proof.obligations import Obligation, ProofAttempt, refuted
-from regfuse.proof.original import OriginalFunction
+from regfuse.proof.original import CellArray, OriginalFunction
 from regfuse.proof.packing.bitfields import decoded
 from regfuse.proof.rewritten import RewrittenFunction, evaluate
 from regfuse.proof.smt.encoding import SmtEncoding
@@ -69,13 +69,13 @@ def _check_array(rewritten: RewrittenFunction, claim: ArrayClaim, attempt: Proof
         elif rewritten.variable_of(operation) in claim.words:
             raise refuted(f"the words of {name} are touched away from its accesses")
     for access, operations in code.items():
-        checker = _Access(rewritten, claim, array, access, operations)
+        checker = _AccessObligation(rewritten, claim, array, access, operations)
         checker.check_form()
         is_load = access.opcode is Opcode.LOAD
-        deed = (
+        effect = (
             f"reads its cell of {name}" if is_load else f"changes only its own cells of {name}, and rightly"
         )
-        attempt.show(f"{original.describe(access)} {deed}", original.before(access), checker.goal)
+        attempt.prove(f"{original.describe(access)} {effect}", original.before(access), checker.goal)
 
 
 def _is_promoted_load(original: OriginalFunction, value: Value) -> bool:
@@ -85,7 +85,7 @@ def _is_promoted_load(original: OriginalFunction, value: Value) -> bool:
     )
 
 
-class _Access:
+class _AccessObligation:
     def __init__(
         self,
         rewritten: RewrittenFunction,
@@ -104,28 +104,28 @@ class _Access:
 
     def check_form(self) -> None:
         rewritten, point = self._rewritten, self._rewritten.original.before(self._access)
-        if not all(rewritten.is_at_hand(leaf, point) for leaf in self._leaves):
+        if not all(rewritten.is_available(leaf, point) for leaf in self._leaves):
             raise refuted("new code uses a value that is not at hand")
         # An access through an undefined index is undefined behaviour, so each index has one value.
         indices = {
             rewritten.original[user].operands[position] for user, position, _ in self._indices(self._access)
         }
         for store in (operation for operation in self._code if operation.opcode is Opcode.STORE):
-            if rewritten.wavers(self._code, store.operands[1], fixed=indices):
+            if rewritten.may_be_undefined(self._code, store.operands[1], fixed=indices):
                 raise refuted("an undefined value reaches a word without a freeze")
 
-    def goal(self, scene: SmtEncoding) -> str:
-        scene.settle_undefined(self._leaves)
-        scene.about_poison = True
-        script, access, array = scene.script, self._access, self._array
+    def goal(self, smt: SmtEncoding) -> str:
+        smt.resolve_undefined(self._leaves)
+        smt.about_poison = True
+        script, access, array = smt.script, self._access, self._array
         before = {
             variable: SmtTerm(script.vector(self._word_bits), FALSE, self._word_bits)
             for variable in self._claim.words
         }
-        known, after = {leaf: scene.term(leaf) for leaf in self._leaves}, dict(before)
+        known, after = {leaf: smt.term(leaf) for leaf in self._leaves}, dict(before)
 
         def term(value: Value) -> SmtTerm:
-            return scene.bare(value) if isinstance(value, Constant) else known[value]
+            return smt.bare(value) if isinstance(value, Constant) else known[value]
 
         for operation in self._code:
             if operation.opcode is Opcode.LOAD:
@@ -133,7 +133,7 @@ class _Access:
             elif operation.opcode is Opcode.STORE:
                 after[operation.operands[0]] = term(operation.operands[1])
             else:
-                evaluate(scene, operation, known)
+                evaluate(smt, operation, known)
         old, new = self._fields(before), self._fields(after)
         is_clean = every(*(negation(word.poison) for word in after.values()))
         if (preset := array.presets.get(access)) is not None:
@@ -147,53 +147,53 @@ class _Access:
                 ),
             )
 
-        offset, is_inside = self._offset(scene, access)
+        offset, is_inside = self._offset(smt, access)
         script.assume(negation(offset.poison))
-        scene.watch("the offset in bytes", offset)
+        smt.watch("the offset in bytes", offset)
         if access.opcode is Opcode.LOAD:
-            read = scene.watch("what is read", term(self._claim.results[access]))
+            read = smt.watch("what is read", term(self._claim.results[access]))
             is_right = implies(is_inside, equal(read.value, self._value(self._at(offset, old)).value))
             return every(TRUE if after == before else FALSE, negation(read.poison), is_right)
 
-        stored = scene.operand(access, 1)
-        if scene.reach.lemmas and (cells := scene.original.ranges.cells(array.storage)):
-            scene.lean_on(CellsInRange(array.storage), lies_in(stored, cells.values))
-            scene.complete()
-            self._recall_loads(scene, old)
+        stored = smt.operand(access, 1)
+        if smt.slice_bound.lemmas and (cells := smt.original.ranges.cells(array.storage)):
+            smt.use_lemma(CellsInRange(array.storage), lies_in(stored, cells.values))
+            smt.complete()
+            self._recall_loads(smt, old)
         is_near = every(
             *(
                 between(index.value, index.bits, -_NEAR_MISS, _NEAR_MISS)
-                for index in (scene.operand(user, position) for user, position, _ in self._indices(access))
+                for index in (smt.operand(user, position) for user, position, _ in self._indices(access))
             )
         )
         is_own = [equal(offset.value, number(cell * array.pitch, offset.bits)) for cell in range(array.count)]
         others_stay = every(
             *(either(own, equal(now, then)) for own, then, now in zip(is_own, old, new, strict=True))
         )
-        written = scene.watch("what its field then holds", self._value(self._at(offset, new)))
+        written = smt.watch("what its field then holds", self._value(self._at(offset, new)))
         is_right = implies(is_inside, refines(written, stored, array.bits))
         return every(is_clean, is_right, implies(either(is_inside, is_near), others_stay))
 
-    def _recall_loads(self, scene: SmtEncoding, fields: Sequence[str]) -> None:
+    def _recall_loads(self, smt: SmtEncoding, fields: Sequence[str]) -> None:
         """Loads earlier in the block, with no write since, gave what their fields still hold."""
-        original, array = scene.original, self._array
+        original, array = smt.original, self._array
         block, index = original.position[self._access]
         loads, writes = set(array.loads), {*array.stores, *array.presets}
         for earlier in reversed(original.blocks[block][:index]):
             if earlier in writes:
                 return
-            if earlier in loads and earlier in scene.terms:
-                offset, is_inside = self._offset(scene, earlier)
-                held = refines(self._value(self._at(offset, fields)), scene.terms[earlier], array.bits)
-                scene.script.assume(implies(every(negation(offset.poison), is_inside), held))
+            if earlier in loads and earlier in smt.terms:
+                offset, is_inside = self._offset(smt, earlier)
+                held = refines(self._value(self._at(offset, fields)), smt.terms[earlier], array.bits)
+                smt.script.assume(implies(every(negation(offset.poison), is_inside), held))
 
-    def _offset(self, scene: SmtEncoding, access: Operation) -> tuple[SmtTerm, str]:
+    def _offset(self, smt: SmtEncoding, access: Operation) -> tuple[SmtTerm, str]:
         """The access falls on a cell, if anywhere in the storage, as `array_of` has checked."""
-        offset, array = offset_of(scene, access), self._array
+        offset, array = offset_of(smt, access), self._array
         if isinstance(access.detail, int) and access.detail > 1 and self._indices(access):
             low_bits = access.detail.bit_length() - 1
             is_aligned = equal(extract(offset.value, 0, low_bits), number(0, low_bits))
-            scene.script.assume(either(offset.poison, is_aligned))
+            smt.script.assume(either(offset.poison, is_aligned))
         return offset, between(offset.value, offset.bits, 0, array.count * array.pitch - 1)
 
     def _indices(self, access: Operation) -> Sequence[tuple[Operation, int, int]]:

@@ -1,7 +1,7 @@
-"""Which fields must hold which values, and when.
+"""Propagates preconditions backward, to find which field must hold which value at each store.
 
-A read needs its field to hold the value. That need is followed backward, through every store to the word and
-along every edge, to where the value was put there. This is bookkeeping alone: `words` proves each step.
+A read requires its field to hold the value. That requirement is followed backward, through every store to the
+word and along every edge, to where the value was put there. `packed_values` then proves each step.
 """
 
 from bisect import bisect_left
@@ -19,6 +19,8 @@ from regfuse.ssa.values import Block, Operation, Undefined, Value, produced_by
 
 
 class FieldRequirement(NamedTuple):
+    """That a field holds the `exact_bits` low bits of a value."""
+
     field: FieldClaim
     value: Value
     exact_bits: int
@@ -53,9 +55,11 @@ class NewCode:
 
 
 class Preconditions:
-    def __init__(self, rewritten: RewrittenFunction, claims: WordClaims, loose: UndemandedBits) -> None:
+    """The new code of each read and each write, with what it may assume and what it must establish."""
+
+    def __init__(self, rewritten: RewrittenFunction, claims: WordClaims, undemanded: UndemandedBits) -> None:
         self._rewritten, self._original = rewritten, rewritten.original
-        self._claims, self._loose = claims, loose
+        self._claims, self._undemanded = claims, undemanded
         self.reads: dict[tuple[Operation, int], NewCode] = {}  # by user and position
         self.writes: dict[tuple[Operation, Block | None], NewCode] = {}  # by store, and for a phi, by edge
         self.flaws: list[tuple[Value | None, str]] = []  # each spoils one word, or all
@@ -71,7 +75,7 @@ class Preconditions:
                 self._stored.setdefault(word, WordVersion(variable, store))
         for store in stores:
             self._add_writes(store)
-        for user in filter(loose.live.__contains__, self._original.position):
+        for user in filter(undemanded.live.__contains__, self._original.position):
             self._add_reads(user)
         seen: set[tuple[WordVersion, FieldRequirement]] = set()
         while self._pending:
@@ -115,7 +119,7 @@ class Preconditions:
                 code.words[leaf] = self._version(loaded, *rewritten.position[leaf])
             elif is_other_word(leaf) and self._is_stored_by(leaf, point):
                 code.words[leaf] = self._stored[leaf]
-            elif rewritten.is_at_hand(leaf, point) and self._loose.is_known(leaf):
+            elif rewritten.is_available(leaf, point) and self._undemanded.is_known(leaf):
                 code.originals.append(leaf)
             else:
                 self.flaws.append((variable, "new code uses a value that is not at hand"))
@@ -125,7 +129,7 @@ class Preconditions:
         # What a stored word relied on is its own store's business, unless that word is itself the field.
         for operation in inside or (made if store is None and point.target is None else ()):
             if relied := self._claims.relies.get(operation):
-                self._presume(code, relied, rewritten.cone(operation, is_other_word)[1])
+                self._add_premise(code, relied, rewritten.cone(operation, is_other_word)[1])
         return code
 
     def _is_stored_by(self, word: Value, point: Point) -> bool:
@@ -135,16 +139,16 @@ class Preconditions:
             self._rewritten.points[store], point
         )
 
-    def _presume(self, code: NewCode, value: Value, leaves: Iterable[Value]) -> None:
+    def _add_premise(self, code: NewCode, value: Value, leaves: Iterable[Value]) -> None:
         """The code's proof may assume that the latest of these words holds the value, so that is needed."""
         home, position = self._claims.fields.get(value), self._rewritten.position
         versions = [code.words[leaf] for leaf in leaves if leaf in code.words]
         versions = [version for version in versions if home and version.variable is home.variable]
-        if home and versions and self._rewritten.is_at_hand(value, code.point):
+        if home and versions and self._rewritten.is_available(value, code.point):
             latest = max(
                 versions, key=lambda v: position[v.source][1] if isinstance(v.source, Operation) else -1
             )
-            premise = latest, FieldRequirement(home, value, self._loose.exact_bits(value))
+            premise = latest, FieldRequirement(home, value, self._undemanded.exact_bits(value))
             code.premises[premise] = None
             self._pending.append(premise)
 
@@ -157,8 +161,10 @@ class Preconditions:
         original, (variable, source) = self._original, version
         is_block = isinstance(source, Block)
         here = original.after_phis(source) if isinstance(source, Block) else self._rewritten.points[source]
-        is_unborn = isinstance(need.value, Operation) and not self._rewritten.is_at_hand(need.value, here)
-        if is_unborn or (is_block and here.block is original.flow.entry):
+        is_not_yet_defined = isinstance(need.value, Operation) and not self._rewritten.is_available(
+            need.value, here
+        )
+        if is_not_yet_defined or (is_block and here.block is original.flow.entry):
             self.flaws.append((variable, f"{original.name_of(need.value)} is read, but is not in its field"))
         elif isinstance(source, Operation) and (code := self.writes.get((source, None))):
             self._demand(code, need, is_put=self._claims.puts.get(source) is need.value)
@@ -181,4 +187,4 @@ class Preconditions:
         code.needs[need] = None
         home = self._claims.fields.get(need.value)
         if not is_put and home and home[:2] == need.field[:2]:
-            self._presume(code, need.value, code.words)
+            self._add_premise(code, need.value, code.words)

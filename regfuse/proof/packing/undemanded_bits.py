@@ -1,6 +1,7 @@
-"""Values that are stored without their high bits, and those computed from them, which may then differ there.
+"""The proof obligations of storing a value without its high bits, which nothing is claimed to demand.
 
-Each must still agree with the original in the bits that are claimed to matter, and be poison no oftener.
+Such a value, and each that is computed from it, may differ from the original there. It must still agree in
+the bits that are demanded, and be poison no oftener.
 """
 
 from collections.abc import Iterator
@@ -19,33 +20,35 @@ _COPIES = (Opcode.PHI, Opcode.FREEZE, Opcode.PIN)
 
 
 class UndemandedBits:
+    """The values whose high bits may differ after the rewrite."""
+
     def __init__(self, original: OriginalFunction, claims: WordClaims) -> None:
         self._original, self._demanded = original, claims.demanded
         self.live = _live_operations(original)
-        self._blamed: dict[Value, Value] = {}  # each loose value, and a word that it is loose because of
+        self._cause: dict[Value, Value] = {}  # each such value, and a word that makes it so
         pending = [(value, claims.fields[value].variable) for value in claims.shortened]
         for value, variable in pending:
-            may_be_loose = value.type.is_integer and claims.demanded[value] < value.type.bits
-            if may_be_loose and value not in self._blamed:
-                self._blamed[value] = variable
+            may_differ = value.type.is_integer and claims.demanded[value] < value.type.bits
+            if may_differ and value not in self._cause:
+                self._cause[value] = variable
                 pending += ((user, variable) for user in self._users(value) if user.opcode in PURE)
 
     def is_known(self, value: Value) -> bool:
-        """Nothing is proved of dead code, so new code must not use it."""
+        """Whether new code may use the value. Nothing is proved of dead code."""
         return not isinstance(value, Operation) or value in self.live
 
     def exact_bits(self, value: Value) -> int:
-        return self._demanded[value] if value in self._blamed else value.type.bits
+        return self._demanded[value] if value in self._cause else value.type.bits
 
-    def blurred(self, scene: SmtEncoding, value: Value, term: SmtTerm) -> SmtTerm:
-        """The most that can be said of the value in the rewritten function, given the original's."""
+    def havocked(self, smt: SmtEncoding, value: Value, term: SmtTerm) -> SmtTerm:
+        """The value as the rewritten function has it: the original's, with any bits above the exact ones."""
         if (exact := self.exact_bits(value)) == term.bits:
             return term
-        junk = scene.script.vector(term.bits - exact)
+        junk = smt.script.vector(term.bits - exact)
         return term._replace(value=f"(concat {junk} {extract(term.value, 0, exact)})" if exact else junk)
 
-    def duties(self) -> Iterator[tuple[Value, Obligation]]:
-        users = {user: variable for value, variable in self._blamed.items() for user in self._users(value)}
+    def obligations(self) -> Iterator[tuple[Value, Obligation]]:
+        users = {user: variable for value, variable in self._cause.items() for user in self._users(value)}
         return ((variable, partial(self._still_agrees, user)) for user, variable in users.items())
 
     def _users(self, value: Value) -> Iterator[Operation]:
@@ -55,18 +58,18 @@ class UndemandedBits:
         original, old = self._original, self._original[user]
         claim = f"{original.describe(user)} needs none of the bits that are not stored"
 
-        def goal(scene: SmtEncoding) -> str:
-            operands = [scene.term(operand) for operand in old.operands]
-            blurred = [self.blurred(scene, *pair) for pair in zip(old.operands, operands, strict=True)]
-            before = scene.watch("its result", result_of(scene.script, old, old.traits, operands))
-            after = scene.watch("its new result", result_of(scene.script, old, user.traits, blurred))
+        def goal(smt: SmtEncoding) -> str:
+            operands = [smt.term(operand) for operand in old.operands]
+            havocked = [self.havocked(smt, *pair) for pair in zip(old.operands, operands, strict=True)]
+            before = smt.watch("its result", result_of(smt.script, old, old.traits, operands))
+            after = smt.watch("its new result", result_of(smt.script, old, user.traits, havocked))
             return refines(after, before, self.exact_bits(user))
 
         if user.opcode in _COPIES and user.type.is_integer:
             if any(self.exact_bits(operand) < self.exact_bits(user) for operand in old.operands):
                 raise refuted(f"it does not follow that {claim}")
         elif is_modelled(old) and not old.bounds:
-            attempt.show(claim, original.before(user), goal)
+            attempt.prove(claim, original.before(user), goal)
         else:
             raise refuted(f"it does not follow that {claim}")
 

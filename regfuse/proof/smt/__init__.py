@@ -1,0 +1,1 @@
+"""Turns a function into SMT formulas, and asks the solver about them."""

@@ -1,4 +1,4 @@
-"""What is taken as true of a value without proof: the hardware's limits, and what the user or the IR says."""
+"""What a proof assumes of a value: the hardware's limits, and what the user or the IR declares."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _MOST_THREADS = 1024
 def declared(
     original: OriginalFunction, value: Operation | Argument, vector: str
 ) -> Iterator[tuple[str, str | None]]:
-    """Facts that hold unless the value is poison, each with the promise behind it, if there is one."""
+    """Formulas that hold unless the value is poison, each with the assumption to report, if there is one."""
     bits, launch = value.type.bits, original.function.launch
     query = value.detail if isinstance(value, Operation) and isinstance(value.detail, ThreadQuery) else None
     possible = _span_of(query, launch) if query else None
@@ -24,11 +24,11 @@ def declared(
         if not possible or low > possible[0] or top < possible[1]:
             yield between(vector, bits, low, top), f"{original.name_of(value)} is within {low}..{high}"
     if possible:
-        yield between(vector, bits, *possible), _promise_of(launch)
+        yield between(vector, bits, *possible), _assumption_of(launch)
 
 
 def made_by(original: OriginalFunction, marker: Operation) -> str:
-    """The promise of an assumption or of a trusted tag."""
+    """The assumption that an `assume` or a trusted tag makes, in words."""
     tested, place = original[marker].operands[0], marker.location
     if not isinstance(tag := marker.detail, PackTag):
         return f"the assumption {f'at {place}' if place else original.name_of(tested)} holds"
@@ -42,7 +42,7 @@ def _span_of(query: ThreadQuery, launch: LaunchBounds) -> Bounds:
     return (most if launch.exact else 1, most) if query.wants_size else (0, most - 1)
 
 
-def _promise_of(launch: LaunchBounds) -> str | None:
+def _assumption_of(launch: LaunchBounds) -> str | None:
     if launch.exact:
         return f"the block is {'x'.join(map(str, launch.exact))}"
     return f"a block has at most {launch.max_threads} threads" if launch.max_threads else None

@@ -1,9 +1,9 @@
-"""What is known at one point of the original, near the values that a proof asks about.
+"""The SMT encoding of the original function at one point, sliced to the values that a proof asks about.
 
 Each value stands for what its operation gave when it last ran. That is consistent wherever definitions
-dominate uses, and along any forward edge into a join. So a value is tied to its operands, and a join's phi
-to the edge that was taken, but a loop's phi is known only through lemmas. What is said of a block that may
-have been bypassed is said only given that it ran.
+dominate uses, and along any forward edge into a join. So a value is tied to its operands, and a join's phi to
+the edge that was taken, but a loop's phi is known only through lemmas. What is said of a block that may have
+been bypassed is said only given that it ran.
 """
 
 import heapq
@@ -41,22 +41,24 @@ _MOST_ARMS = 16
 
 
 class SmtEncoding:
+    """One query in the making. Ask for terms, then `complete` it, and then send its script."""
+
     def __init__(
         self,
         original: OriginalFunction,
         point: Point,
-        reach: SliceBound,
+        slice_bound: SliceBound,
         rejected: Collection[object],
         on_loop_phi: Callable[["SmtEncoding", Operation], None],
     ) -> None:
-        self.original, self.point, self.reach, self.script = original, point, reach, Script()
+        self.original, self.point, self.slice_bound, self.script = original, point, slice_bound, Script()
         self.about_poison = False  # whether it matters that a value is never poison
         self.terms: dict[Value, SmtTerm] = {}
         self.watched: dict[str, SmtTerm] = {}  # what else a counterexample shows
         self.used: dict[Lemma, None] = {}
         self.missed: dict[Lemma, None] = {}
-        self.promises: dict[str, None] = {}
-        self.is_whole = True  # nothing was left out for being too far away
+        self.assumptions: dict[str, None] = {}
+        self.is_exact = True  # nothing was left out for being too far away
         self.trips: dict[Block, str] = {}  # how many back edges each loop has taken since it was entered
         self._rejected, self._on_loop_phi = rejected, on_loop_phi
         self._pending: list[tuple[int, int, Operation | Argument]] = []
@@ -67,13 +69,13 @@ class SmtEncoding:
         self._ran: dict[Block, str] = {}
         self._taken: dict[Block, dict[Block, str]] = {}
 
-    def settle_undefined(self, taken: Iterable[Value]) -> None:
+    def resolve_undefined(self, taken: Iterable[Value]) -> None:
         """Lets the original pick one value for each undefined one, as a rewrite is free to do for it.
 
         No rewrite picks those that new code has `taken`, from a field or as they are. Each was drawn on its
         own, so only lemmas speak of it.
         """
-        self._samples = self.original.wavering.intersection(taken)
+        self._samples = self.original.maybe_undefined.intersection(taken)
 
     def bare(self, value: Value) -> SmtTerm:
         """The value, with nothing said of it."""
@@ -86,16 +88,19 @@ class SmtEncoding:
         return self.terms[value]
 
     def anything(self, like: Value) -> SmtTerm:
+        """A fresh, unconstrained term of the same type."""
         bits = like.type.bits if like.type.is_integer else 0
         return SmtTerm(self.script.vector(bits) if bits else "", self.script.flag(), bits)
 
     def watch(self, name: str, term: SmtTerm) -> SmtTerm:
+        """Names a term, so that a counterexample shows it."""
         self.watched[name] = SmtTerm(
             self.script.vector(term.bits, term.value), self.script.flag(term.poison), term.bits
         )
         return self.watched[name]
 
     def term(self, value: Value, further: int = 0) -> SmtTerm:
+        """The value's term, which `complete` will constrain by its definition."""
         if isinstance(value, Operation | Argument) and value not in self._described:
             heapq.heappush(self._pending, (self._depth + further, next(self._order), value))
         return self.bare(value)
@@ -105,22 +110,23 @@ class SmtEncoding:
         value, ranges = self.original[user].operands[position], self.original.ranges
         term = (
             self.term(value, further)
-            if self._settles(user, position)
+            if self._resolves(user, position)
             else self._used_once(value, given, further)
         )
         is_computed = value.type.is_integer and isinstance(value, Operation | Argument)
         if is_computed and (values := ranges.at(user, position)) != ranges.of(value):
-            self.lean_on(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
+            self.use_lemma(lemmas.InRangeAtUse(user, position), implies(given, lies_in(term, values)))
         return term
 
-    def may_lean_on(self, lemma: Lemma) -> bool:
-        if self.reach.lemmas:
+    def can_use(self, lemma: Lemma) -> bool:
+        """Whether the lemma may be assumed. If so, it becomes a goal to prove."""
+        if self.slice_bound.lemmas:
             (self.missed if lemma in self._rejected else self.used)[lemma] = None
-        return self.reach.lemmas and lemma in self.used
+        return self.slice_bound.lemmas and lemma in self.used
 
-    def lean_on(self, lemma: Lemma, fact: str) -> None:
-        if fact != TRUE and self.may_lean_on(lemma):
-            self.script.assume(fact)
+    def use_lemma(self, lemma: Lemma, formula: str) -> None:
+        if formula != TRUE and self.can_use(lemma):
+            self.script.assume(formula)
 
     def computed(self, operation: Operation, given: str = TRUE, further: int = 0) -> SmtTerm:
         """What an operation other than a phi gives, from its operands and its own declarations."""
@@ -144,14 +150,18 @@ class SmtEncoding:
         return self.as_declared(operation, term, given)
 
     def as_declared(self, value: Operation | Argument, term: SmtTerm, given: str = TRUE) -> SmtTerm:
-        for fact, promise in assumptions.declared(self.original, value, term.value) if term.bits else ():
-            term = term._replace(poison=either(term.poison, negation(fact)))
-            self._promise(promise)
+        """The term, made poison wherever it breaks its declared bounds."""
+        for formula, assumption in (
+            assumptions.declared(self.original, value, term.value) if term.bits else ()
+        ):
+            term = term._replace(poison=either(term.poison, negation(formula)))
+            self._record_assumption(assumption)
         if Trait.WELL_DEFINED in value.traits and not (isinstance(value, Operation) and value.opcode in PURE):
             self.script.assume(implies(given, negation(term.poison)))
         return term
 
     def ran(self, block: Block) -> str:
+        """A formula for whether the block has run on the way to this point."""
         flow, bypassed = self.original.flow, []
         while block not in self._ran and not flow.dominates(block, self.point.block):
             bypassed.append(block)
@@ -188,7 +198,7 @@ class SmtEncoding:
 
     def complete(self) -> None:
         """Describes the values that were asked for, and those near them, nearest first."""
-        if self.point.target and self.reach.paths:
+        if self.point.target and self.slice_bound.paths:
             self.script.assume(self._leads(self.point.block, self.point.target, TRUE))
         while self._pending:
             self._depth, _, value = heapq.heappop(self._pending)
@@ -203,35 +213,37 @@ class SmtEncoding:
         self._state_claims(value, term, given)
         if self._samples and value in self._samples:
             return
-        is_near = self._depth < self.reach.depth and len(self._described) < _MOST_VALUES
+        is_near = self._depth < self.slice_bound.depth and len(self._described) < _MOST_VALUES
         meaning = None
         if isinstance(value, Argument):
             meaning = self.as_declared(value, SmtTerm(term.value, self.script.flag(), term.bits))
         elif value.opcode is Opcode.PHI and original.latches(block):
-            if self.reach.trips and is_near and term.bits:
+            if self.slice_bound.trips and is_near and term.bits:
                 self._on_loop_phi(self, value)
         elif value.opcode is Opcode.PHI:
-            meaning = self.on_entering(value) if is_near and self.reach.paths else None
+            meaning = self.on_entering(value) if is_near and self.slice_bound.paths else None
         elif is_near or value.opcode not in PURE:
-            is_condition = term.bits == 1 and self.reach.paths  # which is of no use without its operands
+            is_condition = (
+                term.bits == 1 and self.slice_bound.paths
+            )  # which is of no use without its operands
             meaning = self.computed(value, given, further=0 if is_condition else 1)
-        self.is_whole &= is_near or not (isinstance(value, Operation) and value.opcode in PURE)
+        self.is_exact &= is_near or not (isinstance(value, Operation) and value.opcode in PURE)
         if meaning:
             self.script.assume(implies(given, every(*map(equal, term[:2], meaning[:2]))))
-        if self.reach.paths and len(self._described) < _MOST_VALUES:
+        if self.slice_bound.paths and len(self._described) < _MOST_VALUES:
             holding = [c for c in original.conditions_on.get(value, ()) if self._holds(c)]
             for condition in holding[-_MOST_CONDITIONS_ON_A_VALUE:]:
                 self._state(condition)
 
-    def _settles(self, user: Operation, position: int) -> bool:
+    def _resolves(self, user: Operation, position: int) -> bool:
         """A freeze, a store or a call that has already run has made its own choice."""
         original = self.original
         return self._samples is not None and (
-            user in original.wavering or original.where_used(user, position) == self.point
+            user in original.maybe_undefined or original.where_used(user, position) == self.point
         )
 
     def _used_once(self, value: Value, given: str = TRUE, further: int = 0) -> SmtTerm:
-        if value not in self.original.wavering or isinstance(value, Undefined):
+        if value not in self.original.maybe_undefined or isinstance(value, Undefined):
             return self.term(value, further)
         term = self.anything(value)
         self._state_claims(value, term, given)
@@ -240,9 +252,9 @@ class SmtEncoding:
     def _state_claims(self, value: Value, term: SmtTerm, given: str) -> None:
         ranges = self.original.ranges
         if term.bits:
-            self.lean_on(lemmas.InRange(value), implies(given, lies_in(term, ranges.of(value))))
+            self.use_lemma(lemmas.InRange(value), implies(given, lies_in(term, ranges.of(value))))
         if self.about_poison and ranges.is_well_defined(value):
-            self.lean_on(lemmas.Defined(value), implies(given, negation(term.poison)))
+            self.use_lemma(lemmas.Defined(value), implies(given, negation(term.poison)))
 
     def _holds(self, condition: PathCondition) -> bool:
         return self.original.has_passed(condition.start, self.point)
@@ -266,7 +278,7 @@ class SmtEncoding:
         else:
             term = self._used_once(tested)
             self.script.assume(every(negation(term.poison), is_set(term)))
-        self._promise(assumptions.made_by(self.original, marker))
+        self._record_assumption(assumptions.made_by(self.original, marker))
 
     def _leads(self, source: Block, target: Block, given: str) -> str:
         """That the source's terminator goes to the target. To branch on poison is undefined behaviour."""
@@ -282,6 +294,6 @@ class SmtEncoding:
         otherwise = negation(either(*(test for test, _ in cases))) if branch.targets[0] is target else FALSE
         return every(negation(term.poison), either(otherwise, *(test for test, to in cases if to is target)))
 
-    def _promise(self, promise: str | None) -> None:
-        if promise:
-            self.promises[promise] = None
+    def _record_assumption(self, assumption: str | None) -> None:
+        if assumption:
+            self.assumptions[assumption] = None

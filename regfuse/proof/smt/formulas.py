@@ -1,4 +1,4 @@
-"""SMT-LIB text. Names are numbered as they are made, so that like code gives the very same question."""
+"""Builds formulas as SMT-LIB text. Names are numbered in order, so like code gives the very same query."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,16 @@ TRUE, FALSE = "true", "false"
 
 
 class SmtTerm(NamedTuple):
+    """A value of the function: a bit vector and a poison flag."""
+
     value: str  # a bit vector, which means nothing where the term is poison; empty for other than integers
     poison: str
     bits: int
 
 
 class Script:
+    """The declarations and assertions of one query."""
+
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._names = 0
@@ -24,9 +28,9 @@ class Script:
     def flag(self, equal_to: str | None = None) -> str:
         return equal_to if equal_to in (TRUE, FALSE) else self._declare("Bool", equal_to)
 
-    def assume(self, fact: str) -> None:
-        if fact != TRUE:
-            self._lines.append(f"(assert {fact})")
+    def assume(self, formula: str) -> None:
+        if formula != TRUE:
+            self._lines.append(f"(assert {formula})")
 
     def denying(self, goal: str) -> str:
         """A script that has a model only if the goal can be false."""
@@ -40,27 +44,27 @@ class Script:
         return name
 
 
-def every(*facts: str) -> str:
-    return _joined("and", facts, TRUE, FALSE)
+def every(*formulas: str) -> str:
+    return _joined("and", formulas, TRUE, FALSE)
 
 
-def either(*facts: str) -> str:
-    return _joined("or", facts, FALSE, TRUE)
+def either(*formulas: str) -> str:
+    return _joined("or", formulas, FALSE, TRUE)
 
 
-def _joined(operator: str, facts: tuple[str, ...], neutral: str, decisive: str) -> str:
-    rest = [fact for fact in facts if fact != neutral]
+def _joined(operator: str, formulas: tuple[str, ...], neutral: str, decisive: str) -> str:
+    rest = [formula for formula in formulas if formula != neutral]
     if decisive in rest or not rest:
         return decisive if rest else neutral
     return f"({operator} {' '.join(rest)})" if rest[1:] else rest[0]
 
 
-def negation(fact: str) -> str:
-    return {TRUE: FALSE, FALSE: TRUE}.get(fact) or f"(not {fact})"
+def negation(formula: str) -> str:
+    return {TRUE: FALSE, FALSE: TRUE}.get(formula) or f"(not {formula})"
 
 
-def implies(premise: str, fact: str) -> str:
-    return either(negation(premise), fact)
+def implies(premise: str, formula: str) -> str:
+    return either(negation(premise), formula)
 
 
 def equal(left: str, right: str) -> str:
@@ -88,7 +92,7 @@ def resized(vector: str, old: int, new: int, signed: bool = False) -> str:
 
 
 def between(vector: str, bits: int, low: int, high: int) -> str:
-    """Counting up from `low`, around the end if need be."""
+    """That the vector lies in this interval, counting up from `low` and around the end if need be."""
     if high - low >= (1 << bits) - 1:
         return TRUE
     return f"(bvule (bvsub {vector} {number(low, bits)}) {number(high - low, bits)})"
@@ -99,6 +103,7 @@ def is_empty(values: ClaimedRange) -> bool:
 
 
 def among(vector: str, values: ClaimedRange) -> str:
+    """That the vector is a member of the range."""
     if is_empty(values):
         return FALSE
     bits, known = values.bits, values.zeros | values.ones
@@ -108,6 +113,7 @@ def among(vector: str, values: ClaimedRange) -> str:
 
 
 def lies_in(term: SmtTerm, values: ClaimedRange) -> str:
+    """That the term is poison, or a member of the range."""
     return either(term.poison, among(term.value, values))
 
 
@@ -122,6 +128,7 @@ def shortest_span(values: ClaimedRange) -> tuple[int, int]:
 
 
 def described(values: ClaimedRange) -> str:
+    """The range in words, for a message."""
     if is_empty(values):
         return "no value"
     low, high = shortest_span(values)

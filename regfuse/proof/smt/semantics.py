@@ -1,4 +1,4 @@
-"""What each integer operation computes, and when it gives poison, as LLVM's language reference has it."""
+"""The semantics of each integer operation, poison included, as LLVM's language reference has it."""
 
 from collections.abc import Sequence
 
@@ -55,6 +55,7 @@ def compared(predicate: Predicate, left: str, right: str) -> str:
 
 
 def result_of(script: Script, operation: Operation, traits: Trait, operands: Sequence[SmtTerm]) -> SmtTerm:
+    """The operation's result on these operands, if it has the no-wrap and like flags in `traits`."""
     opcode, bits, first = operation.opcode, operation.type.bits, operands[0]
     if opcode is Opcode.PIN:
         return first

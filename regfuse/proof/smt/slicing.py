@@ -1,9 +1,11 @@
-"""How much goes into a question. Small ones are quick, and often the same as an earlier one."""
+"""Bounds on the slice of a function that goes into a query. Small queries are quick, and often repeat."""
 
 from typing import NamedTuple
 
 
 class SliceBound(NamedTuple):
+    """How deep a slice goes, and which kinds of constraint it includes."""
+
     depth: int  # of operations behind the values that are asked about
     lemmas: bool = True
     paths: bool = False  # conditions, and the edges into joins

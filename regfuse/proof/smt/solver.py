@@ -1,4 +1,4 @@
-"""Z3, in a worker process. Its limits count steps and not seconds, so that an answer repeats."""
+"""Runs Z3 in a worker process. Its limits count steps and not seconds, so that an answer repeats."""
 
 from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from regfuse.support.errors import CannotRunError
 from regfuse.support.workers import WorkerLostError, Workers
 
-_STEPS_FOR_A_GLANCE = 100_000
+_STEPS_OF_A_QUICK_TRY = 100_000
 _MOST_STEPS = 5_000_000  # a second or two
 
 
@@ -36,7 +36,7 @@ def _solve(script: str) -> SmtAnswer:
     import z3
 
     # A new context costs more than most questions, but what a hard one takes depends on its context's past.
-    answer = _check(script, z3.main_ctx(), _STEPS_FOR_A_GLANCE)
+    answer = _check(script, z3.main_ctx(), _STEPS_OF_A_QUICK_TRY)
     return _check(script, z3.Context(), _MOST_STEPS) if answer.status == "unknown" else answer
 
 
@@ -47,8 +47,10 @@ def _check(script: str, context: Any, most_steps: int) -> SmtAnswer:
     solver.set("rlimit", most_steps)
     solver.from_string(script)
     outcome = solver.check()
-    # A glance is free, since the steps that it takes vary a little.
-    steps = 0 if most_steps == _STEPS_FOR_A_GLANCE else int(solver.statistics().get_key_value("rlimit count"))
+    # A quick try is free, since the steps that it takes vary a little.
+    steps = (
+        0 if most_steps == _STEPS_OF_A_QUICK_TRY else int(solver.statistics().get_key_value("rlimit count"))
+    )
     if outcome != z3.sat:
         return SmtAnswer("unsat" if outcome == z3.unsat else "unknown", {}, steps)
     model = solver.model()

@@ -1,4 +1,4 @@
-"""Checks the comments in ranges/*.ll.
+"""Checks the comments in the .ll files beside it.
 
 Beside an integer stands its range, and `maybe poison` or `never poison` where that is the point. Beside a
 loop's label stands the most back edges that it takes, and beside an array what its cells hold.
@@ -15,7 +15,7 @@ from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.ssa.values import Block
 from tests.analysis.annotated import by_name, check_function, expectations, read_function, read_functions
 
-FILES = sorted((Path(__file__).parent / "ranges").glob("*.ll"))
+FILES = sorted(Path(__file__).parent.glob("*.ll"))
 CASES = {(path, name): said for path in FILES for name, said in expectations(path.read_text()).items()}
 
 

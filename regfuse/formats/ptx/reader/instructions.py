@@ -18,7 +18,7 @@ from regfuse.formats.ptx.outline import Declaration
 from regfuse.formats.ptx.payloads import RESULTS, Leaf, Move, Pattern, PtxSpelling
 from regfuse.formats.ptx.reader import integers
 from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope
-from regfuse.formats.ptx.syntax import NAME, PtxInstruction, integer_literal, split_operands
+from regfuse.formats.ptx.syntax import ADDRESS, NAME, PtxInstruction, integer_literal, lanes
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.opcodes import Callee, Detail, Opcode, Projection, Trait
@@ -26,7 +26,6 @@ from regfuse.ssa.types import VOID, Type, all_ones, integer
 from regfuse.ssa.values import Argument, Bounds, Constant, Operation, Symbol, Value, produced_by
 
 _WORD = re.compile(rf"(?<![\w$%.]){NAME}")
-_ADDRESS = re.compile(rf"\[\s*({NAME})\s*(?:(?:\+|(?=-))\s*([^\]]*?)\s*)?\]")
 
 
 @dataclass
@@ -256,7 +255,7 @@ class PtxInstructionReader:
 
     def _operand(self, opcode: str, text: str, writes: Writes) -> str:
         # The brackets of an unknown instruction may hold something that takes no offset, such as a handle.
-        found = _ADDRESS.fullmatch(text) if writes is not Writes.ANY else None
+        found = ADDRESS.fullmatch(text) if writes is not Writes.ANY else None
         if found and (offset := integer_literal(found[2] or "0")) is not None:
             register = self._register(found[1])
             # Anywhere else, a narrow register is extended before the constant is added.
@@ -314,7 +313,7 @@ def resident_name(register: DeclaredRegister) -> str:
 
 
 def _elements(operand: str) -> tuple[str, ...]:
-    return split_operands(operand[1:-1]) if operand[0] == "{" else (operand,)
+    return lanes(operand) or (operand,)
 
 
 def _is_safe_divisor(divisor: integers.Expression) -> bool:

@@ -66,7 +66,7 @@ class LexicalScope:
 
     def register(self, name: str) -> DeclaredRegister | None:
         if name not in self._found:
-            if declared_as := self._declaration_of(name):
+            if declared_as := self.declaration_of(name):
                 unique = name.lstrip("%") if name[0] == "%" and not self.number else f"{name}.{self.number}"
                 type = _TYPES.get(declared_as)
                 self._found[name] = DeclaredRegister(
@@ -78,7 +78,7 @@ class LexicalScope:
 
     def has_register(self, name: str) -> bool:
         """Whether a register of this name has been declared so far."""
-        return any(scope._declaration_of(name) for scope in self.outward())
+        return any(scope.declaration_of(name) for scope in self.outward())
 
     def label(self, name: str) -> str | None:
         """The label's name, made unique in its function."""
@@ -93,7 +93,7 @@ class LexicalScope:
             yield scope
             scope = scope.parent
 
-    def _declaration_of(self, name: str) -> str | None:
+    def declaration_of(self, name: str) -> str | None:
         if name in self._single:
             return self._single[name]
         digits = len(name) - len(name.rstrip("0123456789"))

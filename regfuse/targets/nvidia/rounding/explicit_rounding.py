@@ -1,10 +1,17 @@
-"""Spells out a function's roundings.
+"""Rewrites a function's float instructions with explicit roundings.
 
     mul.f32 p, a, b;        mov.b32 x, a; mov.b32 y, b; mul.rn.f32 p, a, b;
     add.f32 r, p, c;   ->   fma.rn.f32 r, x, y, c;
 
-A product's factors are copied beside it at every step of its route, so they are the right ones whatever is
+A product's factors are copied beside it at every step of its chain, so they are the right ones whatever is
 written in between. What is added stays on the line of the instruction that it belongs to.
+
+    in the build                                      in the pinned text
+    a multiply and add that aren't fused              mul.rn, and add.rn or sub.rn
+    the last multiply of div.approx, div.full         ptxas's own expansion, ending in fma.rn
+      or rcp.approx, fused with a sum
+    a * b * 0.5 as one scaled multiply                two adjacent mul.f32, which ptxas joins again
+    a - b > 0 as a > b, or x * 1 as x                 the same
 """
 
 from collections import defaultdict
@@ -21,13 +28,13 @@ Edit = tuple[int, int, str]
 
 
 def explicit_roundings(candidates: ContractionCandidates, chosen: Contractions) -> list[Edit]:
-    """As edits to the module's text."""
+    """The edits to the module's text that spell out these contractions, and forbid all others."""
     return list(_Rewriter(candidates, chosen).edits())
 
 
 class _Rewriter:
     def __init__(self, candidates: ContractionCandidates, chosen: Contractions) -> None:
-        self._body, self._router, self._hazards = candidates.body, candidates.router, candidates.hazards
+        self._body, self._chains, self._hazards = candidates.body, candidates.chains, candidates.hazards
         self._chosen, self._code = chosen, ExpansionBuilder(self._body.words)
         self._pairs: dict[Hashable, tuple[str, str]] = {}
         self._steps: dict[int, dict[tuple[Place, FloatOp], ChainLink]] = defaultdict(dict)
@@ -36,9 +43,9 @@ class _Rewriter:
         readers = [(at, side, self._body.floats[at].multiply) for at, side in chosen.fused.items()]
         readers += ((at, scale.side, scale.multiply) for at, scale in chosen.scaled.items())
         for position, side, multiply in readers:
-            route = self._router.route(position, side, multiply)
-            self._expanded |= products(route) - chosen.rounded
-            for (writer, place), step in route.items():
+            chain = self._chains.chain(position, side, multiply)
+            self._expanded |= products(chain) - chosen.rounded
+            for (writer, place), step in chain.items():
                 self._steps[writer][place, multiply] = (
                     ChainLink("other") if writer in chosen.rounded else step
                 )
@@ -90,7 +97,7 @@ class _Rewriter:
             return op.spelled("fma"), result, *factors, f32_text(-0.0)  # the same value, and joins nothing
         if op.is_sum:
             return self._sum(position, op)
-        if op.is_product and (copy := self._router.copied(position)):
+        if op.is_product and (copy := self._chains.copied(position)):
             # The assembler drops a multiply by 1, which would change a NaN's bits.
             name = "neg" if copy[1] else "cvt" if op.ftz else "mov"
             return op.spelled(name, "") + f".{op.type}" * (name == "cvt"), result, copy[0]
@@ -117,7 +124,7 @@ class _Rewriter:
         return op.spelled("fma"), result, first, second, addend
 
     def _ends_in_constant(self, position: int, side: int, op: FloatOp) -> bool:
-        body, multiplies = self._body, products(self._router.route(position, side, op.multiply))
+        body, multiplies = self._body, products(self._chains.chain(position, side, op.multiply))
         return all(body.constant(at, body.instructions[at].operands[-1], op.type) for at in multiplies)
 
     def _carry(self, position: int, pair: Code, multiply: FloatOp, step: ChainLink, factors: Code) -> None:

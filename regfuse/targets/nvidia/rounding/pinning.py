@@ -1,4 +1,4 @@
-"""Reads a module's contractions off a build, writes them into its text, and confirms the result."""
+"""Pins a module: reads its contractions off a build, writes them into its text, and validates the result."""
 
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Executor
@@ -29,12 +29,17 @@ _EVERY_LINE = 0
 
 @dataclass(frozen=True)
 class Pinned:
+    """A module with explicit roundings, and the kernels that had to be left out."""
+
     text: str  # each instruction is on the line where it was
     refused: Mapping[str, str]  # why a kernel's roundings can't be read off; its text is unchanged
 
 
 def pin_roundings(ptx: str, arch: str, assembler: Assembler, cubin: bytes | None = None) -> Pinned:
-    """`cubin` is the assembler's build of this very text, if the caller has it."""
+    """Makes every rounding explicit, as this assembler does it for this architecture.
+
+    `cubin` is the assembler's build of this very text, if the caller has it.
+    """
     if not has_contractible(ptx):
         return Pinned(ptx, {})
 
@@ -53,7 +58,7 @@ def _code(cubin: bytes) -> dict[str, bytes]:
 
 
 class _Build:
-    """One with a line for each instruction."""
+    """A build whose line table has a line for each PTX instruction."""
 
     def __init__(self, cubin: bytes) -> None:
         self._cubin, self.code = cubin, _code(cubin)
@@ -70,6 +75,8 @@ class _Build:
 
 
 class Pinning:
+    """The work on one module, with the builds that it has made so far."""
+
     def __init__(
         self, outline: Outline, arch: str, assembler: Assembler, cubin: bytes | None, pool: Executor
     ) -> None:
@@ -104,6 +111,7 @@ class Pinning:
         return Pinned(edited(text, lined_up), refused)
 
     def read_off(self) -> Guess:
+        """The likeliest contractions of each function, going by the original's machine code."""
         return {name: each.read_off(self._graph_with(name)) for name, each in self.functions.items()}
 
     def differences(self, guess: Guess, edits: Mapping[str, list[Edit]]) -> dict[str, set[int]]:
@@ -122,7 +130,8 @@ class Pinning:
         return {name: explicit_roundings(function, guess[name]) for name, function in self.functions.items()}
 
     def _confirmed(self) -> tuple[dict[str, list[Edit]], dict[str, str]]:
-        if all(function.are_unlikely for function in self.functions.values()):
+        """Tries guesses until one validates. Returns the last one's edits, and the kernels refused."""
+        if all(function.none_in_sight for function in self.functions.values()):
             edits = self.edits(dict.fromkeys(self.functions, Contractions()))
             if not self._changed(self._build(edits)):
                 return edits, {}

@@ -9,7 +9,10 @@ ENTRY = -1  # stands for what a register held when the function began
 
 
 class ReachingDefinitions:
-    """Instructions are known by their positions. A guard is a predicate and the value that it must have."""
+    """Answers queries on demand. Instructions are known by their positions.
+
+    A guard is a predicate and the value that it must have.
+    """
 
     def __init__(
         self,

@@ -23,7 +23,7 @@ _COMMUTATIVE = ("ADD", "MUL", "FMA")
 
 
 class LineKinds(NamedTuple):
-    """What the PTX says of them."""
+    """The lines of the PTX, by what kind of float instruction they have."""
 
     floats: Collection[int]  # those with float arithmetic
     aliases: Collection[tuple[int, int]]  # pairs whose values differ at most in their signs
@@ -45,13 +45,15 @@ _Values = frozenset[tuple[_Label, bool]]  # each with whether it is negated
 
 
 class _Signature(NamedTuple):
+    """A float operation in terms that are the same in both builds."""
+
     line: int
     kind: tuple[str, ...]  # with its modifiers
     operands: tuple[_Values, ...]
 
 
 def differing_lines(original: FloatGraph, pinned: FloatGraph, lines: LineKinds) -> set[int]:
-    """Empty if the two compute the same."""
+    """The lines at which the two builds compute something else. Empty if they are the same."""
     same_value: UnionFind[int] = UnionFind()
     for pair in (*lines.aliases, *_common_subexpressions(original), *_common_subexpressions(pinned)):
         same_value.union(*pair)
@@ -64,26 +66,30 @@ def differing_lines(original: FloatGraph, pinned: FloatGraph, lines: LineKinds) 
         )
         moved = [pair for pair in _moved(*missing, lines) if same_value[pair[0]] != same_value[pair[1]]]
         if not moved:
-            facts = (each for each in chain(*missing) if not _is_range_scaling(each, lines))
-            return {fact.line for fact in facts}
+            signatures = (each for each in chain(*missing) if not _is_range_scaling(each, lines))
+            return {signature.line for signature in signatures}
         for pair in moved:
             same_value.union(*pair)
 
 
 def _moved(ours: list[_Signature], theirs: list[_Signature], lines: LineKinds) -> Iterator[tuple[int, int]]:
     """Like operations, one of which has lost its line, as those on halves do when they are paired up."""
-    for facts, others in ((ours, theirs), (theirs, ours)):
-        for fact in (each for each in facts if each.operands and each.line not in lines.floats):
-            alike = [each.line for each in others if each.kind == fact.kind and _is_among(fact, {each})]
-            yield from ((fact.line, line) for line in alike[:1])
+    for signatures, others in ((ours, theirs), (theirs, ours)):
+        for signature in (each for each in signatures if each.operands and each.line not in lines.floats):
+            alike = [
+                each.line for each in others if each.kind == signature.kind and _is_among(signature, {each})
+            ]
+            yield from ((signature.line, line) for line in alike[:1])
 
 
-def _is_range_scaling(fact: _Signature, lines: LineKinds) -> bool:
-    """The assembler leaves these out of an approximation where it knows that the operand is in range."""
-    if fact.line in lines.functions:
-        return fact.kind[0] in ("ADD", "MUL")
+def _is_range_scaling(signature: _Signature, lines: LineKinds) -> bool:
+    """Whether it only scales an approximation's operand, which ptxas omits if that is known in range."""
+    if signature.line in lines.functions:
+        return signature.kind[0] in ("ADD", "MUL")
     scales = {_Label("constant", scale) for _, _, scale in (TOO_LARGE, TOO_SMALL)}
-    return fact.line in lines.divisions and any(label in scales for label, _ in chain(*fact.operands))
+    return signature.line in lines.divisions and any(
+        label in scales for label, _ in chain(*signature.operands)
+    )
 
 
 def _common_subexpressions(graph: FloatGraph) -> Iterator[tuple[int, int]]:
@@ -125,11 +131,11 @@ class _Signatures:
     def missing_from(
         self, other: "_Signatures", fused: Collection[Hashable], joins: Collection[int]
     ) -> Iterator[_Signature]:
-        for label, facts in self.operations.items():
+        for label, signatures in self.operations.items():
             theirs = other.operations.get(label, set())
-            for fact in facts - theirs:
-                if not _is_among(fact, theirs, _needed(fact, fused, fact.line in joins)):
-                    yield fact
+            for signature in signatures - theirs:
+                if not _is_among(signature, theirs, _needed(signature, fused, signature.line in joins)):
+                    yield signature
         for (line, name), reads in self.reads.items():
             if their_labels := frozenset[_Label]().union(*other.reads.get((line, name), ())):
                 for labels in reads:
@@ -150,8 +156,8 @@ class _Signatures:
         elif operation := self._graph.operations.get(position):
             label = _Label("constant") if operation.is_constant else self._label(operation)
             flips = [False, True] if absolute else _signs(operation)
-        elif position != ENTRY and (maker := self._graph.instructions[position]).name in _TRACEABLE:
-            label = _Label(maker.name, (maker.line, result_index(maker, text)))
+        elif position != ENTRY and (defining := self._graph.instructions[position]).name in _TRACEABLE:
+            label = _Label(defining.name, (defining.line, result_index(defining, text)))
         return [(label, negated ^ flip) for flip in flips]
 
 
@@ -172,31 +178,35 @@ def _size(constant: str) -> float | None:
     return None
 
 
-def _needed(fact: _Signature, fused: Collection[Hashable], is_join: bool) -> Iterator[tuple[int, _Label]]:
+def _needed(
+    signature: _Signature, fused: Collection[Hashable], is_join: bool
+) -> Iterator[tuple[int, _Label]]:
     """Sources that the like operations must have too, each with its operand.
 
     For the rest one in common is enough, since a guarded write may seem to let a stale value through.
     """
-    addends = {"ADD": (0, 1), "FMA": (2,)}.get(fact.kind[0], ())
-    for index, operand in enumerate(fact.operands):
+    addends = {"ADD": (0, 1), "FMA": (2,)}.get(signature.kind[0], ())
+    for index, operand in enumerate(signature.operands):
         for label, _ in operand:
             is_rounded = index in addends and label.kind == "MUL" and label.name in fused
             if is_rounded or (is_join and label.kind not in ("", "constant")):
                 yield index, label
 
 
-def _is_among(fact: _Signature, others: set[_Signature], needed: Iterable[tuple[int, _Label]] = ()) -> bool:
-    alike = [each for other in others for each in _orders(other) if _meet(fact.operands, each)]
+def _is_among(
+    signature: _Signature, others: set[_Signature], needed: Iterable[tuple[int, _Label]] = ()
+) -> bool:
+    alike = [each for other in others for each in _orders(other) if _meet(signature.operands, each)]
     sources = {(index, label) for each in alike for index, values in enumerate(each) for label, _ in values}
     return bool(alike) and sources.issuperset(needed)
 
 
-def _orders(fact: _Signature) -> Iterator[tuple[_Values, ...]]:
+def _orders(signature: _Signature) -> Iterator[tuple[_Values, ...]]:
     """The lists of operands that give the same result."""
-    if (kind := fact.kind[0]) not in _COMMUTATIVE:
-        yield fact.operands
+    if (kind := signature.kind[0]) not in _COMMUTATIVE:
+        yield signature.operands
         return
-    first, second, *addend = fact.operands
+    first, second, *addend = signature.operands
     for factors in ((first, second), (second, first)):
         yield *factors, *addend
         if kind != "ADD":

@@ -1,35 +1,27 @@
-"""A PTX function as numbered instructions, with its registers told apart by scope."""
+"""A PTX function as a list of instructions, with its names resolved and its reaching definitions."""
 
 import re
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from regfuse.formats.ptx.outline import Outline
-from regfuse.formats.ptx.syntax import NAME, Brace, Directive, PtxInstruction, PtxLabel, split_operands
+from regfuse.formats.program import UnreadableError
+from regfuse.formats.ptx.outline import Outline, declared
+from regfuse.formats.ptx.reader.scopes import LexicalScope
+from regfuse.formats.ptx.syntax import NAME, Brace, Directive, PtxInstruction, PtxLabel
 from regfuse.targets.nvidia.rounding.ptx.float_ops import TYPES, float_literal, float_op
 from regfuse.targets.nvidia.rounding.reaching_definitions import ENTRY, ReachingDefinitions
 
 _NAME = re.compile(rf"(?<![\w.]){NAME}")
-_DECLARED = re.compile(rf"(?<![\w.])({NAME})\s*(?:<\s*(\d+)\s*>)?")
-_NUMBERED = re.compile(r"(.*?)(\d+)")
 _READS_FIRST_OPERAND = re.compile(r"(?:bra|brx|nanosleep|stackrestore|bar(?:rier)?(?!.*\.red))\b")
 
 
 class ScopedName(NamedTuple):
+    """A register, label or variable, told apart from its namesakes in other scopes."""
+
     scope: int  # where it is declared; -1 is the module, with the parameters and the special registers
     name: str
-
-
-def lanes(operand: str) -> tuple[str, ...]:
-    """Those of a vector in braces."""
-    return split_operands(operand[1:-1]) if operand.startswith("{") else ()
-
-
-class _Scope(NamedTuple):
-    parent: int
-    names: set[str]
-    counts: dict[str, int]  # `%r<8>` declares eight
 
 
 class PtxBody:
@@ -39,25 +31,20 @@ class PtxBody:
         self.instructions: list[PtxInstruction] = []
         self.locs: list[Directive] = []
         self.local_variables: set[ScopedName] = set()
-        self._scope_of: list[int] = []
-        self._scopes = [_Scope(-1, set(), {})]
+        self._scope_of: list[LexicalScope] = []
         self._labels: dict[ScopedName, int] = {}
-        self._symbols: dict[tuple[int, str], ScopedName] = {}
-        scope = 0
-        for statement in outline.statements(name):
+        self._symbols: dict[tuple[LexicalScope, str], ScopedName] = {}
+        scope = LexicalScope()
+        for number, statement in enumerate(outline.statements(name), 1):
             if isinstance(statement, PtxInstruction):
                 self.instructions.append(statement)
                 self._scope_of.append(scope)
             elif isinstance(statement, PtxLabel):
-                self._scopes[scope].names.add(statement.name)
-                self._labels[ScopedName(scope, statement.name)] = len(self.instructions)
+                self._labels[ScopedName(scope.number, statement.name)] = len(self.instructions)
             elif isinstance(statement, Directive):
                 self._read_directive(statement, scope)
-            elif isinstance(statement, Brace) and statement.opens:
-                self._scopes.append(_Scope(scope, set(), {}))
-                scope = len(self._scopes) - 1
             elif isinstance(statement, Brace):
-                scope = self._scopes[scope].parent
+                scope = LexicalScope(scope, number) if statement.opens else scope.parent or scope
         self.floats = {at: op for at, each in enumerate(self.instructions) if (op := float_op(each.opcode))}
 
     def symbols(self, position: int, operand: str) -> list[ScopedName]:
@@ -121,26 +108,22 @@ class PtxBody:
         literal = self.origin(position, operand)[1]
         return float_literal(literal, TYPES[type_].size) if type_ in ("f32", "f64") else None
 
-    def _read_directive(self, directive: Directive, scope: int) -> None:
+    def _read_directive(self, directive: Directive, scope: LexicalScope) -> None:
         if directive.name == ".loc":
             self.locs.append(directive)
-        elif directive.name in (".reg", ".local"):
-            for part in split_operands(directive.rest):
-                for name, count in _DECLARED.findall(part):
-                    if count:
-                        self._scopes[scope].counts[name] = int(count)
-                    else:
-                        self._scopes[scope].names.add(name)
-                    if directive.name == ".local":
-                        self.local_variables.add(ScopedName(scope, name))
+        elif directive.name == ".local":
+            variables = declared(f".local {directive.rest}")
+            self.local_variables.update(ScopedName(scope.number, each.name) for each in variables)
+        elif directive.name == ".reg":
+            with suppress(UnreadableError):  # its names then count as the module's, which may hold anything
+                scope.declare(directive.rest)
 
-    def _resolve(self, scope: int, name: str) -> ScopedName:
+    def _resolve(self, scope: LexicalScope, name: str) -> ScopedName:
         if not (symbol := self._symbols.get((scope, name))):
-            numbered, owner = _NUMBERED.fullmatch(name), scope
-            while owner >= 0:
-                parent, names, counts = self._scopes[owner]
-                if name in names or (numbered and int(numbered[2]) < counts.get(numbered[1], 0)):
-                    break
-                owner = parent
-            symbol = self._symbols[scope, name] = ScopedName(owner, name)
+            owners = (each.number for each in scope.outward() if self._declares(each, name))
+            symbol = self._symbols[scope, name] = ScopedName(next(owners, -1), name)
         return symbol
+
+    def _declares(self, scope: LexicalScope, name: str) -> bool:
+        symbol = ScopedName(scope.number, name)
+        return bool(scope.declaration_of(name)) or symbol in self._labels or symbol in self.local_variables

@@ -24,6 +24,7 @@ class ExpansionBuilder:
         )
 
     def begin(self, guard: str | None) -> None:
+        """Starts the expansion of an instruction with this guard."""
         self._guard = guard
         self.statements: list[str] = []
 
@@ -32,11 +33,11 @@ class ExpansionBuilder:
         return f"{self._prefix}_{type_}_{self._counts[type_] - 1}"
 
     def emit(self, *code: str) -> None:
-        """Under the instruction's guard."""
+        """Adds a statement under the instruction's guard."""
         self.emit_under(self._guard, *code)
 
     def computed(self, opcode: str, *operands: str, type_: str = "f32") -> str:
-        """Into a register of its own, so it needs no guard."""
+        """Adds a statement that writes a new register, and so needs no guard. Returns the register."""
         self.emit_under(None, opcode, result := self.new(type_), *operands)
         return result
 
@@ -64,7 +65,7 @@ class ExpansionBuilder:
         return "mov.b64", result, f"{{{low}, {high}}}"
 
     def opaque(self, value: str) -> str:
-        """The same float. The assembler folds no fma, so it never learns what that is."""
+        """A copy of the float that ptxas can't see through, since it folds no fma."""
         return self.computed("fma.rn.f32", value, f32_text(1), f32_text(-0.0))
 
     def emit_under(self, guard: str | None, opcode: str, *operands: str) -> None:

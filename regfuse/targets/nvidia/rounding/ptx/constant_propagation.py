@@ -1,6 +1,7 @@
-"""What a value may turn out to be once loops are unrolled, arrays promoted and arguments fixed.
+"""Flow-insensitive constant propagation: the constants that a value may become after any rewrite.
 
-The order of instructions is ignored, and all of local memory is one place, so this holds after any rewrite.
+Unrolling loops, promoting arrays and fixing arguments all make constants. So the order of instructions is
+ignored, and all of local memory is one place.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regfuse.formats.ptx.effects import state_space
 from regfuse.targets.nvidia.rounding.ptx.body import PtxBody, ScopedName
 from regfuse.targets.nvidia.rounding.ptx.float_ops import float_literal
 
@@ -22,7 +24,6 @@ ANY: Constants = frozenset([None])
 _MOST_CONSTANTS = 8
 _HUGE = 2.0**110
 _MEMORY = ScopedName(-1, "")
-_LOCAL_ACCESS = re.compile(r"(ld|st)\b(?!.*\.(?:global|shared|const|param))")
 _UNKNOWN_RESULT = re.compile(r"ld(?!\.param|\.const)|atom|tex|tld4|suld|w?g?mma|tcgen05|call|mbarrier")
 _UNKNOWN_REGISTER = re.compile(r"%(?:tid|ctaid|\w+id$(?<!ntid)(?<!nctaid)|lanemask|clock|globaltimer)")
 _KEEPS_ZERO = re.compile(r"(?:mov|cvt|add|sub|mul|fma|neg|abs|min|max)\b")
@@ -64,7 +65,7 @@ class ConstantPropagation:
         return found
 
     def constants(self, position: int, operand: str) -> Constants:
-        """Those that the operand may become."""
+        """The constants that the operand may become."""
         value = self._input(position, operand)
         return self._constants.get(value, frozenset()) if isinstance(value, ScopedName) else value
 
@@ -92,7 +93,7 @@ class ConstantPropagation:
         body = self._body
         opcode, operands = body.instructions[position][1:3]
         name, op, results = opcode.partition(".")[0], body.floats.get(position), body.results[position]
-        access = body.local_variables and _LOCAL_ACCESS.match(opcode)
+        access = body.local_variables and name in ("ld", "st") and state_space(opcode) in ("local", "generic")
         if access and name == "ld":
             return [_Flow("copy", [_MEMORY], results)]
         if not access and (not results or _UNKNOWN_RESULT.match(opcode)):

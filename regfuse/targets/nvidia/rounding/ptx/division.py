@@ -1,4 +1,4 @@
-"""Approximate divisions and reciprocals as the assembler expands them, up to their last multiply."""
+"""Expands approximate divisions and reciprocals as ptxas does, up to their last multiply."""
 
 import re
 from collections.abc import Sequence
@@ -13,12 +13,15 @@ _FROM_INTEGER = re.compile(r"cvt\.r.\.f32\.[su]\d+")
 
 
 def usual_tests(op: FloatOp) -> list[RangeTest]:
-    """A divisor that meets one is scaled, with the dividend, so that its reciprocal is a normal number."""
+    """The range tests that ptxas makes of a divisor that it knows nothing of.
+
+    A divisor that meets one is scaled, with the dividend, so that its reciprocal is a normal number.
+    """
     return [TOO_LARGE] * (op.rounding == "full" or op.name == "rcp") + [TOO_SMALL] * (not op.ftz)
 
 
 def needed_tests(body: PtxBody, position: int) -> list[RangeTest]:
-    """Without those that this divisor can't meet, or whose scaling changes nothing for it."""
+    """The usual tests, without those that this divisor can't meet, or whose scaling changes nothing."""
     op, (_, *dividend, divisor) = body.floats[position], body.instructions[position].operands
     if op.name == "rcp":
         return usual_tests(op)
@@ -33,6 +36,7 @@ def needed_tests(body: PtxBody, position: int) -> list[RangeTest]:
 
 
 def factors(code: ExpansionBuilder, op: FloatOp, operands: Sequence[str], tests: Sequence[RangeTest]) -> Code:
+    """Emits the expansion, and returns the two operands of its last multiply."""
     *dividend, divisor = (code.computed("mov.f32", each) for each in operands)
     size, setp = code.computed("abs.f32", divisor), f"setp.{{}}{'.ftz' * op.ftz}.f32"
     scalings = [
@@ -51,7 +55,7 @@ def factors(code: ExpansionBuilder, op: FloatOp, operands: Sequence[str], tests:
 
 
 def _is_one_plus_power(body: PtxBody, position: int) -> bool:
-    """As in a sigmoid."""
+    """Whether the instruction is `ex2(x) + 1`, as in a sigmoid."""
     opcode, operands = body.instructions[position][1:3]
     if opcode not in ("add.f32", "add.rn.f32") or body.constant(position, operands[2], "f32") != 1:
         return False

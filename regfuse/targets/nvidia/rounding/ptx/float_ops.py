@@ -1,4 +1,4 @@
-"""PTX's float instructions, and which of them leave the assembler a choice."""
+"""Decodes PTX's float opcodes and literals, and tells which opcodes leave ptxas a choice."""
 
 import re
 import struct
@@ -52,7 +52,7 @@ class FloatOp(NamedTuple):
 
     @property
     def is_sum(self) -> bool:
-        """Saturation counts, since the assembler does it by adding 0."""
+        """Whether a product may be fused into it. That includes saturation, which ptxas does by adding 0."""
         is_saturation = self.name == "cvt" and self.sat and not self.rounding
         return is_saturation or (self.is_contractible and self.name != "mul")
 
@@ -69,7 +69,7 @@ class FloatOp(NamedTuple):
 
     @property
     def multiply(self) -> "FloatOp":
-        """The one that this can be fused with, or that it ends in."""
+        """The multiply that this can be fused with, or that it ends in."""
         return self._replace(name="mul", rounding="", sat=False)
 
     @property
@@ -78,6 +78,7 @@ class FloatOp(NamedTuple):
         return (1, 2) if self.name == "mul" else (1,) if self.name == "div" and self.is_approximate else ()
 
     def spelled(self, name: str, rounding: str = "rn") -> str:
+        """The opcode of another operation with this one's type and flags."""
         parts = name, rounding, "ftz" * self.ftz, "sat" * self.sat, self.type
         return ".".join(filter(None, parts))
 

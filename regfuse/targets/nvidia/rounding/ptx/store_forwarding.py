@@ -1,4 +1,4 @@
-"""Loads and stores at fixed places in local memory, which the assembler may turn into copies."""
+"""Store-to-load forwarding at fixed places in local memory, which ptxas may turn into copies."""
 
 import re
 from collections.abc import Hashable
@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from regfuse.formats.ptx.syntax import integer_literal
-from regfuse.targets.nvidia.rounding.ptx.body import PtxBody, ScopedName, lanes
+from regfuse.formats.ptx.syntax import ADDRESS, integer_literal, lanes
+from regfuse.targets.nvidia.rounding.ptx.body import PtxBody, ScopedName
 from regfuse.targets.nvidia.rounding.reaching_definitions import ENTRY, ReachingDefinitions
 
 _ACCESS = re.compile(r"(ld|st)(?:\.local)?(?:\.v\d)?\.[bsuf](\d+)")
 _MAY_STORE = re.compile(r"call|(?:st|atom|red)\b(?!.*\.(?:global|shared|param))")
-_ADDRESS = re.compile(r"\[\s*([^\s+\]]+)\s*(?:\+([^\]]+))?\]")
 
 
 class LocalSlot(NamedTuple):
@@ -43,12 +42,12 @@ class StoreForwarding:
         return {LocalSlot(first[0], first[1] + index * size, size): text for index, text in texts}
 
     def stores(self, slot: LocalSlot, load: int) -> frozenset[int]:
-        """Those whose value the load may read. Empty unless each of them wrote just this slot."""
+        """The stores whose value the load may read. Empty unless each of them wrote just this slot."""
         found = frozenset[int]().union(*(self._reaching.of(byte, load) for byte in slot.each_byte))
         return found if all(at != ENTRY and slot in self.moved(at) for at in found) else frozenset()
 
     def _address(self, position: int, address: str) -> tuple[ScopedName, int] | None:
-        body, parts, seen = self.body, _ADDRESS.fullmatch(address), set[int]()
+        body, parts, seen = self.body, ADDRESS.fullmatch(address), set[int]()
         base, offset = (parts[1], integer_literal((parts[2] or "0").strip())) if parts else ("", None)
         while offset is not None:
             if (symbol := body.symbol(position, base)) and symbol in body.local_variables:

@@ -1,14 +1,14 @@
-"""How products reach an operand: through copies, negations, selects and local memory."""
+"""Use-def chains from an operand to its products, through copies, negations, selects and local memory."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from regfuse.targets.nvidia.rounding.ptx.body import PtxBody, ScopedName, lanes
+from regfuse.formats.ptx.effects import is_asynchronous
+from regfuse.formats.ptx.syntax import lanes
+from regfuse.targets.nvidia.rounding.ptx.body import PtxBody, ScopedName
 from regfuse.targets.nvidia.rounding.ptx.float_ops import TYPES, FloatOp
 from regfuse.targets.nvidia.rounding.ptx.store_forwarding import LocalSlot, StoreForwarding
 from regfuse.targets.nvidia.rounding.reaching_definitions import ENTRY
-
-_ASYNCHRONOUS = ("wgmma", "tcgen05")  # whose results can't be read at once
 
 
 class Lane(NamedTuple):
@@ -32,20 +32,21 @@ class ChainLink(NamedTuple):
 UseDefChain = dict[tuple[int, Place], ChainLink]
 
 
-def products(route: UseDefChain) -> set[int]:
-    return {position for (position, _), step in route.items() if step.kind == "product"}
+def products(chain: UseDefChain) -> set[int]:
+    """The positions of the multiplies that the chain starts from."""
+    return {position for (position, _), step in chain.items() if step.kind == "product"}
 
 
 class UseDefChains:
     def __init__(self, body: PtxBody) -> None:
         self._body, self._memory = body, StoreForwarding(body)
-        self._routes: dict[tuple[int, int, FloatOp], UseDefChain] = {}
+        self._chains: dict[tuple[int, int, FloatOp], UseDefChain] = {}
 
-    def route(self, position: int, side: int, multiply: FloatOp) -> UseDefChain:
+    def chain(self, position: int, side: int, multiply: FloatOp) -> UseDefChain:
         """Every step on the way to this operand. Empty if no such multiply's result can be followed there."""
-        if (key := (position, side, multiply)) not in self._routes:
-            self._routes[key] = self._traced(*key)
-        return self._routes[key]
+        if (key := (position, side, multiply)) not in self._chains:
+            self._chains[key] = self._traced(*key)
+        return self._chains[key]
 
     def constant_factors(self, position: int) -> Iterator[tuple[int, float]]:
         """Each way in which the instruction is one of its operands times a constant."""
@@ -63,7 +64,7 @@ class UseDefChains:
         return next(((operands[side], factor < 0) for side, factor in factors if abs(factor) == 1), None)
 
     def _traced(self, position: int, side: int, multiply: FloatOp) -> UseDefChain:
-        route = UseDefChain()
+        chain = UseDefChain()
         operands = self._body.instructions[position].operands[side : side + 1]
         pending: list[tuple[int, Place]] = [
             (position, symbol) for each in operands if (symbol := self._body.symbol(position, each))
@@ -71,12 +72,12 @@ class UseDefChains:
         while pending:
             reader, place = pending.pop()
             for writer in self._writers(reader, place):
-                if (writer, place) not in route:
+                if (writer, place) not in chain:
                     if not (step := writer != ENTRY and self._step(writer, place, multiply)):
                         return {}
-                    route[writer, place] = step
+                    chain[writer, place] = step
                     pending += ((writer, source) for source in step.sources if not isinstance(source, str))
-        return route if products(route) else {}
+        return chain if products(chain) else {}
 
     def _writers(self, reader: int, place: Place) -> frozenset[int]:
         if isinstance(place, LocalSlot):
@@ -97,7 +98,7 @@ class UseDefChains:
             return self._passing("copy", writer, packed[place.lane]) if is_packing else None
         if (
             place.name not in (lanes(operands[0]) or operands[0].split("|"))
-            or opcode.startswith(_ASYNCHRONOUS)
+            or is_asynchronous(opcode)
             or (guard and body.symbols(writer, guard)[0] in body.results[writer])
         ):
             return None

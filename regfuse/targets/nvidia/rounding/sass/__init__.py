@@ -1,0 +1,1 @@
+"""Reads the float operations of a build from its machine code."""

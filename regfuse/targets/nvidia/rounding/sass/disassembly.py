@@ -1,4 +1,4 @@
-"""Machine code as nvdisasm lists it: each instruction's line, and the registers that it writes."""
+"""Runs nvdisasm and parses its listing: each instruction's line, and the registers that it writes."""
 
 import re
 from collections import defaultdict
@@ -100,10 +100,10 @@ class SassSection:
 def disassemble(cubin: bytes) -> str:
     remedy = "Run `pip install -U nvidia-cuda-nvdisasm`."
     try:
-        with ProcessGroup() as enclosure:
-            (path := enclosure.folder / "kernel.cubin").write_bytes(cubin)
+        with ProcessGroup() as group:
+            (path := group.folder / "kernel.cubin").write_bytes(cubin)
             options = "--print-code", "--print-line-info", "--no-dataflow"
-            done = enclosure.run([find_nvdisasm(), *options, path], remedy=remedy)
+            done = group.run([find_nvdisasm(), *options, path], remedy=remedy)
     except OSError as error:
         raise no_temporary_space(error) from None
     if done.returncode:
@@ -113,7 +113,7 @@ def disassemble(cubin: bytes) -> str:
 
 
 def sections(listing: str, file: str) -> dict[str, SassSection]:
-    """By symbol, with the lines of this file."""
+    """The sections of a listing by symbol, with the line numbers that refer to this file."""
     found, section, line = defaultdict[str, SassSection](SassSection), SassSection(), 0
     for row in _ROW.finditer(listing):
         if row["opcode"]:
@@ -140,7 +140,7 @@ def width(opcode: str) -> int:
 
 @cache
 def registers(operand: str, count: int = 1) -> list[str]:
-    """So many, from the one that the operand names. A constant or an address names none."""
+    """The `count` consecutive registers from the one that the operand names. A constant names none."""
     found = _REGISTER.match(operand.lstrip("-|~"))
     return [f"{found[1]}{int(found[2]) + index}" for index in range(count)] if found else []
 

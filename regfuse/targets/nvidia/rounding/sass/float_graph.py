@@ -1,4 +1,4 @@
-"""The float operations in a section of machine code, each with the operations that its operands come from.
+"""The dataflow graph of the float operations in a section of machine code.
 
 Moves, selects and spills are seen through, so the graph doesn't depend on scheduling or register allocation.
 """
@@ -42,6 +42,8 @@ SassOperand = frozenset[SassSource]
 
 
 class SassFloatOp(NamedTuple):
+    """A float instruction in its simplest form, with the sources of each operand."""
+
     line: int
     kind: str  # "ADD", "MUL", "FMA", or a function such as "MUFU.RCP"
     modifiers: tuple[str, ...]  # its type among them
