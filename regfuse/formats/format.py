@@ -63,6 +63,14 @@ class Format(ABC, Generic[Code]):
     def executable(self, code: Code, cubin: bytes | None) -> bytes:
         """What a driver loads to run the module, given its back end's output. Empty if there is none."""
 
+    def is_binary(self, data: bytes) -> bool:
+        """Whether this is a module in the format's binary form, which must not be decoded as text."""
+        return False
+
+    def declared_arch(self, data: bytes) -> str | None:
+        """The architecture that a module names. It need not be a valid one."""
+        return None
+
     def preserve_fences(self, function: Function) -> None:
         """Splits any compiler fence off the function's `nounroll` pragmas, which are about to be removed."""
 

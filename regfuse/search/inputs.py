@@ -9,11 +9,9 @@ from io import BytesIO
 from pathlib import Path
 
 from regfuse.formats.llvm.format import LLVM
-from regfuse.formats.llvm.tools.llvm_tools import is_bitcode
 from regfuse.formats.ptx.format import PTX
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.registry import format_of
-from regfuse.formats.spirv.binary.encoding import is_binary
 from regfuse.formats.spirv.tools.assembly import is_spirv
 from regfuse.formats.unsupported_inputs import is_cuda_source, unsupported_input
 from regfuse.support import limits
@@ -95,10 +93,7 @@ def read_pair(workers: Workers, old: Source, new: Source, arch: str | None) -> t
 
 def declared_arch(data: bytes) -> str | None:
     """The architecture that LLVM text or PTX names."""
-    if outline := ptx_outline(data):
-        return outline.arch
-    found = re.search(rb'"target-cpu"="((?:sm_|gfx)\w+)"', data)
-    return found[1].decode() if found else None
+    return format_of(data).declared_arch(data)
 
 
 def ptx_outline(data: bytes) -> Outline | None:
@@ -143,12 +138,12 @@ def blaming(name: str | None) -> Iterator[None]:
 def _normalized(data: bytes, suffix: str) -> bytes:
     if len(data) > limits.INPUT_BYTES:
         raise too_large(limits.INPUT_BYTES)
-    if is_binary(data) or is_bitcode(data) or containers.is_binary(data):
+    if format_of(data).is_binary(data) or containers.is_binary(data):
         return data
     text = as_utf8(data)
     if not text or text.isspace():
         raise InputError("the input is empty", "Check that the step which makes it succeeded.")
-    if is_binary(text) or (text.startswith(b"BC") and b"\0" in text):
+    if format_of(text).is_binary(text) or (text.startswith(b"BC") and b"\0" in text):
         raise InputError(
             "this binary file was damaged by being saved as text",
             "Write it again with the compiler's -o, not through PowerShell's > or an editor.",

@@ -94,8 +94,8 @@ def test_equal_code_is_timed_once_and_a_build_with_other_output_has_no_speed():
 @pytest.fixture
 def measured(workers, tmp_path, monkeypatch):
     """The histogram, where one flag is the fastest, and the baseline the slowest."""
-    monkeypatch.setattr(timing, "local_arch", lambda workers: ARCH)
-    monkeypatch.setattr(timing, "gpu_name", lambda workers: SETUP.gpu)
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.local_arch", lambda workers: ARCH)
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.gpu_name", lambda workers: SETUP.gpu)
     monkeypatch.setitem(tuner._ROUNDS_AT_EFFORT, "normal", (8,))
     (source := tmp_path / "k.ptx").write_text(ptx := nvcc_ptx(HISTOGRAM, ARCH))
     plain, with_flag = (Flags(usage_level=level).assemble(ptx, ARCH).cubin for level in (None, 10))

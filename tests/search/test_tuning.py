@@ -78,8 +78,8 @@ def launch(tmp_path):
 @pytest.fixture
 def tune(workers, launch, monkeypatch):
     """Tunes on a GPU where the original takes a second, and `time(call, round)` says what any other takes."""
-    monkeypatch.setattr(timing, "local_arch", lambda _: "sm_90")
-    monkeypatch.setattr(timing, "gpu_name", lambda _: "scripted")
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.local_arch", lambda _: "sm_90")
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.gpu_name", lambda _: "scripted")
 
     def run(time, disagreement=None, **options):
         class Benchmark:
@@ -147,7 +147,7 @@ def test_the_bytes_of_what_was_asked_for_are_compared_too(tune):
 
 
 def test_without_a_gpu_tune_says_so(launch, monkeypatch):
-    monkeypatch.setattr(timing, "local_arch", lambda _: None)
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.local_arch", lambda _: None)
     with pytest.raises(CannotRunError, match="needs an NVIDIA GPU"):
         regfuse.tune(DECK, launch=launch)
 

@@ -1,5 +1,7 @@
 """LLVM IR, as text or bitcode, for NVIDIA's GPUs and AMD's."""
 
+import re
+
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import TargetName, TextFormat
 from regfuse.formats.llvm.amdgcn import is_amdgcn
@@ -39,6 +41,13 @@ class LlvmFormat(TextFormat):
         from regfuse.formats.llvm.debug_info import LlvmDebugInfo
 
         return LlvmDebugInfo(code)
+
+    def is_binary(self, data: bytes) -> bool:
+        return llvm_tools.is_bitcode(data)
+
+    def declared_arch(self, data: bytes) -> str | None:
+        found = re.search(rb'"target-cpu"="((?:sm_|gfx)\w+)"', data)
+        return found[1].decode() if found else None
 
     def preserve_fences(self, function: Function) -> None:
         split_memory_clobbers(function)

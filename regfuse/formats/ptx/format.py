@@ -4,7 +4,9 @@ import re
 
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import TargetName, TextFormat
+from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.syntax import COMMENT, invalid
+from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 
 _BEGINNING = re.compile(
@@ -43,6 +45,12 @@ class PtxFormat(TextFormat):
         from regfuse.formats.ptx.debug_info import PtxDebugInfo
 
         return PtxDebugInfo(code)
+
+    def declared_arch(self, data: bytes) -> str | None:
+        try:
+            return Outline(data.decode(errors="replace")).arch
+        except InputError:  # building it will say how it is damaged
+            return None
 
 
 PTX = PtxFormat()

@@ -2,6 +2,7 @@
 
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format, TargetName
+from regfuse.formats.spirv.binary.encoding import is_binary
 from regfuse.formats.spirv.tools.assembly import disassemble, is_spirv, load_spirv
 from regfuse.formats.spirv.tools.validator import validate
 from regfuse.support.errors import CannotRunError, InputError
@@ -38,6 +39,9 @@ class SpirvFormat(Format[bytes]):
         from regfuse.formats.spirv.debug_info import SpirvDebugInfo
 
         return SpirvDebugInfo(code)
+
+    def is_binary(self, data: bytes) -> bool:
+        return is_binary(data)
 
     def as_written(self, code: bytes) -> bytes:
         return code

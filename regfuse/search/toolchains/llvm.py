@@ -102,7 +102,7 @@ class NvptxToolchain(LlvmToolchain):
                 f"Leave out --arch, or compile the source with `clang -x hip --offload-arch={arch}`.",
             )
         default = job.default_arch if not amd.is_amd(job.default_arch) else None
-        self._default = default or llvm_tools.declared_arch(code)
+        self._default = default or format.declared_arch(code.encode())
         self.arch, self.arch_remarks = starting_arch(job.workers, arch, self._default)
         self._given = self._read(llvm_tools.link_libdevice(job.workers, code, find_libdevice, self._cpu))
 

@@ -38,13 +38,14 @@ class AccessReader:
         space = [option for option in options if option.startswith("addrspace(")]
         operation.type = self._types[" ".join(["ptr", *space])]
         operation.traits = Trait.DIVERGENT | Trait.WELL_DEFINED
-        size = self._types.layout(split_at_type(first)[1]).size
+        allocated = split_at_type(first)[1]
+        size = self._types.layout(allocated).size
         counts = [option.split()[-1] for option in options if re.match(r"i\d+ ", option)]
         if size is not None and all(count.isdigit() for count in counts):
             operation.opcode, operation.detail = Opcode.LOCAL, size * int(counts[0] if counts else 1)
             # rustc and SROA declare a struct as an array of bytes, which only its alignment gives away.
-            is_bytes = first.endswith(" x i8]") and "align 1" not in options and "align" in text
-            if is_bytes or not (counts or first.startswith("[")):
+            is_bytes = allocated.endswith(" x i8]") and "align 1" not in options and "align" in text
+            if is_bytes or not (counts or allocated.startswith("[")):
                 operation.traits |= Trait.MAY_BE_STRUCT
         return self._operands.with_holes(operation, text)
 

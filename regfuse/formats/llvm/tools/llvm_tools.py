@@ -80,11 +80,6 @@ def link_libdevice(workers: Workers, text: str, find_libdevice: Callable[[], Pat
     return str(_step(workers, "link libdevice", "with_libdevice", text, called, find_libdevice(), arch))
 
 
-def declared_arch(text: str) -> str | None:
-    found = re.search(r'"target-cpu"="(sm_\w+)"', text)
-    return found[1] if found else None
-
-
 def _in_worker(name: str, *arguments: object) -> object:
     from regfuse.formats.llvm.tools import worker  # loads LLVM, which the caller's process never does
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from regfuse.search.toolchains.job import Job
 
 import regfuse
 from regfuse import CannotRunError, CudaSource, InputError
@@ -15,6 +14,7 @@ from regfuse.search import session
 from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains import timing
+from regfuse.search.toolchains.job import Job
 from regfuse.targets.nvidia.binaries.cubin import machine_code
 from tests.helpers.examples import IR
 from tests.targets.nvidia.nvcc.sources import K, nvcc, optimize, remarks
@@ -209,8 +209,8 @@ class Scripted:
 
 
 def test_a_tuning_replays_from_another_folder(workers, monkeypatch):
-    monkeypatch.setattr(timing, "local_arch", lambda _: "sm_90")
-    monkeypatch.setattr(timing, "gpu_name", lambda _: "a GPU")
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.local_arch", lambda _: "sm_90")
+    monkeypatch.setattr("regfuse.search.toolchains.kernels.gpu_name", lambda _: "a GPU")
     text = (IR / "shuffle_deck.cu").read_text().replace("KERNEL void", "namespace { __global__ void")
     for folder in "here", "there":
         Path(folder).mkdir()

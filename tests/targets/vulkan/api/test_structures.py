@@ -25,7 +25,9 @@ HEADER = Path("/usr/include/vulkan/vulkan_core.h")
 
 
 def declared():
-    modules = (import_module(f"regfuse.targets.vulkan.{n}") for n in ("structures", "graphics", "statistics"))
+    modules = (
+        import_module(f"regfuse.targets.vulkan.api.{n}") for n in ("structures", "graphics", "statistics")
+    )
     return [
         item for module in modules for item in vars(module).values() if item in Structure.__subclasses__()
     ]
