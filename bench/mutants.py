@@ -165,7 +165,7 @@ def _kernels(
         yield (
             name,
             texts[name],
-            launches.launch_file(name, options.cache, small=True) if has_reference else (),
+            launches.launch_file(name, options.cache, "small") if has_reference else (),
         )
 
 

@@ -1,11 +1,17 @@
 """Launch files for corpus kernels, written on demand into the cache, for `regfuse verify --launch`.
 
-Sizes and data are ours, not the projects' own. At full size each launch fills an H100.
+Sizes and data are ours, not the projects' own. Each kernel has three sizes of launch:
+
+    small   suits the CPU
+    full    fills an H100
+    other   0.6 to 1.6 times that work, with another count of what varies between a program's calls,
+            such as tokens, boxes or pixels. The block and the flags stay as they are.
 """
 
 from pathlib import Path
 
 from bench.launches import cub, ggml, ggml_attention, gsplat, hashcat, mmcv, triton
+from bench.launches.spec import Size
 from regfuse.support.errors import InputError
 
 __all__ = ["launch_file", "timed_cuda_kernels", "timed_kernels", "timed_triton_kernels"]
@@ -32,11 +38,11 @@ def timed_triton_kernels() -> list[str]:
     return list(triton.LAUNCHES)
 
 
-def launch_file(name: str, cache: Path, small: bool = False) -> Path:
-    """Write the launch of a kernel such as `hashcat/m00400_loop`. A `small` one suits the CPU."""
+def launch_file(name: str, cache: Path, size: Size = "full") -> Path:
+    """Write the launch of a kernel such as `hashcat/m00400_loop`."""
     if name not in _MAKERS:
         raise InputError(f"there is no launch for {name}", f"There is one for {', '.join(_MAKERS)}.")
-    file = cache / "launches" / f"{name}{'.small' if small else ''}.toml"
+    file = cache / "launches" / f"{name}{'' if size == 'full' else f'.{size}'}.toml"
     file.parent.mkdir(parents=True, exist_ok=True)
-    _MAKERS[name](small).write(file, arrays=Path("../arrays"))
+    _MAKERS[name](size).write(file, arrays=Path("../arrays"))
     return file

@@ -10,7 +10,9 @@ from bench.launches.spec import (
     Argument,
     LaunchFactory,
     LaunchSpec,
+    Size,
     blocks_for,
+    by_size,
     generator,
     struct,
     zeros,
@@ -23,8 +25,8 @@ _NOT_YET_SCANNED = 99
 _EMPTY_FUNCTOR = {"bytes": "00"}
 
 
-def _items(small: bool) -> int:
-    return 10_000 if small else 1 << 24  # neither fills its last tile
+def _items(size: Size) -> int:
+    return by_size(size, 10_000, 1 << 24, 10_500_000)  # none fills its last tile
 
 
 def _partition(items: int, data: list[Argument], selectors: list[Argument], total_type: str) -> LaunchSpec:
@@ -39,17 +41,17 @@ def _partition(items: int, data: list[Argument], selectors: list[Argument], tota
     )
 
 
-def odd_and_even(small: bool) -> LaunchSpec:
+def odd_and_even(size: Size) -> LaunchSpec:
     """It was compiled with the same test for the first two parts, so the second stays empty."""
-    values = generator(0).integers(1, 1 << 30, _items(small), dtype=np.int32)
+    values = generator(0).integers(1, 1 << 30, _items(size), dtype=np.int32)
     odd = int(np.count_nonzero(values & 1))
     parts = zeros("i32", odd), zeros("i32", 1), zeros("i32", len(values) - odd)
     return _partition(len(values), [values, *parts], [_EMPTY_FUNCTOR] * 2, "i32")
 
 
-def segments_by_size(small: bool) -> LaunchSpec:
+def segments_by_size(size: Size) -> LaunchSpec:
     """The segmented sort's first step: the numbers of the large segments, the small, and the rest."""
-    sizes = generator(0).integers(0, 96, _items(small), dtype=np.int32)
+    sizes = generator(0).integers(0, 96, _items(size), dtype=np.int32)
     ends = np.cumsum(sizes, dtype=np.int32)
     over, under = 63, 32
     large, little = int(np.count_nonzero(sizes > over)), int(np.count_nonzero(sizes < under))

@@ -5,7 +5,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, generator, struct, zeros
+from bench.launches.spec import (
+    NULL,
+    Argument,
+    LaunchFactory,
+    LaunchSpec,
+    Size,
+    blocks_for,
+    by_size,
+    generator,
+    struct,
+    zeros,
+)
 
 _READ_AHEAD_BYTES = 1 << 16  # ggml pads its tensors, and its kernels count on that
 _WEIGHT_TILE_BYTES = {"Q2_K": 51200, "Q4_K": 38912, "Q6_K": 38912, "Q8_0": 38912}
@@ -28,15 +39,17 @@ def divisor(value: int) -> Argument:
 _ONE_BATCH = (divisor(1), 0, 0, 0)  # a count of channels or samples, and three strides along it
 
 
-def matrix_product(weights: str, tile_columns: int, small: bool, missing_rows: int = 0) -> LaunchSpec:
+def matrix_product(weights: str, tile_columns: int, size: Size, missing_rows: int = 0) -> LaunchSpec:
     # One block for each tile of the result, so that no second kernel has partial sums to add up.
-    row_tiles, depth = (1, 512) if small else (264, 4096)
+    row_tiles, depth = (1, 512) if size == "small" else (264, 4096)
     rows = row_tiles * _TILE_ROWS - missing_rows
-    columns = tile_columns if small or tile_columns <= 32 else 512
+    tokens = {8: (8, 5), 32: (32, 27)}.get(tile_columns, (512, 360))  # narrow tiles serve short batches
+    columns = by_size(size, tile_columns, *tokens)
+    column_tiles = blocks_for(columns, tile_columns)
     blocks_in_row = depth // (32 if weights == "Q8_0" else 256)
     activation_tile_bytes = -(-_ACTIVATION_BLOCK_BYTES * tile_columns // 1024) * 1024
     return LaunchSpec(
-        grid=row_tiles * (columns // tile_columns),
+        grid=row_tiles * column_tiles,
         block=(32, 8),
         shared_bytes=4 * tile_columns + _WEIGHT_TILE_BYTES[weights] + activation_tile_bytes,
         arguments=[
@@ -45,13 +58,14 @@ def matrix_product(weights: str, tile_columns: int, small: bool, missing_rows: i
             *(NULL, NULL, zeros("f32", columns, rows), NULL, NULL),
             *(divisor(blocks_in_row), rows, columns, blocks_in_row, columns, rows),
             *(divisor(1), *_ONE_BATCH) * 2,
-            divisor(columns // tile_columns),
+            divisor(column_tiles),
         ],
     )
 
 
-def vector_product(columns: int, small: bool) -> LaunchSpec:
-    rows, depth = (16, 1024) if small else (32768, 4096)
+def vector_product(columns: int, size: Size) -> LaunchSpec:
+    """The number of tokens is compiled in, so what varies between calls is the matrix of weights."""
+    rows, depth = by_size(size, (16, 1024), (32768, 4096), (22016, 4096))
     nothing_fused = {"bytes": "00" * 48}
     return LaunchSpec(
         grid=rows // 2,

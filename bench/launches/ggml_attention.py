@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.launches.ggml import divisor, quantized
-from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, uniform, zeros
+from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, Size, by_size, uniform, zeros
 
 _HEADS_FOR_EACH_KEY_HEAD = 4
 
@@ -24,15 +24,16 @@ class Attention:
     mma_shared_bytes: int = 0  # only the kernels for tensor cores take any, and their grid is flat
     queries: int = 1024
 
-    def launch(self, small: bool) -> LaunchSpec:
-        queries, keys, key_heads = (self.tile_queries, 256, 1) if small else (self.queries, 4096, 8)
-        heads, size = key_heads * _HEADS_FOR_EACH_KEY_HEAD, self.head_size
+    def launch(self, size: Size) -> LaunchSpec:
+        queries = by_size(size, self.tile_queries, self.queries, self.queries * 13 // 16)
+        keys, key_heads = by_size(size, (256, 1), (4096, 8), (3328, 8))
+        heads, width = key_heads * _HEADS_FOR_EACH_KEY_HEAD, self.head_size
         across, down = queries // self.tile_queries, heads // self.tile_heads
-        row_bytes = 2 * size if self.cache == "F16" else size // 32 * 18
+        row_bytes = 2 * width if self.cache == "F16" else width // 32 * 18
 
         def cache(seed: int) -> Argument:
             if self.cache == "F16":
-                return uniform("f16", key_heads, keys, size, low=-1)
+                return uniform("f16", key_heads, keys, width, low=-1)
             return quantized(key_heads * keys * row_bytes, seed)
 
         return LaunchSpec(
@@ -40,12 +41,12 @@ class Attention:
             block=(32, self.warps),
             shared_bytes=self.mma_shared_bytes,
             arguments=[
-                *(uniform("f32", heads, queries, size, low=-1), cache(0), cache(1)),
+                *(uniform("f32", heads, queries, width, low=-1), cache(0), cache(1)),
                 uniform("f16", queries, keys, low=-1, high=0),  # the mask, which is added to the scores
-                *(NULL, NULL, zeros("f32", queries, heads, size), NULL),
-                *(size**-0.5, 0.0, 1.0, 1.0, heads, 0.0),  # the scale; no position bias, and no cap
-                *(size, divisor(queries), heads, 1, *_strides(4 * size, queries, heads)),
-                *(size, keys, key_heads, 1, *_strides(row_bytes, keys, key_heads) * 2),
+                *(NULL, NULL, zeros("f32", queries, heads, width), NULL),
+                *(width**-0.5, 0.0, 1.0, 1.0, heads, 0.0),  # the scale; no position bias, and no cap
+                *(width, divisor(queries), heads, 1, *_strides(4 * width, queries, heads)),
+                *(width, keys, key_heads, 1, *_strides(row_bytes, keys, key_heads) * 2),
                 *(queries, 1, 1, *_strides(2 * keys, queries, 1)),
             ],
         )

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from bench.launches.spec import NULL, LaunchFactory, LaunchSpec, uniform, zeros
+from bench.launches.spec import NULL, LaunchFactory, LaunchSpec, Size, by_size, uniform, zeros
 
 _TILE = 16
 _GAUSSIANS_IN_TILE = 256
 
 
-def rasterize(channels: int, small: bool) -> LaunchSpec:
-    gaussians, side = (1000, 32) if small else (200_000, 1024)
+def rasterize(channels: int, size: Size) -> LaunchSpec:
+    gaussians, side = by_size(size, (1000, 32), (200_000, 1024), (130_000, 800))
     tiles = side // _TILE
     intersections = tiles * tiles * _GAUSSIANS_IN_TILE
     return LaunchSpec(

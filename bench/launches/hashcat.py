@@ -5,7 +5,17 @@ They all take the same 25 pointers, of which they use four.
 
 import numpy as np
 
-from bench.launches.spec import Argument, LaunchFactory, LaunchSpec, blocks_for, generator, uniform, zeros
+from bench.launches.spec import (
+    Argument,
+    LaunchFactory,
+    LaunchSpec,
+    Size,
+    blocks_for,
+    by_size,
+    generator,
+    uniform,
+    zeros,
+)
 
 _POINTERS = 25
 _PASSWORDS, _STATES, _SALT, _PARAMETERS = 0, 4, 17, 24
@@ -28,8 +38,8 @@ def _loop(threads: int, block: int, rounds: int, states: Argument) -> LaunchSpec
     )
 
 
-def iterated_md5(small: bool) -> LaunchSpec:
-    threads = 256 if small else 1 << 19
+def iterated_md5(size: Size) -> LaunchSpec:
+    threads = 256 * by_size(size, 1, 2048, 1320)
     return _loop(threads, block=256, rounds=200, states=zeros("u32", threads, 4))
 
 
@@ -37,19 +47,19 @@ def _random_states(threads: int, size: int) -> Argument:
     return uniform("u32", threads, size // 4, high=2**32 - 1)
 
 
-def sha512_crypt(small: bool) -> LaunchSpec:
-    threads = 256 if small else 1 << 17
+def sha512_crypt(size: Size) -> LaunchSpec:
+    threads = 256 * by_size(size, 1, 512, 792)
     return _loop(threads, block=256, rounds=42, states=_random_states(threads, 672))  # its pattern's period
 
 
-def bcrypt(small: bool) -> LaunchSpec:
+def bcrypt(size: Size) -> LaunchSpec:
     block = 11  # compiled in: that many S-boxes fit in shared memory
-    threads = block * (2 if small else 1320)
+    threads = block * by_size(size, 2, 1320, 1980)
     return _loop(threads, block=block, rounds=4, states=_random_states(threads, 4240))
 
 
-def rar3(small: bool) -> LaunchSpec:
-    block, threads = (32, 32) if small else (256, 1 << 17)
+def rar3(size: Size) -> LaunchSpec:
+    block, threads = by_size(size, (32, 32), (256, 256 * 512), (256, 256 * 792))
     return _loop(threads, block=block, rounds=16384, states=_random_states(threads, 340))  # always so many
 
 

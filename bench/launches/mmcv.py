@@ -5,7 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.launches.spec import LaunchFactory, LaunchSpec, blocks_for, generator, uniform, zeros
+from bench.launches.spec import (
+    LaunchFactory,
+    LaunchSpec,
+    Size,
+    blocks_for,
+    by_size,
+    generator,
+    uniform,
+    zeros,
+)
 
 _BLOCK = 256
 _ROTATED_BOX = (20, 20, 30, 30, 3)  # the greatest x, y, width, height and angle
@@ -16,8 +25,8 @@ def _rows_up_to(greatest: Sequence[float], count: int, seed: int) -> NDArray[np.
     return (generator(seed).random((count, len(greatest))) * greatest).astype(np.float32)
 
 
-def min_area_polygons(small: bool) -> LaunchSpec:
-    count = 256 if small else 1 << 18
+def min_area_polygons(size: Size) -> LaunchSpec:
+    count = by_size(size, 256, 1 << 18, 170_000)
     return LaunchSpec(
         grid=blocks_for(count, _BLOCK),
         block=_BLOCK,
@@ -25,8 +34,8 @@ def min_area_polygons(small: bool) -> LaunchSpec:
     )
 
 
-def box_iou_rotated(small: bool) -> LaunchSpec:
-    count = 32 if small else 1024
+def box_iou_rotated(size: Size) -> LaunchSpec:
+    count = by_size(size, 32, 1024, 1250)
     first, second = (_rows_up_to(_ROTATED_BOX, count, seed) for seed in (0, 1))
     return LaunchSpec(
         grid=blocks_for(count * count, _BLOCK),
@@ -35,8 +44,8 @@ def box_iou_rotated(small: bool) -> LaunchSpec:
     )
 
 
-def convex_iou(small: bool) -> LaunchSpec:
-    count, targets = 256 if small else 1 << 16, 4
+def convex_iou(size: Size) -> LaunchSpec:
+    count, targets = by_size(size, 256, 1 << 16, 100_000), 4
     square = np.array([10, 10, 80, 10, 80, 80, 10, 80], np.float32)
     quadrilaterals = square + _rows_up_to([9] * 8, targets, seed=0)  # moved too little to turn concave
     points = uniform("f32", count, 18, high=100)
@@ -47,18 +56,18 @@ def convex_iou(small: bool) -> LaunchSpec:
     )
 
 
-def boxes_overlap(small: bool) -> LaunchSpec:
-    count = 32 if small else 1024
+def boxes_overlap(size: Size) -> LaunchSpec:
+    count = by_size(size, 32, 1024, 1250)
     first, second = (_rows_up_to(_BOX_3D, count, seed) for seed in (0, 1))
     return LaunchSpec(
-        grid=(count // 16, count // 16),
+        grid=(blocks_for(count, 16),) * 2,
         block=(16, 16),
         arguments=[count, first, count, second, zeros("f32", count, count)],
     )
 
 
-def nearest_neighbours(small: bool) -> LaunchSpec:
-    batches, points, queries = (2, 128, 256) if small else (16, 2048, 16384)
+def nearest_neighbours(size: Size) -> LaunchSpec:
+    batches, points, queries = by_size(size, (2, 128, 256), (16, 2048, 16384), (10, 2048, 16384))
     neighbours = 16
     return LaunchSpec(
         grid=(blocks_for(queries, _BLOCK), batches),
@@ -71,27 +80,27 @@ def nearest_neighbours(small: bool) -> LaunchSpec:
     )
 
 
-def rotated_suppression(small: bool) -> LaunchSpec:
-    count = 128 if small else 4096
+def rotated_suppression(size: Size) -> LaunchSpec:
+    count = by_size(size, 128, 4096, 5000)
     boxes = _rows_up_to(_ROTATED_BOX, count, seed=0)
     return _suppression(count, boxes, 0)
 
 
-def suppression_3d(small: bool) -> LaunchSpec:
-    count = 128 if small else 4096
+def suppression_3d(size: Size) -> LaunchSpec:
+    count = by_size(size, 128, 4096, 5000)
     return _suppression(count, _rows_up_to(_BOX_3D, count, seed=0))
 
 
 def _suppression(count: int, boxes: NDArray[np.float32], *options: int) -> LaunchSpec:
     """A thread compares one box with 64, and writes a bit for each that overlaps it by over a tenth."""
-    words = count // 64
+    words = blocks_for(count, 64)
     return LaunchSpec(
         grid=(words, words), block=64, arguments=[count, 0.1, boxes, zeros("u64", count, words), *options]
     )
 
 
-def roi_align_rotated(small: bool) -> LaunchSpec:
-    regions, channels = (8, 4) if small else (1024, 256)
+def roi_align_rotated(size: Size) -> LaunchSpec:
+    regions, channels = by_size(size, (8, 4), (1024, 256), (650, 256))
     side, pooled, samples = 128, 7, 2
     # The image, the centre, the size and the angle. Some regions reach over the edge.
     boxes = _rows_up_to((0, side, side, 32, 32, 3), regions, seed=0)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +47,13 @@ class LaunchSpec:
         writing.write_file(file, "\n".join(lines).encode())
 
 
-# Makes a kernel's launch: at full size, or if given True, small enough for the CPU.
-LaunchFactory = Callable[[bool], LaunchSpec]
+Size = Literal["small", "full", "other"]
+LaunchFactory = Callable[[Size], LaunchSpec]
+Value = TypeVar("Value")
+
+
+def by_size(size: Size, small: Value, full: Value, other: Value) -> Value:
+    return {"small": small, "full": full, "other": other}[size]
 
 
 def zeros(element: str, *shape: int) -> Argument:

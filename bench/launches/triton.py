@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, uniform, zeros
+from bench.launches.spec import NULL, Argument, LaunchFactory, LaunchSpec, Size, by_size, uniform, zeros
 
 _SCRATCH = (NULL, NULL)  # Triton appends two pointers that these kernels don't use
 _HEAD_SIZE = 128
@@ -12,8 +12,8 @@ def _activations(*shape: int) -> Argument:
     return uniform("bf16", *shape, low=-0.5, high=0.5)
 
 
-def parallel_attention(small: bool) -> LaunchSpec:
-    batches, tokens = (1, 128) if small else (4, 2048)
+def parallel_attention(size: Size) -> LaunchSpec:
+    batches, tokens = by_size(size, (1, 128), (4, 2048), (4, 1664))
     heads, key_heads = 32, 8
     return LaunchSpec(
         grid=(tokens // 128, batches * heads),
@@ -28,8 +28,8 @@ def parallel_attention(small: bool) -> LaunchSpec:
     )
 
 
-def chunk_backward(small: bool) -> LaunchSpec:
-    batches, tokens = (1, 64) if small else (4, 2048)
+def chunk_backward(size: Size) -> LaunchSpec:
+    batches, tokens = by_size(size, (1, 64), (4, 2048), (4, 1280))
     heads, chunks = 16, tokens // 64
     by_token = _activations(batches, tokens, heads, _HEAD_SIZE)
     by_chunk = _activations(batches, chunks, heads, _HEAD_SIZE, _HEAD_SIZE)
@@ -47,8 +47,8 @@ def chunk_backward(small: bool) -> LaunchSpec:
     )
 
 
-def layer_norm_backward(small: bool) -> LaunchSpec:
-    rows, columns = 32 if small else 16384, 4096
+def layer_norm_backward(size: Size) -> LaunchSpec:
+    rows, columns = by_size(size, 32, 16384, 10240), 4096
     programs = rows // 32
     return LaunchSpec(
         grid=programs,
@@ -65,8 +65,8 @@ def layer_norm_backward(small: bool) -> LaunchSpec:
     )
 
 
-def expert_up_projection(small: bool) -> LaunchSpec:
-    experts, rows_each, tokens = (1, 64, 64) if small else (8, 2048, 8192)
+def expert_up_projection(size: Size) -> LaunchSpec:
+    experts, rows_each, tokens = by_size(size, (1, 64, 64), (8, 2048, 8192), (8, 1280, 5120))
     hidden, inner, rows = 2048, 768, experts * rows_each
     tile_starts = np.arange(0, rows, 64, dtype=np.int32)
     return LaunchSpec(

@@ -18,7 +18,7 @@ def test_the_timed_kernels_are_all_there():
 
 def test_every_launch_is_written_and_names_arrays_that_exist(tmp_path):
     for name in timed_kernels():
-        file = launch_file(name, tmp_path, small=True)
+        file = launch_file(name, tmp_path, "small")
         arguments = tomllib.loads(file.read_text())["arguments"]
         arrays = [each["file"] for each in arguments if isinstance(each, dict) and "file" in each]
         assert arguments and all((file.parent / array).is_file() for array in arrays)
