@@ -2,6 +2,7 @@
 
 A record is named for all that decides it, so none is ever stale, and runs need no lock: two that write
 the same name write the same thing. Whatever goes wrong with the folder costs only a miss.
+Each of 16 subfolders keeps to its share of the bound. An entry that another user could write is ignored.
 """
 
 import contextlib

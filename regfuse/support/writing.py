@@ -1,4 +1,7 @@
-"""Writing files. Each is replaced whole or not at all, and a write that fails leaves nothing behind."""
+"""Writing files. Each is replaced whole or not at all, and a write that fails leaves nothing behind.
+
+Only SIGKILL can leave a `.regfuse-*.tmp`: just before the rename, or without `O_TMPFILE` during the write.
+"""
 
 import contextlib
 import os

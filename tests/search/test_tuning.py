@@ -13,7 +13,7 @@ from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.specialize import Specialize
 from regfuse.runtime.benchmark import Samples
-from regfuse.runtime.cuda import benchmark as race
+from regfuse.runtime.cuda import benchmark as cuda_benchmark
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.faults import KernelFaultError
@@ -221,7 +221,7 @@ def scripted_benchmark(monkeypatch, tolerance=None):
         digests = [str(n) if cubin == b"races" else str(cubin == b"wrong") for n, cubin in enumerate(cubins)]
         return [Timing((1.0,) * repeats, () if cubins[0] == b"idle" else (0,), digest) for digest in digests]
 
-    monkeypatch.setattr(race, "time_on_gpu", time_on_gpu)
+    monkeypatch.setattr(cuda_benchmark, "time_on_gpu", time_on_gpu)
     shape = (1, 1, 1)
     launch = Launch(
         kernel="k", grid=shape, block=shape, shared_bytes=0, arguments=(), timeout=9, tolerance=tolerance
@@ -255,14 +255,14 @@ def test_an_original_that_cannot_be_compared_with_is_refused(monkeypatch, origin
 
 def test_a_fault_that_does_not_come_back_drops_its_heat_and_not_the_tuning(monkeypatch):
     benchmark, faults = scripted_benchmark(monkeypatch), [KernelFaultError("the kernel trapped")]
-    steady = race.time_on_gpu
+    steady = cuda_benchmark.time_on_gpu
 
     def flaky(workers, cubins, *rest, **options):
         if b"a" in cubins and faults:
             raise faults.pop()
         return steady(workers, cubins, *rest, **options)
 
-    monkeypatch.setattr(race, "time_on_gpu", flaky)
+    monkeypatch.setattr(cuda_benchmark, "time_on_gpu", flaky)
     results = benchmark.measure(b"original", [b"original", b"a"], 3)
     assert [samples.failure for samples in results] == [None, None, "the kernel trapped"]
 

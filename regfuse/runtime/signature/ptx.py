@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
-from regfuse.runtime.emulator.ptx.syntax import Declaration
+from regfuse.runtime.emulator.ptx.syntax import ParsedDeclaration
 from regfuse.runtime.launch.memory_limit import check_memory, check_parameter
 from regfuse.runtime.signature.model import (
     DeviceSymbol,
@@ -90,7 +90,7 @@ def _symbols(
 
 
 def _parameter(
-    declared: Declaration, tracer: PtxUsageAnalysis, range_: IntegerRange | None
+    declared: ParsedDeclaration, tracer: PtxUsageAnalysis, range_: IntegerRange | None
 ) -> KernelParameter:
     size, type_ = declared.size, declared.type or "u64"  # a texture's or a surface's handle
     check_parameter(size)
@@ -109,7 +109,7 @@ def _parameter(
     )
 
 
-def _range(kernel: ParsedFunction, parameter: Declaration) -> IntegerRange | None:
+def _range(kernel: ParsedFunction, parameter: ParsedDeclaration) -> IntegerRange | None:
     stated = [
         (int(low), int(high)) for name, low, high in _RANGE.findall(kernel.body) if name == parameter.name
     ]
@@ -119,7 +119,7 @@ def _range(kernel: ParsedFunction, parameter: Declaration) -> IntegerRange | Non
     return IntegerRange(parameter.bits, low, max(high - low + 1, 0))
 
 
-def _variable(declared: Declaration, operands: Set[str]) -> WritableVariable:
+def _variable(declared: ParsedDeclaration, operands: Set[str]) -> WritableVariable:
     element = re.sub(r"^b(?=\d)", "u", declared.type).replace("s", "i")
     is_visible = "visible" in declared.attributes or not _PRIVATE.match(declared.name)
     return WritableVariable(

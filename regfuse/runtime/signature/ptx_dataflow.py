@@ -14,7 +14,7 @@ from regfuse.runtime.emulator.ptx.literals import integer
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.syntax import (
     NAME,
-    Declaration,
+    ParsedDeclaration,
     ParsedInstruction,
     address_parts,
     call_parts,
@@ -34,7 +34,7 @@ _SCALING = frozenset({"mul", "mad", "mul24", "mad24", "shl", "div", "rem", "neg"
 class FixedAddress(NamedTuple):
     """A fixed place in a parameter or a local variable."""
 
-    variable: Declaration
+    variable: ParsedDeclaration
     offset: int
 
 
@@ -56,11 +56,11 @@ class DataFlow:
         # By what they are operands of: a float type, "integer", "scaled", "divisor", "test" or "address".
         self.uses: defaultdict[str, set[Node]] = defaultdict(set)
         self.accesses: list[PointerAccess] = []  # those to no cell and not to shared memory
-        self.cells: defaultdict[Declaration, dict[int, int]] = defaultdict(dict)  # offsets and sizes
+        self.cells: defaultdict[ParsedDeclaration, dict[int, int]] = defaultdict(dict)  # offsets and sizes
         self._module = module
         self._functions = module.reached([kernel])
         self._places: dict[Node, FixedAddress] = {}  # the registers that hold a cell's address
-        self._bindings: list[tuple[Declaration, Declaration]] = []  # of a call: to, from
+        self._bindings: list[tuple[ParsedDeclaration, ParsedDeclaration]] = []  # of a call: to, from
         for function in self._functions:
             for statement in function.statements:
                 if isinstance(statement, ParsedInstruction) and statement.operands:
@@ -103,9 +103,13 @@ class DataFlow:
             self._integer(op, name, targets, operands)
 
     def _integer(
-        self, op: ParsedInstruction, name: str, targets: list[Declaration], operands: list[list[Declaration]]
+        self,
+        op: ParsedInstruction,
+        name: str,
+        targets: list[ParsedDeclaration],
+        operands: list[list[ParsedDeclaration]],
     ) -> None:
-        first, second, third, *_ = operands + [list[Declaration]()] * 3
+        first, second, third, *_ = operands + [list[ParsedDeclaration]()] * 3
         if name in _SCALING or name in ("add", "sub", "setp"):
             self.uses["integer"].update(first, second, third)
         if name in _SCALING:
@@ -118,11 +122,11 @@ class DataFlow:
             if name in ("add", "or") and first and not second:
                 self._note_place(targets[0], first[0], integer(op.operands[-1]))
 
-    def _note_place(self, register: Declaration, base: Declaration, offset: int) -> None:
+    def _note_place(self, register: ParsedDeclaration, base: ParsedDeclaration, offset: int) -> None:
         if place := self._place(base, offset):
             self._places[register] = place
 
-    def _place(self, base: Declaration, offset: int) -> FixedAddress | None:
+    def _place(self, base: ParsedDeclaration, offset: int) -> FixedAddress | None:
         known = FixedAddress(base, 0) if base.space in ("param", "local") else self._places.get(base)
         return known and FixedAddress(known.variable, known.offset + offset)
 

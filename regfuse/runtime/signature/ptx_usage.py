@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum
 
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
-from regfuse.runtime.emulator.ptx.syntax import Declaration
+from regfuse.runtime.emulator.ptx.syntax import ParsedDeclaration
 from regfuse.runtime.signature.model import ScalarField, Usage
 from regfuse.runtime.signature.ptx_dataflow import (
     FLOATS,
@@ -44,7 +44,7 @@ class PtxUsageAnalysis:
         )
         self._loaded, self._stored = self._elements()
 
-    def fields(self, parameter: Declaration) -> list[ScalarField]:
+    def fields(self, parameter: ParsedDeclaration) -> list[ScalarField]:
         """Those that the kernel reads, without overlaps."""
         fields: list[ScalarField] = []
         for offset, size in sorted(self._flow.cells[parameter].items()):
@@ -53,7 +53,7 @@ class PtxUsageAnalysis:
                 fields.append(self.field(parameter, offset, size))
         return fields
 
-    def field(self, parameter: Declaration, offset: int, size: int) -> ScalarField:
+    def field(self, parameter: ParsedDeclaration, offset: int, size: int) -> ScalarField:
         cell, feeds = FixedAddress(parameter, offset), self._feeds
         loaded, stored = self.elements_behind(cell)
         floats = [name for name in FLOATS if cell in feeds[name] and int(name[-2:]) == 8 * size]
@@ -105,7 +105,7 @@ class PtxUsageAnalysis:
         flow = self._flow
         users: Edges = defaultdict(list)  # of 64 bits, as a pointer is
         for node in {*flow.sources, *flow.terms} - {SHARED}:
-            if not isinstance(node, Declaration) or node.bits == 64:
+            if not isinstance(node, ParsedDeclaration) or node.bits == 64:
                 for source in itertools.chain(flow.sources[node], *flow.terms[node]):
                     users[source].append(node)
         cells = {
@@ -115,7 +115,7 @@ class PtxUsageAnalysis:
             if n == 8
         }
         declared = {cell for cell in cells if "ptr" in cell.variable.attributes}
-        symbols = [node for node in users if isinstance(node, Declaration) and node.space != "reg"]
+        symbols = [node for node in users if isinstance(node, ParsedDeclaration) and node.space != "reg"]
         accessed = _closure([access.address for access in flow.accesses], flow.sources)
         origins: dict[_Likelihood, Iterable[Node]] = {
             _Likelihood.SCALED_PARAMETER: cells,

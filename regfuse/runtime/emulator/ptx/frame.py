@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from regfuse.runtime.emulator.execution.memory import CONSTANT_WINDOW, SHARED_WINDOW, junk
 from regfuse.runtime.emulator.host.abi import MAX_THREADS, STACK_STEP
 from regfuse.runtime.emulator.host.ir_builder import HostBuilder, HostValue, UntranslatableError, constant
-from regfuse.runtime.emulator.ptx.syntax import Declaration
+from regfuse.runtime.emulator.ptx.syntax import ParsedDeclaration
 
-CARRY = Declaration("carry flag", "reg", "pred", 1, 1, False, frozenset(), "", 0)
+CARRY = ParsedDeclaration("carry flag", "reg", "pred", 1, 1, False, frozenset(), "", 0)
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class RegisterFrame:
 
     def __init__(self, code: HostBuilder) -> None:
         self.code = code
-        self.registers: dict[Declaration, HostRegister] = {}
+        self.registers: dict[ParsedDeclaration, HostRegister] = {}
 
-    def register(self, declared: Declaration) -> HostRegister:
+    def register(self, declared: ParsedDeclaration) -> HostRegister:
         """It holds junk until it is written."""
         if not (register := self.registers.get(declared)):
             if declared.is_array or not declared.type:
@@ -44,11 +44,11 @@ class RegisterFrame:
             register = self.registers[declared] = HostRegister(declared.bits, slot)
         return register
 
-    def address_of(self, name: str, declared: Declaration | None) -> HostValue:
+    def address_of(self, name: str, declared: ParsedDeclaration | None) -> HostValue:
         """Of a variable in its own state space, or of a function."""
         raise UntranslatableError(name)
 
-    def place_in(self, variable: Declaration, offset: int, size: int) -> HostValue | None:
+    def place_in(self, variable: ParsedDeclaration, offset: int, size: int) -> HostValue | None:
         """The host's pointer for an access that needs no check at run time."""
         return None
 
@@ -71,7 +71,10 @@ class RegisterFrame:
         raise UntranslatableError("ret")
 
     def call(
-        self, callee: str | HostValue, results: list[Declaration], arguments: list[Declaration | int]
+        self,
+        callee: str | HostValue,
+        results: list[ParsedDeclaration],
+        arguments: list[ParsedDeclaration | int],
     ) -> None:
         """Of a function by its name, or through its address."""
         raise UntranslatableError("call")

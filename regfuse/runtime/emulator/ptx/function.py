@@ -16,7 +16,7 @@ from regfuse.runtime.emulator.ptx.instructions.dispatch import translate_stateme
 from regfuse.runtime.emulator.ptx.module import ParsedFunction
 from regfuse.runtime.emulator.ptx.statement import U64, Statement
 from regfuse.runtime.emulator.ptx.symbols import Symbols, function_address, function_symbol
-from regfuse.runtime.emulator.ptx.syntax import Declaration, ParsedInstruction, TagComment
+from regfuse.runtime.emulator.ptx.syntax import ParsedDeclaration, ParsedInstruction, TagComment
 from regfuse.runtime.pack_tags import Tag
 from regfuse.support.errors import CannotRunError
 
@@ -51,8 +51,8 @@ class _FunctionFrame(RegisterFrame):
         super().__init__(code := HostBuilder(("void", ("ptr",))))
         self._function = function
         self._symbols = symbols
-        self._memory: dict[Declaration, HostValue] = {}  # of the variables on the stack
-        self._addresses: dict[Declaration, HostValue] = {}  # of those among them whose address is taken
+        self._memory: dict[ParsedDeclaration, HostValue] = {}  # of the variables on the stack
+        self._addresses: dict[ParsedDeclaration, HostValue] = {}  # of those among them whose address is taken
         with code.at_entry():
             if function.is_kernel:
                 code.call("void", "regfuse.restore_locals", constant("i64", 0))
@@ -78,7 +78,7 @@ class _FunctionFrame(RegisterFrame):
         index, largest = constant("i64", tag.index), constant("i64", (1 << min(tag.bits, 64)) - 1)
         self.code.call("void", "regfuse.check_promise", index, op.evaluate(tag.operand, U64), largest)
 
-    def address_of(self, name: str, declared: Declaration | None) -> HostValue:
+    def address_of(self, name: str, declared: ParsedDeclaration | None) -> HostValue:
         if not declared:
             return constant("i64", function_address(self._symbols.function(name)))
         if declared.space not in _ON_THE_STACK:
@@ -90,7 +90,7 @@ class _FunctionFrame(RegisterFrame):
                 self._addresses[declared] = self.code.call("i64", "regfuse.add_local", record, memory, size)
         return self._addresses[declared]
 
-    def place_in(self, variable: Declaration, offset: int, size: int) -> HostValue | None:
+    def place_in(self, variable: ParsedDeclaration, offset: int, size: int) -> HostValue | None:
         is_plain = variable.space == "param" or (variable.space == "local" and offset % size == 0)
         if is_plain and 0 <= offset <= variable.size - size:
             return self.code.offset(self._memory_of(variable), offset)
@@ -123,7 +123,10 @@ class _FunctionFrame(RegisterFrame):
         return code.call("i64", "regfuse.add_local", record, memory, size)
 
     def call(
-        self, callee: str | HostValue, results: list[Declaration], arguments: list[Declaration | int]
+        self,
+        callee: str | HostValue,
+        results: list[ParsedDeclaration],
+        arguments: list[ParsedDeclaration | int],
     ) -> None:
         code = self.code
         places = [*map(self._storage, results), *map(self._argument, arguments)]
@@ -155,12 +158,12 @@ class _FunctionFrame(RegisterFrame):
         elif name != "vprintf":  # what a kernel prints is no part of its outcome
             raise UntranslatableError(name)
 
-    def _storage(self, declared: Declaration) -> HostValue:
+    def _storage(self, declared: ParsedDeclaration) -> HostValue:
         if declared.space not in ("reg", "param"):
             raise UntranslatableError(declared.name)
         return self.register(declared).slot if declared.space == "reg" else self._memory_of(declared)
 
-    def _argument(self, given: Declaration | int) -> HostValue:
+    def _argument(self, given: ParsedDeclaration | int) -> HostValue:
         if isinstance(given, int):
             return self.code.slot(constant("i128", given))
         return (
@@ -169,7 +172,7 @@ class _FunctionFrame(RegisterFrame):
             else self._storage(given)
         )
 
-    def _memory_of(self, variable: Declaration) -> HostValue:
+    def _memory_of(self, variable: ParsedDeclaration) -> HostValue:
         if variable not in self._memory:
             if variable.size > MOST_LOCAL_BYTES:
                 raise CannotRunError(f"{variable.name} has {variable.size:,} bytes, which no thread can hold")
@@ -183,7 +186,7 @@ class _FunctionFrame(RegisterFrame):
 
 
 def _accepts(
-    function: ParsedFunction, results: list[Declaration], arguments: list[Declaration | int]
+    function: ParsedFunction, results: list[ParsedDeclaration], arguments: list[ParsedDeclaration | int]
 ) -> bool:
     if function.is_kernel or (len(results), len(arguments)) != (
         len(function.results),

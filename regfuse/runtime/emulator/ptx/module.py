@@ -12,7 +12,7 @@ from regfuse.runtime.emulator.ptx.syntax import (
     STRING,
     TO_SEMICOLON,
     BlockScope,
-    Declaration,
+    ParsedDeclaration,
     ParsedInstruction,
     ParsedLabel,
     TagComment,
@@ -61,8 +61,8 @@ def declared_arch(text: str) -> str | None:
 class ParsedFunction:
     name: str
     is_kernel: bool
-    results: list[Declaration]
-    parameters: list[Declaration]
+    results: list[ParsedDeclaration]
+    parameters: list[ParsedDeclaration]
     directives: str
     scope: BlockScope
     text: str  # of the whole module
@@ -134,7 +134,7 @@ class ParsedModule:
         return {name: function for name, function in self.functions.items() if function.is_kernel}
 
     @property
-    def writable(self) -> list[Declaration]:
+    def writable(self) -> list[ParsedDeclaration]:
         """The variables in global memory that the module defines."""
         in_memory = (each for each in self.scope.declarations.values() if each.type)
         return [each for each in in_memory if each.space == "global" and "extern" not in each.attributes]

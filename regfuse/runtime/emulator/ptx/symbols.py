@@ -8,7 +8,7 @@ from regfuse.runtime.emulator.host.ir_builder import UntranslatableError
 from regfuse.runtime.emulator.host.module import HostVariable, VariableKind
 from regfuse.runtime.emulator.ptx.literals import integer, literal
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
-from regfuse.runtime.emulator.ptx.syntax import NAME, Declaration, split_operands
+from regfuse.runtime.emulator.ptx.syntax import NAME, ParsedDeclaration, split_operands
 from regfuse.support.errors import CannotRunError
 
 _STORAGES = {"global": VariableKind.WRITABLE, "const": VariableKind.CONSTANT, "shared": VariableKind.SHARED}
@@ -34,15 +34,15 @@ class Symbols:
     def __init__(self, module: ParsedModule, executed: list[ParsedFunction]) -> None:
         self.module = module
         self.callable = [function for function in executed if not function.is_kernel]
-        self._variables: dict[Declaration, str] = {}
-        self._pending: list[Declaration] = []
+        self._variables: dict[ParsedDeclaration, str] = {}
+        self._pending: list[ParsedDeclaration] = []
 
     def function(self, name: str) -> ParsedFunction:
         if name not in self.module.functions:
             raise UntranslatableError(name)
         return self.module.functions[name]
 
-    def address_of(self, declared: Declaration) -> str:
+    def address_of(self, declared: ParsedDeclaration) -> str:
         """A constant of 64 bits."""
         if declared not in self._variables:
             if declared.space not in _STORAGES or not declared.type:
@@ -63,7 +63,7 @@ class Symbols:
                 raise CannotRunError(cause, "Use a GPU.") from None
         return variables
 
-    def _declare(self, declared: Declaration, lines: list[str]) -> HostVariable:
+    def _declare(self, declared: ParsedDeclaration, lines: list[str]) -> HostVariable:
         symbol, storage = self._variables[declared], _STORAGES[declared.space]
         if "extern" in declared.attributes:
             if storage is not VariableKind.SHARED:
@@ -83,7 +83,7 @@ class Symbols:
         lines.append(f"@{symbol}.initial = constant <{{{types}}}> <{{{values}}}>")
         return HostVariable(declared.name, symbol, storage, f"{symbol}.initial")
 
-    def _initial_parts(self, declared: Declaration) -> list[bytearray | str]:
+    def _initial_parts(self, declared: ParsedDeclaration) -> list[bytearray | str]:
         """Runs of bytes, and the pointers between them."""
         bits, size = declared.bits, -(-declared.bits // 8)
         values = split_operands(re.sub(r"[{}]", "", declared.initializer))

@@ -37,7 +37,7 @@ _SPACES = ("reg", "param", "local", "shared", "const", "global", "tex")  # `.par
 
 
 @dataclass(frozen=True, eq=False)
-class Declaration:
+class ParsedDeclaration:
     """A register, a parameter or a variable."""
 
     name: str
@@ -60,11 +60,11 @@ class BlockScope:
     """The declarations and labels between one pair of braces."""
 
     outer: "BlockScope | None" = None
-    declarations: dict[str, Declaration] = field(default_factory=dict)
-    numbered: dict[str, tuple[int, Declaration]] = field(default_factory=dict)  # `%r<8>`, by its prefix
+    declarations: dict[str, ParsedDeclaration] = field(default_factory=dict)
+    numbered: dict[str, tuple[int, ParsedDeclaration]] = field(default_factory=dict)  # `%r<8>`, by its prefix
     labels: dict[str, "ParsedLabel"] = field(default_factory=dict)
 
-    def declare(self, text: str, position: int) -> list[Declaration]:
+    def declare(self, text: str, position: int) -> list[ParsedDeclaration]:
         """Adds those of a directive such as `.reg .b32 a, r<4>`. Raises ValueError if it declares none."""
         head, _, initializer = text.partition("=")
         if not (leading := _ATTRIBUTES.match(head)):
@@ -79,7 +79,7 @@ class BlockScope:
                 raise ValueError(text)
             sizes = [int(size or 0) for size in re.findall(r"\[\s*(\d*)", parts[3] or "")]
             count, is_array = lanes * math.prod(sizes), bool(sizes) or lanes > 1
-            new = Declaration(
+            new = ParsedDeclaration(
                 parts[1], space, type_, bits, count, is_array, words, initializer.strip(), position
             )
             if parts[2]:
@@ -89,7 +89,7 @@ class BlockScope:
             added.append(new)
         return added
 
-    def find(self, name: str, position: int) -> Declaration | None:
+    def find(self, name: str, position: int) -> ParsedDeclaration | None:
         scope: BlockScope | None = self
         while scope:
             found = scope.declarations.get(name) or (scope._member(name) if scope.numbered else None)
@@ -106,7 +106,7 @@ class BlockScope:
             scope = scope.outer
         return self.labels.get(name) or min(outer, key=lambda label: label.position > position, default=None)
 
-    def _member(self, name: str) -> Declaration | None:
+    def _member(self, name: str) -> ParsedDeclaration | None:
         for split in range(max(len(name.rstrip("0123456789")), len(name) - 9), len(name)):
             if (family := self.numbered.get(name[:split])) and int(name[split:]) < family[0]:
                 plain = f"{name[:split]}{int(name[split:])}"
@@ -121,7 +121,7 @@ class ParsedInstruction(NamedTuple):
     scope: BlockScope
     position: int
 
-    def find(self, name: str) -> Declaration | None:
+    def find(self, name: str) -> ParsedDeclaration | None:
         return self.scope.find(name, self.position)
 
     def __str__(self) -> str:

@@ -59,8 +59,10 @@ class ProbedBuild:
             self.work += _RUNS_A_HANG * error.is_hang
             raise
 
-    def run(self, launch: AnyLaunch[Any], seconds: float) -> tuple[Outputs, list[Probe]]:
-        invocation = launch.invocation()
+    def run(
+        self, launch: AnyLaunch[Any], invocation: AnyInvocation, seconds: float
+    ) -> tuple[Outputs, list[Probe]]:
+        """Runs the launch, whose buffers `invocation` holds. Returns its outputs, and the probes reached."""
         outputs, record = self._run(invocation, seconds, b"")
         self.checksums = record[checksum_offset(len(self._probes), 0) :]
 

@@ -14,7 +14,7 @@ from regfuse.runtime.emulator.ptx.literals import integer
 from regfuse.runtime.emulator.ptx.module import ParsedFunction, ParsedModule
 from regfuse.runtime.emulator.ptx.syntax import (
     NAME,
-    Declaration,
+    ParsedDeclaration,
     ParsedInstruction,
     ParsedLabel,
     TagComment,
@@ -146,7 +146,9 @@ class _Reader:
         guard = self._operand(op, op.guard.lstrip("! ")) if op.guard else None
         shape = re.sub(r"[\s+]", "", _TOKEN.sub("_", f"{op.guard or ''};{','.join(op.operands)}"))
         arrays = (each.identity for each in operands if isinstance(each, LocalName))
-        shape += str([each.size for each in arrays if isinstance(each, Declaration) and each.is_array] or "")
+        shape += str(
+            [each.size for each in arrays if isinstance(each, ParsedDeclaration) and each.is_array] or ""
+        )
         step = ListedInstruction(
             kind=kind,
             spelling=f"{'.'.join([name, *modifiers])} {shape}",

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from regfuse.runtime.emulator.ptx.module import ParsedModule
-from regfuse.runtime.emulator.ptx.syntax import Declaration, ParsedInstruction, elements_of
+from regfuse.runtime.emulator.ptx.syntax import ParsedDeclaration, ParsedInstruction, elements_of
 from regfuse.runtime.verify.coverage.checksums import MULTIPLIER, checksum_offset
 from regfuse.runtime.verify.coverage.listing import FAULT, RECORD, ListedInstruction, Probe
 
@@ -54,7 +54,7 @@ def _conditional(op: ParsedInstruction, event: str, store: str) -> str:
     return f"@{f'!{condition}'.replace('!!', '') if event == 'false' else condition} {store}"
 
 
-def value_of(op: ParsedInstruction) -> Declaration | None:
+def value_of(op: ParsedInstruction) -> ParsedDeclaration | None:
     """The register that it writes, or that it stores."""
     name = op.opcode.partition(".")[0]
     has_value = name == "st" or (name not in WITHOUT_RESULT and len(op.operands) > 1)
@@ -69,7 +69,7 @@ def can_be_summed(op: ParsedInstruction) -> bool:
     return bool(value and not op.opcode.startswith("st.") and (value.bits < 64 or op.opcode.endswith(".f64")))
 
 
-def _summing(op: ParsedInstruction, value: Declaration, offset: int) -> str:
+def _summing(op: ParsedInstruction, value: ParsedDeclaration, offset: int) -> str:
     word, other, both = "%regfuse_word", "%regfuse_other", "%regfuse_both"
     bits = {
         1: f"selp.b32 {word}, 1, 0, {value.name}",
@@ -86,7 +86,7 @@ def _summing(op: ParsedInstruction, value: Declaration, offset: int) -> str:
     )
 
 
-def _spoiling(op: ParsedInstruction, value: Declaration, number: int, is_ordering: bool) -> str:
+def _spoiling(op: ParsedInstruction, value: ParsedDeclaration, number: int, is_ordering: bool) -> str:
     """A float is scaled instead of masked, so that an infinity or a NaN stays what it is.
 
     Arithmetic is spoiled only where no operand is zero, since there a sum and a difference are alike.

@@ -217,10 +217,10 @@ class CoverageSearch:
 
     def _is_telling(self, launch: DerivedLaunch) -> bool:
         self._measure()
-        outputs, reached = [], []
+        invocation, outputs, reached = launch.invocation(), [], []
         for build in self._builds:
             try:
-                output, probes = build.run(launch, launch.timeout)
+                output, probes = build.run(launch, invocation, launch.timeout)
             except (LaunchRefusedError, ChecksRefusedError):
                 return False
             except KernelFaultError:
@@ -244,7 +244,8 @@ class CoverageSearch:
         while self._unmeasured:
             launch = self._unmeasured.pop(0)
             try:
-                reached = [build.run(launch, 4 * launch.timeout)[1] for build in self._builds]
+                invocation = launch.invocation()
+                reached = [build.run(launch, invocation, 4 * launch.timeout)[1] for build in self._builds]
                 self._record(launch, reached, self._changed_values())
             except (KernelFaultError, LaunchRefusedError, ChecksRefusedError):
                 continue  # with its probes it takes too long or too many registers, so it counts for nothing

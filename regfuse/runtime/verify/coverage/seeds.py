@@ -95,7 +95,8 @@ class SeedLaunches:
                 inputs = self.inputs(dense)
                 inputs.fill_with_packed_floats(key)
                 with contextlib.suppress(KernelFaultError, LaunchRefusedError, ChecksRefusedError):
-                    old.run(changed := inputs.launch(), changed.timeout)
+                    changed = inputs.launch()
+                    old.run(changed, changed.invocation(), changed.timeout)
                     dense = changed
             yield dense
             integers = [each for each in self.inputs(dense).fields if each[1].kind == "integer"]
