@@ -1,6 +1,7 @@
-"""How a small integer is kept in a few bits, and the code that moves it in and out.
+"""Encodes a small integer as a bitfield, and emits the code that inserts and extracts it.
 
-Whatever a value turns out to be, poison included, writing it touches only its own field.
+Packing and the array passes share it. Whatever a value turns out to be, poison included, writing it touches
+only its own field.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from regfuse.ssa.values import Constant, Value, produced_by
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
-    """The value is `base + field * scale`, modulo its width."""
+    """A field of `bits` bits that stands for the value `base + field * scale`, modulo the value's width."""
 
     bits: int
     base: int = 0
@@ -22,6 +23,7 @@ class Encoding:
 
     @staticmethod
     def for_range(values: Range) -> "Encoding":
+        """The narrowest encoding that covers these values."""
         if values.is_empty or values.only_value is not None:
             return Encoding(1, 0 if values.is_empty else values.umin)
         shift, (low, high) = values.known_low_bits, values.tightest

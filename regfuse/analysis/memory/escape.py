@@ -183,7 +183,7 @@ def _classify_uses(
         else:
             (aliases.comparisons if is_comparison else others).append(operation)
 
-    arms = [address_of(arm) for merge in aliases.merges for arm in sources_of(merge)]
+    arms = [address_of(arm) for merge in aliases.merges for arm in sources_of(merge) if arm in pointers]
     aliases.merge_spacing = gcd(aliases.size, *(_spacing(aliases, arm) for arm in arms)) or 1
     for operation in others:
         for position, operand in enumerate(operation.operands):

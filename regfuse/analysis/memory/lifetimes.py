@@ -3,7 +3,7 @@
 An allocation that has no start marker, or one that doesn't name it directly, is taken to live throughout.
 """
 
-from itertools import pairwise
+from itertools import filterfalse, pairwise, product
 
 import networkx as nx
 
@@ -18,9 +18,7 @@ def interference_graph(flow: ControlFlow, alias_sets: list[AliasSet]) -> "nx.Gra
     graph: nx.Graph[AliasSet] = nx.Graph()
     graph.add_nodes_from(alias_sets)
     marked = [aliases for aliases in alias_sets if _has_plain_markers(aliases)]
-    graph.add_edges_from(
-        (aliases, other) for aliases in alias_sets if aliases not in marked for other in alias_sets
-    )
+    graph.add_edges_from(product(filterfalse(_has_plain_markers, alias_sets), alias_sets))
     owner = {marker: aliases for aliases in marked for marker in aliases.markers}
     alive_at: dict[Block, set[AliasSet]] = {flow.entry: set()}
     pending = [flow.entry]

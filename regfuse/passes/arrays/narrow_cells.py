@@ -20,6 +20,7 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.source_names import describe_local
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import integer
 from regfuse.ssa.values import Constant, Operation, Value
@@ -38,7 +39,7 @@ class NarrowCells:
         remove_unreachable_blocks(function)
         narrowed = _choose(Analyses(function))
         done = [
-            f"array {function.name_of(each.array.storage)}: {counted(each.array.count, 'cell')} holding "
+            f"{describe_local(function, each.array.storage)}: {counted(each.array.count, 'cell')} holding "
             f"{each.values} take {each.type.bits} bits each, in local memory"
             for each in narrowed
         ]

@@ -1,6 +1,8 @@
 """Replaces a phi or select of pointers by an offset merge: the same choice, made among their offsets.
 
-p = phi (offset a, 4), (offset a, 12)    =>    n = phi 4, 12
+    p = phi (offset a, 4), (offset a, 12)    =>    n = phi 4, 12
+
+The pass that moves the memory decides what an offset counts from, and in which unit.
 """
 
 from collections.abc import Callable

@@ -7,6 +7,7 @@ Pointers become offsets. Accesses that the store can't take whole, and fills and
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from math import gcd
 from typing import NamedTuple, Protocol
 
@@ -23,9 +24,10 @@ from regfuse.passes.arrays.pointer_merges import (
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate
+from regfuse.ssa.source_names import describe_local
 from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.types import Type, integer
-from regfuse.ssa.values import Bounds, Constant, Operation, Undefined, Value
+from regfuse.ssa.values import Bounds, Constant, Operation, Undefined, Value, produced_by
 from regfuse.support.wording import listed
 
 INDEX, _WIDE_INDEX = integer(32), integer(64)
@@ -72,12 +74,12 @@ def rewrite_accesses(analyses: Analyses, stores: Mapping[AliasSet, BackingStore]
     _AccessRewriter(analyses, stores).run()
 
 
-def missed_remarks(function: Function, obstacles: Mapping[Operation, str], destination: str) -> list[str]:
+def missed_remarks(function: Function, obstacles: Mapping[AliasSet, str], destination: str) -> list[str]:
     """Remarks on the arrays that were not moved, one for each reason."""
     names: defaultdict[str, list[str]] = defaultdict(list)
-    for storage, reason in obstacles.items():
-        names[reason].append(function.name_of(storage))
-    return [f"not moved to {destination}, array {listed(each)}: {reason}" for reason, each in names.items()]
+    for aliases, reason in obstacles.items():
+        names[reason] += (describe_local(function, storage) for storage in aliases.starts)
+    return [f"not moved to {destination}, {listed(each)}: {reason}" for reason, each in names.items()]
 
 
 class _AccessRewriter:
@@ -101,26 +103,24 @@ class _AccessRewriter:
                     self._rewrite_access(builder, operation)
                 elif aliases := self._set_of.get(operation):
                     self._rewrite_addressing(builder, aliases, operation)
-        for phi in (
-            merge for aliases in self._stores for merge in aliases.merges if merge.opcode is Opcode.PHI
-        ):
-            complete_offset_phi(phi, self._offset_merges[phi], self._merged_offset(self._set_of[phi]))
+        for merge, new in self._offset_merges.items():
+            if phi := produced_by(merge, Opcode.PHI):
+                complete_offset_phi(phi, new, self._merged_offset(self._set_of[phi]))
         function.replace_uses(self._replacements)
         function.erase([operation for aliases in self._stores for operation in aliases.operations])
         remove_dead_values(function)
 
     def _index_type(self, aliases: AliasSet) -> Type:
         """The type of its offsets: wide if a compared pointer may be so far outside that 32 bits wrap."""
-        steps = (self._ranges.offsets(address_of(step)) for step in aliases.offsets if aliases.comparisons)
-        return _WIDE_INDEX if any(abs(end) > _NEAR_BYTES for step in steps for end in step) else INDEX
+        spans = (self._ranges.offsets(address_of(each)) for each in aliases.offsets if aliases.comparisons)
+        return _WIDE_INDEX if any(abs(end) > _NEAR_BYTES for span in spans for end in span) else INDEX
 
     def _rewrite_addressing(self, builder: Builder, aliases: AliasSet, operation: Operation) -> None:
         if merge := self._offset_merges.get(operation):
             place_offset_merge(builder, operation, merge, self._merged_offset(aliases))
         elif isinstance(test := operation.detail, AddressTest):
-            left, right = (
-                self._offset_in_units(builder, aliases, side, unit=1) for side in operation.operands
-            )
+            offset_of = partial(self._offset_in_units, aliases, 1)
+            left, right = (offset_of(builder, side) for side in operation.operands)
             signed = Predicate(test.predicate.replace("u", "s"))  # an offset may lie just before the start
             self._replacements[operation] = builder.compare(signed, left, right)
         elif operation.opcode is Opcode.LIFETIME and (storage := operation.operands[0]) in aliases.starts:
@@ -138,9 +138,8 @@ class _AccessRewriter:
         starts = range(0, access.size, access.size if whole else piece_bytes)
         if operation.opcode is Opcode.LOAD:
             pieces = self._read(builder, operation, sides[0], starts, piece)
-            self._replacements[operation] = (
-                pieces[0] if whole else join_pieces(builder, pieces, operation.type)
-            )
+            value = pieces[0] if whole else join_pieces(builder, pieces, operation.type)
+            self._replacements[operation] = value
             return
         source = operation.operands[1]
         if operation.opcode is Opcode.COPY:  # all is read first, as the two sides may overlap
@@ -163,14 +162,12 @@ class _AccessRewriter:
 
     def _write(self, builder: Builder, access: Operation, starts: range, pieces: list[Value]) -> None:
         if aliases := self._set_of.get(pointer := access.operands[0]):
-            for place, piece in zip(
-                self._word_addresses(builder, aliases, pointer, starts), pieces, strict=True
-            ):
+            places = self._word_addresses(builder, aliases, pointer, starts)
+            for place, piece in zip(places, pieces, strict=True):
                 self._stores[aliases].write(builder, place, piece)
             return
-        for (at, alignment), piece in zip(
-            _outside_addresses(builder, access, pointer, starts), pieces, strict=True
-        ):
+        addresses = _outside_addresses(builder, access, pointer, starts)
+        for (at, alignment), piece in zip(addresses, pieces, strict=True):
             store(builder, at, piece, alignment)
 
     def _word_addresses(
@@ -217,11 +214,9 @@ class _AccessRewriter:
         return _Offset(constant, index if terms else None, scale, bounds)
 
     def _merged_offset(self, aliases: AliasSet) -> OffsetOf:
-        return lambda builder, pointer: self._offset_in_units(
-            builder, aliases, pointer, aliases.merge_spacing
-        )
+        return partial(self._offset_in_units, aliases, aliases.merge_spacing)
 
-    def _offset_in_units(self, builder: Builder, aliases: AliasSet, pointer: Value, unit: int) -> Value:
+    def _offset_in_units(self, aliases: AliasSet, unit: int, builder: Builder, pointer: Value) -> Value:
         """A pointer's offset, in units of this many bytes."""
         type = self._index_types[aliases]
         if isinstance(pointer, Undefined):
@@ -234,6 +229,5 @@ def _outside_addresses(
     builder: Builder, access: Operation, pointer: Value, starts: range
 ) -> list[tuple[Value, int]]:
     """The address and alignment of each piece, on the side of a copy that stays where it is."""
-    return [
-        (pointer_add(builder, pointer, start), gcd(promised_alignment(access), start)) for start in starts
-    ]
+    alignment = promised_alignment(access)
+    return [(pointer_add(builder, pointer, start), gcd(alignment, start)) for start in starts]

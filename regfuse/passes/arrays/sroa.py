@@ -18,7 +18,7 @@ from regfuse.passes.arrays.emit import insertion_points
 from regfuse.passes.arrays.pointer_merges import complete_offset_phi, offset_merge, place_offset_merge
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
-from regfuse.ssa.opcodes import Opcode, Scaling
+from regfuse.ssa.opcodes import Opcode, Scaling, Trait
 from regfuse.ssa.types import Type, integer
 from regfuse.ssa.values import Constant, Operation, Undefined, Value
 
@@ -125,6 +125,8 @@ class _Splitter:
         for width, starts in places.items():
             stride = width * len(starts)
             storage = Operation(Opcode.LOCAL, self._storages[0].type, detail=stride * periods)
+            for whole in self._storages:
+                storage.traits |= whole.traits & Trait.MAY_BE_STRUCT
             function.source_names[storage] = f"{name} ({width}-byte fields)" if len(places) > 1 else name
             columns |= {start: _Column(storage, width, n * width, stride) for n, start in enumerate(starts)}
         return columns

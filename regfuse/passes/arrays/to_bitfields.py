@@ -28,10 +28,12 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.source_names import describe_local, display_name, kind_of_local
 from regfuse.ssa.transforms.constant_folding import fold_values
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.values import Operation, Value
+from regfuse.support.remarks import Remark
 from regfuse.support.wording import counted
 
 _MOST_REGISTERS_WHEN_FORCED = 64
@@ -46,24 +48,24 @@ class ArraysToBitfields:
         return run_validated(partial(self._promote, machine), function, checker)
 
     def _promote(
-        self, machine: Machine, function: Function, scrutiny: TranslationValidator | None
+        self, machine: Machine, function: Function, validator: TranslationValidator | None
     ) -> PassResult:
         if not function.has(Opcode.LOCAL) and not has_lane_accesses(function):
             return PassResult()
         remove_unreachable_blocks(function)
-        analyses, packed, obstacles = self._plan(function, machine, scrutiny.refused if scrutiny else ())
+        analyses, packed, obstacles = self._plan(function, machine, validator.refused if validator else ())
         outcome = PassResult(changed=bool(packed))
         for name, obstacle in obstacles:
-            outcome.declined.append(f"array {name} is not packed into bitfields: {obstacle}")
+            outcome.declined.append(Remark(f"{name} is not packed into bitfields: {obstacle}"))
         for each in packed:
             array, registers = each.array, counted(each.layout.registers(machine), "register")
             outcome.done.append(
-                f"array {function.name_of(array.storage)}: {counted(array.count, 'cell')} holding "
+                f"{describe_local(function, array.storage)}: {counted(array.count, 'cell')} holding "
                 f"{each.ranges.cells(array)} take {counted(each.encoding.bits, 'bit')} each, in {registers}"
             )
-            outcome.words += each.words_described(function.name_of(array.storage))
+            outcome.words += each.words_described(display_name(function, array.storage))
         if packed:
-            _rewrite(analyses, packed, scrutiny)
+            _rewrite(analyses, packed, validator)
         return outcome
 
     def _plan(
@@ -93,15 +95,20 @@ class ArraysToBitfields:
             stuck = {n: new for new, n in from_vector.items() if new in obstacles}
             if not failures and not stuck:
                 break
-            left_as_vectors += ((trial.function.name_of(new), obstacles[new]) for new in stuck.values())
+            left_as_vectors += (
+                (describe_local(trial.function, new), obstacles[new]) for new in stuck.values()
+            )
             vectors = [n for n in vectors if n not in stuck]
             explained |= {function.name_of(old): why for n, why in failures.items() for old in storages[n]}
             aggregates = [n for n in aggregates if n not in failures]
         adopted = trial.function
         function.arguments, function.blocks = adopted.arguments, adopted.blocks
         function.source_names = adopted.source_names
-        named = ((function.name_of(storage), why) for storage, why in obstacles.items())
-        return trial, packed, [(name, explained.get(name, why)) for name, why in named] + left_as_vectors
+        reasons = [
+            (describe_local(function, storage), explained.get(function.name_of(storage), why))
+            for storage, why in obstacles.items()
+        ]
+        return trial, packed, reasons + left_as_vectors
 
     def _choose(
         self, analyses: Analyses, machine: Machine, obstacles: dict[Operation, str]
@@ -150,9 +157,9 @@ def _with_new_arrays(
     return Analyses(copy.function), from_aggregate, from_vector
 
 
-def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: TranslationValidator | None) -> None:
+def _rewrite(analyses: Analyses, packed: list[PackedArray], validator: TranslationValidator | None) -> None:
     function = analyses.function
-    examination = scrutiny and scrutiny.begin_check(analyses, packed[0].ranges)
+    examination = validator and validator.begin_check(analyses, packed[0].ranges)
     owner = {access: each for each in packed for access in each.array.accesses}
     replacements: dict[Value, Value] = {}
     emitted: list[Operation] = []
@@ -171,10 +178,11 @@ def _rewrite(analyses: Analyses, packed: list[PackedArray], scrutiny: Translatio
                 else:
                     _store(builder, each, operation, array.stores[operation], fresh_loads.pop(each, []))
             emitted += block.operations[start:]
-    if scrutiny and examination:
+    if validator and examination:
         proofs = examination.of_arrays([each.claim(replacements) for each in packed])
         for storage in (each.array.storage for each in packed):
-            scrutiny.record(name := function.name_of(storage), f"array {name}", proofs[storage])
+            name = function.name_of(storage)
+            validator.record(name, f"{kind_of_local([storage])} {name}", proofs[storage])
     function.replace_uses(replacements)
     function.erase([operation for each in packed for operation in each.array.aliases.operations])
     promote(function, {word: zero for each in packed for word, zero in each.initial_words().items()})

@@ -20,12 +20,13 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Predicate
+from regfuse.ssa.source_names import kind_of_local, listing
 from regfuse.ssa.transforms.constant_folding import remove_trivial_phis
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.mem2reg import Variable, promote
 from regfuse.ssa.types import Type, all_ones, integer
 from regfuse.ssa.values import Constant, Undefined, Value
-from regfuse.support.wording import counted, listed
+from regfuse.support.wording import counted
 
 _WORD = integer(8 * WORD_BYTES)
 
@@ -47,16 +48,15 @@ class ArraysToSelects:
             if cells and 0 < cells.count <= self.most_cells
         }
         hazards = rounding_hazards(analyses, alias_sets) if small else {}
-        obstacles = {
-            storage: hazards[aliases] for aliases in small if aliases in hazards for storage in aliases.starts
-        }
+        obstacles = {aliases: hazards[aliases] for aliases in small if aliases in hazards}
         outcome = PassResult(declined=missed_remarks(function, obstacles, "registers"))
         if stores := {aliases: cells for aliases, cells in small.items() if aliases not in hazards}:
-            names = [function.name_of(storage) for aliases in stores for storage in aliases.starts]
+            storages = [storage for aliases in stores for storage in aliases.starts]
             cells = counted(sum(cells.count for cells in stores.values()), "cell")
             outcome.changed = True
             outcome.done.append(
-                f"{counted(len(names), 'array')} moved to registers, as {cells}: {listed(names)}"
+                f"{counted(len(storages), kind_of_local(storages))} moved to registers, as {cells}"
+                + listing(function, storages)
             )
             _rewrite(analyses, stores)
         return outcome

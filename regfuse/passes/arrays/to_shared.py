@@ -24,10 +24,11 @@ from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
+from regfuse.ssa.source_names import kind_of_local, listing
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Constant, Operation, SharedStorage, Symbol, Value
-from regfuse.support.wording import counted, listed
+from regfuse.support.wording import counted
 
 _BANKS = 32
 # What follows in shared memory moves by a multiple of this. Swizzled tiles count on that alignment.
@@ -55,12 +56,7 @@ class ArraysToShared:
         ]
         hazards = rounding_hazards(analyses, alias_sets)
         obstacles = _indexed_but_immovable(analyses.alias_sets.all)
-        obstacles |= {
-            storage: hazards[aliases]
-            for aliases in candidates
-            if aliases in hazards
-            for storage in aliases.starts
-        }
+        obstacles |= {aliases: hazards[aliases] for aliases in candidates if aliases in hazards}
         outcome.declined = missed_remarks(function, obstacles, "shared memory")
         movable = [aliases for aliases in candidates if aliases not in hazards]
         movable.sort(key=partial(_density, analyses.flow), reverse=True)
@@ -70,29 +66,26 @@ class ArraysToShared:
         if not first_rows:
             return outcome
 
-        size = _rounded_up(
-            max(row + _rows(aliases) for aliases, row in first_rows.items()) * row_bytes, _SIZE_STEP
-        )
+        rows = max(row + _rows(aliases) for aliases, row in first_rows.items())
+        size = _rounded_up(rows * row_bytes, _SIZE_STEP)
         storages = [storage for aliases in first_rows for storage in aliases.starts]
         outcome.changed = True
         outcome.done.append(
-            f"{counted(len(storages), 'array')} moved to {size} bytes of shared memory, for blocks of "
-            f"{counted(prod(shape), 'thread')}: {listed(map(function.name_of, storages))}"
+            f"{counted(len(storages), kind_of_local(storages))} moved to {size} bytes of shared memory, "
+            f"for blocks of {counted(prod(shape), 'thread')}{listing(function, storages)}"
         )
         on_entry = Builder([])
         storage, column = Symbol(SHARED_POINTER, SharedStorage(size)), _column(on_entry, shape)
-        rewrite_accesses(
-            analyses, {aliases: _Rows(storage, column, row, row_bytes) for aliases, row in first_rows.items()}
-        )
+        stores = {aliases: _Rows(storage, column, row, row_bytes) for aliases, row in first_rows.items()}
+        rewrite_accesses(analyses, stores)
         analyses.flow.entry.operations[:0] = on_entry.operations
         remove_dead_values(function)
         return outcome
 
 
-def _indexed_but_immovable(alias_sets: list[AliasSet]) -> dict[Operation, str]:
-    """The first allocation of each such set, with the reason."""
+def _indexed_but_immovable(alias_sets: list[AliasSet]) -> dict[AliasSet, str]:
     indexed = (aliases for aliases in alias_sets if any(offset.operands[1:] for offset in aliases.offsets))
-    return {next(iter(aliases.starts)): aliases.obstacle for aliases in indexed if aliases.obstacle}
+    return {aliases: aliases.obstacle for aliases in indexed if aliases.obstacle}
 
 
 def _allocate_rows(flow: ControlFlow, alias_sets: list[AliasSet], most_rows: int) -> dict[AliasSet, int]:

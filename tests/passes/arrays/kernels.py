@@ -1,4 +1,4 @@
-"""Kernels with one kind of local array each, for the passes that give arrays a new home."""
+"""Kernels with one kind of local array each, for the passes that move arrays out of local memory."""
 
 from tests.passes.single_pass import kernel
 

@@ -1,4 +1,4 @@
-"""Storage that pointers reach through a phi or select is recut, so that it can become bitfields."""
+"""Storage that pointers reach through a phi or select is split, so that it can become bitfields."""
 
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from tests.passes.arrays.kernels import biased
