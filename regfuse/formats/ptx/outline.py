@@ -46,7 +46,7 @@ _SCALAR_TYPE = re.compile(r"\.((?:[bsuf]|bf)(\d+)(x2)?|pred)\b")
 _WORD = re.compile(r"[\w$%]+")
 
 
-class Declaration(NamedTuple):
+class VariableDeclaration(NamedTuple):
     """A declaration of a parameter, or of a variable in any state space."""
 
     name: str
@@ -63,8 +63,8 @@ class Definition:
 
     name: str
     is_kernel: bool
-    results: tuple[Declaration, ...]
-    parameters: tuple[Declaration, ...]
+    results: tuple[VariableDeclaration, ...]
+    parameters: tuple[VariableDeclaration, ...]
     directives: Mapping[str, tuple[int, ...]]  # those between its parameters and its body, such as "maxntid"
     start: int
     directives_start: int
@@ -88,7 +88,7 @@ class Outline:
     address_size: int = field(init=False, default=32)
     files: dict[int, str] = field(init=False, default_factory=dict)
     definitions: dict[str, Definition] = field(init=False, default_factory=dict)
-    variables: dict[str, Declaration] = field(init=False, default_factory=dict)
+    variables: dict[str, VariableDeclaration] = field(init=False, default_factory=dict)
     prototypes: list[tuple[str, int, int]] = field(init=False, default_factory=list)  # name, start, end
     sections: list[tuple[int, int]] = field(init=False, default_factory=list)  # of debug information
 
@@ -271,7 +271,7 @@ def _unescaped(path: str) -> str:
     return os.fsdecode(re.sub(rb'\\(?:([0-3][0-7]{2})|([\\"]))', byte, os.fsencode(path)))
 
 
-def declared(text: str) -> list[Declaration]:
+def declared(text: str) -> list[VariableDeclaration]:
     """The variables of a declaration such as `.shared .align 4 .b8 tile[64], other[32]`."""
     if not (first := _VARIABLE.match(text)):
         return []
@@ -281,7 +281,7 @@ def declared(text: str) -> list[Declaration]:
     element = bits // 8 * (int(vector[1]) if vector else 1)
     names = re.findall(rf"({NAME})\s*((?:\[[^\]]*\]\s*)*)", text[first.start("name") :])
     return [
-        Declaration(
+        VariableDeclaration(
             name=name,
             attributes=tuple(re.findall(r"\.(\w+)", attributes)),
             type=scalar[1] if scalar else "",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from regfuse.formats.ptx.outline import Declaration, Definition
+from regfuse.formats.ptx.outline import Definition, VariableDeclaration
 from regfuse.ssa.opcodes import Detail, Opcode
 from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant
@@ -82,7 +82,7 @@ class Element(NamedTuple):
 class DepotSlot(NamedTuple):
     """Where an array lay in a `.local` variable."""
 
-    variable: Declaration
+    variable: VariableDeclaration
     offset: int
     alignment: int
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
-from regfuse.formats.ptx.outline import Declaration, Outline, declared
+from regfuse.formats.ptx.outline import Outline, VariableDeclaration, declared
 from regfuse.formats.ptx.payloads import (
     PRAGMA_AS_READ,
     DebugLabel,
@@ -325,7 +325,7 @@ class _Reader:
         return function
 
 
-def _argument(parameter: Declaration, is_kernel: bool) -> Argument:
+def _argument(parameter: VariableDeclaration, is_kernel: bool) -> Argument:
     is_integer = not parameter.is_array and re.fullmatch(r"[bus](8|16|32|64)", parameter.type)
     type = integer(8 * parameter.size) if is_integer else Type(TypeKind.OTHER, 0, parameter.type)
     return Argument(type, parameter.name, Trait.WELL_DEFINED | (Trait.NONE if is_kernel else Trait.DIVERGENT))

@@ -14,7 +14,7 @@ from regfuse.formats.ptx.effects import (
     effects_of,
     state_space,
 )
-from regfuse.formats.ptx.outline import Declaration
+from regfuse.formats.ptx.outline import VariableDeclaration
 from regfuse.formats.ptx.payloads import RESULTS, Leaf, Move, Pattern, PtxSpelling
 from regfuse.formats.ptx.reader import integers
 from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope
@@ -34,7 +34,7 @@ class NameTable:
 
     is_kernel: bool
     arguments: Mapping[str, Argument]  # those that are read as a whole, and never written
-    variables: Mapping[str, Declaration]
+    variables: Mapping[str, VariableDeclaration]
     locals: dict[str, Value]  # the address of each `.local` variable, as an integer
     ranges: dict[str, Bounds]  # stated for special registers
     can_prefetch: bool

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from regfuse.analysis.memory.escape import MERGES
 from regfuse.formats.ptx.effects import state_space
 from regfuse.formats.ptx.payloads import PtxSpelling
 from regfuse.ssa.cfg import ControlFlow
@@ -10,7 +11,6 @@ from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Constant, Operation, Undefined
 
 _STEPS = (Opcode.ADD, Opcode.SUB, Opcode.OR)
-_MERGES = (Opcode.PHI, Opcode.SELECT)
 # Each conversion of an address, with the spaces that it goes from and to.
 _CASTS = {"cvta.local.u64": ("local", "generic"), "cvta.to.local.u64": ("generic", "local")}
 
@@ -34,7 +34,7 @@ def follow(function: Function, root: Operation) -> LocalPointers | None:
     while pending:
         for user in users[source := pending.pop()]:
             cast = _cast(user)
-            if user not in found.spaces and (cast or user.opcode in (*_STEPS, *_MERGES)):
+            if user not in found.spaces and (cast or user.opcode in (*_STEPS, *MERGES)):
                 found.spaces[user] = cast[1] if cast else found.spaces[source]
                 pending.append(user)
     for operation in ControlFlow(function).position:
@@ -54,7 +54,7 @@ def _cast(operation: Operation) -> tuple[str, str] | None:
 def _admit(found: LocalPointers, operation: Operation, spaces: list[str | None]) -> bool:
     """`spaces` has those of its operands that are pointers."""
     opcode, operands, spelling = operation.opcode, operation.operands, operation.payload
-    if opcode in _MERGES:
+    if opcode in MERGES:
         arms = zip(operands[opcode is Opcode.SELECT :], spaces[opcode is Opcode.SELECT :], strict=True)
         return all(space == found.spaces[operation] or isinstance(arm, Undefined) for arm, space in arms)
     if opcode is Opcode.COMPARE:
