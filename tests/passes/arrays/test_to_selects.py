@@ -24,7 +24,7 @@ def test_an_array_that_escapes_stays(workers, name):
 
 def test_the_stack_goes(workers):
     result = rewrite(workers, MOVABLE["floats"], ArraysToSelects())
-    assert result.pass_result.done == ["1 array moved to registers, as 8 cells: %a"]
+    assert result.pass_result.done == ["1 local variable moved to registers, as 8 cells: %a"]
     assert [resources(workers, ir).stack_bytes for ir in result[:2]] == [32, 0]
 
 
