@@ -45,6 +45,7 @@ def compare(
     nvcc_flags: p.NvccFlags = None,
     jobs: p.Jobs = None,
     markdown: Annotated[bool, option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    verbose: p.Verbose = False,
     as_json: p.AsJson = False,
 ) -> None:
     """Compare the figures of two builds; exit 1 on a regression."""
@@ -75,7 +76,7 @@ def compare(
         elif markdown:
             typer.echo(comparison.to_markdown().encode(), nl=False)
         else:
-            print_comparison(terminal.output, comparison)
+            print_comparison(terminal.output, comparison, verbose)
         for error in comparison.errors:
             terminal.complain(error, terminal.status)
         if unlike := next((kernel for kernel in comparison.kernels if kernel.unlike), None):

@@ -29,6 +29,7 @@ def explain(
     defines: p.Defines = None,
     nvcc_flags: p.NvccFlags = None,
     html: p.Html = None,
+    verbose: p.Verbose = False,
     as_json: p.AsJson = False,
 ) -> None:
     """Say what holds the registers, by source line, and what would free them."""
@@ -51,4 +52,4 @@ def explain(
         if as_json:
             terminal.print_json(explanation.to_json())
         else:
-            print_explanation(terminal.output, explanation, html)
+            print_explanation(terminal.output, explanation, html, verbose)

@@ -44,6 +44,7 @@ def optimize(
     nvcc_flags: p.NvccFlags = None,
     jobs: p.Jobs = None,
     html: p.Html = None,
+    verbose: p.Verbose = False,
     as_json: p.AsJson = False,
 ) -> None:
     """Rewrite kernels, measure the candidates, and keep the best."""
@@ -87,22 +88,24 @@ def optimize(
                     progress=progress,
                     **options,
                 )
-        print_report(terminal, report, inputs, html)
+        print_report(terminal, report, inputs, html, verbose)
 
 
-def print_report(terminal: Terminal, report: "regfuse.Report", inputs: list[Path], html: Path | None) -> None:
+def print_report(
+    terminal: Terminal, report: "regfuse.Report", inputs: list[Path], html: Path | None, verbose: bool
+) -> None:
     """Print what `optimize` or `tune` returned, with an error for each file that failed."""
     from regfuse.report.explanation import print_written
-    from regfuse.report.terminal import print_changes, print_file, print_totals
+    from regfuse.report.optimization import print_changes, print_files, print_totals
 
     has_folder, is_for_people = any(path.is_dir() for path in inputs), not terminal.as_json
-    if is_for_people and has_folder:
+    if is_for_people and has_folder and not verbose:
         print_changes(terminal.output, report)
+    elif is_for_people:
+        print_files(terminal.output, report, verbose)
     for file in report.files:
         if file.error:
             terminal.complain(file.error, file.exit_status)
-        elif is_for_people and not has_folder:
-            print_file(terminal.output, file)
     if is_for_people and (has_folder or len(inputs) > 1):
         print_totals(terminal.output, report)
     if is_for_people and html and report.kernels:

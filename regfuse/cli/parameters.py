@@ -86,4 +86,5 @@ Jobs = Annotated[
     option("-j", "--jobs", metavar="N", help="How many files at once. Default: one for each core."),
 ]
 Html = Annotated[Path | None, option(metavar="FILE", help="Also write a web page that needs no other file.")]
+Verbose = Annotated[bool, option("--verbose", "-v", help="Print every kernel and every remark in full.")]
 AsJson = Annotated[bool, option("--json", help="Print the report alone, as JSON.")]

@@ -38,6 +38,7 @@ def tune(
     defines: p.Defines = None,
     nvcc_flags: p.NvccFlags = None,
     html: p.Html = None,
+    verbose: p.Verbose = False,
     as_json: p.AsJson = False,
 ) -> None:
     """Like optimize, but choose by the time on this machine's GPU."""
@@ -68,4 +69,4 @@ def tune(
                 spec=arguments.constants(constants),
                 progress=progress,
             )
-        print_report(terminal, regfuse.Report((streams.deliver(result, source),)), [source], html)
+        print_report(terminal, regfuse.Report((streams.deliver(result, source),)), [source], html, verbose)

@@ -30,11 +30,12 @@ def verify(
     includes: p.Includes = None,
     defines: p.Defines = None,
     nvcc_flags: p.NvccFlags = None,
+    verbose: p.Verbose = False,
     as_json: p.AsJson = False,
 ) -> None:
     """Run two modules and compare every byte that their kernels write."""
     with Terminal(as_json) as terminal:
-        from regfuse.report.terminal import print_verification
+        from regfuse.report.verification import print_verification
 
         streams.check_standard_input([old, new, launch])
         first, second = arguments.sources([old, new], includes, defines, nvcc_flags)
@@ -52,5 +53,5 @@ def verify(
         if as_json:
             terminal.print_json(verification.to_json())
         else:
-            print_verification(terminal.output, verification)
+            print_verification(terminal.output, verification, verbose)
         terminal.status = verification.exit_status

@@ -74,7 +74,7 @@ class FoldOffsets:
         emitter.builder.place(analyses.flow, users, may_hoist)
         remove_dead_values(function)
         return PassResult(
-            True, [f"{len(addresses)} addresses are constants away from {counted(len(bases), 'base')}"]
+            True, [f"{len(addresses)} addresses became constant offsets from {counted(len(bases), 'base')}"]
         )
 
 

@@ -20,7 +20,10 @@ _MOST_WORDS_DESCRIBED = 8
 
 def on_words(analyses: Analyses, words: list[Word]) -> list[Remark]:
     """Each word's layout. The first remark also sums them all up, for a short report."""
-    layouts = [_layout(analyses, word) for word in words[:_MOST_WORDS_DESCRIBED]]
+    layouts = [
+        _layout(analyses, word, f" ({number} of {len(words)})" if words[1:] else "")
+        for number, word in enumerate(words[:_MOST_WORDS_DESCRIBED], 1)
+    ]
     if rest := words[_MOST_WORDS_DESCRIBED:]:
         values = sum(len(word.offsets) for word in rest)
         layouts.append(f"packed {counted(values, 'more value')} into {counted(len(rest), 'more word')}")
@@ -36,7 +39,7 @@ def _summary(analyses: Analyses, words: list[Word]) -> str:
     return packed + place + listing(analyses.function, values)
 
 
-def _layout(analyses: Analyses, word: Word) -> str:
+def _layout(analyses: Analyses, word: Word, ordinal: str) -> str:
     """Neighbouring fields that are alike and have no name are counted."""
 
     def likeness(web: Web) -> tuple[str | None, str, int]:
@@ -52,7 +55,7 @@ def _layout(analyses: Analyses, word: Word) -> str:
     group_name = f" of group {webs[0].tag.group}" if webs[0].tag else ""
     return (
         f"packed {counted(len(webs), 'value')}{group_name} into {counted(word.used_bits, 'bit')} of one word"
-        f"{_place(analyses, word)}: {listed(fields, most=8)}"
+        f"{ordinal}{_place(analyses, word)}: {listed(fields, most=8)}"
     )
 
 

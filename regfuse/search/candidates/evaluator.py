@@ -8,6 +8,7 @@ from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.cost_model.model import CostModel
+from regfuse.support.remarks import Level, Remark
 from regfuse.targets.backend import Resources
 
 
@@ -39,7 +40,7 @@ class Evaluator:
                     {kernel: choice.owned[kernel].then(Rewrite({kernel: function}))}
                 )
                 remark = f"limited to {limit} registers, so that every launch still works"
-                choice = choice.with_remarks({kernel: [remark]})
+                choice = choice.with_remarks({kernel: [Remark(remark, Level.RESULT)]})
         return choice
 
     def _text(self, choice: Choice) -> bytes:

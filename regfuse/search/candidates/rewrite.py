@@ -7,6 +7,7 @@ from typing import NamedTuple
 from regfuse.passes.result import PassResult
 from regfuse.search.candidates.registry import FAMILIES
 from regfuse.ssa.function import Function
+from regfuse.support.remarks import Level, as_remark
 
 
 class PassRun(NamedTuple):
@@ -52,10 +53,13 @@ class Rewrite:
 
     def remarks(self, kernel: str, names: Iterable[str], kept: bool = True) -> list[str]:
         """The passes' remarks on these functions. Unless the rewrite is `kept`, only what they declined."""
-        meant = set(names)
-        return [
-            remark if name == kernel else f"in {name}: {remark}"
-            for name, _, result in self.runs
-            if name in meant
-            for remark in [*(result.done if kept else []), *result.declined]
-        ]
+        meant, reported, remarks = set(names), set[str](), list[str]()
+        for name, family, result in (run for run in self.runs if run.function in meant):
+            own = []
+            for text in result.done if kept else []:
+                # The first that each family of passes has done is a main result.
+                own.append(as_remark(text, Level.NOTE if family in reported else Level.RESULT))
+                reported.update([family] if own[-1].level is Level.RESULT else [])
+            own += (as_remark(text, Level.DETAIL) for text in result.declined)
+            remarks += (each if name == kernel else each.prefixed(f"in {name}: ") for each in own)
+        return remarks

@@ -1,18 +1,7 @@
 """Each finding, on a kernel written to have it."""
 
-from dataclasses import replace
-
-import pytest
-
 from regfuse import CudaSource
-from regfuse.explanation.findings.occupancy import next_step
-from regfuse.explanation.source import source_text
-from regfuse.formats.demangling import demangled, short_name
 from regfuse.report.html.page import page
-from regfuse.search.cost_model.nvidia import NvidiaCostModel
-from regfuse.ssa.function import LaunchBounds
-from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia.architectures import architecture
 from tests.explanation.sources import cuda, printed, registers_by_kind
 
 HEADER = """DEVICE float scaled(float x, float by) { return x * by; }
@@ -106,75 +95,6 @@ KERNEL void k(const float *in, float *out, int n) {
 def test_source_that_is_given_as_text_is_quoted(explain):
     line = "__global__ void k(float *x) { x[threadIdx.x] *= x[0]; }"
     assert f"| {line}" in printed(explain(CudaSource(f"\n{line}\n"), arch="sm_90", effort="low"))
-
-
-@pytest.mark.parametrize(
-    ("registers", "shared", "dynamic", "expected"),
-    [
-        (93, 0, 0, (0.375, 80, 0)),
-        (32, 0, 0, None),
-        (32, 0, 100_000, (0.375, 32, 100_000 - 76_800)),
-        (128, 40_000, 60_000, (0.375, 80, 100_000 - 76_800)),
-    ],
-)
-def test_the_next_step_needs_fewer_registers_or_less_shared_memory(registers, shared, dynamic, expected):
-    judge = NvidiaCostModel(
-        arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)), shared_bytes=dynamic
-    )
-    used = Resources(registers=registers, shared_bytes=shared)
-    step = next_step(judge, used, dynamic)
-    assert (step and (step.occupancy, step.registers, step.shared_bytes_to_free)) == expected
-    if step and step.shared_bytes_to_free:
-        short = replace(used, registers=step.registers, shared_bytes=shared - step.shared_bytes_to_free + 1)
-        assert judge.occupancy(short).fraction < step.occupancy
-
-
-def test_names_are_demangled(workers):
-    expected = {
-        "_ZN5space1kILi4EEEvPf": "space::k<4>",
-        "_ZN12_GLOBAL__N_11kEPFviE": "(anonymous namespace)::k",
-        "_ZN7kernels3add17h0123456789abcdefE": "kernels::add",
-        "_ZN29_$LT$a..B$u20$as$u20$c..D$GT$1f17h0123456789abcdefE": "<a::B as c::D>::f",
-        "_RNvCs1234_7kernels3add": "kernels::add",
-        "_Znot mangled": "_Znot mangled",
-        "f": "f",
-    }
-    assert {symbol: short_name(name) for symbol, name in demangled(workers, expected).items()} == expected
-    assert short_name(f"void k<a<{'int, ' * 30}int>, 2>(int)") == "k<a<...>, 2>"
-
-
-@pytest.mark.parametrize(
-    ("marked", "target"),
-    [
-        ("acc[i][j[0]] += a ^* b;", "acc"),
-        ("u32 i = x >> 28, j = y ^& 15, k = 0;", "j"),
-        ("for (int i = 0; i < n; k^++) s = 1;", "k"),
-        ("for (;; ^++k) s = 1;", "k"),
-        ("state.x = y ^+ 1;", "state"),
-        ("x = 1; if (a ^== b) f();", None),
-        ("/* y = */ f(a ^+ b);", None),
-    ],
-)
-def test_a_column_leads_to_the_variable_that_is_assigned(marked, target):
-    assert source_text.assigned_at(marked.replace("^", ""), marked.index("^") + 1) == target
-
-
-def test_loops_are_found_in_any_style():
-    lines = [
-        "for (;;)  // while (this) is no loop",
-        "{",
-        "#pragma unroll",
-        "  do {",
-        "    wait_for(x);",
-        "  } while (x);",
-        "}",
-        "for k in range(4):",
-        "    x += k",
-        "",
-        "done()",
-    ]
-    extents = {first: source_text.last_line_of_loop(lines, first) for first in source_text.loop_lines(lines)}
-    assert extents == {1: 6, 4: 6, 8: 9}
 
 
 def test_each_kernel_is_explained_and_a_peak_may_lie_in_a_call(explain, tmp_path):

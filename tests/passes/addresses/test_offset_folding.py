@@ -74,7 +74,7 @@ def test_constants_come_out_from_under(workers, steps):
             )
         indices.append(("i32", f"i64 %v{k}.{n}"))
     before, after, pass_result = folded(workers, kernel(lines, indices))
-    assert pass_result.done == ["7 addresses are constants away from 2 bases"]
+    assert pass_result.done == ["7 addresses became constant offsets from 2 bases"]
     assert_same_addresses(workers, before, after)
 
 

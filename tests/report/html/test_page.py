@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 from regfuse.cli.main import app
 from regfuse.explanation.explainer import illustrate_source
 from regfuse.passes.result import BitField, PackedWord
-from regfuse.report.html import page, write_page
 from regfuse.report.html.packed_words import add_words
+from regfuse.report.html.page import page, write_page
 from regfuse.search.options import checked_options
 from tests.explanation.sources import cuda, printed
 from tests.helpers.examples import IR, deck_kernel, module

@@ -132,7 +132,7 @@ RING = f"""{K}(int *data, int n) {{
 
 def test_variables_are_packed_by_their_names():
     result = optimize(RING, passes=["pack"], pack={"stage": (2, "g"), "phase": (1, "g"), "i": (3, "g")})
-    (word,) = result.report.kernels[0].account.words
+    (word,) = result.report.kernels[0].log.words
     assert {field.name: field.bits for field in word.fields} == {"stage": 2, "phase": 1, "i": 3}
     assert regfuse.verify(CudaSource(RING), result.ptx, device="cpu").exit_status == 0
 
