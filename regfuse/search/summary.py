@@ -115,8 +115,9 @@ def figures_of(model: CostModel, used: Resources) -> Figures:
 
 def _on_spared(passes: PassManager) -> list[str]:
     if spared := passes.scope.spared:
-        return [
+        text = (
             f"nothing is packed or moved in {listed(spared)}, even where tagged, because other kernels would "
             "change too: leave out --kernel"
-        ]
+        )
+        return [Remark(text, Level.RESULT)]
     return []

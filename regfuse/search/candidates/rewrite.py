@@ -57,9 +57,10 @@ class Rewrite:
         for name, family, result in (run for run in self.runs if run.function in meant):
             own = []
             for text in result.done if kept else []:
-                # The first that each family of passes has done is a main result.
-                own.append(as_remark(text, Level.NOTE if family in reported else Level.RESULT))
-                reported.update([family] if own[-1].level is Level.RESULT else [])
+                # The first thing that each family of passes did is a main result, which is always printed.
+                own.append(remark := as_remark(text, Level.NOTE if family in reported else Level.RESULT))
+                if remark.level is Level.RESULT:
+                    reported.add(family)
             own += (as_remark(text, Level.DETAIL) for text in result.declined)
             remarks += (each if name == kernel else each.prefixed(f"in {name}: ") for each in own)
         return remarks
