@@ -8,6 +8,7 @@ from bench.campaign.kernels.tree import COUNTS, THREADS
 from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import PtxSpelling
 from regfuse.passes.addresses.offset_folding import FoldOffsets
+from regfuse.passes.addresses.vectorization import VectorizeAccesses
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
@@ -19,6 +20,7 @@ from regfuse.passes.control_flow.simplify import SimplifyCfg
 from regfuse.passes.loops.policy import ApplyLoopPolicy
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.pack.packing import Pack
+from regfuse.passes.pipe_balancing import BalancePipes
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
@@ -135,7 +137,7 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     operations = [operation for function in program.functions.values() for operation in function.operations()]
     idle: set[type] = {SimplifyCfg, SplitVectors, Reselect, PackTags, FalseTags}
     if machine is not PTXAS:
-        idle |= {Prefetch}
+        idle |= {Prefetch, BalancePipes, VectorizeAccesses}
     if not machine.can_read_launch:
         idle |= {Specialize}
     if not machine.has_byte_addresses:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import ArgumentField, ClampedShift, GridQuery, Opcode, Projection, ThreadQuery
+from regfuse.ssa.opcodes import ArgumentField, ClampedShift, GridQuery, Opcode, Projection, ThreadQuery, Trait
 from regfuse.ssa.values import Argument, Operation, Value
 
 LaunchValue = ArgumentField | ThreadQuery | GridQuery  # a query here is always for a size
@@ -45,5 +45,5 @@ def read_of(value: Value) -> LaunchValue | None:
 
 
 def _is_integer_use(user: Operation) -> bool:
-    is_opaque = user.opcode in (Opcode.OPAQUE, Opcode.STORE, Opcode.ADDRESS_CAST)
+    is_opaque = user.opcode in (Opcode.OPAQUE, Opcode.STORE) and Trait.KEEPS_ALIGNMENT not in user.traits
     return not is_opaque or isinstance(user.detail, ClampedShift)

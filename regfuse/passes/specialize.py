@@ -17,7 +17,7 @@ from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
 from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
-from regfuse.ssa.types import VOID, all_ones, as_signed, integer
+from regfuse.ssa.types import FLAG, VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
 from regfuse.support.remarks import requirement
 from regfuse.support.wording import listed
@@ -109,6 +109,8 @@ def describe(fact: LaunchFact, function: Function | None = None) -> str:
     if fact.low == fact.high:
         return f"{name} is {as_signed(fact.low, fact.bits) if fact.bits >= 32 else fact.low}"
     multiple = f" and a multiple of {fact.multiple}" if fact.multiple > 1 else ""
+    if fact.high - fact.low == all_ones(fact.bits):
+        return f"{name} is a multiple of {fact.multiple}"
     return f"{name} is within {fact.low}..{fact.high}{multiple}"
 
 
@@ -131,6 +133,8 @@ def _tests(builder: Builder, fact: LaunchFact, value: Value) -> list[Value]:
 
 
 def _is_within(builder: Builder, fact: LaunchFact, value: Value) -> Value:
+    if fact.high - fact.low == all_ones(fact.bits):
+        return Constant(FLAG, 1)
     return builder.compare(Predicate.ULE, builder.add(value, -fact.low), fact.high - fact.low)
 
 

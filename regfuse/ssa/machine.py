@@ -14,6 +14,7 @@ class Machine:
     optimizer_undoes_packing: bool  # if so, packed words are pinned
     has_byte_addresses: bool = False  # whether a pass may do arithmetic on pointers, and add storage
     has_narrow_addresses: bool = False  # whether a pointer of 32 bits is offset in 32 bits, and wraps
+    has_multiply_add_pipe: bool = False  # whether integer multiply-adds issue beside other integer work
     can_trap: bool = True
     can_read_launch: bool = False  # whether a pass may add reads of the block size and the grid size
     can_copy_any_code: bool = False  # whether even a UNIQUE operation may stand in two bodies of a kernel
@@ -32,7 +33,13 @@ NVIDIA = Machine(
     can_read_launch=True,
 )
 # ptxas takes what it is given: it folds constants, but no word is ever taken apart again.
-PTXAS = replace(NVIDIA, optimizer_undoes_packing=False, has_narrow_addresses=True, can_copy_any_code=True)
+PTXAS = replace(
+    NVIDIA,
+    optimizer_undoes_packing=False,
+    has_narrow_addresses=True,
+    can_copy_any_code=True,
+    has_multiply_add_pipe=True,
+)
 # A flag is a lane mask in one or two scalar registers, of about a hundred that uniform values also use.
 LLVM_AMD = Machine(
     widest_word=64,

@@ -130,6 +130,8 @@ class Trait(Flag):
     PACKED = auto()  # the result is a word that holds other values as bitfields
     MAY_BE_STRUCT = auto()  # a local variable that remarks must not call an array
     MAY_PREFETCH = auto()  # a load that can ask the cache for its neighbours too
+    BITWISE = auto()  # an opaque shift, rotate, permutation or logic operation on integers
+    KEEPS_ALIGNMENT = auto()  # the result is its operand's address in another address space
     UNKNOWN = DIVERGENT | CONVERGENT | READS | WRITES
 
     # Of a CHECK's width, or an argument's bounds, that the user has stated.
@@ -193,6 +195,24 @@ class ArgumentField:
 
 
 @dataclass(frozen=True, slots=True)
+class ScalarAccess:
+    """Of a load or store that can join others of the same `form`, which is its format's word, in a vector."""
+
+    form: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class VectorAccess:
+    """(pointer) gives a result for each lane; (pointer, *values) stores them. It is aligned to its size."""
+
+    lane: ScalarAccess
+    lanes: int
+    displacement: int  # from the pointer to the first lane
+    register_bits: int
+
+
+@dataclass(frozen=True, slots=True)
 class ClampedShift:
     """(value, amount): this shift, except that an amount of the width or more is defined, and clamps."""
 
@@ -230,6 +250,8 @@ Detail = (
     | GridQuery
     | ArgumentField
     | ClampedShift
+    | ScalarAccess
+    | VectorAccess
     | AddressTest
     | LaneAccess
     | Projection

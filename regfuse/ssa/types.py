@@ -44,3 +44,7 @@ def all_ones(bits: int) -> int:
 def as_signed(value: int, bits: int) -> int:
     """The two's-complement reading of an unsigned value."""
     return value - (1 << bits) if value >> (bits - 1) else value
+
+
+# The type of an operation with several results. A `Projection` right after it gives each one.
+RESULTS = Type(TypeKind.OTHER, 0, "results")

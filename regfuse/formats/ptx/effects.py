@@ -59,6 +59,7 @@ _PURE = """
 """
 _BY_NAME = {
     **dict.fromkeys(_PURE.split(), Effects(Writes.FIRST, PURE)),
+    **dict.fromkeys(("lop3", "prmt", "shf", "shl", "shr"), Effects(Writes.FIRST, PURE | Trait.BITWISE)),
     **dict.fromkeys(("addc", "subc", "madc", "atom", "tex", "tld4", "suld"), Effects(Writes.FIRST, ORDERED)),
     **dict.fromkeys(("red", "prefetch", "prefetchu", "sust", "sured"), Effects(Writes.NONE, ORDERED)),
     **dict.fromkeys(
@@ -108,6 +109,8 @@ def effects_of(opcode: str, is_kernel: bool) -> Effects:
         return Effects(
             Writes.NONE, Trait.WRITES if _ATOMIC.isdisjoint(modifiers) else ORDERED | Trait.VOLATILE
         )
+    if opcode.startswith(("cvta.global", "cvta.to.global")):
+        return Effects(Writes.FIRST, PURE | Trait.KEEPS_ALIGNMENT)
     if "cc" in modifiers:  # the carry is hidden state, which holds as long as no pass reorders these
         return Effects(Writes.FIRST, ORDERED)
     if _UNROUNDED_PRODUCT.fullmatch(opcode):

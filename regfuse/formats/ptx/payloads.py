@@ -7,8 +7,6 @@ from regfuse.ssa.opcodes import Detail, Opcode
 from regfuse.ssa.types import Type, TypeKind
 from regfuse.ssa.values import Constant
 
-# The type of an instruction with several results. A `Projection` right after it gives each one.
-RESULTS = Type(TypeKind.OTHER, 0, "results")
 PRAGMA_AS_READ = "nounroll"  # the payload of a loop's marks, where the input had the pragma
 
 

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import Any, ClassVar, Protocol
 
 from regfuse.passes.addresses.offset_folding import FoldOffsets
+from regfuse.passes.addresses.vectorization import VectorizeAccesses
 from regfuse.passes.arrays.narrow_cells import NarrowCells
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
@@ -21,6 +22,7 @@ from regfuse.passes.control_flow.simplify import SimplifyCfg
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
+from regfuse.passes.pipe_balancing import BalancePipes
 from regfuse.passes.prefetch import Prefetch
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
@@ -75,6 +77,8 @@ REGISTRY: Mapping[type, PassInfo] = {
         {"target": "target", "window": "window", "in_loops": "in_loops", "shared_size": "shared_size"},
     ),
     Pack: PassInfo("pack", "pack", Tried.BY_RULE, {"force": "force", "relief": "registers_to_free"}),
+    VectorizeAccesses: PassInfo("vectorize", "vectorize", Tried.WHEN_TIMED),
+    BalancePipes: PassInfo("balance", "balance", Tried.BY_RULE, {"percent": "percent"}),
     Prefetch: PassInfo("prefetch", "prefetch", Tried.WHEN_TIMED),
     Budget: PassInfo(
         "budget", "budget", Tried.BY_RULE, {"registers": "registers", "spill_to_shared": "spill_to_shared"}

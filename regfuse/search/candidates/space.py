@@ -12,6 +12,7 @@ from regfuse.passes.budget import Budget
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
+from regfuse.passes.pipe_balancing import BalancePipes
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.registry import REGISTRY, Pass, Tried
@@ -104,6 +105,10 @@ class SearchSpace:
     def shared_spills(self) -> list[Pipeline]:
         counts = self.cost_model.lower_budgets(self.used) if self.cost_model.may_spill_to_shared else []
         return [Pipeline.of(Budget(registers=count, spill_to_shared=True)) for count in counts]
+
+    @property
+    def pipe_balancings(self) -> list[Pipeline]:
+        return [Pipeline.of(BalancePipes(percent=percent)) for percent in (50, 100, 30)]
 
     @property
     def other_passes(self) -> list[Pipeline]:

@@ -4,17 +4,19 @@ The search starts with every fact at its strongest. Its winner then gives up, or
 can do without, and has to show that its general code is no slower than the original.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Mapping, Sequence
 from math import gcd
 
 from regfuse.analysis.launch_values import LaunchValue, launch_reads
+from regfuse.analysis.memory.alignment import LARGEST_ALIGNMENT
+from regfuse.passes.addresses.vectorization import VectorizeAccesses, bases_of_runs
 from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
 from regfuse.runtime.invocation import POINTER_BYTES
 from regfuse.runtime.launch.model import MAX_GRID, Launch
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.strategies.timings import RANKING_SAMPLES, TimedCandidate, Timings
-from regfuse.ssa.opcodes import ArgumentField, GridQuery
+from regfuse.ssa.opcodes import ArgumentField, GridQuery, ThreadQuery
+from regfuse.ssa.types import all_ones
 
 _FAMILY = "specialize"
 _LEAST_GAIN = 1.01  # over the best general candidate
@@ -40,20 +42,26 @@ def strongest(timings: Timings, launches: Sequence[Launch]) -> Pipeline | None:
         return None
     function = passes.prepared.function(kernel)
     sources = launch_reads(function) if can_specialize(function, passes.assumptions.machine) else {}
-    facts = []
-    for source in sources:
+    bases, facts = bases_of_runs(function), []
+    for source, reads in sources.items():
         values = [value for launch in launches if (value := _value_in(launch, source)) is not None]
-        is_stated = not isinstance(source, ArgumentField | GridQuery) and passes.options.block
-        if len(values) == len(launches) and not is_stated:
-            facts.append(LaunchFact(source, min(values), max(values), _multiple(values)))
-    return _specializing(facts) if facts else None
+        if isinstance(source, ThreadQuery) and passes.options.block:
+            continue  # it is stated
+        if len(values) == len(launches):
+            facts.append(LaunchFact(source, min(values), max(values), _multiple(source, values)))
+        elif isinstance(source, ArgumentField) and not bases.isdisjoint(reads):
+            facts.append(LaunchFact(source, 0, all_ones(source.bits), LARGEST_ALIGNMENT))
+    return _specializing(facts) | Pipeline.of(VectorizeAccesses()) if facts else None
 
 
 def refined(
     timings: Timings, ranked: list[TimedCandidate], general: TimedCandidate, launches: Sequence[Launch]
 ) -> list[TimedCandidate]:
     """The best of these specialized candidates with its facts weakened, unless `general` is as good."""
-    hopeful = [each for each in ranked[:_MOST_TRIED_FOR_GENERAL_SPEED] if each.speed > general.speed]
+    # The general code's speed mostly follows the register count, so the best at each count gets a chance.
+    at_each_count = {each.used.registers: each for each in reversed(ranked)}.values()
+    hopeful = [each for each in ranked if each in ranked[:2] or each in at_each_count]
+    hopeful = [each for each in hopeful[:_MOST_TRIED_FOR_GENERAL_SPEED] if each.speed > general.speed]
     timings.time([*hopeful, general], RANKING_SAMPLES)
     hopeful = [each for each in hopeful if each.speed > _LEAST_GAIN * general.speed]
     if not (safe := _with_fast_general_code(timings, hopeful, launches)):
@@ -97,8 +105,7 @@ def _edited(
 
     singles = sorted(harmless(edits[:_MOST_EDITS]), key=lambda pair: -pair[1].speed)
     counts = sorted({len(singles), len(singles) - 1, len(singles) // 2} - {-1, 0, 1})
-    merge: Callable[[Edit, Edit], Edit] = lambda first, second: {**first, **second}  # noqa: E731
-    joint = harmless([reduce(merge, (edit for edit, _ in singles[:count])) for count in counts])
+    joint = harmless([dict(item for edit, _ in singles[:count] for item in edit.items()) for count in counts])
     return next((candidate for _, candidate in (*joint[::-1], *singles)), start)
 
 
@@ -124,8 +131,8 @@ def _weakening_each(facts: Facts) -> list[Edit]:
     return edits
 
 
-def _multiple(values: list[int]) -> int:
-    return gcd(*values, _LARGEST_MULTIPLE) if any(values) else 1
+def _multiple(source: LaunchValue, values: list[int]) -> int:
+    return gcd(*values, _LARGEST_MULTIPLE) if any(values) and not isinstance(source, GridQuery) else 1
 
 
 def _value_in(launch: Launch, source: LaunchValue) -> int | None:

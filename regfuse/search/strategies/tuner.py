@@ -27,7 +27,16 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
     moves = _moves(space, budgets)
     # A rewrite that is useless alone may be what makes a tighter budget affordable.
     pairs = [shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED)]
-    first = [Pipeline(), *moves[:3], FOLDED, *space.arrays[:5], *pairs[:4], *moves, *pairs]
+    first = [
+        Pipeline(),
+        *moves[:3],
+        FOLDED,
+        *space.pipe_balancings,
+        *space.arrays[:5],
+        *pairs[:4],
+        *moves,
+        *pairs,
+    ]
     general = _beam(timings, Pipeline(), first, moves, _ROUNDS_AT_EFFORT[effort])
     finalists = general[:_FINALISTS]
     if base := specialization.strongest(timings, launches):
@@ -61,6 +70,7 @@ def _moves(space: SearchSpace, budgets: list[Pipeline]) -> list[Pipeline]:
         *space.loops,
         *space.packings[:2],
         *space.shared_spills[:2],
+        *space.pipe_balancings,
         *space.other_passes,
     ]
 

@@ -15,17 +15,18 @@ from regfuse.formats.ptx.effects import (
     state_space,
 )
 from regfuse.formats.ptx.outline import VariableDeclaration
-from regfuse.formats.ptx.payloads import RESULTS, Leaf, Move, Pattern, PtxSpelling
+from regfuse.formats.ptx.payloads import Leaf, Move, Pattern, PtxSpelling
 from regfuse.formats.ptx.reader import integers
 from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope
 from regfuse.formats.ptx.syntax import ADDRESS, NAME, PtxInstruction, integer_literal, lanes
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import DIVISIONS
-from regfuse.ssa.opcodes import Callee, Detail, Opcode, Projection, Trait
-from regfuse.ssa.types import VOID, Type, all_ones, integer
+from regfuse.ssa.opcodes import Callee, Detail, Opcode, Projection, ScalarAccess, Trait
+from regfuse.ssa.types import RESULTS, VOID, Type, all_ones, integer
 from regfuse.ssa.values import Argument, Bounds, Constant, Operation, Symbol, Value, produced_by
 
 _WORD = re.compile(rf"(?<![\w$%.]){NAME}")
+_VECTORIZABLE = re.compile(r"(?:ld\.global(?:\.nc)?|st\.global)\.[bfsu](16|32|64)")
 
 
 @dataclass
@@ -213,9 +214,12 @@ class PtxInstructionReader:
 
     def _finish(self, instruction: PtxInstruction, spelling: PtxSpelling, traits: Trait) -> None:
         opcode, types = spelling.opcode, spelling.results
-        kind, detail = Opcode.OPAQUE, None
+        kind = Opcode.OPAQUE
+        detail: Detail = None
         if spelling.is_plain_access and len(types) + len(self._operands) == 2:
             kind = Opcode.LOAD if types else Opcode.STORE
+            if scalar := _VECTORIZABLE.fullmatch(opcode):
+                detail = ScalarAccess(opcode, int(scalar[1]) // 8)
         elif opcode.startswith("call"):
             callee = next(text for text in instruction.operands if text[0] != "(")
             detail = None if self._scope.register(callee) else Callee(callee)

@@ -26,6 +26,7 @@ from regfuse.ssa.opcodes import (
     Scaling,
     ThreadQuery,
     Trait,
+    VectorAccess,
 )
 from regfuse.ssa.types import Type, TypeKind, all_ones
 from regfuse.ssa.values import (
@@ -117,6 +118,8 @@ class InstructionSelector(Arithmetic):
             self._line("@{0} trap;", (), self.register(operation.operands[0]))
         elif isinstance(detail, Projection):
             self.held[operation] = self._results[operation.operands[0]][detail.index]
+        elif isinstance(detail, VectorAccess):
+            self._vector_access(operation, detail)
         elif isinstance(payload, PtxSpelling) and not payload.pattern:
             self._as_written(operation, payload)
         elif opcode in (Opcode.LOAD, Opcode.STORE):
@@ -167,8 +170,7 @@ class InstructionSelector(Arithmetic):
     def _as_written(self, operation: Operation, spelling: PtxSpelling) -> None:
         results = [VirtualRegister(bits_of(type)) for type in spelling.results]
         template, operands, tied = spelling.template, list[VirtualRegister | str](), dict(spelling.tied)
-        if self._prefetch_bytes and Trait.MAY_PREFETCH in operation.traits:
-            template = PLAIN_GLOBAL_LOAD.sub(rf"\g<0>.L2::{self._prefetch_bytes}B", template)
+        template = self._with_prefetch(operation, template)
         for position, value in enumerate(operation.operands):
             if position in tied.values():
                 operands.append("")
@@ -191,9 +193,29 @@ class InstructionSelector(Arithmetic):
         if len(results) == 1:
             self.held[operation] = results[0]
 
-    def _address(self, value: Value, source: str) -> tuple[VirtualRegister | str, str]:
+    def _with_prefetch(self, operation: Operation, text: str) -> str:
+        if self._prefetch_bytes and Trait.MAY_PREFETCH in operation.traits:
+            return PLAIN_GLOBAL_LOAD.sub(rf"\g<0>.L2::{self._prefetch_bytes}B", text)
+        return text
+
+    def _vector_access(self, access: Operation, vector: VectorAccess) -> None:
+        place, *data = access.operands
+        head, _, type = vector.lane.form.rpartition(".")
+        opcode = self._with_prefetch(access, f"{head}.v{vector.lanes}.{type}")
+        base, displacement = self._address(place, "", vector.displacement)
+        slots = "{{" + ", ".join(f"{{{lane}}}" for lane in range(vector.lanes)) + "}}"
+        address = f"[{{{vector.lanes}}}{displacement}]"
+        if data:
+            self._line(f"{opcode} {address}, {slots};", (), *map(self.register, data), base)
+        else:
+            self._results[access] = results = [
+                VirtualRegister(vector.register_bits) for _ in range(vector.lanes)
+            ]
+            self._line(f"{opcode} {slots}, {address};", results, base)
+
+    def _address(self, value: Value, source: str, total: int = 0) -> tuple[VirtualRegister | str, str]:
         """A base, and the constant that the instruction adds to it. The input's own registers stay."""
-        value, total = bare(value), 0
+        value = bare(value)
         while (step := _constant_step(value)) and abs(total + step[1]) <= _LARGEST_DISPLACEMENT:
             value, total = bare(step[0]), total + step[1]
         # A name can't stand in for a register: the address of a function's parameter is in local memory.
