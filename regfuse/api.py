@@ -202,7 +202,7 @@ def explain(
     Nothing is written unless `html` names a file for a page.
     """
     from regfuse.explanation.binaries import explain_build_or_source
-    from regfuse.report.html import write_page
+    from regfuse.report.html.page import write_page
 
     options, page = _checked(keywords, ExplainOptions), _checked_page(html)
     with Workers() as workers:
@@ -317,7 +317,7 @@ def _result(optimized: Optimized, report: FileReport) -> Result:
 def _checked_page(html: FilePath | None) -> Path | None:
     if html is None:
         return None
-    from regfuse.report.html import check_page_destination
+    from regfuse.report.html.page import check_page_destination
 
     check_page_destination(page := Path(html))
     return page
@@ -328,7 +328,7 @@ def _write_page(page: Path | None, searched: Iterable[tuple[Source, FileReport]]
     if page is None:
         return
     from regfuse.explanation.explainer import illustrate_source
-    from regfuse.report.html import write_page
+    from regfuse.report.html.page import write_page
 
     with Workers() as workers:
         explanations = [
