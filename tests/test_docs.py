@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,10 @@ import pytest
 from tests.helpers.examples import ROOT
 from tests.helpers.pages import blocks_of, run_page
 
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [
     pytest.param(page, kind, id=f"{page.stem}-{kind}", marks=[pytest.mark.gpu] if kind == "gpu" else [])
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for page in MANUAL
     for kind in ("run", "gpu")
     if any(kind in block.words for block in blocks_of(page))
 ]
@@ -47,3 +49,21 @@ def test_a_page_that_is_wrong_fails(text, complaint, tmp_path):
     (tmp_path / "page.md").write_text(text)
     with pytest.raises(AssertionError, match=complaint):
         run_page(tmp_path / "page.md", "run")
+
+
+@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+        anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        assert anchor in ["", *anchors], f"{path}#{anchor}"
+
+
+def test_the_architecture_page_names_real_files():
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text())
+    assert paths
+    assert [
+        path for path in paths if not ((ROOT / "regfuse" / path).exists() or (ROOT / path).exists())
+    ] == []
