@@ -112,7 +112,7 @@ def test_mixing_the_two_makers_is_an_error(workers):
 
 
 def test_it_never_runs_on_an_nvidia_gpu(workers, monkeypatch):
-    monkeypatch.setattr("regfuse.runtime.verify.verifier.local_arch", lambda _: "sm_90")
+    monkeypatch.setattr("regfuse.runtime.verify.kernels.preparation.local_arch", lambda _: "sm_90")
     ir = kernel("%result = mul i32 %thread, 3")
     assert are_equal(workers, ir, ir)
     with pytest.raises(CannotRunError, match="only on the CPU"):
