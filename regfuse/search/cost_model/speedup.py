@@ -1,6 +1,6 @@
 """Guesses, without a GPU, whether a build that loses nothing is also likely to be faster.
 
-The constants are fitted to timings of real kernels on NVIDIA; docs/search.md has the method. When in doubt
+The constants are fitted to timings of the NVIDIA kernels in docs/performance.md. When in doubt
 the answer is no: a higher occupancy that is bought with instructions often loses.
 """
 
