@@ -56,6 +56,8 @@ def chosen_kernels(
 ) -> dict[str, Path]:
     """The corpus files that the command line asks for. One that is missing is an error, not a smaller run."""
     built = corpus.kernels(options.cache.absolute(), form)
+    if among:  # a held-out kernel comes only to a command that names it
+        built |= corpus.kernels(options.cache.absolute(), form, held_out=True)
     names = [name for name in among or built if any(text in name for text in options.only or [""])]
     if not built or set(names) - built.keys():
         raise CannotRunError("the corpus is not built", "Run `python -m bench.corpus`.", str(options.cache))

@@ -11,13 +11,15 @@ nvcc compiles the CUDA kernels with their projects' flags, and stands in for has
 kernels are Triton 3.6.0's own PTX, for sm_80. Building needs g++, Debian 12 on x86-64 and 1.1 GB, and
 `--shaders` needs `glslc` from shaderc 2026.3 or later.
 
+`sources/held_out` has 18 more kernels, from six other projects, which are only ever timed.
+
 A source's folder appears whole or not at all. Importing this package needs only the standard library.
 """
 
 import os
 from pathlib import Path
 
-__all__ = ["default_cache", "kernels"]
+__all__ = ["default_cache", "kernels", "ptx_folder"]
 
 
 def default_cache() -> Path:
@@ -27,10 +29,15 @@ def default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "regfuse-corpus"
 
 
-def kernels(cache: Path, form: str = "ptx") -> dict[str, Path]:
+def ptx_folder(cache: Path, held_out: bool) -> Path:
+    """Held-out kernels lie apart, so that what goes over the whole corpus doesn't meet them."""
+    return cache / ("held_out" if held_out else "ptx")
+
+
+def kernels(cache: Path, form: str = "ptx", held_out: bool = False) -> dict[str, Path]:
     """The files built so far, by sorted names such as `ggml/mul_mat_q_Q4_K_8_F`.
 
     Triton's kernels have a second form, `ll`: the LLVM IR that their PTX was made from.
     """
-    files = {f"{file.parent.name}/{file.stem}": file for file in cache.glob(f"ptx/*/*.{form}")}
-    return dict(sorted(files.items()))
+    files = ptx_folder(cache, held_out).glob(f"*/*.{form}")
+    return dict(sorted((f"{file.parent.name}/{file.stem}", file) for file in files))

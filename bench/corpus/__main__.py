@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.corpus import default_cache, kernels, shaders
 from bench.corpus.build import build, is_built, open_store
 from bench.corpus.source import Source
-from bench.corpus.sources import SOURCES, select
+from bench.corpus.sources import ALL_SOURCES, select
 from bench.corpus.tools import require
 from regfuse.support.errors import CannotRunError, InputError, RegfuseError
 
@@ -32,7 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _list(sources, cache)
             return 0
         failed = _build_all(sources, cache, options.rebuild)
-        print(f"{len(kernels(cache))} of {sum(s.kernel_count for s in SOURCES)} kernels in {cache / 'ptx'}")
+        built = len(kernels(cache)) + len(kernels(cache, held_out=True))
+        print(f"{built} of {sum(source.kernel_count for source in ALL_SOURCES)} kernels in {cache}")
         if failed:
             raise CannotRunError(f"could not build {', '.join(failed)}", "Run again to retry.")
     except RegfuseError as error:
@@ -50,9 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m bench.corpus",
-        description="Build third-party kernels from pinned packages into CACHE/ptx/SOURCE/NAME.ptx.",
+        description="Build third-party kernels from pinned packages into CACHE/ptx and CACHE/held_out.",
     )
-    names = ", ".join(source.name for source in SOURCES)
+    names = ", ".join(source.name for source in ALL_SOURCES)
     parser.add_argument("sources", nargs="*", metavar="SOURCE", help=f"any of {names} (default: all)")
     parser.add_argument(
         "--cache",

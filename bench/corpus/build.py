@@ -1,4 +1,4 @@
-"""Builds sources into the cache, as `ptx/SOURCE/NAME.ptx`, from `packages/`.
+"""Builds sources into the cache, as `ptx/SOURCE/NAME.ptx` or `held_out/SOURCE/NAME.ptx`, from `packages/`.
 
 A source's folder is renamed into place once all its kernels are written, so one that exists is finished.
 """
@@ -18,7 +18,7 @@ _SCRATCH_PREFIX = ".regfuse-scratch-"
 
 
 def is_built(source: Source, cache: Path) -> bool:
-    return len(list(cache.glob(f"ptx/{source.name}/*.ptx"))) == source.kernel_count
+    return len(list(source.folder(cache).glob("*.ptx"))) == source.kernel_count
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ def build(source: Source, cache: Path, store: Store, on_kernel: Callable[[str], 
             f"{count} kernels with distinct names came out, not {source.kernel_count}",
             "If you changed this source's list, update its `kernel_count`.",
         )
-    move_into_place(staged, cache / "ptx" / source.name)
+    move_into_place(staged, source.folder(cache))
 
 
 def move_into_place(staged: Path, target: Path) -> None:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from bench.corpus import ptx_folder
 from bench.corpus.packages import Package, Store
 from bench.corpus.tools import Tool
 
@@ -21,6 +23,10 @@ class Source:
     kernel_count: int  # so that a kernel can't drop out unnoticed
     compilers: tuple[Tool, ...]
     compile: Callable[[Store], Iterator[Kernel]]
+    held_out: bool = False
+
+    def folder(self, cache: Path) -> Path:
+        return ptx_folder(cache, self.held_out) / self.name
 
     @property
     def tools(self) -> tuple[Tool, ...]:

@@ -10,28 +10,33 @@ Sizes and data are ours, not the projects' own. Each kernel has three sizes of l
 
 from pathlib import Path
 
-from bench.launches import cub, ggml, ggml_attention, gsplat, hashcat, mmcv, triton
+from bench.launches import cub, ggml, ggml_attention, gsplat, hashcat, held_out, mmcv, triton
 from bench.launches.spec import Size
 from regfuse.support.errors import InputError
 
-__all__ = ["launch_file", "timed_cuda_kernels", "timed_kernels", "timed_triton_kernels"]
+__all__ = ["held_out_kernels", "launch_file", "timed_cuda_kernels", "timed_kernels", "timed_triton_kernels"]
 
 _CUDA = {
     name: maker
     for project in (ggml, ggml_attention, cub, mmcv, hashcat, gsplat)
     for name, maker in project.LAUNCHES.items()
 }
-_MAKERS = _CUDA | triton.LAUNCHES
+_MAKERS = _CUDA | triton.LAUNCHES | held_out.LAUNCHES
 
 
 def timed_kernels() -> list[str]:
-    """Every kernel that has a launch."""
-    return list(_MAKERS)
+    """Every kernel that has a launch, but for those that are held out."""
+    return [*_CUDA, *triton.LAUNCHES]
 
 
 def timed_cuda_kernels() -> list[str]:
     """The 34 that speed over nvcc is quoted for."""
     return list(_CUDA)
+
+
+def held_out_kernels() -> list[str]:
+    """The 18 that no rule was fitted to; `bench.corpus.sources.held_out` says how they were chosen."""
+    return list(held_out.LAUNCHES)
 
 
 def timed_triton_kernels() -> list[str]:

@@ -40,7 +40,8 @@ class LaunchSpec:
                 return f"{{ {', '.join(f'{key} = {toml(each)}' for key, each in value.items())} }}"
             if isinstance(value, list | tuple):
                 return f"[{', '.join(map(toml, value))}]"
-            return json.dumps(value)  # which spells numbers, booleans and plain strings as TOML does
+            # JSON spells integers, booleans and plain strings as TOML does, but not infinity.
+            return str(value) if isinstance(value, float) else json.dumps(value)
 
         lines = [f"{key} = {toml(getattr(self, key))}" for key in ("grid", "block", "shared_bytes")]
         lines += ["arguments = [", *(f"  {toml(argument)}," for argument in self.arguments), "]", ""]

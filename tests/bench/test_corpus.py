@@ -1,3 +1,4 @@
+import argparse
 import ast
 import dataclasses
 import hashlib
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from bench.command import chosen_kernels
 from bench.corpus import default_cache, kernels
 from bench.corpus.__main__ import main
 from bench.corpus.build import build, is_built, open_store
+from bench.corpus.excerpts import definitions
 from bench.corpus.names import short_name
 from bench.corpus.packages import Form, Package, unpack
 from bench.corpus.source import Kernel, Source
-from bench.corpus.sources import SOURCES, ggml, gsplat, select
+from bench.corpus.sources import ALL_SOURCES, ggml, gsplat, select
 from bench.corpus.split import split
 from bench.corpus.tools import APT_GET, HOST_COMPILER, PIP, require
 from bench.corpus.triton import lift
@@ -23,8 +26,8 @@ from regfuse.support.errors import CannotRunError
 PACKAGE = Package("toy", "1.0", "MIT", Form.WHEEL, ("0" * 64,))
 
 
-def build_toy(cache, compile_):
-    source = Source("toy", PACKAGE, kernel_count=2, compilers=(), compile=compile_)
+def build_toy(cache, compile_, name="toy", held_out=False):
+    source = Source(name, PACKAGE, kernel_count=2, compilers=(), compile=compile_, held_out=held_out)
     with open_store(cache) as store:
         build(source, cache, store, on_kernel=lambda name: None)
     return source
@@ -70,6 +73,16 @@ def test_launchers_are_cut_and_kernels_kept():
     ]
 
 
+def test_definitions_are_taken_whole_with_the_constants():
+    constant, helper = "#define WIDTH 4\n", "__device__ int twice(int n) { return 2 * n; }\n"
+    kernel = "template <class T,\n  int N>\n__global__ void scan\n(T* p) {\n  if (p) { twice(N); }\n}\n"
+    host = "#define LAUNCH \\\n  scan<<<1, 1>>>(p)\nvoid launch_scan(Tensor t) {\n}\n"
+    source = f"#include <torch/extension.h>\n{host}{constant}{kernel}{helper}"
+    assert definitions(source, "twice", "scan") == constant + helper + kernel
+    with pytest.raises(CannotRunError, match="doesn't define sort"):
+        definitions(source, "sort")
+
+
 def test_lifting_keeps_only_device_code():
     python = (
         "import torch\nMODE = tl.constexpr(1)\nLIMIT = 4\n"
@@ -83,7 +96,7 @@ def test_lifting_keeps_only_device_code():
 
 
 def test_selection():
-    assert select([]) == list(SOURCES)
+    assert select([]) == list(ALL_SOURCES)
     assert [source.name for source in select(["cub", "mmcv", "cub"])] == ["mmcv", "cub"]
 
 
@@ -111,6 +124,14 @@ def test_built_kernels_are_listed_with_their_licence(tmp_path):
     assert {name: file.read_text() for name, file in kernels(tmp_path, "ll").items()} == {
         "toy/a": "; Compiled from toy 1.0. Licence: MIT.\nits IR\n"
     }
+
+
+def test_a_held_out_kernel_comes_only_to_a_command_that_names_it(tmp_path):
+    build_toy(tmp_path, two_kernels)
+    assert is_built(build_toy(tmp_path, two_kernels, "unseen", held_out=True), tmp_path)
+    options = argparse.Namespace(cache=tmp_path, only=[])
+    assert list(chosen_kernels(options)) == ["toy/a", "toy/b"]
+    assert list(chosen_kernels(options, among=["toy/a", "unseen/b"])) == ["toy/a", "unseen/b"]
 
 
 def test_a_failed_build_leaves_the_earlier_one(tmp_path):

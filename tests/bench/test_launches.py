@@ -1,11 +1,15 @@
+import math
 import tomllib
 
 import numpy as np
 import pytest
 
-from bench.launches import launch_file, timed_cuda_kernels, timed_kernels
+from bench.corpus.sources.held_out import HELD_OUT
+from bench.launches import held_out_kernels, launch_file, timed_cuda_kernels, timed_kernels
 from bench.launches.ggml import divisor, quantized
-from bench.launches.spec import NULL, LaunchSpec, struct, uniform
+from bench.launches.held_out.cupy import kd_order
+from bench.launches.held_out.cupy_knn import hierarchy
+from bench.launches.spec import NULL, LaunchSpec, generator, struct, uniform
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.signature.llvm import read_interface
 from regfuse.support.errors import InputError
@@ -16,8 +20,51 @@ def test_the_timed_kernels_are_all_there():
     assert (len(timed_cuda_kernels()), len(timed_kernels())) == (34, 38)
 
 
+def test_every_held_out_kernel_has_a_launch_and_is_in_no_other_set():
+    sources = [name.partition("/")[0] for name in held_out_kernels()]
+    assert sources == [source.name for source in HELD_OUT for _ in range(source.kernel_count)]
+    assert not set(held_out_kernels()) & set(timed_kernels())
+
+
+@pytest.mark.parametrize(
+    "name", ["mmcv/nms_rotated_cuda_kernel_float", "gpusw/sw_cross", "deepspeed/attn_softmax_v2___half_1"]
+)
+def test_another_size_has_its_own_file_and_grid_but_the_same_block(name, tmp_path):
+    files = [launch_file(name, tmp_path, size) for size in ("full", "other")]
+    full, other = (tomllib.loads(file.read_text()) for file in files)
+    assert other["block"] == full["block"] and other["grid"] != full["grid"]
+
+
+def test_infinity_is_written_as_toml_spells_it(tmp_path):
+    LaunchSpec(grid=1, block=1, arguments=[-math.inf]).write(tmp_path / "k.toml", tmp_path)
+    assert tomllib.loads((tmp_path / "k.toml").read_text())["arguments"] == [-math.inf]
+
+
+def test_each_node_of_the_k_d_tree_parts_its_descendants():
+    points = generator(0).random((63, 3))
+    order = kd_order(points)
+    assert sorted(order) == list(range(63))
+    for number, point in enumerate(points[order], start=1):
+        while number > 1:
+            number, is_right = divmod(number, 2)
+            axis = (number.bit_length() - 1) % 3
+            assert (point[axis] > points[order[number - 1], axis]) == is_right
+
+
+def test_each_node_of_the_hierarchy_bounds_its_points_and_shares_them_between_its_children():
+    points = generator(0).random((320, 3), np.float32)
+    nodes, order = hierarchy(points, depth=4)
+    assert list(nodes[0, 10:]) == [0, 319]
+    for number, (*_, left, right, _, first, last) in enumerate(nodes):
+        held = points[order[first : last + 1]]
+        assert list(nodes[number, :6].view(np.float32)) == [*held.min(axis=0), *held.max(axis=0)]
+        if number < 15:
+            assert nodes[left, 6] == nodes[right, 6] == number
+            assert (nodes[left, 10], nodes[left, 11] + 1, nodes[right, 11]) == (first, nodes[right, 10], last)
+
+
 def test_every_launch_is_written_and_names_arrays_that_exist(tmp_path):
-    for name in timed_kernels():
+    for name in timed_kernels() + held_out_kernels():
         file = launch_file(name, tmp_path, "small")
         arguments = tomllib.loads(file.read_text())["arguments"]
         arrays = [each["file"] for each in arguments if isinstance(each, dict) and "file" in each]
