@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from regfuse.runtime.timing import Timing
-
 from regfuse.runtime.cuda.driver import call_in_worker
 from regfuse.runtime.cuda.timing import time_in_process
 from regfuse.runtime.launch.file import LaunchFile
 from regfuse.runtime.launch.model import Launch
 from regfuse.runtime.signature.llvm import read_interface
+from regfuse.runtime.timing import Timing
 from regfuse.support.workers import Workers
 
 ROUNDS = 21

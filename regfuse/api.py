@@ -157,7 +157,7 @@ def optimize_files(
 def tune(
     source: Source,
     *,
-    launch: FilePath | LaunchKeys,
+    launch: FilePath | LaunchKeys | Sequence[FilePath | LaunchKeys],
     output: Output = None,
     save: Output = None,
     html: FilePath | None = None,
@@ -167,14 +167,16 @@ def tune(
 ) -> Result:
     """Like `optimize`, but keep the candidate that runs the `launch` file fastest on this machine's GPU.
 
-    The launch's block size and shared memory count as stated. `save` is a file for the choice, or True for
-    NAME.tuning.json beside the output. `optimize(..., tuning=...)` replays that without a GPU.
+    `launch` may be a list. The block size that all launches share, and their most shared memory, count as
+    stated. `save` is a file for the choice, or True for NAME.tuning.json beside the output.
+    `optimize(..., tuning=...)` replays that without a GPU.
     """
-    options, page, timed_on = _checked(keywords, TuneOptions), _checked_page(html), _launch(launch)
+    options, page = _checked(keywords, TuneOptions), _checked_page(html)
+    timed_on = [*map(_launch, launch)] if isinstance(launch, list | tuple) and launch else [_launch(launch)]
     with Workers() as workers:
         job, path = _open_job(workers, source, output, options, backend, progress)
         if saved := tuning_path(source, path, save):
-            check_tuning_output(saved, job.given.name, timed_on, path)
+            check_tuning_output(saved, job.given.name, *timed_on, path)
         with blaming(job.given.name):
             tuned = session.tune(job, timed_on)
             if path:

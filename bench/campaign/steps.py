@@ -111,6 +111,7 @@ def random_step(random: Random, kind: type) -> Pass:
             (Pack(force=True), Pack(force=True), Pack(registers_to_free=pick((0, 1, 2, 3, 8, 16))))
         ),
         Specialize: lambda: Specialize(facts=_random_facts(random)),
+        BalancePipes: lambda: BalancePipes(percent=pick((50, 100)), force=True),
         Budget: lambda: Budget(registers=pick((24, 32, 64))),
     }
     return makers.get(kind, kind)()

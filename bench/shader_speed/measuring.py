@@ -111,7 +111,7 @@ def _tuned(module: Path, launch: Path, device: DeviceName) -> bytes:
     with Workers() as workers:
         options = checked_options(effort="low")
         job = Job(workers=workers, given=Input(module.read_bytes()), options=options)
-        tuned = tune(job, launch, Devices(vulkan=device))
+        tuned = tune(job, [launch], Devices(vulkan=device))
     assert isinstance(tuned.optimized.ir, bytes)
     return tuned.optimized.ir
 

@@ -5,7 +5,6 @@
 
 import argparse
 import math
-import os
 import sys
 import time
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from pathlib import Path
 from bench import command
 from bench.speed import markdown, plot, schedule, summary
 from bench.speed.records import VARIANTS, Record, read_records
-from regfuse.support import writing
+from regfuse.support import reading, writing
 from regfuse.support.cores import usable_cores
 from regfuse.support.errors import CannotRunError, InputError
 
@@ -26,6 +25,7 @@ def _chosen(options: argparse.Namespace) -> list[str]:
         if options.set in (None, name)
         for kernel in kernels()
         if not any(text in kernel for text in options.skip)
+        if any(text in kernel for text in options.only or [""])
     ]
 
 
@@ -54,7 +54,7 @@ def _read(options: argparse.Namespace, results: Path) -> list[Record]:
     """Of two records of one kernel, the later file's counts."""
     files = options.report or sorted(results.glob("*/*.json"))
     saved = {record.kernel: record for file in files for record in read_records(file)}
-    names = [name for name in _chosen(options) if any(text in name for text in options.only or [""])]
+    names = _chosen(options)
     if not (records := [saved[name] for name in names if name in saved]):
         raise CannotRunError("there are no saved results for these kernels", "Run without --report first.")
     return records
@@ -72,8 +72,8 @@ def _findings(options: argparse.Namespace) -> command.Findings:
     results = options.results or options.cache / "speed"
     records = _measure(options, results) if options.report is None else _read(options, results)
     if options.markdown:
-        picture = options.plot and Path(os.path.relpath(options.plot, options.markdown.parent)).as_posix()
-        writing.write_file(options.markdown, markdown.page(records, picture).encode())
+        page = reading.read_file(options.markdown).decode()
+        writing.write_file(options.markdown, markdown.updated(page, records).encode())
     if options.plot:
         writing.write_file(options.plot, plot.draw(records, options.plot.suffix[1:]))
 
@@ -95,7 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     command.add_corpus_options(parser)
     add = parser.add_argument
-    add("--set", choices=summary.SETS, help="only this one (default: both)")
+    add("--set", choices=summary.SETS, help="only this one (default: all)")
     add("--skip", action="append", default=[], metavar="TEXT", help="no kernel with this in its name")
     add("--variant", choices=VARIANTS, action="append", help="only these (default: all)")
     add("--results", type=Path, metavar="DIR", help="where each kernel's is saved (default: CACHE/speed)")
@@ -120,7 +120,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="FILE",
         help="time nothing: report on these files from --json, or else on the saved results",
     )
-    add("--markdown", type=Path, metavar="FILE", help="also write every table there")
+    add("--markdown", type=Path, metavar="FILE", help="also update the tables in this page")
     add("--plot", type=Path, metavar="FILE", help="also draw the speeds there, as .svg or .png")
     return command.run(parser, _findings, arguments)
 

@@ -27,8 +27,8 @@ class FlagSearch:
         self.timed: dict[Flags, Entry] = {}
 
     def best(self, tuned_budgets: Iterable[int]) -> Candidate:
-        judge, used = self._timer.judge, self._timer.baseline.used
-        lower, higher = judge.lower_budgets(used), judge.higher_budgets(used)
+        model, used = self._timer.cost_model, self._timer.baseline.used
+        lower, higher = model.lower_budgets(used), model.higher_budgets(used)
         budgets = sorted({*lower[:_BUDGETS_EACH_WAY], *higher[:_BUDGETS_EACH_WAY], *tuned_budgets})
         ranked = self._ranked([*(Flags(registers=count) for count in budgets), *SWITCHES], _FIRST_ROUNDS)
         best_budget = [flags.registers for flags in ranked if flags.registers][:1]

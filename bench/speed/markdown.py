@@ -1,77 +1,34 @@
-"""The records as a page of Markdown tables. Every kernel is listed, whether it won, lost or failed."""
+"""Rewrites the benchmark's tables in a page of the docs, between two markers."""
 
 import re
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from bench.speed import summary
-from bench.speed.records import BASELINE, FLAGS, OPTIMIZE, TUNE, WITHOUT, Record
+from bench.speed.records import Record
+from regfuse.support.errors import InputError
 
-_BUILDS = "Each build's figures are registers / spill bytes / stack bytes."
-_LEFT_OUT = (
-    "Each column gives the fastest of tune's candidates that doesn't use that pass, timed side by side with "
-    "the winner. A cell is empty where the winner doesn't use the pass, and counts as tune's in the mean."
-)
+_START, _END = "<!-- bench.speed -->", "<!-- /bench.speed -->"
 
 
-def page(records: Sequence[Record], plot: str | None) -> str:
-    """`plot` is the picture's path from the page's folder."""
-    parts = [
-        "# Speed on third-party kernels",
-        " ".join(
-            ["`python -m bench.speed` measured this and wrote this page.", *summary.conditions(records)]
-        ),
-        _escaped(summary.LEGEND),
-        *([f"![Each kernel's speed over its baseline]({plot})"] if plot else []),
-    ]
+def updated(page: str, records: Sequence[Record]) -> str:
+    before, start, rest = page.partition(_START)
+    _, end, after = rest.partition(_END)
+    if not end:
+        raise InputError("the page has no place for the tables", f"Put {_START} and {_END} in it.")
+    parts = []
     for name, members in summary.by_set(records).items():
-        parts += [f"## {summary.TITLES[name]}", _table(summary.means_table(name, members))]
-        parts += ["### Each kernel", _table(summary.speeds_table(members))]
-        parts += ["### With a pass left out", _LEFT_OUT, _table(list(_left_out(members)))]
-        parts += ["### What was chosen", _BUILDS, _table(list(_choices(members)), numeric=False)]
+        parts += [f"**{summary.TITLES[name]}**", _table(summary.means_table(name, members))]
+    if (left_out := summary.left_out_table(records))[1:]:
+        parts += ["**All of these kernels, with a family of passes left out**", _table(left_out)]
     if problems := [(record.kernel, problem) for record in records for problem in record.problems]:
-        parts += ["## Failures", _table([("kernel", "what happened"), *problems], numeric=False)]
-    return "\n\n".join(parts) + "\n"
+        parts.append(_table([("kernel", "what failed"), *problems]))
+    parts.append(" ".join(summary.conditions(records)))
+    return "\n".join([before + start, "\n\n".join(parts), end + after])
 
 
-def _left_out(records: Sequence[Record]) -> Iterator[list[str]]:
-    variants = [
-        TUNE,
-        *sorted({name for record in records for name in record.final if name.startswith(WITHOUT)}),
-    ]
-    yield ["kernel", *variants]
-    for record in records:
-        yield [record.kernel, *(summary.speed_cell(record, variant) for variant in variants)]
-    if tuned := {record.kernel: speed for record in records if (speed := record.speed(TUNE))}:
-        columns = (
-            [record.speed(variant) or tuned[record.kernel] for record in records if record.kernel in tuned]
-            for variant in variants
-        )
-        yield ["geometric mean", *(f"{statistics.geometric_mean(column):.3f}x" for column in columns)]
-
-
-def _choices(records: Sequence[Record]) -> Iterator[list[str]]:
-    def cell(record: Record, variant: str) -> str:
-        if not (entry := record.final.get(variant)):
-            return ""
-        figures = f"{entry.used.registers} / {entry.used.spill_bytes} / {entry.used.stack_bytes}"
-        return (
-            figures
-            if variant == BASELINE
-            else "unchanged"
-            if entry.recipe == "nothing"
-            else f"{figures}: {entry.recipe}"
-        )
-
-    variants = BASELINE, FLAGS, OPTIMIZE, TUNE
-    yield ["kernel", *variants]
-    for record in records:
-        yield [record.kernel, *(cell(record, variant) for variant in variants)]
-
-
-def _table(rows: Sequence[Sequence[str]], numeric: bool = True) -> str:
+def _table(rows: Sequence[Sequence[str]]) -> str:
     heading, *body = ([_escaped(cell) for cell in row] for row in rows)
-    rule = ["---", *["--:" if numeric else "---"] * (len(heading) - 1)]
+    rule = ["---", *["--:"] * (len(heading) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *body))
 
 

@@ -9,18 +9,18 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-
-from regfuse.search.toolchains.job import Job
 
 from bench.command import failure
 from bench.launches import launch_file
 from bench.speed.flag_search import FlagSearch
 from bench.speed.records import (
     BASELINE,
+    BROKEN_FACTS,
     FLAGS,
     OPTIMIZE,
+    OTHER_SIZE,
     TUNE,
     VARIANTS,
     WITHOUT,
@@ -35,6 +35,7 @@ from regfuse.search.inputs import read_input
 from regfuse.search.options import checked_options
 from regfuse.search.results import CandidateRecord
 from regfuse.search.session import Session, tune
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
 from regfuse.support.cores import collect_garbage_rarely, usable_cores
@@ -87,7 +88,8 @@ def measure(case: Case) -> Record:
         compilers,
     ):
         launch = launch_file(case.blank.kernel, Path(folder))
-        record = Measurement(case, launch, workers, Devices(cuda=gpu.benchmark), compilers).run()
+        measurement = Measurement(case, launch, workers, Devices(cuda=gpu.benchmark), compilers)
+        record = measurement.run(partial(launch_file, case.blank.kernel, Path(folder, "other"), size="other"))
         return replace(record, gpu_seconds=gpu.seconds_held)
 
 
@@ -105,12 +107,12 @@ class Measurement:
         given, options = read_input(workers, case.source, arch), checked_options(arch=arch)
         self._job = Job(workers=workers, given=given, options=options, backend=self._ptxas)
 
-        target = open_toolchain(self._job)
-        setup = target.timing_setup(launch, devices)
+        toolchain = open_toolchain(self._job)
+        setup = toolchain.timing_setup(launch, devices)
         self._stated = stated = setup.job.options  # with the launch's block and shared memory
         assert stated.kernel and stated.block and stated.shared_bytes is not None
-        judge = target.cost_model(arch, stated.kernel, stated, has_calls=False)
-        self._timer = Timer(setup.benchmark, judge, self._delivered("nothing", self._ptx))
+        model = toolchain.cost_model(arch, stated.kernel, stated, has_calls=False)
+        self._timer = Timer(setup.benchmark, model, self._delivered("nothing", self._ptx))
         self._chosen = {BASELINE: self._timer.baseline}
         self._tuned_budgets: set[int] = set()
         self._record = replace(
@@ -124,36 +126,41 @@ class Measurement:
             remarks={},
         )
 
-    def run(self) -> Record:
+    def run(self, other_launch: Callable[[], Path] | None = None) -> Record:
         for variant, step in (TUNE, self._tune), (OPTIMIZE, self._optimize), (FLAGS, self._search_flags):
             if variant in self._case.variants:
                 self._attempt(variant, step)
         self._attempt("the final timing", self._time_chosen)
+        if other_launch and TUNE in self._chosen:
+            self._attempt(OTHER_SIZE, lambda: self._time_other_size(other_launch()))
         return self._record
 
     def _tune(self) -> None:
         started = time.monotonic()
-        tuned = tune(self._job, self._launch, self._devices)
+        tuned = tune(self._job, [self._launch], self._devices)
         self._record = replace(self._record, tune_seconds=time.monotonic() - started)
         self._record.remarks[TUNE] = list(tuned.optimized.kernels[0].remarks)
         self._chosen[TUNE] = self._delivered(tuned.tuning.pipeline, str(tuned.optimized.ir))
-        candidates = {trial: Candidate.of(trial.pipeline, trial.built.build) for trial in tuned.candidates}
+        candidates = {each: Candidate.of(each.pipeline, each.built.build) for each in tuned.candidates}
         entries = [
-            replace(self._timer.untimed(each), speed=trial.speed, failure=None if trial.speed else _DROPPED)
-            for trial, each in candidates.items()
+            replace(self._timer.untimed(built), speed=each.speed, failure=None if each.speed else _DROPPED)
+            for each, built in candidates.items()
         ]
         self._keep(TUNE, entries)
+        winner = next(each for each in tuned.candidates if each.pipeline == tuned.tuning.pipeline)
+        self._chosen[BROKEN_FACTS] = candidates[winner.general or winner]
+        twins = {each.general for each in tuned.candidates}
         for family in sorted(tuned.tuning.pipeline.families):
-            others = (trial for trial in tuned.candidates if family not in trial.pipeline.families)
-            self._chosen[WITHOUT + family] = candidates[max(others, key=lambda trial: trial.speed)]
-        steps = (step for trial in tuned.candidates for step in trial.pipeline.steps)
+            others = (each for each in set(tuned.candidates) - twins if family not in each.pipeline.families)
+            self._chosen[WITHOUT + family] = candidates[max(others, key=lambda each: each.speed)]
+        steps = (step for each in tuned.candidates for step in each.pipeline.steps)
         self._tuned_budgets = {step.registers for step in steps if isinstance(step, Budget)}
 
     def _optimize(self) -> None:
         self._ptxas.asked_for.clear()
         optimized = Session(replace(self._job, options=self._stated)).optimize()
         (report,) = optimized.kernels
-        attempts = report.account.attempts
+        attempts = report.log.candidates
         self._record.remarks[OPTIMIZE] = list(report.remarks)
         recipe = next((each.pipeline for each in attempts if each.is_chosen), " + ".join(report.applied))
         self._chosen[OPTIMIZE] = self._delivered(recipe or "nothing", str(optimized.ir))
@@ -175,6 +182,12 @@ class Measurement:
         for variant, entry in zip(self._chosen, entries, strict=True):
             self._record.final[variant] = entry
             self._record.problems.extend([f"{variant}: {entry.failure}"] if entry.failure else [])
+
+    def _time_other_size(self, launch: Path) -> None:
+        benchmark = open_toolchain(self._job).timing_setup(launch, self._devices).benchmark
+        (entry,) = replace(self._timer, benchmark=benchmark).time([self._chosen[TUNE]], FINAL_ROUNDS)
+        self._record.final[OTHER_SIZE] = entry
+        self._record.problems.extend([f"{OTHER_SIZE}: {entry.failure}"] if entry.failure else [])
 
     def _delivered(self, recipe: object, ptx: str) -> Candidate:
         return Candidate.of(recipe, self._ptxas.compile(ptx, self._arch))

@@ -15,6 +15,8 @@ from regfuse.targets.backend import Resources
 
 BASELINE = "baseline"  # the kernel's PTX as its own compiler wrote it, through ptxas
 VARIANTS = FLAGS, OPTIMIZE, TUNE = "flags", "optimize", "tune"
+OTHER_SIZE = "other size"  # tune's build on a launch that it never saw
+BROKEN_FACTS = "facts broken"  # tune's build, taking its general code if it has two bodies
 WITHOUT = "without "  # and a family of passes: the fastest of tune's candidates that doesn't use it
 
 

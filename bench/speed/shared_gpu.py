@@ -15,13 +15,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
-from regfuse.runtime.timing import Timing
-
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
 from regfuse.runtime.cuda.driver import gpu_name
 from regfuse.runtime.invocation import Invocation, Outputs
 from regfuse.runtime.launch.model import Launch
 from regfuse.runtime.signature.model import WritableVariable
+from regfuse.runtime.timing import Timing
 from regfuse.support.workers import Workers
 
 Returned = TypeVar("Returned")
@@ -38,17 +37,19 @@ class SharedGpu:
         self._workers = Workers()  # apart from those that compile, so that one CUDA context serves throughout
         self._thread = ThreadPoolExecutor(1)
         self._folder = tempfile.TemporaryDirectory()
-        self._benchmark: CudaBenchmark | None = None
+        self._benchmarks: dict[object, CudaBenchmark] = {}
         self.seconds_held = 0.0
 
     def benchmark(self, _: Workers, launch: Launch, variables: Sequence[WritableVariable]) -> CudaBenchmark:
-        """It is made once, for the process's one launch, and fills its buffers before it takes a turn."""
-        if not self._benchmark:
-            invocation = StoredInvocation.of(launch.invocation(), Path(self._folder.name, "invocation"))
+        """It is made once for each launch, and fills its buffers before it takes a turn."""
+        key = launch.grid, tuple(getattr(each, "size", each) for each in launch.arguments)
+        if key not in self._benchmarks:
+            file = Path(self._folder.name, f"invocation{len(self._benchmarks)}")
+            invocation = StoredInvocation.of(launch.invocation(), file)
             self._thread.submit(self._workers.call, _receive, invocation).result()
             launch = replace(launch, timeout=_MOST_SECONDS_A_RUN)
-            self._benchmark = _BenchmarkInTurns(self._workers, launch, variables, invocation, self)
-        return self._benchmark
+            self._benchmarks[key] = _BenchmarkInTurns(self._workers, launch, variables, invocation, self)
+        return self._benchmarks[key]
 
     def in_turn(self, work: Callable[[], Returned]) -> Returned:
         with self._lock.open("w") as lock:

@@ -5,17 +5,31 @@ A mean is judged only when every kernel that it is stated for has been timed.
 
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from bench.launches import timed_cuda_kernels, timed_triton_kernels
+from bench.launches import held_out_kernels, timed_cuda_kernels, timed_triton_kernels
 from bench.speed.measuring import FINAL_ROUNDS
-from bench.speed.records import BASELINE, FLAGS, OPTIMIZE, TUNE, VARIANTS, Record
+from bench.speed.records import (
+    BASELINE,
+    BROKEN_FACTS,
+    FLAGS,
+    OPTIMIZE,
+    OTHER_SIZE,
+    TUNE,
+    VARIANTS,
+    WITHOUT,
+    Record,
+)
 from regfuse.support.wording import counted
 
-SETS = {"cuda": timed_cuda_kernels, "triton": timed_triton_kernels}
-TITLES = {"cuda": "CUDA kernels, over nvcc", "triton": "Triton kernels, over Triton"}
-MOST_TUNE_SECONDS, TUNE_CORES = 60, 16
+SETS = {"cuda": timed_cuda_kernels, "held-out": held_out_kernels, "triton": timed_triton_kernels}
+TITLES = {
+    "cuda": "CUDA kernels, over nvcc",
+    "held-out": "Held-out CUDA kernels, over nvcc",
+    "triton": "Triton kernels, over Triton",
+}
+MOST_TUNE_SECONDS, TUNE_CORES = 30, 16
 LEGEND = (
     "The baseline is nvcc's or Triton's own PTX through ptxas, and every other build starts from that PTX. "
     f"'{FLAGS}' is the best of register budgets and ptxas flags alone. "
@@ -23,25 +37,25 @@ LEGEND = (
     "A build has a speed only if its output has the same 64-bit checksums as the baseline's."
 )
 
-_SET_WITH_TARGETS = "cuda"
-
 
 @dataclass(frozen=True)
 class Comparison:
     variant: str
     over: str
-    mean_target: float | None = None
+    mean_targets: Mapping[str, float] = field(default_factory=dict)  # by set
     least_target: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.variant} over {self.over}"
+        return f"{'' if self.variant in VARIANTS else 'tune, '}{self.variant} over {self.over}"
 
 
 _COMPARISONS = (
-    Comparison(TUNE, BASELINE, 1.13, 0.99),
-    Comparison(OPTIMIZE, BASELINE, 1.02, 0.97),
+    Comparison(TUNE, BASELINE, {"cuda": 1.25, "held-out": 1.18}, 0.99),
+    Comparison(TUNE, FLAGS, {"cuda": 1.15, "held-out": 1.10}),
+    Comparison(OPTIMIZE, BASELINE, {"cuda": 1.05, "held-out": 1.03}, 0.98),
     Comparison(FLAGS, BASELINE),
-    Comparison(TUNE, FLAGS),
+    Comparison(OTHER_SIZE, BASELINE, {"cuda": 1.10}),
+    Comparison(BROKEN_FACTS, BASELINE, {"cuda": 1.05}, 0.95),
 )
 
 
@@ -57,19 +71,19 @@ class Mean:
         return statistics.geometric_mean(self.speeds.values())
 
     def misses(self) -> Iterator[str]:
-        if self.set_name != _SET_WITH_TARGETS:
+        mean, least = self.comparison.mean_targets.get(self.set_name), self.comparison.least_target
+        if not mean:
             return
-        mean, least = self.comparison.mean_target, self.comparison.least_target
-        if mean and len(self.speeds) == self.expected and self.value < mean:
+        if len(self.speeds) == self.expected and self.value < mean:
             yield f"{self.comparison} is {self.value:.3f}x, under {mean}x"
         for kernel, speed in self.speeds.items():
             if least and speed < least:
                 yield f"{kernel}: {self.comparison} is {speed:.3f}x, under {least}x"
 
     def cells(self) -> list[str]:
-        mean, least = self.comparison.mean_target, self.comparison.least_target
+        mean, least = self.comparison.mean_targets.get(self.set_name), self.comparison.least_target
         target = ""
-        if mean and self.set_name == _SET_WITH_TARGETS:
+        if mean:
             is_whole = len(self.speeds) == self.expected
             verdict = "missed" if any(self.misses()) else "met" if is_whole else "incomplete"
             target = f"{mean}x{f', none under {least}x' if least else ''}: {verdict}"
@@ -101,6 +115,18 @@ def means(set_name: str, records: Sequence[Record]) -> Iterator[Mean]:
 def means_table(set_name: str, records: Sequence[Record]) -> list[list[str]]:
     heading = ["comparison", "kernels", "geometric mean", "least", "most", "target"]
     return [heading, *(mean.cells() for mean in means(set_name, records))]
+
+
+def left_out_table(records: Sequence[Record]) -> list[list[str]]:
+    """`tune`'s mean if each kernel had the fastest of its candidates that lacks a family of passes."""
+    tuned = [(record, speed) for record in records if (speed := record.speed(TUNE))]
+    variants = sorted({name for record, _ in tuned for name in record.final if name.startswith(WITHOUT)})
+    rows = [["tune", "geometric mean", "kernels that lose 3% or more"]]
+    for variant in variants:
+        speeds = [(record.speed(variant) or speed, speed) for record, speed in tuned]
+        mean = statistics.geometric_mean(without for without, _ in speeds)
+        rows.append([variant, f"{mean:.3f}x", str(sum(1.03 * without <= speed for without, speed in speeds))])
+    return rows
 
 
 def speeds_table(records: Sequence[Record]) -> list[list[str]]:
@@ -137,7 +163,8 @@ def conditions(records: Sequence[Record]) -> Iterator[str]:
 def misses(records: Sequence[Record]) -> Iterator[str]:
     for record in records:
         yield from (f"{record.kernel}: {problem}" for problem in record.problems)
-        if record.at_once == 1 and record.cores >= TUNE_CORES and record.tune_seconds >= MOST_TUNE_SECONDS:
-            yield f"{record.kernel}: tune took {record.tune_seconds:.0f} s, not under {MOST_TUNE_SECONDS}"
+    alone = [each.tune_seconds for each in records if each.at_once == 1 and each.cores >= TUNE_CORES]
+    if alone and (seconds := statistics.median(alone)) > MOST_TUNE_SECONDS:
+        yield f"tune took {seconds:.0f} s as the median, over {MOST_TUNE_SECONDS}"
     for set_name, members in by_set(records).items():
         yield from (miss for mean in means(set_name, members) for miss in mean.misses())

@@ -27,13 +27,15 @@ class Candidate:
 @dataclass(frozen=True)
 class Timer:
     benchmark: Benchmark
-    judge: CostModel
+    cost_model: CostModel
     baseline: Candidate
 
     def time(self, candidates: Sequence[Candidate], rounds: int) -> list[Entry]:
         """Equal machine code is timed once, so noise can't set a build apart from itself."""
         baseline = self.baseline.cubin
-        cubins = (each.cubin for each in candidates if self.judge.can_launch(self.baseline.used, each.used))
+        cubins = (
+            each.cubin for each in candidates if self.cost_model.can_launch(self.baseline.used, each.used)
+        )
         others = [cubin for cubin in dict.fromkeys(cubins) if cubin != baseline]
         timings = dict(
             zip([baseline, *others], self.benchmark.measure(baseline, others, rounds), strict=True)
@@ -48,5 +50,5 @@ class Timer:
         return list(map(timed, candidates))
 
     def untimed(self, candidate: Candidate) -> Entry:
-        occupancy = self.judge.occupancy(candidate.used).fraction
+        occupancy = self.cost_model.occupancy(candidate.used).fraction
         return Entry(recipe=candidate.recipe, used=candidate.used, occupancy=occupancy)

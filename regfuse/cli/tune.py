@@ -17,7 +17,8 @@ from regfuse.support.errors import InputError
 def tune(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="CUDA source, PTX, LLVM IR or SPIR-V.")],
     launch: Annotated[
-        Path, option(metavar="FILE", help="The launch to time. Its block size counts as stated.")
+        list[Path],
+        option(metavar="FILE", help="A launch to time. Its block size counts as stated. Repeatable."),
     ],
     output: p.Output = None,
     save: Annotated[
@@ -47,12 +48,12 @@ def tune(
             raise InputError("the tuning can't go to standard output", "Give --save a file.")
         if source.is_dir():
             raise InputError("this is a folder", "Name the file to tune.", str(source))
-        streams.check_standard_input([source, launch])
+        streams.check_standard_input([source, *launch])
         (given,) = arguments.sources([source], includes, defines, nvcc_flags)
         with terminal.progress(str(streams.resolved(source))) as progress:
             result = regfuse.tune(
                 given,
-                launch=streams.resolved(launch),
+                launch=[*map(streams.resolved, launch)],
                 output=streams.output_argument(terminal, source, output),
                 save=save or True,
                 html=html,

@@ -22,9 +22,9 @@ def choose_by_time(
     """Time the candidates of a module's one kernel. The speedup is None if the host's build stays."""
     (kernel,) = evaluator.cost_models
     if is_exhaustive:
-        timed = tuner.choose_by_time(Timings(evaluator, benchmark))
+        timed = tuner.choose_by_time(Timings(evaluator, [benchmark]))
     else:
-        timed = tuner.choose_briefly(Timings(evaluator, benchmark, LEAST_SPEEDUP))
+        timed = tuner.choose_briefly(Timings(evaluator, [benchmark], LEAST_SPEEDUP))
     for each in timed.candidates[1:]:
         _LOG.debug("%s: %s: %d registers, %.3fx", kernel, each.pipeline, each.used.registers, each.speed)
     return timed.choice, timed.seconds_before / timed.seconds_after if timed.pipeline.steps else None

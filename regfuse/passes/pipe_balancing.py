@@ -30,9 +30,11 @@ Users = Mapping[Value, list[Operation]]
 @dataclass(frozen=True, kw_only=True)
 class BalancePipes:
     percent: int = 100  # of the sums that could move: the best share leaves both pipes equally busy
+    force: bool = False  # also in code that isn't bound by the ALU
 
     def run(self, function: Function, machine: Machine) -> PassResult:
-        blocks = [*filter(_is_bound_by_alu, function.blocks)] if machine.has_multiply_add_pipe else []
+        blocks = function.blocks if machine.has_multiply_add_pipe else []
+        blocks = [block for block in blocks if self.force or _is_bound_by_alu(block)]
         users = function.users() if blocks else {}
         sums = [each for block in blocks for each in _sums(block, users)]
         chosen = (

@@ -1,5 +1,6 @@
 """One search on one module, of any format: from the user's bytes to the chosen module and its figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from regfuse.search.strategies.tuner import choose_by_time
 from regfuse.search.summary import remarks_on_build, summarize, with_figures
 from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
-from regfuse.search.toolchains.timing import Devices
+from regfuse.search.toolchains.timing import Devices, common_job
 from regfuse.search.toolchains.toolchain import Baseline
 from regfuse.search.tuning_file import Tuning, digest_of
 from regfuse.support.errors import CannotRunError
@@ -179,15 +180,17 @@ class Tuned:
     candidates: list[TimedCandidate]
 
 
-def tune(job: Job, launch: LaunchSource, devices: Devices | None = None) -> Tuned:
-    """Open a session for the launch's kernel and block size, and choose by the time on that launch."""
-    setup = open_toolchain(job).timing_setup(launch, devices or Devices())
-    session = Session(setup.job)
+def tune(job: Job, launches: Sequence[LaunchSource], devices: Devices | None = None) -> Tuned:
+    """Open a session for the launches' kernel, and choose by the time on those launches."""
+    toolchain = open_toolchain(job)
+    setup, *_ = setups = [toolchain.timing_setup(launch, devices or Devices()) for launch in launches]
+    session = Session(common_job(setups))
     if not session.original.code:
         raise CannotRunError("the back end gave no cubin to run")
     session.passes.refuse_unchecked_widths()
     evaluator, options = session.evaluator, session.passes.options
-    chosen = choose_by_time(Timings(evaluator, setup.benchmark), setup.launches)
+    timings = Timings(evaluator, [each.benchmark for each in setups])
+    chosen = choose_by_time(timings, [each.launch for each in setups if each.launch])
     optimized = session.result(chosen.choice)
     (report,) = optimized.kernels
     timed = Timed(gpu=setup.gpu, seconds_before=chosen.seconds_before, seconds_after=chosen.seconds_after)

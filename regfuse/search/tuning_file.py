@@ -30,7 +30,7 @@ _TUNE_AGAIN = "Run `regfuse tune` again."
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
     kernel: str
-    # A shader's tuning has none of these three.
+    # A shader's tuning has none of these three, and one for launches of several block sizes has no block.
     arch: str | None
     block: tuple[int, int, int] | None
     shared_bytes: int | None
@@ -46,6 +46,7 @@ class Tuning:
             "kernel": self.kernel,
             "arch": self.arch,
             "block": self.block,
+            **({"any_block": True} if self.arch and not self.block else {}),
             "shared_bytes": self.shared_bytes,
             "recipe": [*map(_stored_step, self.pipeline.steps)],
             "output_digest": self.output_digest,
@@ -83,7 +84,8 @@ def read_tuning(path: Path) -> Tuning:
         if document["version"] != VERSION:
             raise InputError(f"this tuning file has version {document['version']}", "Upgrade regfuse.")
         launch = checked_options(block=document["block"], shared_bytes=document["shared_bytes"])
-        if document["arch"] is not None and (launch.block is None or launch.shared_bytes is None):
+        lacks_block = launch.block is None and not document.get("any_block")
+        if document["arch"] is not None and (lacks_block or launch.shared_bytes is None):
             raise ValueError("its block and shared_bytes can't be null")
         return Tuning(
             kernel=str(document["kernel"]),

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from regfuse.runtime.timing import Timing
 
 import regfuse
 from bench import command, cost, examples, large_module, round_trip, same_bytes, sweep, wall_time
@@ -16,6 +15,7 @@ from regfuse.runtime.element_types import ELEMENT_TYPES
 from regfuse.runtime.emulator.runner import run_on_cpu
 from regfuse.runtime.invocation import Outputs
 from regfuse.runtime.launch.model import Launch, TypedBuffer
+from regfuse.runtime.timing import Timing
 from regfuse.search.inputs import read_plain
 from regfuse.search.options import checked_options
 from regfuse.search.toolchains.job import Job

@@ -53,11 +53,11 @@ def record(kernel, **speeds):
         )
         for name, speed in {"baseline": 1.0, **speeds}.items()
     }
-    return Record(kernel=kernel, setup=SETUP, inputs="", final=final, tune_seconds=30, cores=16)
+    return Record(kernel=kernel, setup=SETUP, inputs="", final=final, tune_seconds=20, cores=16)
 
 
 def winning(kernels):
-    return [record(kernel, flags=1.1, optimize=1.05, tune=1.2, without_remat=1.1) for kernel in kernels]
+    return [record(kernel, flags=1.1, optimize=1.06, tune=1.3, without_remat=1.1) for kernel in kernels]
 
 
 def saved(file, records):
@@ -80,12 +80,12 @@ def test_flags_reach_the_machine_code():
 
 def test_equal_code_is_timed_once_and_a_build_with_other_output_has_no_speed():
     benchmark = Benchmark(len, differs=lambda cubin: cubin == b"x")
-    judge = SimpleNamespace(
+    model = SimpleNamespace(
         can_launch=lambda old, new: new.registers < 99, occupancy=lambda used: SimpleNamespace(fraction=1)
     )
     codes = [(8, b"four"), (8, b"x"), (8, b"xx"), (8, b"xx"), (99, b"large")]
     builds = [Candidate("", Resources(registers=count), code) for count, code in codes]
-    entries = Timer(benchmark, judge, builds[0]).time(builds, 3)
+    entries = Timer(benchmark, model, builds[0]).time(builds, 3)
     assert [entry.speed for entry in entries] == [1, 0, 2, 2, 0]
     assert [entry.failure for entry in entries if entry.failure] == ["other results", CANNOT_LAUNCH]
     assert benchmark.measurements == [([b"x", b"xx"], 3)]
@@ -179,7 +179,10 @@ def test_a_run_outlives_a_crash_and_a_hang_resumes_and_heeds_its_time_limit(tmp_
             (tmp_path / f"ptx/{name}.ptx").write_text(name)
 
     def problems(*arguments):
-        assert main([*arguments, "--cache", str(tmp_path), "--json", str(tmp_path / "o.json")]) == 1
+        assert (
+            main([*arguments, "--set=cuda", "--cache", str(tmp_path), "--json", str(tmp_path / "o.json")])
+            == 1
+        )
         return [problem for each in read_records(tmp_path / "o.json") for problem in each.problems]
 
     earlier, crash = problems("knn", "convex")
@@ -198,11 +201,11 @@ def test_a_run_outlives_a_crash_and_a_hang_resumes_and_heeds_its_time_limit(tmp_
 def test_each_target_can_be_missed_and_a_mean_is_judged_only_when_whole():
     assert not list(summary.misses(winning(timed_cuda_kernels())))
     level = [record(kernel, flags=1, optimize=1, tune=1) for kernel in timed_cuda_kernels()]
-    assert [miss.split()[-1] for miss in summary.misses(level)] == ["1.13x", "1.02x"]
+    assert [miss.split()[-1] for miss in summary.misses(level)] == ["1.25x", "1.15x", "1.05x"]
     assert not list(summary.misses(level[1:]))
     losing = record(timed_cuda_kernels()[0], optimize=0.96, tune=0.98)
     found = summary.misses([replace(losing, tune_seconds=61)])
-    assert [miss.split()[-1] for miss in found] == ["60", "0.99x", "0.97x"]
+    assert [miss.split()[-1] for miss in found] == ["30", "0.99x", "0.98x"]
     assert not list(summary.misses([replace(losing, kernel=timed_triton_kernels()[0])]))
 
 
@@ -213,13 +216,12 @@ def test_a_report_merges_files_and_keeps_losses_and_failures(tmp_path):
         saved(tmp_path / "a.json", winning([first, second])),
         saved(tmp_path / "b.json", [record(second, tune=0.3), failed]),
     )
+    (tmp_path / "x.md").write_text("Before\n<!-- bench.speed -->\nstale\n<!-- /bench.speed -->\nAfter\n")
     assert main(["--report", *files, "--markdown", str(tmp_path / "x.md")]) == 1
     page = (tmp_path / "x.md").read_text()
-    assert "| tune over baseline | 2 of 34 | 0.600x | 0.300x | 1.200x |" in page
-    assert (
-        f"| {first} | 1.200x | 1.100x |\n| {second} | 0.300x |  |\n| geometric mean | 0.600x | 0.574x |"
-        in page
-    )
+    assert "| tune over baseline | 2 of 34 | 0.624x | 0.300x | 1.300x |" in page
+    assert "| without remat | 0.574x | 1 |" in page
+    assert page.startswith("Before\n") and page.endswith("\nAfter\n") and "stale" not in page
     assert f"| {failed.kernel} | it broke \\| badly |" in page
 
 

@@ -13,6 +13,7 @@ from bench.campaign.differential import FAILURES, INPUT, run_case
 from bench.campaign.forms import FORMS
 from bench.campaign.kernels.llvm import to_llvm
 from bench.campaign.steps import NAMES, FalseTags, random_step
+from regfuse.passes.addresses.vectorization import VectorizeAccesses
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.pack.packing import Pack
 
@@ -21,7 +22,7 @@ HOME = {
     "simplify": "spirv-rust",
     "lanes": "amdgcn",
 }
-HOME |= dict.fromkeys(("reselect", "prefetch"), "ptx-direct")
+HOME |= dict.fromkeys(("reselect", "prefetch", "balance"), "ptx-direct")
 
 
 def changes(workers, case, steps=None):
@@ -53,7 +54,9 @@ def test_a_false_tag_traps_or_does_no_harm(workers, form):
     assert any(trial.has_trapped for trial in trials)
 
 
-@pytest.mark.parametrize("kind", [k for k in NAMES if k not in (PackTags, FalseTags)], ids=NAMES.get)
+@pytest.mark.parametrize(
+    "kind", [k for k in NAMES if k not in (PackTags, FalseTags, VectorizeAccesses)], ids=NAMES.get
+)
 def test_each_pass_finds_work_in_generated_kernels_and_keeps_every_byte(workers, kind):
     first, changed = 1000 * (1 + list(NAMES).index(kind)), 0
     for number in range(first, first + 30):

@@ -4,7 +4,6 @@ import json
 import subprocess
 
 import pytest
-from regfuse.search.toolchains.job import Job
 from typer.testing import CliRunner
 
 import regfuse
@@ -16,6 +15,7 @@ from regfuse.formats.spirv.tools.validator import validate
 from regfuse.search.inputs import Input
 from regfuse.search.options import checked_options
 from regfuse.search.session import tune
+from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.timing import Devices
 from regfuse.support.workers import Workers
 from tests.formats.spirv.modules import SHADERS, glsl
@@ -173,7 +173,7 @@ def test_a_tuning_replays_to_the_module_that_was_timed(tmp_path):
     options, saved = checked_options(arch="gfx1030", effort="low"), tmp_path / "saved.json"
     with Workers() as workers:
         job = Job(workers=workers, given=Input(ARRAY.read_bytes()), options=options)
-        tuned = tune(job, ARRAY.with_suffix(".toml"), Devices(vulkan="cpu"))
+        tuned = tune(job, [ARRAY.with_suffix(".toml")], Devices(vulkan="cpu"))
     assert any("arrays" in trial.pipeline.families and trial.speed for trial in tuned.candidates)
     saved.write_bytes(tuned.tuning.encoded())
     output, kernel = optimized(ARRAY, tuning=saved)

@@ -8,10 +8,7 @@ import pytest
 import regfuse
 from regfuse import CannotRunError, InputError
 from regfuse.passes.budget import Budget
-from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
-from regfuse.passes.prefetch import Prefetch
-from regfuse.passes.specialize import Specialize
 from regfuse.runtime.benchmark import Samples
 from regfuse.runtime.cuda import benchmark as cuda_benchmark
 from regfuse.runtime.cuda.benchmark import CudaBenchmark
@@ -100,7 +97,7 @@ def tune(workers, launch, monkeypatch):
 
         checked = checked_options(**{"effort": "low", "passes": ["arrays"], **options})
         job = Job(workers=workers, given=Input(DECK.encode()), options=checked)
-        return session.tune(job, launch, timing.Devices(cuda=Benchmark))
+        return session.tune(job, [launch], timing.Devices(cuda=Benchmark))
 
     return run
 
@@ -155,7 +152,8 @@ def test_without_a_gpu_tune_says_so(launch, monkeypatch):
 def test_the_first_format_still_reads_with_all_its_steps(tmp_path):
     (tmp_path / "t.json").write_text(json.dumps(VERSION_1))
     tuning = read_tuning(tmp_path / "t.json")
-    assert {type(step) for step in tuning.pipeline.steps} == set(REGISTRY) - {Prefetch, PackTags, Specialize}
+    names = [REGISTRY[type(step)].name for step in tuning.pipeline.steps]
+    assert names == [step["step"] for step in VERSION_1["recipe"]]
     assert (tuning.pipeline.steps[2], tuning.pipeline.steps[-1]) == (
         UnrollUntagged(factor=2),
         Budget(registers=40),

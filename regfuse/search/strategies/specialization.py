@@ -14,7 +14,7 @@ from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
 from regfuse.runtime.invocation import POINTER_BYTES
 from regfuse.runtime.launch.model import MAX_GRID, Launch
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.strategies.timings import RANKING_SAMPLES, TimedCandidate, Timings
+from regfuse.search.strategies.timings import RANKING, TimedCandidate, Timings
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, ThreadQuery
 from regfuse.ssa.types import all_ones
 
@@ -62,7 +62,7 @@ def refined(
     at_each_count = {each.used.registers: each for each in reversed(ranked)}.values()
     hopeful = [each for each in ranked if each in ranked[:2] or each in at_each_count]
     hopeful = [each for each in hopeful[:_MOST_TRIED_FOR_GENERAL_SPEED] if each.speed > general.speed]
-    timings.time([*hopeful, general], RANKING_SAMPLES)
+    timings.time([*hopeful, general], RANKING)
     hopeful = [each for each in hopeful if each.speed > _LEAST_GAIN * general.speed]
     if not (safe := _with_fast_general_code(timings, hopeful, launches)):
         return []
@@ -87,8 +87,8 @@ def _with_fast_general_code(
     broken: Edit = {depth: LaunchFact(depth, unused, unused)}
     twins = timings.probe([_with(each.pipeline, broken) for each in candidates])
     for candidate, twin in zip(candidates, twins, strict=True):
-        candidate.general_speed = twin.speed if twin else 0.0
-    return [each for each in candidates if (each.general_speed or 0) >= _LEAST_GENERAL_SPEED]
+        candidate.general = twin
+    return [each for each in candidates if each.general and each.general.speed >= _LEAST_GENERAL_SPEED]
 
 
 def _edited(

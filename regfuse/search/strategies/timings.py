@@ -1,5 +1,6 @@
 """Builds one kernel's candidates, times them on the GPU, and confirms the winner.
 
+On several launches a candidate's speed is its geometric mean, or its least speed if it loses on any.
 Picking the best of many noisy timings flatters it, so the winner is timed afresh, and must beat that
 timing's noise.
 """
@@ -7,6 +8,7 @@ timing's noise.
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from regfuse.runtime.benchmark import Benchmark, Samples
 from regfuse.search.candidates.builder import BuiltModule
@@ -18,11 +20,25 @@ from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import SearchSpace
 from regfuse.search.summary import record_of
 from regfuse.support.errors import CannotRunError
+from regfuse.support.remarks import Level, Remark
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
 
-_SCREENING_SAMPLES, RANKING_SAMPLES, _FINAL_SAMPLES = 5, 11, 21
 LEAST_SPEEDUP = 1.005
+_LEAST_SPEED_ON_EACH = 0.99
+
+
+class Rounds(NamedTuple):
+    """How often to time each build. A long kernel's times vary less, so it gets fewer rounds."""
+
+    least: int
+    most: int
+
+    def for_kernel_of(self, seconds: float) -> int:
+        return max(self.least, min(self.most, int(self.most * 0.002 / seconds)))
+
+
+_SCREENING, RANKING, _FINAL = Rounds(2, 5), Rounds(3, 11), Rounds(7, 21)
 
 
 @dataclass(eq=False)
@@ -32,7 +48,7 @@ class TimedCandidate:
     built: BuiltModule
     used: Resources
     speed: float = 0.0  # relative to the starting point; 0 if it faulted, hung or gave other results
-    general_speed: float | None = None  # if it is specialized, that of its general code
+    general: "TimedCandidate | None" = None  # if it is specialized, a twin that takes the general code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +64,10 @@ class Timings:
     """Serves for one search. The winner must be `least_speedup` times as fast as the starting point."""
 
     def __init__(
-        self, evaluator: Evaluator, benchmark: Benchmark, least_speedup: float = LEAST_SPEEDUP
+        self, evaluator: Evaluator, benchmarks: Sequence[Benchmark], least_speedup: float = LEAST_SPEEDUP
     ) -> None:
         ((self.kernel, self._model),) = evaluator.cost_models.items()
-        self._evaluator, self._benchmark, self._least_speedup = evaluator, benchmark, least_speedup
+        self._evaluator, self._benchmarks, self._least_speedup = evaluator, benchmarks, least_speedup
         self.passes, self._progress = evaluator.passes, evaluator.builder.progress
         self._names = self.passes.scope.owned[self.kernel]
         self._original = evaluator.builder.baseline.code
@@ -65,6 +81,7 @@ class Timings:
         # The assembler often makes the same machine code of two candidates, which is then timed once.
         self._by_code: dict[bytes, TimedCandidate] = {built.code: self._start}
         self._rejected: list[str] = []
+        self._seconds: dict[Benchmark, float] = {}  # the original's, once it has been timed
         self._probes: set[TimedCandidate] = set()
 
     @property
@@ -83,7 +100,7 @@ class Timings:
         self._progress("rewriting")
         if fresh := self._build(self._pool.add((each.including(canonical) for each in proposals), most)):
             self._progress(f"timing {counted(len(fresh), 'candidate')}")
-            self.time([*fresh, *beside], _SCREENING_SAMPLES)
+            self.time([*fresh, *beside], _SCREENING)
 
     def probe(
         self, pipelines: list[Pipeline], beside: Sequence[TimedCandidate] = ()
@@ -92,7 +109,7 @@ class Timings:
         self._probes.update(self._build(self._pool.add(pipelines, len(pipelines))))
         found = [self._timed.get(self._pool.by_pipeline[each]) for each in pipelines]
         if pipelines:
-            self.time([*filter(None, found), *beside], RANKING_SAMPLES)
+            self.time([*filter(None, found), *beside], RANKING)
         return found
 
     def _build(self, candidates: list[Candidate]) -> list[TimedCandidate]:
@@ -109,15 +126,22 @@ class Timings:
                 fresh += [timed] if self._timed[candidate] is timed else []
         return fresh
 
-    def time(self, candidates: list[TimedCandidate], samples: int) -> list[Samples]:
-        """Updates their speeds. Returns the times of the original, the starting point and each candidate."""
+    def time(self, candidates: list[TimedCandidate], rounds: Rounds) -> list[list[Samples]]:
+        """Updates their speeds. For each launch, returns the times of the original, the start and these."""
         candidates = [each for each in dict.fromkeys(candidates) if each is not self._start]
-        binaries = [each.built.code for each in (self._start, *candidates)]
-        _, start, *others = results = self._benchmark.measure(self._original, binaries, samples)
-        _refuse_start(start.failure)
-        for candidate, times in zip(candidates, others, strict=True):
-            candidate.speed = 0.0 if times.failure else start.median / times.median
-            self._rejected += [times.failure] if times.failure else []
+        binaries, results = [each.built.code for each in (self._start, *candidates)], []
+        for benchmark in self._benchmarks:
+            count = rounds.for_kernel_of(self._seconds.get(benchmark, 1e-9))
+            results.append(times := benchmark.measure(self._original, binaries, count))
+            _refuse_start(times[1].failure)
+            self._seconds[benchmark] = times[0].median
+        for place, candidate in enumerate(candidates, 2):
+            if failure := next(filter(None, (times[place].failure for times in results)), None):
+                self._reject(candidate, failure)
+                continue
+            speeds = [times[1].median / times[place].median for times in results]
+            is_loss = min(speeds) < _LEAST_SPEED_ON_EACH
+            candidate.speed = min(speeds) if is_loss else statistics.geometric_mean(speeds)
         return results
 
     def confirmed(self, finalists: list[TimedCandidate]) -> TimedChoice:
@@ -125,24 +149,30 @@ class Timings:
         self._progress("timing the best again")
         finalists = [each for each in finalists if each.speed > 1]
         if len(finalists) > 1:
-            self.time(finalists, RANKING_SAMPLES)
+            self.time(finalists, RANKING)
         ranked = sorted((each for each in finalists if each.speed), key=lambda each: -each.speed)
         best = next(filter(self._agrees, ranked), None)
-        original, start, *rest = self.time([best] if best else [], _FINAL_SAMPLES)
-        if best and best.speed > self._least_speedup:
-            ratios = [old / new for old, new in zip(start.seconds, rest[0].seconds, strict=True)]
-            if statistics.quantiles(ratios)[0] > 1:
-                return self._chosen(best, original.median, rest[0].median)
-        if (binary := self._start.built.code) != self._original:
-            # With a tolerance, timing has not compared them.
-            _refuse_start(self._benchmark.disagreement(self._original, binary))
-        return self._chosen(self._start, original.median, start.median)
+        results = self.time([best] if best else [], _FINAL)
+        seconds = [sum(times[place].median for times in results) for place in (0, 1)]
+        if best and best.speed > self._least_speedup and any(_wins(*times[1:]) for times in results):
+            return self._chosen(best, seconds[0], sum(times[2].median for times in results))
+        if self._start.built.code != self._original:  # with a tolerance, timing has not compared them
+            _refuse_start(self._disagreement(self._start))
+        return self._chosen(self._start, *seconds)
 
     def _agrees(self, candidate: TimedCandidate) -> bool:
-        if failure := self._benchmark.disagreement(self._original, candidate.built.code):
-            candidate.speed = 0.0
-            self._rejected.append(failure)
+        builds = filter(None, (candidate, candidate.general))
+        if failure := next(filter(None, map(self._disagreement, builds)), None):
+            self._reject(candidate, failure)
         return not failure
+
+    def _disagreement(self, candidate: TimedCandidate) -> str | None:
+        found = (each.disagreement(self._original, candidate.built.code) for each in self._benchmarks)
+        return next(filter(None, found), None)
+
+    def _reject(self, candidate: TimedCandidate, failure: str) -> None:
+        candidate.speed = 0.0
+        self._rejected.append(failure)
 
     def _chosen(self, winner: TimedCandidate, seconds_before: float, seconds_after: float) -> TimedChoice:
         start, *others = candidates = list(self._by_code.values())
@@ -156,8 +186,9 @@ class Timings:
                 for why in dict.fromkeys(rejected)
             ),
         ]
-        if winner.general_speed:
-            remarks.append(f"a launch that breaks those facts runs at {winner.general_speed:.2f}x")
+        if winner.general:
+            speed = f"a launch that breaks those facts runs at {winner.general.speed:.2f}x"
+            remarks.append(Remark(speed, Level.RESULT))
         attempts = tuple(
             replace(
                 record_of(each.pipeline, self._model, start.used, each.used),
@@ -177,6 +208,11 @@ class Timings:
 
     def _choosing(self, rewrite: Rewrite) -> Choice:
         return self.passes.start.with_rewrites({self.kernel: rewrite})
+
+
+def _wins(old: Samples, new: Samples) -> bool:
+    """Whether `new` was the faster in three rounds of four."""
+    return statistics.quantiles(a / b for a, b in zip(old.seconds, new.seconds, strict=True))[0] > 1
 
 
 def _refuse_start(failure: str | None) -> None:

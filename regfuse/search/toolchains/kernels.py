@@ -48,6 +48,6 @@ class KernelToolchain(Toolchain[str]):
         return TimingSetup(
             job=replace(self.job, options=options, default_arch=local),
             benchmark=devices.cuda(workers, launch, interface.variables),
-            launches=[launch],
+            launch=launch,
             gpu=gpu_name(workers),
         )

@@ -218,7 +218,7 @@ def test_a_tuning_replays_from_another_folder(workers, monkeypatch):
     here, there = (CudaSource(f"{at}/k.cu", include=[IR], flags=["-lineinfo"]) for at in ("here", "there"))
     options = {"passes": ["loops", "arrays"], "loops": {"k.cu:6": 2}, "effort": "low"}
     job = Job(workers=workers, given=read_input(workers, here, "sm_90"), options=checked_options(**options))
-    tuned = session.tune(job, IR / "shuffle_deck.toml", timing.Devices(cuda=Scripted))
+    tuned = session.tune(job, [IR / "shuffle_deck.toml"], timing.Devices(cuda=Scripted))
     Path("k.json").write_bytes(tuned.tuning.encoded())
     replayed = regfuse.optimize(there, tuning="k.json", **options)
     (kernel,) = replayed.report.kernels
