@@ -18,6 +18,8 @@ from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.control_flow.simplify import SimplifyCfg
 from regfuse.passes.loops.policy import ApplyLoopPolicy
+from regfuse.passes.loops.unroll_bounded import UnrollBounded
+from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pipe_balancing import BalancePipes
@@ -92,7 +94,10 @@ def random_step(random: Random, kind: type) -> Pass:
     pick = random.choice
     makers: dict[type, Callable[[], Pass]] = {
         Loops: lambda: Loops(tuple(random.choices(_POLICIES, k=4)), pick((None, None, None, 1, 2, 3))),
-        UnrollUntagged: lambda: UnrollUntagged(factor=pick((None, None, 1, 2, 2, 4))),
+        UnrollUntagged: lambda: UnrollUntagged(
+            factor=pick((None, None, 1, 2, 2, 4)), rank=pick((None, None, 1, 2))
+        ),
+        UnrollBounded: lambda: UnrollBounded(most_trips=pick((3, 8, 32)), most_operations=pick((200, 800))),
         ArraysToBitfields: lambda: ArraysToBitfields(
             force=pick((False, True)), most_registers=pick((2, 4, 16, 16))
         ),
@@ -142,16 +147,15 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     if not machine.can_read_launch:
         idle |= {Specialize}
     if not machine.has_byte_addresses:
-        idle |= {NarrowCells, ArraysToShared, FoldOffsets, Budget}
+        idle |= {UnrollBounded, UnrollForArrays, NarrowCells, ArraysToShared, FoldOffsets, Budget}
     if not any(each.opcode is Opcode.LOCAL or isinstance(each.detail, LaneAccess) for each in operations):
-        idle |= {ArraysToBitfields, ArraysToSelects, NarrowCells, ArraysToShared}
+        idle |= {UnrollForArrays, ArraysToBitfields, ArraysToSelects, NarrowCells, ArraysToShared}
     kinds = [kind for kind in NAMES if kind not in idle]
     count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
     chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)
-    if {Loops, UnrollUntagged} & {
-        *chosen
-    } and random.random() < 0.9:  # unrolled code makes each later step dear
-        chosen = [kind for kind in chosen if kind in (Loops, UnrollUntagged)][:1] + chosen[-2:]
+    unrolling = [kind for kind in chosen if kind in (Loops, UnrollUntagged, UnrollBounded, UnrollForArrays)]
+    if unrolling and random.random() < 0.9:  # unrolled code makes each later step dear
+        chosen = unrolling[:1] + chosen[-2:]
     order = (
         [kind for kind in kinds if kind in chosen] if random.random() < 0.8 else list(dict.fromkeys(chosen))
     )

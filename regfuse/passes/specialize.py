@@ -6,13 +6,14 @@
 The test reads only what the launch fixes, so every thread of the grid takes the same side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.launch_values import LaunchValue, launch_reads, read_of
 from regfuse.passes.range_folding import fold_ranges
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
+from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
@@ -81,6 +82,8 @@ class Specialize:
             operation.operands = [replacements.get(operand, operand) for operand in operation.operands]
         specialized[0].operations[:0] = head.operations
         test.branch(test.all(flags), specialized[0], general[0])
+        for loop in ControlFlow(function).loops:
+            loop.header.marks = replace(loop.header.marks, is_fallback=True)
         function.blocks = [entry, *specialized, *general]
         function.source_names |= {clones[v]: name for v, name in function.source_names.items() if v in clones}
         fold_ranges(function, spared={entry, *general})

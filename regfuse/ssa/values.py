@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import takewhile
+from typing import NamedTuple
 
 from regfuse.ssa.opcodes import Detail, Opcode, Trait
 from regfuse.ssa.types import Type, TypeKind, all_ones, as_signed
@@ -88,6 +89,22 @@ class Argument(Value):
     payload: object = None
 
 
+class Leaf(NamedTuple):
+    """One of an instruction's operands, by its number."""
+
+    number: int
+    bits: int
+
+
+class Pattern(NamedTuple):
+    """An expression over an instruction's operands."""
+
+    opcode: Opcode
+    bits: int
+    detail: Detail
+    operands: tuple["Pattern | Constant | Leaf", ...]
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Operation(Value):
     """An instruction, and also the value that it produces."""
@@ -102,6 +119,7 @@ class Operation(Value):
     name: str = ""  # a hint: writers make names unique
     location: Location | None = None
     payload: object = None
+    formula: Pattern | None = None  # what it computes, though it is opaque; see formulas.py
     _positions: dict["Block", int] | None = field(default=None, init=False)  # of targets; may be stale
 
     def clone(self) -> "Operation":
@@ -116,6 +134,7 @@ class Operation(Value):
             self.name,
             self.location,
             self.payload,
+            self.formula,
         )
 
     def incoming(self) -> Iterator[tuple[Value, "Block"]]:
@@ -160,6 +179,8 @@ class LoopMarks:
     payload: object = None  # the annotations as read, which the writer keeps apart from the policy
     withheld: bool = False  # an optimizer is to leave the loop rolled; regfuse applies the policy afterwards
     is_bare: bool = False  # the input says only that it is rolled, as LLVM's unroller does of a remainder
+    is_remainder: bool = False  # the compiler made it of an untagged loop, so its policy is no tag
+    is_fallback: bool = False  # it is in the general body of a specialized kernel
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +215,7 @@ class Block:
         return list(dict.fromkeys(self.terminator.targets))
 
     def set_policy(self, policy: LoopPolicy | None) -> None:
-        self.marks = replace(self.marks, policy=policy)
+        self.marks = replace(self.marks, policy=policy, is_remainder=False)
 
     def __repr__(self) -> str:
         return f"<block %{self.name}>"

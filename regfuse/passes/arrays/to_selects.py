@@ -62,6 +62,14 @@ class ArraysToSelects:
         return outcome
 
 
+def move_to_registers(analyses: Analyses, alias_sets: list[AliasSet], machine: Machine) -> list[AliasSet]:
+    """Moves these, whatever their size, and returns those that it could. The caller sees to roundings."""
+    stores = {aliases: cells for aliases in alias_sets if (cells := _cells_for(aliases, machine))}
+    if stores:
+        _rewrite(analyses, stores)
+    return list(stores)
+
+
 def _rewrite(analyses: Analyses, stores: dict[AliasSet, "_Cells"]) -> None:
     rewrite_accesses(analyses, stores)
     on_entry, initial = Builder([]), dict[Value, Value]()

@@ -53,6 +53,8 @@ class MarkLoops:
                 header.set_policy(policy)
                 outranked = ", in place of its tag" if before.policy not in (None, policy) else ""
                 result.done.append(f"{loop} {describe_policy(policy)}{outranked}")
+            if self.capped:  # so that the search doesn't take a remainder's mark off
+                header.set_policy(header.marks.policy)
             if self.before_optimizer and self._must_withhold(loop, bool(named)):
                 header.marks = replace(header.marks, withheld=True)
                 withheld += not named

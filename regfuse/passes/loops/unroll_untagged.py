@@ -9,6 +9,7 @@ change a rounding is not unrolled.
 from dataclasses import dataclass
 
 from regfuse.analysis.floats.rounding_hazards import blocks_deciding_rounding, can_round_otherwise
+from regfuse.analysis.frequency import block_frequencies
 from regfuse.analysis.manager import Analyses
 from regfuse.passes.loops.legality import UnrollLegality
 from regfuse.passes.loops.policy import ApplyLoopPolicy
@@ -28,6 +29,10 @@ _MOST_OPERATIONS = 3000  # beyond this, an unrolled body no longer fits an instr
 class UnrollUntagged:
     # 1 keeps loops rolled, and more unrolls the innermost; None fully unrolls those of a few trips.
     factor: int | None
+    # Takes only one innermost loop: the one that is likely to run the most code if 1, the next if 2. A loop
+    # that an earlier step has taken no longer counts.
+    rank: int | None = None
+    only_fallback: bool = False  # takes the general body of a specialized kernel, which is else only rolled
 
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
@@ -37,7 +42,9 @@ class UnrollUntagged:
         if can_round_otherwise(function):
             return PassResult()
 
-        untagged = [loop for loop in analyses.flow.loops if loop.header.marks.policy is None]
+        untagged = [
+            loop for loop in self._selected(analyses) if loop.header.marks.is_fallback == self.only_fallback
+        ]
         outer = {loop.parent for loop in analyses.flow.loops}
         sizes = {block: len(block.operations) for block in analyses.flow.order}
         legality, is_any_chosen = UnrollLegality(analyses), False
@@ -53,10 +60,22 @@ class UnrollUntagged:
                 is_any_chosen = True
         return PassResult(True, ApplyLoopPolicy().run(function).done) if is_any_chosen else PassResult()
 
+    def _selected(self, analyses: Analyses) -> list[Loop]:
+        flow = analyses.flow
+        loops = [loop for loop in flow.loops if loop.header.marks.policy is None]
+        if self.only_fallback or self.rank:
+            loops = [loop for loop in loops if loop.header.marks.is_fallback == self.only_fallback]
+        if not self.rank:
+            return loops
+        outer, runs = {loop.parent for loop in flow.loops}, block_frequencies(flow)
+        innermost = [loop for loop in loops if loop not in outer]
+        innermost.sort(key=lambda loop: -sum(runs[block] * len(block.operations) for block in loop.blocks))
+        return innermost[self.rank - 1 : self.rank]
+
     def _keep_rolled(self, analyses: Analyses) -> PassResult:
         # How far a loop is unrolled also depends on the loops inside it and around it.
         fixed = blocks_deciding_rounding(analyses)
-        chosen = [loop for loop in analyses.flow.loops_avoiding(fixed) if loop.header.marks.policy is None]
+        chosen = [*filter(set(analyses.flow.loops_avoiding(fixed)).__contains__, self._selected(analyses))]
         if not chosen:
             return PassResult()
         for loop in chosen:

@@ -19,6 +19,8 @@ from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.loops.unroll_bounded import UnrollBounded
+from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
@@ -59,7 +61,19 @@ REGISTRY: Mapping[type, PassInfo] = {
     Specialize: PassInfo("specialize", "specialize", Tried.BY_RULE, {"facts": "facts"}),
     SimplifyCfg: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
-    UnrollUntagged: PassInfo("reshape", "loops", Tried.BY_RULE, {"factor": "factor"}),
+    UnrollForArrays: PassInfo("unroll_arrays", "loops", Tried.BY_RULE),
+    UnrollBounded: PassInfo(
+        "unroll_bounded",
+        "loops",
+        Tried.BY_RULE,
+        {"most_trips": "most_trips", "most_operations": "most_operations"},
+    ),
+    UnrollUntagged: PassInfo(
+        "reshape",
+        "loops",
+        Tried.BY_RULE,
+        {"factor": "factor", "rank": "rank", "only_fallback": "only_fallback"},
+    ),
     ArraysToBitfields: PassInfo(
         "bitfields", "arrays", Tried.BY_RULE, {"force": "force", "most_registers": "most_registers"}
     ),

@@ -9,6 +9,8 @@ from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
+from regfuse.passes.loops.unroll_bounded import UnrollBounded
+from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
@@ -94,6 +96,31 @@ class SearchSpace:
         return [Pipeline.of(UnrollUntagged(factor=factor)) for factor in (1, None, 2, 4, 8)]
 
     @property
+    def array_loops(self) -> list[Pipeline]:
+        return [Pipeline.of(UnrollForArrays())] if self.used.stack_bytes else []
+
+    @property
+    def timed_loops(self) -> list[Pipeline]:
+        """What only a timing can choose among, the likeliest first."""
+        return [
+            Pipeline.of(UnrollBounded()),
+            *(Pipeline.of(UnrollUntagged(factor=factor)) for factor in (4, 2, 1)),
+            Pipeline.of(UnrollBounded(most_trips=32, most_operations=3000)),
+            Pipeline.of(UnrollUntagged(factor=8)),
+        ]
+
+    def loop_variations(self, leader: Pipeline) -> list[Pipeline]:
+        """The leader with its hottest loop unrolled otherwise than the rest, or its fallback rolled."""
+        variations = []
+        match [step for step in leader.steps if isinstance(step, UnrollUntagged | UnrollBounded)]:
+            case [UnrollUntagged(factor=int(factor), rank=None, only_fallback=False) as rest]:
+                hottest, further = replace(rest, rank=1), UnrollUntagged(factor=2 * factor, rank=1)
+                variations = [leader | Pipeline.of(hottest), leader | Pipeline.of(further, rest)]
+            case [UnrollBounded()]:
+                variations = [Pipeline.of(*leader.steps, UnrollUntagged(factor=2, rank=1))]
+        return [*variations, leader.including(Pipeline.of(UnrollUntagged(factor=1, only_fallback=True)))]
+
+    @property
     def lower_budgets(self) -> list[Pipeline]:
         return [Pipeline.of(Budget(registers=count)) for count in self.cost_model.lower_budgets(self.used)]
 
@@ -124,6 +151,7 @@ class SearchSpace:
         tighter = [] if self.used.spill_bytes else lower[:1]
         return [
             *self.arrays[:3],
+            *self.array_loops,
             FOLDED,
             *tighter,
             *higher[-1:],

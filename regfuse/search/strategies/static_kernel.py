@@ -138,6 +138,7 @@ class KernelSearch:
         budgets = space.lower_budgets[:1] if not start.spill_bytes else []
         yield self._canonical
         yield from space.arrays[:3]
+        yield from space.array_loops
         if start.spill_bytes:  # kernels that spill are large, so the rest wait to see if they are needed
             yield from space.addresses[: None if self._measured else _FIRST_TRIES_AT_SPILLS]
             if not self._measured and len(self._pool) >= _FIRST_TRIES_AT_SPILLS:

@@ -32,8 +32,10 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         *moves[:3],
         FOLDED,
         *space.pipe_balancings,
+        *space.array_loops,
         *space.arrays[:5],
         *pairs[:4],
+        *space.timed_loops[:4],
         *moves,
         *pairs,
     ]
@@ -47,7 +49,7 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
             FOLDED,
             *budgets[:2],
             *pairs[:4:2],
-            *space.loops[1:4],
+            *space.timed_loops[:3],
             *budgets,
             *pairs,
         ]
@@ -67,7 +69,8 @@ def _moves(space: SearchSpace, budgets: list[Pipeline]) -> list[Pipeline]:
         *budgets,
         *space.addresses,
         *space.arrays,
-        *space.loops,
+        *space.array_loops,
+        *space.timed_loops,
         *space.packings[:2],
         *space.shared_spills[:2],
         *space.pipe_balancings,
@@ -88,5 +91,6 @@ def _beam(
         by_promise = sorted(moves, key=lambda move: -timings.best_speed_with(move))
         proposals = [leaders[0].without(family) for family in sorted(leaders[0].families)]
         proposals += (leaders[0] | move for move in timings.space.other_passes)
+        proposals += timings.space.loop_variations(leaders[0])
         proposals += (leader | move for move in by_promise for leader in leaders)
     return ranked

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from regfuse.analysis.loops.remainders import finishes_untagged_loop
 from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
 from regfuse.formats.ptx.outline import Outline, VariableDeclaration, declared
@@ -356,10 +357,16 @@ def _join_jumps(function: Function) -> None:
 
 def _mark_rolled_loops(function: Function) -> None:
     """ptxas heeds the pragma at the top of a loop's header. Any other stays an operation."""
-    for loop in ControlFlow(function).loops if function.has(Opcode.KEEP_ROLLED) else ():
+    if not function.has(Opcode.KEEP_ROLLED):
+        return
+    flow = ControlFlow(function)
+    for loop in flow.loops:
         if pragmas := list(_leading_pragmas(loop.header)):
             loop.header.marks = LoopMarks(Unroll.ROLLED, payload=PRAGMA_AS_READ)
             loop.header.operations = [op for op in loop.header.operations if op not in pragmas]
+    for loop in flow.loops:
+        if loop.header.marks.policy and finishes_untagged_loop(flow, loop):
+            loop.header.marks = LoopMarks(Unroll.ROLLED, payload=PRAGMA_AS_READ, is_remainder=True)
 
 
 def _leading_pragmas(block: Block) -> Iterator[Operation]:
