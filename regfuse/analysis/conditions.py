@@ -10,6 +10,7 @@ from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 # Conditions are trees that share subtrees; this keeps a long chain from being walked at every link.
 _MOST_CONDITIONS = 32
 _MOST_CASES = 4
+_EXTREMES = (Opcode.UMAX, Opcode.UMIN, Predicate.UGE), (Opcode.SMAX, Opcode.SMIN, Predicate.SGE)
 
 Case = list[tuple[Value, bool]]  # flags, each with its outcome
 
@@ -106,3 +107,13 @@ def cases_of_step(total: Operation) -> list[Case]:
         if any(base is test.left or base is test.right for test in tests):
             return cases
     return []
+
+
+def order_of_extremes(left: Value, right: Value) -> Predicate | None:
+    """The order by which `left` is at least `right`, because it is a maximum or `right` is a minimum."""
+    for most, least, order in _EXTREMES:
+        maximum, minimum = produced_by(left, most), produced_by(right, least)
+        below_left = {left, *(maximum.operands if maximum else ())}
+        if not below_left.isdisjoint((right, *(minimum.operands if minimum else ()))):
+            return order
+    return None

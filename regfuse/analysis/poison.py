@@ -58,7 +58,7 @@ def possibly_ill_defined(
 def _spread(function: Function, sources: set[Value], arrays: Iterable[LocalArray]) -> set[Value]:
     reaches: defaultdict[Value, list[Value]] = defaultdict(list)
     for operation in function.operations():
-        if operation.opcode in PURE and operation.opcode is not Opcode.FREEZE:
+        if operation.formula or (operation.opcode in PURE and operation.opcode is not Opcode.FREEZE):
             for operand in operation.operands:
                 reaches[operand].append(operation)
     for array in arrays:

@@ -119,7 +119,8 @@ class OriginalFunction:
         pending = list(found)
         while pending:
             for user in self.users.get(pending.pop(), ()):
-                if user.opcode in PURE and user.opcode is not Opcode.FREEZE and user not in found:
+                is_computed = user.formula or (user.opcode in PURE and user.opcode is not Opcode.FREEZE)
+                if is_computed and user not in found:
                     found.add(user)
                     pending.append(user)
         return found

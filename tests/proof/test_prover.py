@@ -178,3 +178,9 @@ def test_no_array_gets_narrow_cells_without_a_proof(workers):
     function = analyses_of(workers, DECK, "deck").function
     assert not run_pass(NarrowCells(), function, NVIDIA, Prover(workers)).changed
     assert run_pass(NarrowCells(), function, NVIDIA, None).changed
+
+
+def test_a_range_that_comes_from_a_formula():
+    made = report(pair("%low = and i32 %x, 15\n %a = call i32 @llvm.usub.sat.i32(i32 %low, i32 %t)"))
+    assert verdicts(made) == {"proved"}
+    assert any("%a (" in remark and "packed" in remark for remark in made.remarks)

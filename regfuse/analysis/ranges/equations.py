@@ -15,9 +15,10 @@ from regfuse.analysis.memory.integer_arrays import LocalArray
 from regfuse.analysis.poison import possibly_ill_defined, possibly_undefined
 from regfuse.analysis.ranges.declared import declared_range
 from regfuse.analysis.ranges.domain import Range, union
-from regfuse.analysis.ranges.transfer import constrain, invert, transfer
+from regfuse.analysis.ranges.transfer import constrain, invert, ordered_difference, transfer, transfer_formula
 from regfuse.analysis.versioned_table import VersionedTable
 from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.formulas import formula_for
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, Opcode, PackTag, Predicate, Trait
 from regfuse.ssa.types import all_ones
@@ -25,6 +26,7 @@ from regfuse.ssa.values import Block, Constant, Operation, Undefined, Value, pro
 
 # How far back through arithmetic a use looks for operands that a condition has narrowed since.
 _LEVELS_RECOMPUTED = 3
+_ORDERS_REMEMBERED = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +39,7 @@ class RangeNode:
     limit: Range | None = None  # known by other means
     merges: bool = False  # every cycle passes through such a node
     operands: list["RangeNode"] | None = None  # of arithmetic or a select, as known wherever this node is
+    above: tuple[tuple[Value, Predicate], ...] = ()  # the values that conditions put it above or level with
 
     def evaluate(self) -> Range:
         result = self.rule(*[node.range for node in self.inputs]) if self.rule else self.range
@@ -96,7 +99,7 @@ class RangeEquations:
         if value.opcode is Opcode.AND and (wider := self._wider_mask(value)):
             operands[0] = wider
         if operands != node.operands:
-            node = self._narrow(value, partial(_recomputed, _rule(value)), *operands)
+            node = self._narrow(value, partial(_recomputed, self._rule(value)), *operands)
             node.operands = operands
         return node
 
@@ -166,10 +169,14 @@ class RangeEquations:
             arms = self._given([(flag, True)], if_true) + self._given([(flag, False)], if_false)
             node = self._add(bits, _select, [inputs[0], *arms])
         elif cases := conditions.cases_of_step(operation):
-            sums = [self._add(bits, _rule(operation), self._given(c, *operation.operands)) for c in cases]
+            sums = [
+                self._add(bits, _transfer_for(operation), self._given(c, *operation.operands)) for c in cases
+            ]
             node = self._add(bits, partial(union, bits), sums)
         elif opcode in ARITHMETIC:
-            node = self._add(bits, _rule(operation), inputs)
+            node = self._add(bits, self._rule(operation), inputs)
+        elif formula := formula_for(operation):
+            node = self._add(bits, partial(transfer_formula, formula), inputs)
         elif opcode is Opcode.PIN or (
             opcode is Opcode.FREEZE and operation.operands[0] not in self._ill_defined
         ):
@@ -181,6 +188,16 @@ class RangeEquations:
         node.operands = inputs if opcode in ARITHMETIC or opcode is Opcode.SELECT else None
         node.limit = None if declared == Range.full(bits) else declared
         return node
+
+    def _rule(self, operation: Operation) -> Callable[..., Range]:
+        """Intervals alone can't tell that `a > b ? a - b : 0` or `max(a, b) - b` never wraps."""
+        if operation.opcode is Opcode.SUB and self.undefined.isdisjoint(operation.operands):
+            left, right = operation.operands
+            tested = self._current[left].above if left in self._current else ()
+            orders = (order for other, order in tested if other is right)
+            if order := next(orders, None) or conditions.order_of_extremes(left, right):
+                return partial(_both, _transfer_for(operation), partial(ordered_difference, order))
+        return _transfer_for(operation)
 
     def _given(self, case: conditions.Case, *values: Value) -> list[RangeNode]:
         mark = len(self._undo)
@@ -209,7 +226,12 @@ class RangeEquations:
             sides = (left, predicate, self._known(right)), (right, predicate.swapped, self._known(left))
             for value, relation, other in sides:
                 if value in self.definitions:
-                    self._narrow(value, partial(_constrained, relation), other)
+                    node = self._narrow(value, partial(_constrained, relation), other)
+                    if (
+                        relation[1] == "g"
+                        and (lesser := right if value is left else left) in self.definitions
+                    ):
+                        node.above = (lesser, relation), *node.above[:_ORDERS_REMEMBERED]
                     self._narrow_source(value)
 
     def _narrow_source(self, value: Value) -> None:
@@ -231,7 +253,7 @@ class RangeEquations:
         self._undo.append((value, wider))
         self._changed[value] = None
         node = self._current[value] = self._add(value.type.bits, rule, [wider, *others])
-        node.operands = wider.operands
+        node.operands, node.above = wider.operands, wider.above
         return node
 
     def _forget(self, mark: int) -> None:
@@ -259,7 +281,7 @@ def _fixed_range(value: Value) -> Range:
     return Range.empty(value.type.bits) if is_poison else Range.full(value.type.bits)
 
 
-def _rule(operation: Operation) -> Callable[..., Range]:
+def _transfer_for(operation: Operation) -> Callable[..., Range]:
     if operation.opcode is Opcode.SELECT:
         return _select
     return partial(transfer, operation.opcode, operation.detail, operation.traits, operation.type.bits)
@@ -271,6 +293,10 @@ def _select(flag: Range, if_true: Range, if_false: Range) -> Range:
 
 def _constrained(predicate: Predicate, value: Range, other: Range) -> Range:
     return constrain(value, predicate, other)
+
+
+def _both(one: Callable[..., Range], other: Callable[..., Range], *operands: Range) -> Range:
+    return one(*operands).meet(other(*operands))
 
 
 def _recomputed(rule: Callable[..., Range], value: Range, *operands: Range) -> Range:

@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from regfuse.analysis.ranges.domain import RESULTS_REMEMBERED, Range, union
 from regfuse.ssa.evaluate import divide_toward_zero
+from regfuse.ssa.formulas import Expression
 from regfuse.ssa.opcodes import Detail, Opcode, Predicate, Trait
 from regfuse.ssa.types import all_ones
-from regfuse.ssa.values import Bounds
+from regfuse.ssa.values import Bounds, Constant, Leaf
 
 _NONE = Trait.NONE
 # By whether the flag may be true, and whether it may be false.
@@ -31,6 +32,16 @@ def transfer(opcode: Opcode, detail: Detail, claims: Trait, bits: int, *operands
     if opcode in _CASTS:
         return _CASTS[opcode](operands[0], bits, claims)
     return _BINARY[opcode](operands[0], operands[1], claims)
+
+
+def transfer_formula(formula: Expression, *operands: Range) -> Range:
+    """The range of an opaque operation with this formula."""
+    if isinstance(formula, Leaf):
+        return operands[formula.number]
+    if isinstance(formula, Constant):
+        return Range.constant(formula.type.bits, formula.value)
+    parts = (transfer_formula(part, *operands) for part in formula.operands)
+    return transfer(formula.opcode, formula.detail, _NONE, formula.bits, *parts)
 
 
 def constrain(value: Range, predicate: Predicate, other: Range) -> Range:
@@ -112,6 +123,12 @@ def subtract(left: Range, right: Range, claims: Trait = _NONE) -> Range:
     borrows = (plain + left.unknown) ^ (plain - right.unknown)
     unknown = borrows | left.unknown | right.unknown
     return _wrapped(left.bits, exact_spans(Opcode.SUB, left, right), claims, plain, unknown)
+
+
+def ordered_difference(order: Predicate, left: Range, right: Range) -> Range:
+    """`left - right`, given that `left` is the greater by this order, so that nothing is borrowed."""
+    (low, high), (least, most) = left.interval(order), right.interval(order)
+    return subtract(left, right).restricted((max(low - most, order.endswith("t")), high - least))
 
 
 def _multiply(left: Range, right: Range, claims: Trait) -> Range:

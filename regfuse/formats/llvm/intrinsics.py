@@ -2,9 +2,11 @@
 
 import re
 
+from regfuse.formats.llvm.syntax import split_typed
+from regfuse.ssa import formulas
 from regfuse.ssa.opcodes import Opcode, ThreadQuery, Trait
 from regfuse.ssa.types import Type
-from regfuse.ssa.values import Bounds
+from regfuse.ssa.values import Bounds, Leaf, Pattern
 
 # Each with the number of leading arguments that become its operands.
 NEUTRAL_INTRINSICS = {
@@ -19,6 +21,8 @@ NEUTRAL_INTRINSICS = {
     "memmove": (Opcode.COPY, 3),
 }
 
+WITH_OVERFLOW = re.compile(r"llvm\.[us](add|sub|mul)\.with\.overflow\.i\d+")
+_WITH_FORMULA = re.compile(r"llvm\.(?P<name>abs|fsh(?P<side>[lr])|(?P<sign>[us])(?P<sum>add|sub)\.sat)\.i\d+")
 _SPECIAL_REGISTER = "llvm.nvvm.read.ptx.sreg."
 # Fixed for the launch and the same in all threads of a block.
 _BLOCK_WIDE = re.compile(
@@ -71,7 +75,37 @@ def thread_query(callee: str) -> ThreadQuery | None:
 def intrinsic_bounds(callee: str, result: Type) -> Bounds | None:
     if callee.startswith(("llvm.ctpop.", "llvm.ctlz.", "llvm.cttz.")):
         return 0, result.bits
+    if callee.startswith(("llvm.ucmp.", "llvm.scmp.")):
+        return -1, 1
     return _SPECIAL_BOUNDS.get(callee.removeprefix(_SPECIAL_REGISTER)) if callee.startswith("llvm.") else None
+
+
+def formula_of(callee: str, bits: int, arguments: list[str]) -> Pattern | None:
+    """What an intrinsic on integers computes. The call's operands are those arguments that are values."""
+    if not (found := _WITH_FORMULA.fullmatch(callee)):
+        return None
+    operands: list[formulas.Expression] = []
+    for argument in arguments[: 1 if found["name"] == "abs" else None]:
+        text = split_typed(argument)[1]
+        if text.startswith("%"):
+            operands.append(Leaf(sum(isinstance(each, Leaf) for each in operands), bits))
+        elif re.fullmatch(r"-?\d+", text):
+            operands.append(formulas.number(bits, int(text)))
+        else:
+            return None
+    formula: formulas.Expression
+    if found["name"] == "abs":
+        formula = formulas.absolute(*operands)
+    elif found["side"]:
+        high, low, amount = operands
+        by = formulas.apply(Opcode.UREM, amount, bits)
+        formula = formulas.funnel_shift(high, low, by, is_left=found["side"] == "l")
+    else:
+        (left, right), signed = operands, found["sign"] == "s"
+        formula = formulas.saturated(
+            formulas.unbounded(Opcode(found["sum"]), left, right, signed), bits, signed
+        )
+    return formula if isinstance(formula, Pattern) else None
 
 
 def declared_bounds(attributes: list[str]) -> Bounds | None:

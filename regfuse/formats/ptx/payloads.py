@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from regfuse.formats.ptx.outline import Definition, VariableDeclaration
-from regfuse.ssa.opcodes import Detail, Opcode
 from regfuse.ssa.types import Type, TypeKind
-from regfuse.ssa.values import Constant
+from regfuse.ssa.values import Pattern
 
 PRAGMA_AS_READ = "nounroll"  # the payload of a loop's marks, where the input had the pragma
 
@@ -13,22 +12,6 @@ PRAGMA_AS_READ = "nounroll"  # the payload of a loop's marks, where the input ha
 def pointer(bits: int, space: str = "") -> Type:
     """A pointer type. Only pointers into local arrays have a space: "local" or "generic"."""
     return Type(TypeKind.POINTER, bits, space)
-
-
-class Leaf(NamedTuple):
-    """One of an instruction's operands, by its number."""
-
-    number: int
-    bits: int
-
-
-class Pattern(NamedTuple):
-    """An expression over an instruction's operands."""
-
-    opcode: Opcode
-    bits: int
-    detail: Detail
-    operands: tuple["Pattern | Constant | Leaf", ...]
 
 
 class PtxSpelling(NamedTuple):

@@ -30,8 +30,9 @@ from regfuse.proof.smt.formulas import (
     negation,
     number,
 )
-from regfuse.proof.smt.semantics import is_modelled, is_set, result_of, traps
+from regfuse.proof.smt.semantics import is_modelled, is_set, result_of, result_of_formula, traps
 from regfuse.proof.smt.slicing import SliceBound
+from regfuse.ssa.formulas import formula_for
 from regfuse.ssa.opcodes import PURE, Opcode, PackTag, Trait
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Undefined, Value
 
@@ -139,6 +140,12 @@ class SmtEncoding:
             else:
                 script.assume(implies(given, negation(traps(old.opcode, operands))))
             return self.as_declared(operation, term, given)
+        if formula := formula_for(old):
+            operands = [self.operand(operation, n, given, further) for n in range(len(old.operands))]
+            term = result_of_formula(script, formula, operands)
+            if Trait.WELL_DEFINED not in old.traits:  # as the absolute value of the least integer may be
+                term = term._replace(poison=either(term.poison, script.flag()))
+            return self.as_declared(operation, term, given)
         term = self.anything(operation)
         if old.opcode in PURE and self.about_poison and not old.traits & (Trait.CLAIMS | Trait.FIXED_CLAIMS):
             sources = () if old.opcode is Opcode.FREEZE else old.operands
@@ -156,7 +163,7 @@ class SmtEncoding:
         ):
             term = term._replace(poison=either(term.poison, negation(formula)))
             self._record_assumption(assumption)
-        if Trait.WELL_DEFINED in value.traits and not (isinstance(value, Operation) and value.opcode in PURE):
+        if Trait.WELL_DEFINED in value.traits and not _follows_from_operands(value):
             self.script.assume(implies(given, negation(term.poison)))
         return term
 
@@ -222,12 +229,12 @@ class SmtEncoding:
                 self._on_loop_phi(self, value)
         elif value.opcode is Opcode.PHI:
             meaning = self.on_entering(value) if is_near and self.slice_bound.paths else None
-        elif is_near or value.opcode not in PURE:
+        elif is_near or not _follows_from_operands(value):
             is_condition = (
                 term.bits == 1 and self.slice_bound.paths
             )  # which is of no use without its operands
             meaning = self.computed(value, given, further=0 if is_condition else 1)
-        self.is_exact &= is_near or not (isinstance(value, Operation) and value.opcode in PURE)
+        self.is_exact &= is_near or not _follows_from_operands(value)
         if meaning:
             self.script.assume(implies(given, every(*map(equal, term[:2], meaning[:2]))))
         if self.slice_bound.paths and len(self._described) < _MOST_VALUES:
@@ -297,3 +304,7 @@ class SmtEncoding:
     def _record_assumption(self, assumption: str | None) -> None:
         if assumption:
             self.assumptions[assumption] = None
+
+
+def _follows_from_operands(value: Value) -> bool:
+    return isinstance(value, Operation) and (value.opcode in PURE or formula_for(value) is not None)

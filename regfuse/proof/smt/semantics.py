@@ -15,8 +15,10 @@ from regfuse.proof.smt.formulas import (
     number,
     resized,
 )
+from regfuse.ssa.formulas import Expression
 from regfuse.ssa.opcodes import Opcode, Predicate, Trait
-from regfuse.ssa.values import Operation
+from regfuse.ssa.types import integer
+from regfuse.ssa.values import Constant, Leaf, Operation
 
 _VECTOR_OPERATORS = {
     Opcode.ADD: "bvadd",
@@ -71,6 +73,18 @@ def result_of(script: Script, operation: Operation, traits: Trait, operands: Seq
     return SmtTerm(
         value, either(*(operand.poison for operand in operands), *broken, traps(opcode, operands)), bits
     )
+
+
+def result_of_formula(script: Script, formula: Expression, operands: Sequence[SmtTerm]) -> SmtTerm:
+    """The result of an opaque operation with this formula."""
+    if isinstance(formula, Leaf):
+        return operands[formula.number]
+    if isinstance(formula, Constant):
+        return SmtTerm(number(formula.value, formula.type.bits), FALSE, formula.type.bits)
+    step = Operation(formula.opcode, integer(formula.bits), detail=formula.detail)
+    parts = [result_of_formula(script, part, operands) for part in formula.operands]
+    value, poison, bits = result_of(script, step, Trait.NONE, parts)
+    return SmtTerm(script.vector(bits, value), script.flag(poison), bits)
 
 
 def traps(opcode: Opcode, operands: Sequence[SmtTerm]) -> str:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import pytest
 
 from regfuse.analysis.ranges.domain import Range
-from regfuse.analysis.ranges.transfer import constrain, invert, transfer
+from regfuse.analysis.ranges.transfer import constrain, invert, ordered_difference, transfer, transfer_formula
+from regfuse.formats.llvm.intrinsics import formula_of
 from regfuse.ssa.opcodes import BINARY, CASTS, Opcode, Predicate, Trait
 from tests.analysis import concrete
 from tests.analysis.concrete import NSW, NUW
@@ -71,6 +72,26 @@ def constraint(predicate):
     return Row(f"constrain {predicate}", lambda a, b: constrain(a, predicate, b), [meaning], BEST)
 
 
+def difference(order):
+    def meaning(a, b, bits):
+        return (a - b) % 2**bits if concrete.relation(order, a, b, bits) else None
+
+    return Row(f"difference {order}", partial(ordered_difference, order), [meaning], (96, 89, 100), bits=3)
+
+
+def intrinsic(name, meaning, precision, *constants):
+    def abstract(a, b):
+        arguments = [f"i{a.bits} {text}" for text in ("%a", "%b", *constants)]
+        return transfer_formula(formula_of(f"llvm.{name}.i{a.bits}", a.bits, arguments), a, b)
+
+    return Row(name, abstract, [lambda a, b, bits: meaning(a, b, bits) % 2**bits], precision, bits=3)
+
+
+def signed_saturation(sign, a, b, bits):
+    exact = concrete.signed(a, bits) + sign * concrete.signed(b, bits)
+    return max(-(2 ** (bits - 1)), min(exact, 2 ** (bits - 1) - 1))
+
+
 TABLE = [
     arithmetic(Opcode.ADD, BEST),
     arithmetic(Opcode.ADD, (100, 88, 100), NUW),
@@ -108,6 +129,14 @@ TABLE = [
     arithmetic(Opcode.SDIV, (28, 77, 39), Trait.EXACT, bits=3),
     arithmetic(Opcode.LSHR, (81, 39, 64), Trait.EXACT, bits=3),
     arithmetic(Opcode.ASHR, (85, 84, 78), Trait.EXACT, bits=3),
+    *map(difference, (Predicate.UGT, Predicate.UGE, Predicate.SGT, Predicate.SGE)),
+    intrinsic("usub.sat", lambda a, b, bits: max(a - b, 0), (100, 78, 100)),
+    intrinsic("uadd.sat", lambda a, b, bits: min(a + b, 2**bits - 1), (100, 78, 100)),
+    intrinsic("sadd.sat", partial(signed_saturation, 1), (80, 100, 100)),
+    intrinsic("ssub.sat", partial(signed_saturation, -1), (80, 100, 100)),
+    intrinsic("abs", lambda a, b, bits: abs(concrete.signed(a, bits)), (66, 100, 85)),
+    intrinsic("fshl", lambda a, b, bits: (a << bits | b) << 1 % bits >> bits, (100, 91, 100), 1),
+    intrinsic("fshr", lambda a, b, bits: (a << bits | b) >> 5 % bits, (25, 29, 6), 5),
     comparison(Predicate.ULT, Trait.SAME_SIGN, (80, 64, 60), bits=3),
 ]
 

@@ -46,6 +46,12 @@ class CallReader:
             operation.detail = intrinsics.thread_query(callee) or Callee(callee)
             if operation.type.is_integer and operation.bounds is None:
                 operation.bounds = intrinsics.intrinsic_bounds(callee, operation.type)
+            if operation.type.is_integer:
+                operation.formula = intrinsics.formula_of(callee, operation.type.bits, arguments)
+            if intrinsics.WITH_OVERFLOW.fullmatch(callee):  # its constants are operands too
+                parts = [self._operands.add(operation, argument) for argument in arguments]
+                before, _, after = map(literal, text.partition(rest[0]))
+                return f"{before}{spelled}({', '.join(parts)}){after}"
             if callee.startswith("llvm.nvvm.read.ptx.sreg."):
                 operation.traits |= Trait.WELL_DEFINED
             elif callee.startswith(amdgcn.PREFIX):

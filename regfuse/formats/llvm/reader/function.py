@@ -12,6 +12,7 @@ from regfuse.formats.llvm.payloads import FunctionHeader, LlvmSpelling
 from regfuse.formats.llvm.reader.instructions import LlvmInstructionReader
 from regfuse.formats.llvm.syntax import NAME, plain_name, split_at_type
 from regfuse.formats.llvm.transforms.addresses import normalize_addresses
+from regfuse.formats.llvm.transforms.overflow import model_overflow_results
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode, Trait
@@ -59,6 +60,7 @@ def read_function(context: ModuleContext, text: str) -> Function:
     if context.is_amdgcn:
         recognize_size_loads(function, context.code_object_version)
         check_lanes(function)
+    model_overflow_results(function)
     flow = ControlFlow(function)
     _read_loop_marks(context, flow)
     normalize_addresses(flow, context.constants)

@@ -1,7 +1,7 @@
 """Reads one PTX instruction into operations, which load and store a variable for each register."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from regfuse.formats.program import UnreadableError
@@ -15,15 +15,27 @@ from regfuse.formats.ptx.effects import (
     state_space,
 )
 from regfuse.formats.ptx.outline import VariableDeclaration
-from regfuse.formats.ptx.payloads import Leaf, Move, Pattern, PtxSpelling
+from regfuse.formats.ptx.payloads import Move, PtxSpelling
 from regfuse.formats.ptx.reader import integers
+from regfuse.formats.ptx.reader.formulas import formula_of
 from regfuse.formats.ptx.reader.scopes import DeclaredRegister, LexicalScope
 from regfuse.formats.ptx.syntax import ADDRESS, NAME, PtxInstruction, integer_literal, lanes
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import DIVISIONS
+from regfuse.ssa.formulas import Expression
 from regfuse.ssa.opcodes import Callee, Detail, Opcode, Projection, ScalarAccess, Trait
 from regfuse.ssa.types import RESULTS, VOID, Type, all_ones, integer
-from regfuse.ssa.values import Argument, Bounds, Constant, Operation, Symbol, Value, produced_by
+from regfuse.ssa.values import (
+    Argument,
+    Bounds,
+    Constant,
+    Leaf,
+    Operation,
+    Pattern,
+    Symbol,
+    Value,
+    produced_by,
+)
 
 _WORD = re.compile(rf"(?<![\w$%.]){NAME}")
 _VECTORIZABLE = re.compile(r"(?:ld\.global(?:\.nc)?|st\.global)\.[bfsu](16|32|64)")
@@ -115,16 +127,7 @@ class PtxInstructionReader:
             return False
         if len(rest) == 1 and self._decode_name(opcode, result, rest[0]):
             return True
-        operands, registers, texts = list[integers.Operand](), list[str](), ["{0}"]
-        for text in rest:
-            if register := self._register(name := text.removeprefix("!").strip()):
-                bits = register.type.bits if register.type and register.type.is_integer else 0
-                operands.append(integers.RegisterOperand(len(registers), bits, name != text))
-                registers.append(name)
-                texts.append(f"{'!' * (name != text)}{{{len(registers)}}}")
-            else:
-                operands.append(text)
-                texts.append(text)
+        operands, registers, texts = self._sources(rest)
         if (pattern := integers.pattern_of(opcode, result.type.bits, operands)) is None:
             return False
         leaves = [self.value_of(name) for name in registers]
@@ -137,7 +140,21 @@ class PtxInstructionReader:
             self._move(result, value, template)
         return True
 
-    def _built(self, expression: integers.Expression, operands: list[Value]) -> Value:
+    def _sources(self, rest: Sequence[str]) -> tuple[list[integers.Operand], list[str], list[str]]:
+        """The source operands, the registers among them, and every operand as a template has it."""
+        operands, registers, texts = list[integers.Operand](), list[str](), ["{0}"]
+        for text in rest:
+            if register := self._register(name := text.removeprefix("!").strip()):
+                bits = register.type.bits if register.type and register.type.is_integer else 0
+                operands.append(integers.RegisterOperand(len(registers), bits, name != text))
+                registers.append(name)
+                texts.append(f"{'!' * (name != text)}{{{len(registers)}}}")
+            else:
+                operands.append(text)
+                texts.append(text)
+        return operands, registers, texts
+
+    def _built(self, expression: Expression, operands: list[Value]) -> Value:
         if not isinstance(expression, Pattern):
             return operands[expression.number] if isinstance(expression, Leaf) else expression
         opcode, bits, detail, parts = expression
@@ -225,6 +242,8 @@ class PtxInstructionReader:
             detail = None if self._scope.register(callee) else Callee(callee)
         type = RESULTS if types[1:] else types[0] if types else VOID
         operation = self._add(kind, type, self._operands, detail, traits, spelling)
+        if type.is_integer and not spelling.tied:
+            operation.formula = formula_of(opcode, type.bits, self._sources(instruction.operands[1:])[0])
         for number, register in enumerate(self._results):
             result = operation
             if type == RESULTS:
@@ -320,7 +339,7 @@ def _elements(operand: str) -> tuple[str, ...]:
     return lanes(operand) or (operand,)
 
 
-def _is_safe_divisor(divisor: integers.Expression) -> bool:
+def _is_safe_divisor(divisor: Expression) -> bool:
     return isinstance(divisor, Constant) and divisor.signed not in (0, -1)
 
 
@@ -330,5 +349,7 @@ def _bounds(opcode: str, type: Type) -> Bounds | None:
         return None
     if (access := access_of(opcode)) and access.kind != "f" and (bits := access.bits) < type.bits:
         return (-(1 << bits - 1), all_ones(bits - 1)) if access.is_signed else (0, all_ones(bits))
+    if found := re.fullmatch(r"bfind(?:\.shiftamt)?\.[us](32|64)", opcode):
+        return -1, int(found[1]) - 1
     counted = re.fullmatch(r"(?:popc|clz)\.b(32|64)", opcode)
     return (0, int(counted[1])) if counted else None

@@ -9,12 +9,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from regfuse.formats.ptx.payloads import Leaf, Pattern
 from regfuse.formats.ptx.syntax import integer_literal
-from regfuse.ssa.evaluate import evaluate
+from regfuse.ssa.formulas import Expression, apply, compare, number, resized
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.types import all_ones, integer
-from regfuse.ssa.values import Constant
+from regfuse.ssa.values import Constant, Leaf, Pattern
 
 
 class RegisterOperand(NamedTuple):
@@ -26,7 +25,6 @@ class RegisterOperand(NamedTuple):
 
 
 Operand = RegisterOperand | str  # a string is an immediate
-Expression = Pattern | Constant | Leaf
 
 _TYPE = re.compile(r"([busf])(8|16|32|64)|pred")
 _FLOAT = re.compile(r"0[fF]([\da-fA-F]{8})|0[dD]([\da-fA-F]{16})")
@@ -62,6 +60,13 @@ def pattern_of(opcode: str, result_bits: int, operands: Sequence[Operand]) -> Ex
     return expression if bits == result_bits else None
 
 
+def operand_of(operand: Operand, bits: int) -> Expression | None:
+    """A register of this width, or an integer immediate."""
+    if isinstance(operand, RegisterOperand):
+        return Leaf(operand.number, bits) if operand.bits == bits and not operand.is_negated else None
+    return _constant(operand, _Type("b", bits))
+
+
 def shift_of(opcode: str) -> Opcode | None:
     """What a shift is if its amount is less than its width. PTX defines larger amounts, and `ssa` doesn't."""
     found = re.fullmatch(r"sh(l\.b|r\.[bus])(?:16|32|64)", opcode)
@@ -78,25 +83,10 @@ def _constant(text: str, type: _Type) -> Constant | None:
         digits = found[1] or found[2]
         is_exact = type.kind in "fb" and 4 * len(digits) == type.bits
         return Constant(integer(type.bits), int(digits, 16)) if is_exact else None
-    number = 32 if text == "WARP_SZ" else integer_literal(text)
-    if number is None or type.kind == "f":
+    value = 32 if text == "WARP_SZ" else integer_literal(text)
+    if value is None or type.kind == "f":
         return None
-    return Constant(integer(type.bits), bool(number) if type.kind == "p" else number)
-
-
-def _apply(opcode: Opcode, bits: int, left: Expression, right: Expression | None = None) -> Pattern:
-    return Pattern(opcode, bits, None, (left,) if right is None else (left, right))
-
-
-def _number(bits: int, value: int) -> Constant:
-    return Constant(integer(bits), value)
-
-
-def _resized(value: Expression, old: int, new: int, signed: bool) -> Expression:
-    opcode = Opcode.TRUNC if new < old else Opcode.SEXT if signed else Opcode.ZEXT
-    if isinstance(value, Constant):
-        return _number(new, evaluate(opcode, None, [value.value], old, new) or 0)
-    return value if old == new else _apply(opcode, new, value)
+    return Constant(integer(type.bits), bool(value) if type.kind == "p" else value)
 
 
 class _Lifter:
@@ -113,7 +103,7 @@ class _Lifter:
             return Pattern(Opcode.SELECT, bits, None, (self._flag(2), self._read(0), self._read(1))), bits
         if name == "cvt" and modifiers in (["rn", "f32"], ["rn", "f64"]) and self._type.kind in "us":
             to_float = Opcode.SITOFP if self._signed else Opcode.UITOFP
-            return _apply(to_float, int(modifiers[1][1:]), *self._all(1)), int(modifiers[1][1:])
+            return Pattern(to_float, int(modifiers[1][1:]), None, (*self._all(1),)), int(modifiers[1][1:])
         if self._type.kind == "f":
             raise _OpaqueError
         if name == "cvt":
@@ -129,21 +119,23 @@ class _Lifter:
     def _plain(self, name: str) -> Expression:
         bits = self._bits
         if name in _BINARY:
-            return _apply(Opcode(name), bits, *self._all(2))
+            return apply(Opcode(name), *self._all(2))
         if name in _SIGNED_BINARY:
-            return _apply(Opcode(f"{'s' if self._signed else 'u'}{name}"), bits, *self._all(2))
+            return apply(Opcode(f"{'s' if self._signed else 'u'}{name}"), *self._all(2))
         if name in ("shl", "shr"):
             amount = self._immediate(1, count=2)
             if amount >= bits:
                 raise _OpaqueError
             opcode = Opcode.SHL if name == "shl" else Opcode.ASHR if self._signed else Opcode.LSHR
-            return _apply(opcode, bits, self._read(0), _number(bits, amount))
+            return apply(opcode, self._read(0), number(bits, amount))
         if name == "bfe":
             return self._field(self._immediate(1, count=3), self._immediate(2, count=3))
         unary: dict[str, Callable[[Expression], Expression]] = {
-            "not": lambda value: _apply(Opcode.XOR, bits, value, _number(bits, -1)),
-            "neg": lambda value: _apply(Opcode.SUB, bits, _number(bits, 0), value),
-            "abs": lambda value: _apply(Opcode.SMAX, bits, value, unary["neg"](value)),
+            "not": lambda value: apply(Opcode.XOR, value, number(bits, -1)),
+            "neg": lambda value: apply(Opcode.SUB, number(bits, 0), value),
+            "abs": lambda value: Pattern(
+                Opcode.SELECT, bits, None, (compare(Predicate.SLT, value, 0), unary["neg"](value), value)
+            ),
         }
         if name not in unary:
             raise _OpaqueError
@@ -154,23 +146,23 @@ class _Lifter:
         if not length or start + length > bits:
             raise _OpaqueError
         if self._signed:
-            at_top = _apply(Opcode.SHL, bits, value, _number(bits, bits - start - length))
-            return _apply(Opcode.ASHR, bits, at_top, _number(bits, bits - length))
-        shifted = _apply(Opcode.LSHR, bits, value, _number(bits, start)) if start else value
-        return _apply(Opcode.AND, bits, shifted, _number(bits, all_ones(length)))
+            at_top = apply(Opcode.SHL, value, number(bits, bits - start - length))
+            return apply(Opcode.ASHR, at_top, number(bits, bits - length))
+        shifted = apply(Opcode.LSHR, value, number(bits, start)) if start else value
+        return apply(Opcode.AND, shifted, number(bits, all_ones(length)))
 
     def _multiplied(self, part: str, adds: bool) -> tuple[Expression, int]:
         bits = self._bits
         if len(self._operands) != 2 + adds or (part != "lo" and bits > 32):
             raise _OpaqueError
         width = bits if part == "lo" else 2 * bits
-        factors = (_resized(self._read(position), bits, width, self._signed) for position in (0, 1))
-        product: Expression = _apply(Opcode.MUL, width, *factors)
+        factors = (resized(self._read(position), width, self._signed) for position in (0, 1))
+        product: Expression = apply(Opcode.MUL, *factors)
         if part == "hi":
-            high = _apply(Opcode.LSHR, width, product, _number(width, bits))
-            product, width = _resized(high, width, bits, signed=False), bits
+            high = apply(Opcode.LSHR, product, number(width, bits))
+            product, width = resized(high, bits), bits
         if adds:
-            product = _apply(Opcode.ADD, width, product, self._read(2, self._type._replace(bits=width)))
+            product = apply(Opcode.ADD, product, self._read(2, self._type._replace(bits=width)))
         return product, width
 
     def _converted(self, modifiers: list[str], result_bits: int) -> Expression:
@@ -182,9 +174,9 @@ class _Lifter:
         held = source.bits if isinstance(source, RegisterOperand) else bits
         if held < bits:
             raise _OpaqueError
-        value = _resized(self._read(0, self._type._replace(bits=held)), held, min(bits, new.bits), False)
-        value = _resized(value, min(bits, new.bits), new.bits, self._signed)
-        return _resized(value, new.bits, result_bits, new.kind == "s")
+        value = resized(self._read(0, self._type._replace(bits=held)), min(bits, new.bits))
+        value = resized(value, new.bits, self._signed)
+        return resized(value, result_bits, new.kind == "s")
 
     def _compared(self, *modifiers: str) -> Expression:
         if not modifiers or len(self._operands) != 1 + len(modifiers) or self._bits == 1:
@@ -195,7 +187,7 @@ class _Lifter:
         if predicate not in list(Predicate) or combination not in ([], ["and"], ["or"], ["xor"]):
             raise _OpaqueError
         flag = Pattern(Opcode.COMPARE, 1, Predicate(predicate), (self._read(0), self._read(1)))
-        return _apply(Opcode(combination[0]), 1, flag, self._flag(2)) if combination else flag
+        return apply(Opcode(combination[0]), flag, self._flag(2)) if combination else flag
 
     def _all(self, count: int) -> list[Expression]:
         if len(self._operands) != count:
@@ -215,7 +207,7 @@ class _Lifter:
         operand, type = self._operands[position], type or self._type
         if isinstance(operand, RegisterOperand) and operand.bits == type.bits:
             leaf = Leaf(operand.number, operand.bits)
-            return _apply(Opcode.XOR, 1, leaf, _number(1, 1)) if operand.is_negated else leaf
+            return apply(Opcode.XOR, leaf, number(1, 1)) if operand.is_negated else leaf
         if isinstance(operand, RegisterOperand) or (found := _constant(operand, type)) is None:
             raise _OpaqueError
         return found

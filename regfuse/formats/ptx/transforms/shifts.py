@@ -6,12 +6,12 @@ A larger amount clamps in PTX and is poison in `ssa`, so any other such shift st
 """
 
 from regfuse.analysis.manager import Analyses
-from regfuse.formats.ptx.payloads import Leaf, Pattern, PtxSpelling
+from regfuse.formats.ptx.payloads import PtxSpelling
 from regfuse.formats.ptx.reader.integers import shift_of
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ClampedShift, Opcode, Trait
-from regfuse.ssa.values import Operation
+from regfuse.ssa.values import Leaf, Operation, Pattern
 
 
 def model_shifts(function: Function) -> None:

@@ -1,14 +1,17 @@
 """Tells whether an operation still computes what the instruction that it was read from does."""
 
-from regfuse.formats.ptx.payloads import Leaf, Pattern
+from itertools import repeat
+
 from regfuse.ssa.opcodes import AddressTest, Detail, Opcode, Scaling
 from regfuse.ssa.types import integer
-from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.ssa.values import Constant, Leaf, Operation, Pattern, Value
+
+_ADDRESS_CAST = Opcode.ADDRESS_CAST  # the attributes of an enum are slow to read
 
 
 def bare(value: Value) -> Value:
     """The value without the casts between pointers and integers, which are no instructions."""
-    while isinstance(value, Operation) and value.opcode is Opcode.ADDRESS_CAST:
+    while isinstance(value, Operation) and value.opcode is _ADDRESS_CAST:
         value = value.operands[0]
     return value
 
@@ -30,7 +33,7 @@ def _match(pattern: Pattern | Constant | Leaf, value: Value, leaves: dict[int, V
         return False
     for order in (operands, operands[::-1]) if value.opcode is Opcode.OFFSET else (operands,):
         trial = leaves.copy()
-        if all(_match(part, operand, trial) for part, operand in zip(pattern.operands, order, strict=True)):
+        if all(map(_match, pattern.operands, order, repeat(trial))):
             leaves |= trial
             return True
     return False
