@@ -36,8 +36,8 @@ def fold_ranges(function: Function, spared: Collection[Block] = ()) -> None:
                     is_changed |= _reduce(ranges, operation, Builder(block.operations, operation.location))
                 block.operations.append(operation)
         # An opaque read that has lost its users stays, and would count as a change in every round.
-        users = function.users()
-        if not (is_changed or any(users.get(value) for value in replacements)):
+        users = (op for op in function.operations() if not replacements.keys().isdisjoint(op.operands))
+        if not (is_changed or any(user.opcode is not Opcode.DEBUG for user in users)):
             return
         function.replace_uses(replacements)
         fold_constants(function)

@@ -3,7 +3,7 @@
 Every order here is deterministic, and nothing recurses.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import networkx as nx
@@ -12,6 +12,7 @@ from regfuse.ssa.dominators import immediate_dominators
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop, find_loops
 from regfuse.ssa.values import Block, Operation
+from regfuse.support.graphs import postorder
 
 
 class ControlFlow:
@@ -20,15 +21,27 @@ class ControlFlow:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.entry = function.blocks[0]
-        graph: nx.DiGraph[Block] = nx.DiGraph()
-        graph.add_nodes_from(function.blocks)
-        graph.add_edges_from((block, after) for block in function.blocks for after in block.successors)
+        self._successors = {block: block.successors for block in function.blocks}
         # Reverse postorder: a block comes before its successors, back edges aside.
-        self.order = list(nx.dfs_postorder_nodes(graph, self.entry))[::-1]
+        self.order = postorder(self.entry, self._successors_of)[::-1]
         self.rank = {block: index for index, block in enumerate(self.order)}
-        graph.remove_nodes_from([block for block in function.blocks if block not in self.rank])
-        self.graph = graph
-        self.predecessors = {block: list(graph.predecessors(block)) for block in self.order}
+        self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block, after in self._edges():
+            self.predecessors[after].append(block)
+
+    def _successors_of(self, block: Block) -> list[Block]:
+        return self._successors.setdefault(block, [])  # an edit under way may not have listed it yet
+
+    def _edges(self) -> Iterator[tuple[Block, Block]]:
+        successors = self._successors
+        return ((block, after) for block in successors if block in self.rank for after in successors[block])
+
+    @cached_property
+    def graph(self) -> "nx.DiGraph[Block]":
+        graph: nx.DiGraph[Block] = nx.DiGraph()
+        graph.add_nodes_from(filter(self.rank.__contains__, self._successors))
+        graph.add_edges_from(self._edges())
+        return graph
 
     @cached_property
     def immediate_dominator(self) -> dict[Block, Block]:
@@ -127,7 +140,7 @@ class ControlFlow:
     @cached_property
     def irreducible(self) -> set[Block]:
         """Blocks on a cycle with several entries. They can repeat without any loop making a trip."""
-        retreating = (edge for edge in self.graph.edges if self.rank[edge[1]] <= self.rank[edge[0]])
+        retreating = (edge for edge in self._edges() if self.rank[edge[1]] <= self.rank[edge[0]])
         if all(self.dominates(after, block) for block, after in retreating):
             return set()
         forward = self.graph.copy()

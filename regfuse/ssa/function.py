@@ -4,12 +4,14 @@ Each edit is one pass over the operations, so callers collect their changes and 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import prod
+from operator import attrgetter
 
 from regfuse.ssa.opcodes import Callee, Opcode
-from regfuse.ssa.values import Argument, Block, Operation, Undefined, Value
+from regfuse.ssa.values import Argument, Block, Operation, ReadOnlyMemory, Undefined, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +38,17 @@ class Function:
     prefetch_bytes: int | None = None  # for each load that may prefetch
     # The names that source variables had, for reports and for tags given by name.
     source_names: dict[Value, str] = field(default_factory=dict)
+    # By the payload of a symbol that points to it, or by an argument's name.
+    read_only: Mapping[object, ReadOnlyMemory] = field(default_factory=dict)
+    # (function, callees, most instructions to add): a new function with those inlined, if its format can.
+    inliner: "Callable[[Function, Collection[str], int], Function | None] | None" = None
     payload: object = None
 
     def operations(self) -> Iterator[Operation]:
-        for block in self.blocks:
-            yield from block.operations
+        return chain.from_iterable(block.operations for block in self.blocks)
 
     def has(self, opcode: Opcode) -> bool:
-        return any(operation.opcode is opcode for operation in self.operations())
+        return opcode in map(attrgetter("opcode"), self.operations())
 
     def callees(self) -> list[str]:
         details = (operation.detail for operation in self.operations())
@@ -52,8 +57,9 @@ class Function:
     def users(self) -> defaultdict[Value, list[Operation]]:
         """The operations that need each value. A debugger's mention is not a need."""
         users: defaultdict[Value, list[Operation]] = defaultdict(list)
+        debug = Opcode.DEBUG
         for operation in self.operations():
-            if operation.opcode is not Opcode.DEBUG:
+            if operation.opcode is not debug:
                 for operand in operation.operands:
                     if isinstance(operand, (Operation, Argument)):
                         users[operand].append(operation)
@@ -70,20 +76,22 @@ class Function:
             return
         final = dict(replacements)
         for start in final:
-            chain = [start]
-            while final[chain[-1]] in final:
-                chain.append(final[chain[-1]])
-            final.update(dict.fromkeys(chain, final[chain[-1]]))
+            path = [start]
+            while final[path[-1]] in final:
+                path.append(final[path[-1]])
+            final.update(dict.fromkeys(path, final[path[-1]]))
+        is_untouched = final.keys().isdisjoint
         for operation in self.operations():
-            operation.operands = [final.get(operand, operand) for operand in operation.operands]
+            if not is_untouched(operation.operands):
+                operation.operands = [final.get(operand, operand) for operand in operation.operands]
 
     def erase(self, dead: Collection[Operation]) -> None:
         """Remove operations that nothing else needs. A debugger sees their values as optimized out."""
-        gone = set(dead)
-        for block in self.blocks:
+        gone, debug = set(dead), Opcode.DEBUG
+        for block in self.blocks if gone else ():
             block.operations = [operation for operation in block.operations if operation not in gone]
             for operation in block.operations:
-                if operation.opcode is Opcode.DEBUG:
+                if operation.opcode is debug:
                     hide_from_debugger(operation, gone)
 
     def copy(self) -> "Function":
@@ -96,9 +104,8 @@ class Function:
 
 def hide_from_debugger(record: Operation, values: Collection[Value]) -> None:
     """Make a DEBUG operation show these values as optimized out."""
-    record.operands = [
-        Undefined(operand.type, poison=True) if operand in values else operand for operand in record.operands
-    ]
+    if any(map(values.__contains__, record.operands)):
+        record.operands = [Undefined(v.type, poison=True) if v in values else v for v in record.operands]
 
 
 def clone_blocks(blocks: Iterable[Block], values: dict[Value, Value]) -> dict[Block, Block]:
@@ -116,7 +123,7 @@ def clone_blocks(blocks: Iterable[Block], values: dict[Value, Value]) -> dict[Bl
                 continue_target=continue_block and clones.get(continue_block, continue_block),
             )
         for operation in clone.operations:
-            operation.operands = [values.get(operand, operand) for operand in operation.operands]
+            operation.operands = [*map(values.get, operation.operands, operation.operands)]
             if operation.targets:
                 operation.targets = [clones.get(target, target) for target in operation.targets]
     return clones

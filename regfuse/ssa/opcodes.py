@@ -6,6 +6,8 @@ opcode here is OPAQUE: its traits say all that is known of it, and its format pr
 
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 
 class Opcode(StrEnum):
@@ -87,16 +89,16 @@ class Predicate(StrEnum):
     SGT = auto()
     SGE = auto()
 
-    @property
+    @cached_property
     def is_signed(self) -> bool:
         return self.startswith("s")
 
-    @property
+    @cached_property
     def negated(self) -> "Predicate":
         opposites = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
         return Predicate(self[:-2] + opposites[self[-2:]])
 
-    @property
+    @cached_property
     def swapped(self) -> "Predicate":
         """The predicate that holds with the operands exchanged."""
         return Predicate(self.translate(str.maketrans("lg", "gl")))
@@ -104,6 +106,8 @@ class Predicate(StrEnum):
 
 class Trait(Flag):
     __hash__ = object.__hash__  # each combination exists once, and Enum's own hash is slow
+    if not TYPE_CHECKING:  # Flag's own operators look their result up by value, in Python, every time
+        __and__, __or__ = cache(Flag.__and__), cache(Flag.__or__)
 
     NONE = 0
 
@@ -213,6 +217,13 @@ class VectorAccess:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadOnlyLoad:
+    """(address): reads some of a function's `read_only` memory. Several results follow one another there."""
+
+    bits: int  # of each result, which may be wider
+
+
+@dataclass(frozen=True, slots=True)
 class ClampedShift:
     """(value, amount): this shift, except that an amount of the width or more is defined, and clamps."""
 
@@ -249,6 +260,7 @@ Detail = (
     | ThreadQuery
     | GridQuery
     | ArgumentField
+    | ReadOnlyLoad
     | ClampedShift
     | ScalarAccess
     | VectorAccess

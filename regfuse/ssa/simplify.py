@@ -12,14 +12,17 @@ _ZERO_IS_IDENTITY = SHIFTS | {Opcode.ADD, Opcode.SUB, Opcode.OR, Opcode.XOR}
 def simplified(operation: Operation) -> Value | None:
     """The constant or operand that the operation always equals, or None."""
     opcode, operands = operation.opcode, operation.operands
+    if opcode in ARITHMETIC:
+        return _simplified_arithmetic(operation)
     if opcode is Opcode.SELECT:
         if isinstance(operands[0], Constant):
             return operands[1] if operands[0].value else operands[2]
         return operands[1] if operands[1] == operands[2] else None
-    if opcode in (Opcode.FREEZE, Opcode.PIN):
-        return operands[0] if opcode is Opcode.FREEZE and isinstance(operands[0], Constant) else None
-    if opcode not in ARITHMETIC:
-        return None
+    return operands[0] if opcode is Opcode.FREEZE and isinstance(operands[0], Constant) else None
+
+
+def _simplified_arithmetic(operation: Operation) -> Value | None:
+    opcode, operands = operation.opcode, operation.operands
     known = [operand.value for operand in operands if isinstance(operand, Constant)]
     if len(known) == len(operands):
         result = evaluate(opcode, operation.detail, known, operands[0].type.bits, operation.type.bits)

@@ -5,6 +5,7 @@ Integers are signless; signedness belongs to the opcode. A flag is a one-bit int
 
 from collections.abc import Hashable
 from enum import IntEnum, auto
+from functools import cache
 from typing import NamedTuple
 
 
@@ -13,6 +14,9 @@ class TypeKind(IntEnum):
     INTEGER = auto()
     POINTER = auto()
     OTHER = auto()
+
+
+_INTEGER = TypeKind.INTEGER  # an enum's attributes are slow to read
 
 
 class Type(NamedTuple):
@@ -26,9 +30,10 @@ class Type(NamedTuple):
 
     @property
     def is_integer(self) -> bool:
-        return self.kind is TypeKind.INTEGER
+        return self.kind is _INTEGER
 
 
+@cache
 def integer(bits: int) -> Type:
     return Type(TypeKind.INTEGER, bits)
 

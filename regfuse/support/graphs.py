@@ -1,4 +1,4 @@
-"""Reachability in a graph that is given by a function, where building a networkx graph would cost more."""
+"""Walks of a graph that is given by a function, where building a networkx graph would cost more."""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
@@ -15,3 +15,17 @@ def reachable(roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]
         reached |= found
         pending += found
     return reached
+
+
+def postorder(root: Node, successors: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """The nodes that the root leads to, in the order in which a depth-first search leaves them."""
+    order, seen, path = [], {root}, [(root, iter(successors(root)))]
+    while path:
+        for node in path[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                path.append((node, iter(successors(node))))
+                break
+        else:
+            order.append(path.pop()[0])
+    return order

@@ -5,12 +5,13 @@
 structured_folding.py also folds the branches that open a construct.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.constructs import has_constructs
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.simplify import simplified
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.transforms.edges import merge_blocks, replace_with_jump, taken_successor
@@ -37,9 +38,9 @@ def fold_constants(function: Function) -> None:
 
 def fold_values(function: Function, operations: Iterable[Operation]) -> None:
     """Simplify these operations, and then whatever uses one that was simplified."""
-    users = function.users()
+    users: defaultdict[Value, list[Operation]] | None = None  # often nothing folds
     replacements: dict[Value, Value] = {}
-    pending = list(operations)[::-1]
+    pending = [operation for operation in operations if operation.opcode in PURE][::-1]
     while pending:
         operation = pending.pop()
         if operation in replacements:
@@ -52,6 +53,7 @@ def fold_values(function: Function, operations: Iterable[Operation]) -> None:
         if simple is None or simple is operation:
             continue
         replacements[operation] = simple
+        users = function.users() if users is None else users
         for user in users.pop(operation, []):
             user.operands = [simple if operand is operation else operand for operand in user.operands]
             users[simple].append(user)

@@ -11,6 +11,8 @@ from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.types import VOID
 from regfuse.ssa.values import Block, Operation, Undefined
 
+_WITHOUT_EFFECT = PURE | {Opcode.DEBUG}
+
 
 def remove_unreachable_blocks(function: Function) -> None:
     """Remove unreachable blocks, or empty those that a construct names, so that they use no value."""
@@ -42,11 +44,7 @@ def remove_unreachable_blocks(function: Function) -> None:
 
 def remove_dead_values(function: Function) -> None:
     """Remove pure operations that nothing with an effect depends on, cycles of them included."""
-    pending = [
-        operation
-        for operation in function.operations()
-        if operation.opcode not in PURE and operation.opcode is not Opcode.DEBUG
-    ]
+    pending = [operation for operation in function.operations() if operation.opcode not in _WITHOUT_EFFECT]
     needed = set(pending)
     while pending:
         for operand in pending.pop().operands:

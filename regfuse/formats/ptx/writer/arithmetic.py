@@ -16,12 +16,20 @@ Operand = VirtualRegister | int  # a number is held unsigned
 
 _BITWISE = frozenset({Opcode.AND, Opcode.OR, Opcode.XOR})
 _WRAPPING = {Opcode.ADD: "add.s", Opcode.SUB: "sub.s", Opcode.MUL: "mul.lo.s"}
+_UNSIGNED_DIVISIONS = frozenset({Opcode.UDIV, Opcode.UREM})
+_SIGNED = frozenset({Opcode.SDIV, Opcode.SREM, Opcode.SMIN, Opcode.SMAX, Opcode.ASHR})
 _WIDTHS = (1, 16, 32, 64)
 
 
 @cache
 def register_bits(bits: int) -> int:
     return next(width for width in _WIDTHS if bits <= width)
+
+
+@cache
+def slots(count: int) -> str:
+    """The part of a template that lists its first few registers."""
+    return ", ".join(f"{{{number}}}" for number in range(count))
 
 
 class Arithmetic:
@@ -34,9 +42,8 @@ class Arithmetic:
     def emit(self, opcode: str, bits: int, *operands: Operand) -> VirtualRegister:
         """An instruction with a result of this many bits, and operands that fit it as they are."""
         result = VirtualRegister(bits)
-        slots = ", ".join(f"{{{number}}}" for number in range(1 + len(operands)))
         texts = [each if isinstance(each, VirtualRegister) else str(as_signed(each, 64)) for each in operands]
-        self.lines.append(Line(f"{opcode} {slots};", [result], texts, self.place, is_pure=True))
+        self.lines.append(Line(f"{opcode} {slots(1 + len(operands))};", [result], texts, self.place, True))
         return result
 
     def in_register(self, value: Operand, bits: int) -> VirtualRegister:
@@ -70,11 +77,11 @@ class Arithmetic:
     def binary(self, opcode: Opcode, bits: int, left: Operand, right: Operand) -> Operand:
         if bits == 1 and opcode in _BITWISE:
             return self.emit(f"{opcode}.pred", 1, self.in_register(left, 1), self.in_register(right, 1))
-        if opcode in (Opcode.UDIV, Opcode.UREM) and isinstance(right, int) and right.bit_count() == 1:
+        if opcode in _UNSIGNED_DIVISIONS and isinstance(right, int) and right.bit_count() == 1:
             is_quotient = opcode is Opcode.UDIV
             opcode, right = (Opcode.LSHR, right.bit_length() - 1) if is_quotient else (Opcode.AND, right - 1)
         width = max(16, register_bits(bits))
-        signed = opcode in (Opcode.SDIV, Opcode.SREM, Opcode.SMIN, Opcode.SMAX, Opcode.ASHR)
+        signed = opcode in _SIGNED
         wraps = opcode in _BITWISE or opcode in _WRAPPING or opcode is Opcode.SHL
         seen = width if wraps and bits > 1 else bits
         left = self.resized(left, seen, width, signed)

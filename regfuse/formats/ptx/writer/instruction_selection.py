@@ -5,10 +5,11 @@ registers that it read. Any other gets instructions from `arithmetic`.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from regfuse.formats.ptx.effects import PLAIN_GLOBAL_LOAD, access_of
 from regfuse.formats.ptx.payloads import DebugLabel, Element, Move, PtxSpelling
-from regfuse.formats.ptx.writer.arithmetic import Arithmetic, Operand, register_bits
+from regfuse.formats.ptx.writer.arithmetic import Arithmetic, Operand, register_bits, slots
 from regfuse.formats.ptx.writer.out_of_ssa import Line, VirtualRegister, copy
 from regfuse.formats.ptx.writer.patterns import bare, matched
 from regfuse.ssa.function import Function
@@ -31,6 +32,7 @@ from regfuse.ssa.opcodes import (
 from regfuse.ssa.types import Type, TypeKind, all_ones
 from regfuse.ssa.values import (
     SHARED_POINTER,
+    TABLE_POINTER,
     Argument,
     Constant,
     Operation,
@@ -41,8 +43,14 @@ from regfuse.ssa.values import (
 )
 
 _LARGEST_DISPLACEMENT = 2**31 - 1
+_ADDED_SPACES = {SHARED_POINTER: "shared", TABLE_POINTER: "global.nc"}
+_MARKERS = frozenset({Opcode.DEBUG, Opcode.TAG, Opcode.CHECK, Opcode.KEEP_ROLLED, Opcode.TRAP})
+_ACCESSES = frozenset({Opcode.LOAD, Opcode.STORE})
+_UNWRITTEN = frozenset({Opcode.ADDRESS_CAST, Opcode.ASSUME})
+_PRODUCTS = frozenset({Opcode.MUL, Opcode.SHL})
 
 
+@cache
 def bits_of(type: Type) -> int:
     """The width of the register that holds a value of this type."""
     return type.bits if type.kind is TypeKind.OTHER else register_bits(type.bits)
@@ -108,26 +116,30 @@ class InstructionSelector(Arithmetic):
     def select_for(self, operation: Operation) -> None:
         """Selects instructions for any operation but a phi or a terminator."""
         opcode, payload, detail = operation.opcode, operation.payload, operation.detail
-        if opcode is Opcode.DEBUG:
-            self._note(operation)
-        elif isinstance(detail, PackTag):
-            self._tag(operation, detail)
-        elif opcode is Opcode.KEEP_ROLLED:
-            self._line('.pragma "nounroll";')
-        elif opcode is Opcode.TRAP:
-            self._line("@{0} trap;", (), self.register(operation.operands[0]))
+        if opcode in _MARKERS:
+            self._marker(operation)
         elif isinstance(detail, Projection):
             self.held[operation] = self._results[operation.operands[0]][detail.index]
         elif isinstance(detail, VectorAccess):
             self._vector_access(operation, detail)
         elif isinstance(payload, PtxSpelling) and not payload.pattern:
             self._as_written(operation, payload)
-        elif opcode in (Opcode.LOAD, Opcode.STORE):
+        elif opcode in _ACCESSES:
             self._access(operation)
-        elif opcode not in (Opcode.ADDRESS_CAST, Opcode.ASSUME):
+        elif opcode not in _UNWRITTEN:
             self.held[operation] = result = self._computed(operation)
-            if opcode in (Opcode.MUL, Opcode.SHL) and isinstance(result, VirtualRegister):
+            if opcode in _PRODUCTS and isinstance(result, VirtualRegister):
                 self._note_product(operation, result)
+
+    def _marker(self, operation: Operation) -> None:
+        if operation.opcode is Opcode.DEBUG:
+            self._note(operation)
+        elif isinstance(operation.detail, PackTag):
+            self._tag(operation, operation.detail)
+        elif operation.opcode is Opcode.KEEP_ROLLED:
+            self._line('.pragma "nounroll";')
+        else:
+            self._line("@{0} trap;", (), self.register(operation.operands[0]))
 
     def _line(
         self,
@@ -169,10 +181,11 @@ class InstructionSelector(Arithmetic):
 
     def _as_written(self, operation: Operation, spelling: PtxSpelling) -> None:
         results = [VirtualRegister(bits_of(type)) for type in spelling.results]
-        template, operands, tied = spelling.template, list[VirtualRegister | str](), dict(spelling.tied)
-        template = self._with_prefetch(operation, template)
+        template = self._with_prefetch(operation, spelling.template)
+        operands: list[VirtualRegister | str] = []
+        tied = dict(spelling.tied).values() if spelling.tied else ()
         for position, value in enumerate(operation.operands):
-            if position in tied.values():
+            if position in tied:
                 operands.append("")
             elif position in spelling.addresses:
                 base, displacement = self._address(value, spelling.sources[position])
@@ -203,15 +216,15 @@ class InstructionSelector(Arithmetic):
         head, _, type = vector.lane.form.rpartition(".")
         opcode = self._with_prefetch(access, f"{head}.v{vector.lanes}.{type}")
         base, displacement = self._address(place, "", vector.displacement)
-        slots = "{{" + ", ".join(f"{{{lane}}}" for lane in range(vector.lanes)) + "}}"
+        lanes = "{{" + slots(vector.lanes) + "}}"
         address = f"[{{{vector.lanes}}}{displacement}]"
         if data:
-            self._line(f"{opcode} {address}, {slots};", (), *map(self.register, data), base)
+            self._line(f"{opcode} {address}, {lanes};", (), *map(self.register, data), base)
         else:
             self._results[access] = results = [
                 VirtualRegister(vector.register_bits) for _ in range(vector.lanes)
             ]
-            self._line(f"{opcode} {slots}, {address};", results, base)
+            self._line(f"{opcode} {lanes}, {address};", results, base)
 
     def _address(self, value: Value, source: str, total: int = 0) -> tuple[VirtualRegister | str, str]:
         """A base, and the constant that the instruction adds to it. The input's own registers stay."""
@@ -223,10 +236,10 @@ class InstructionSelector(Arithmetic):
         return base, f"+{total}" if total else ""
 
     def _access(self, access: Operation) -> None:
-        """Of a local array, or of shared memory that a pass has added."""
+        """Of a local array, or one that a pass has added."""
         place, *data = access.operands
         bits = (data[0] if data else access).type.bits
-        space = "shared" if place.type == SHARED_POINTER else place.type.native
+        space = _ADDED_SPACES.get(place.type, place.type.native)
         plain = f"{'st' if data else 'ld'}{'' if space == 'generic' else f'.{space}'}.u{bits}"
         element = (
             access.payload if isinstance(access.payload, Element) else Element(plain, 0, register_bits(bits))
@@ -234,8 +247,7 @@ class InstructionSelector(Arithmetic):
         described = access_of(element.opcode)
         assert described
         count, width = described.elements, element.register_bits
-        slots = ", ".join(f"{{{number}}}" for number in range(count))
-        slots = f"{{{{{slots}}}}}" if count > 1 else slots
+        lanes = "{{" + slots(count) + "}}" if count > 1 else slots(1)
         if element.number == 0:
             self._vector_address = self._address(place, element.address_source)
             self._vector = [] if data else [VirtualRegister(width) for _ in range(count)]
@@ -253,9 +265,9 @@ class InstructionSelector(Arithmetic):
         registers = [self.in_register(each, width) for each in self._vector]
         address = f"[{{{count}}}{displacement}]"
         if data:
-            self._line(f"{element.opcode} {address}, {slots};", (), *registers, base)
+            self._line(f"{element.opcode} {address}, {lanes};", (), *registers, base)
         else:
-            self._line(f"{element.opcode} {slots}, {address};", registers, base)
+            self._line(f"{element.opcode} {lanes}, {address};", registers, base)
 
     def _computed(self, operation: Operation) -> Operand:
         opcode, detail, spelling = operation.opcode, operation.detail, operation.payload
@@ -278,7 +290,7 @@ class InstructionSelector(Arithmetic):
                 f"ld.param.u{detail.bits} {{0}}, [{place}];", [result := VirtualRegister(width)], is_pure=True
             )
             return result
-        if isinstance(detail, ThreadQuery | GridQuery):
+        if isinstance(detail, (ThreadQuery, GridQuery)):
             index = "tid" if isinstance(detail, ThreadQuery) else "ctaid"
             name = f"%{'n' * detail.wants_size}{index}.{'xyz'[detail.axis]}"
             self._line(f"mov.u32 {{0}}, {name};", [result := VirtualRegister(32)], is_pure=True)

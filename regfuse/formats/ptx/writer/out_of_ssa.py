@@ -7,6 +7,7 @@ Code that no pass has changed loses all of them, since its registers had those v
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from regfuse.formats.ptx.payloads import Loc
 from regfuse.ssa.values import Block
@@ -30,8 +31,9 @@ class Line:
     kept: Sequence[VirtualRegister] = ()  # results that it may leave as they were
 
     @property
-    def reads(self) -> list[VirtualRegister]:
-        return [*(each for each in self.operands if isinstance(each, VirtualRegister)), *self.kept]
+    def source(self) -> VirtualRegister:
+        """What a copy reads."""
+        return cast(VirtualRegister, self.operands[0])
 
 
 @dataclass(eq=False)
@@ -52,7 +54,7 @@ def copy(result: VirtualRegister, source: VirtualRegister | str, place: Loc | No
 
 
 def remove_dead_lines(blocks: Mapping[Block, MachineBlock]) -> None:
-    writers = defaultdict[VirtualRegister, list[Line]](list)
+    writers = defaultdict[VirtualRegister | str, list[Line]](list)
     pending = []
     for block in blocks.values():
         for line in block.lines:
@@ -63,10 +65,11 @@ def remove_dead_lines(blocks: Mapping[Block, MachineBlock]) -> None:
                 pending.append(line)
     needed = set(pending)
     while pending:
-        for register in pending.pop().reads:
-            fresh = writers.pop(register, ())
-            needed.update(fresh)
-            pending += fresh
+        line = pending.pop()
+        for operand in (*line.operands, *line.kept):
+            if operand in writers:
+                needed.update(fresh := writers.pop(operand))
+                pending += fresh
     for block in blocks.values():
         block.lines = [line for line in block.lines if line in needed]
 
@@ -77,13 +80,13 @@ def coalesce(blocks: Mapping[Block, MachineBlock]) -> dict[VirtualRegister, Virt
     `blocks` are in reverse postorder.
     """
     copies = [line for block in blocks.values() for line in block.lines if line.is_copy]
-    related = dict.fromkeys(register for line in copies for register in (*line.results, *line.reads))
+    related = dict.fromkeys(register for line in copies for register in (*line.results, line.source))
     bit = {register: 1 << number for number, register in enumerate(related)}
     conflicts = _interference(blocks, bit)
     members = {register: [register] for register in related}
     leader = {register: register for register in related}
     for line in reversed(copies):  # so that a loop's back edge comes before its entry
-        first, second = leader[line.results[0]], leader[line.reads[0]]
+        first, second = leader[line.results[0]], leader[line.source]
         if first is not second and not (conflicts[first] & bit[second] or conflicts[second] & bit[first]):
             if len(members[first]) < len(members[second]):
                 first, second = second, first
@@ -95,7 +98,7 @@ def coalesce(blocks: Mapping[Block, MachineBlock]) -> dict[VirtualRegister, Virt
         block.lines = [
             line
             for line in block.lines
-            if not (line.is_copy and leader[line.results[0]] is leader[line.reads[0]])
+            if not (line.is_copy and leader[line.results[0]] is leader[line.source])
         ]
     return leader
 
@@ -133,18 +136,20 @@ def _interference(
 def _steps(lines: Sequence[Line], bit: Mapping[VirtualRegister, int]) -> Iterator[tuple[Line, int, int, int]]:
     """Each line with the registers that it writes, that it reads, and that hold what it copies."""
     holders: dict[VirtualRegister, int] = {}  # of each source, in a run of copies
+    are_unrelated = bit.keys().isdisjoint
     for line in lines:
+        if are_unrelated(line.results) and are_unrelated(line.operands):
+            continue
         writes = reads = equal = 0
         for register in line.results:
             writes |= bit.get(register, 0)
-        for register in line.reads:
-            reads |= bit.get(register, 0)
+        for operand in (*line.operands, *line.kept):
+            reads |= 0 if isinstance(operand, str) else bit.get(operand, 0)
         if writes and holders:
             holders = {source: held & ~writes for source, held in holders.items() if not bit[source] & writes}
         if line.is_copy:
-            equal = holders.get(source := line.reads[0], reads)
+            equal = holders.get(source := line.source, reads)
             holders[source] = equal | writes
         elif writes:
             holders = {}
-        if writes or reads:
-            yield line, writes, reads, equal
+        yield line, writes, reads, equal
