@@ -75,9 +75,31 @@ class SharedStorage:
     """The payload of a symbol for memory that a pass adds, and that the threads of a block share."""
 
     size: int
+    alignment: int = 4
 
 
 SHARED_POINTER = Type(TypeKind.POINTER, 32, SharedStorage)  # such a symbol's type
+
+
+@dataclass(frozen=True, slots=True)
+class ConstantTable:
+    """The payload of a symbol for constants that a pass adds, in global memory."""
+
+    data: bytes
+    alignment: int = 16
+
+
+TABLE_POINTER = Type(TypeKind.POINTER, 64, ConstantTable)  # such a symbol's type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ReadOnlyMemory:
+    """Memory that can't change during a launch, and that a pass may add loads of."""
+
+    start: Symbol
+    size: int
+    alignment: int
+    argument: int | None = None  # its position, if it is one of a kernel's
 
 
 @dataclass(slots=True, eq=False)
