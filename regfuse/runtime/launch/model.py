@@ -1,4 +1,4 @@
-"""A launch as a person describes it: a shape, and arguments whose buffers have a type and a recipe.
+"""A launch as a person describes it: a shape, and arguments whose buffers have a type and a way to fill them.
 
 It is small however large its buffers are. `Launch.invocation` makes the bytes that a device takes.
 """
@@ -94,7 +94,7 @@ class BufferLocation(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class AnyLaunch(ABC, Generic[Invoked]):
-    """What judging and timing need to know of a launch, be it a kernel's or a shader's."""
+    """What `verify` and timing need to know of a launch, be it a kernel's or a shader's."""
 
     kernel: str
     timeout: float

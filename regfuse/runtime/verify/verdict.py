@@ -54,7 +54,8 @@ _GAPS = {
     "hidden": "computed other values than in OLD, though no output showed it",
     "both_ways": "went only one way",
     "contents": "names a variable whose initial contents changed",
-    "barrier": "is a barrier that NEW lacks, and a run need not show a race",
+    "barrier": "is a fence or a barrier that NEW lacks, and a run need not show a race",
+    "large_grid": "may act only on a larger grid than any that was tried",
     "tie": "never compared equal values",
 }
 

@@ -56,7 +56,7 @@ class Scripted:
         return Outputs({0: data[:-4] + F32.encode([step])}, {})
 
 
-def judge(old, new, launch=LAUNCH):
+def verify_outputs(old, new, launch=LAUNCH):
     pair = BuildPair(device="gpu", old=Scripted(*old), new=Scripted(*new))
     return DifferentialTest(pair, "k", lambda: derive_launches(SIGNATURE), lambda _: None).run(launch)
 
@@ -99,7 +99,7 @@ FAULT, REFUSAL = KernelFaultError("it trapped"), LaunchRefusedError("too many re
     ],
 )
 def test_verdicts(old, new, launch, verdict, said):
-    result = judge(old, new, launch)
+    result = verify_outputs(old, new, launch)
     assert result.verdict == verdict
     assert said in " ".join([result.reason or "", *result.notes])
 
@@ -135,17 +135,17 @@ def test_an_original_that_has_only_hung_gets_less_time(monkeypatch, hangs, verdi
 
 def test_a_tolerance_does_not_excuse_integers():
     integers = replace(TOLERANT, arguments=(TypedBuffer(ELEMENT_TYPES["u32"], 4, b"\0"),))
-    assert judge([100], [101], integers).verdict == "different"
+    assert verify_outputs([100], [101], integers).verdict == "different"
 
 
 def test_the_first_difference_may_lie_far_into_a_buffer():
     large = replace(LAUNCH, arguments=(TypedBuffer(F32, 600_000, b"\0"),))
-    difference = judge([1], [1.5], large).difference
+    difference = verify_outputs([1], [1.5], large).difference
     assert (difference.element, difference.differing_bytes) == (599_999, 1)
 
 
 def test_a_launch_too_large_for_this_machine_is_not_tried():
-    result = judge([1], [1], replace(LAUNCH, arguments=(TypedBuffer(F32, 1 << 45, b"\0"),)))
+    result = verify_outputs([1], [1], replace(LAUNCH, arguments=(TypedBuffer(F32, 1 << 45, b"\0"),)))
     assert (result.verdict, result.launches) == ("could_not_run", 0)
     assert "TiB of memory" in result.reason
 

@@ -6,7 +6,6 @@ The choices are seeded, so the same two builds get the same launches.
 
 import itertools
 import random
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -17,10 +16,11 @@ from regfuse.runtime.verify.coverage.checksums import changed_values, summed_ste
 from regfuse.runtime.verify.coverage.diff import differing_steps, same_steps
 from regfuse.runtime.verify.coverage.goals import SMALL_EDIT_STEPS, CoverageGoals
 from regfuse.runtime.verify.coverage.inputs import SIZES, LaunchInputs
-from regfuse.runtime.verify.coverage.listing import GlobalAddress, ListedInstruction, Listing, Probe
+from regfuse.runtime.verify.coverage.listing import ListedInstruction, Listing, Probe
 from regfuse.runtime.verify.coverage.probed_build import Loader, ProbedBuild
 from regfuse.runtime.verify.coverage.ranges import Ranges
 from regfuse.runtime.verify.coverage.seeds import DerivedLaunch, SeedLaunches
+from regfuse.runtime.verify.coverage.untestable import untestable
 from regfuse.runtime.verify.verdict import Unchecked
 from regfuse.support.errors import CannotRunError
 
@@ -30,7 +30,6 @@ _MOST_WORK = 2500  # in runs of a small launch. It is no time, so that a busy ma
 _FRUITLESS_TRIES = 200  # in a row, after which a goal is taken to be out of reach
 _TRIES_AFTER_A_REWRITE, _TRIES_AFTER_AN_EDIT = 8, 40  # with other values, once all has run
 _HIDING_LAUNCHES = 8  # that are kept for each step
-_BARRIER = re.compile(r"\bbar(?:rier)?\.|nvvm\.barrier|s\.barrier|OpControlBarrier")
 
 
 class CoverageSearch:
@@ -77,7 +76,7 @@ class CoverageSearch:
         if not self.differs:
             return []
         self._measure()
-        found = [*self._beyond_testing()]
+        found = [*untestable(self._builds[0].goals, self._builds[1].goals, self._is_small_edit)]
         found += [Unchecked(module="NEW", line=s.line, text=s.text, never="hidden") for s in self._hidden]
         for build in self._builds:
             for step, probes in build.unchecked().items():
@@ -85,25 +84,6 @@ class CoverageSearch:
                 gap = _GAPS[probes[0].event] if is_own else "used"
                 found.append(Unchecked(module=build.name, line=step.line, text=step.text, never=gap))
         return sorted(set(found), key=lambda each: (each.module != "OLD", each.line, each.text))
-
-    def _beyond_testing(self) -> Iterator[Unchecked]:
-        """That a load ran doesn't show which elements it read, nor a run that threads don't race."""
-        old, new = (
-            {
-                each: step
-                for step in build.goals.listing.steps
-                for each in step.operands
-                if isinstance(each, GlobalAddress)
-            }
-            for build in self._builds
-        )
-        gone = [each for each in old if each.initializer not in {other.initializer for other in new}]
-        for table in (each for each in new if each.initializer not in {other.initializer for other in old}):
-            if any(each.name == table.name or (each.initializer and table.initializer) for each in gone):
-                yield Unchecked(module="NEW", line=new[table].line, text=new[table].text, never="contents")
-        was, now = ([s for s in build.goals.differing if _BARRIER.search(s.text)] for build in self._builds)
-        for step in was if self._is_small_edit and len(was) > len(now) else ():
-            yield Unchecked(module="OLD", line=step.line, text=step.text, never="barrier")
 
     def candidates(
         self, seeds: Sequence[DerivedLaunch], has_output: Callable[[], bool]

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,13 @@ from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchR
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs
-from regfuse.runtime.verify.coverage.listing import Probe
+from regfuse.runtime.verify.coverage.listing import (
+    ArgumentOperand,
+    ListedInstruction,
+    Listing,
+    Operand,
+    Probe,
+)
 from regfuse.runtime.verify.coverage.probed_build import ProbedBuild
 
 DerivedLaunch = AnyLaunch[Any]
@@ -23,6 +29,8 @@ _BOUNDING = ("compare", "min", "max", "and", "rem", "intrinsic")  # what acts ot
 _SUBNORMALS = (1e-6, 1e-39, -1e-40, 1e-310, -0.0, 0.5, 1.0)  # of each float type
 _LARGE = 335  # more than the threads of the first launch, and leaves an unrolled loop its longest remainder
 _VERY_LARGE = 2048  # so that no lane is idle, even where each takes a run of elements
+# Each changes if it is read with the other signedness, or cut to fewer bits.
+_WIDE_INTEGERS = (-100, 0x1_8181, 0x4181_8181)
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class SeedLaunches:
         yield from self._with_large_values(parents)
         yield from self._at_the_edges(parents)
         yield from self._on_packed_floats(parents)
+        yield from self._with_wide_integers(parents[0])
 
     def _with_large_values(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
         """With the module's variables filled, and with each integer large: for the grid, and for a tag."""
@@ -104,3 +113,37 @@ class SeedLaunches:
                 inputs = self.inputs(dense)
                 inputs.set(scalar, _VERY_LARGE)
                 yield inputs.launch()
+
+    def _with_wide_integers(self, parent: DerivedLaunch) -> Iterator[DerivedLaunch]:
+        """With negative and huge values in each integer argument that the code which differs reads.
+
+        As a size or an index such a value mostly faults or hangs, which is worth it only for a small edit.
+        """
+        wanted: set[int] = set()
+        for goals in (build.goals for build in self.builds):
+            read = _arguments_behind(goals.listing, goals.differing)
+            wanted |= read if self.is_small_edit else read - _sizes_and_indices(goals.listing)
+        fields = self.inputs(parent).fields
+        integers = [each for each in fields if each[0] in wanted and each[1].kind == "integer"]
+        for scalar in integers[:_INTEGERS_TRIED]:
+            for value in _WIDE_INTEGERS:
+                inputs = self.inputs(parent)
+                inputs.set(scalar, value)
+                yield inputs.launch()
+
+
+def _arguments_behind(listing: Listing, steps: Iterable[ListedInstruction]) -> set[int]:
+    """The positions of the arguments that these steps' values are computed from."""
+    return _positions(each for step in listing.feeding(steps) for each in (*step.operands, step.reads))
+
+
+def _sizes_and_indices(listing: Listing) -> set[int]:
+    """The positions of the arguments that reach a branch or an address."""
+    users = (step for step in listing.steps if step.kind in ("branch", "load", "store", "atomic"))
+    operands = [step.operands[0] for step in users if step.operands and ".param" not in step.spelling]
+    sources = (step for each in operands for step in listing.definitions[each])
+    return _positions(operands) | _arguments_behind(listing, sources)
+
+
+def _positions(operands: Iterable[Operand | None]) -> set[int]:
+    return {each.position for each in operands if isinstance(each, ArgumentOperand)}

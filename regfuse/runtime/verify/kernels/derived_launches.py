@@ -30,7 +30,7 @@ _ALL_BUFFERS_BYTES = 128 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Recipe:
+class _Preset:
     threads: int  # in a block, where the kernel leaves a choice
     blocks: int
     integers: tuple[int, ...]  # dealt out to the integer arguments in turn
@@ -43,59 +43,59 @@ class _Recipe:
 
 
 # Equal integers suit sizes and strides that must agree; unequal ones tell arguments apart.
-_RECIPES = (
-    _Recipe(threads=64, blocks=2, integers=(6, 3, 5, 2, 7, 4)),
-    _Recipe(threads=96, blocks=3, integers=(37,)),
-    _Recipe(threads=256, blocks=2, integers=(32,), largest_integer=15, floats=(0.0, 1.0)),
-    _Recipe(threads=1024, blocks=2, integers=(1,), floats=(-100.0, 100.0)),
-    _Recipe(threads=64, blocks=2, integers=(0,), largest_integer=255),
+_PRESETS = (
+    _Preset(threads=64, blocks=2, integers=(6, 3, 5, 2, 7, 4)),
+    _Preset(threads=96, blocks=3, integers=(37,)),
+    _Preset(threads=256, blocks=2, integers=(32,), largest_integer=15, floats=(0.0, 1.0)),
+    _Preset(threads=1024, blocks=2, integers=(1,), floats=(-100.0, 100.0)),
+    _Preset(threads=64, blocks=2, integers=(0,), largest_integer=255),
 )
 
 
 def derive_launches(*builds: KernelSignature) -> list[list[Launch]]:
     """A few launches that suit all the builds, each as a list of attempts, boldest first."""
     return [
-        list(dict.fromkeys(_launch(attempt, builds, seed) for attempt in _attempts(recipe, builds[0])))
-        for seed, recipe in enumerate(_RECIPES)
+        list(dict.fromkeys(_launch(attempt, builds, seed) for attempt in _attempts(preset, builds[0])))
+        for seed, preset in enumerate(_PRESETS)
     ]
 
 
-def _attempts(recipe: _Recipe, kernel: KernelSignature) -> list[_Recipe]:
+def _attempts(preset: _Preset, kernel: KernelSignature) -> list[_Preset]:
     if kernel.static_shared or kernel.dynamic_shared:
         # Such a kernel is written for one block size. A smaller one reads cells that no thread wrote.
-        recipe = replace(recipe, threads=kernel.max_threads or _USUAL_THREADS)
+        preset = replace(preset, threads=kernel.max_threads or _USUAL_THREADS)
     # A kernel with no bounds may have too many registers for the largest blocks.
-    usual = replace(recipe, threads=min(recipe.threads, kernel.max_threads or _USUAL_THREADS))
+    usual = replace(preset, threads=min(preset.threads, kernel.max_threads or _USUAL_THREADS))
     tame = replace(usual, largest_integer=15, floats=(0.0, 1.0))  # for a kernel that loads its indices
     narrow = replace(_roomy(tame), threads=min(tame.threads, 2 * _WARP), shared_bytes=48 << 10)
     least = replace(narrow, threads=_WARP, blocks=1, largest_integer=1, shared_bytes=16 << 10)
     least = replace(least, timeout=DERIVED_TIMEOUT_SECONDS)
     # Two pointers in a struct may be the ends of one range, which separate buffers are not.
     hollow = replace(least, fills_structs=False)
-    return [recipe, usual, _roomy(usual), tame, _roomy(tame), narrow, least, hollow]
+    return [preset, usual, _roomy(usual), tame, _roomy(tame), narrow, least, hollow]
 
 
-def _roomy(recipe: _Recipe) -> _Recipe:
-    return replace(recipe, buffer_bytes=32 << 20, shared_bytes=96 << 10)
+def _roomy(preset: _Preset) -> _Preset:
+    return replace(preset, buffer_bytes=32 << 20, shared_bytes=96 << 10)
 
 
-def _launch(recipe: _Recipe, builds: Sequence[KernelSignature], seed: int) -> Launch:
+def _launch(preset: _Preset, builds: Sequence[KernelSignature], seed: int) -> Launch:
     kernel = builds[0]
-    grid, block = _grid(recipe, builds), _block(recipe, builds)
-    shared_bytes = recipe.shared_bytes if kernel.dynamic_shared else 0
-    inner = _inner_pointers(kernel) if recipe.fills_structs else {}
+    grid, block = _grid(preset, builds), _block(preset, builds)
+    shared_bytes = preset.shared_bytes if kernel.dynamic_shared else 0
+    inner = _inner_pointers(kernel) if preset.fills_structs else {}
     buffers = sum(each.kind == "pointer" and each.usage.used for each in kernel.parameters) + len(inner)
-    buffer_bytes = min(recipe.buffer_bytes, _ALL_BUFFERS_BYTES >> max(buffers - 1, 0).bit_length())
-    scalars = _Scalars(recipe)
+    buffer_bytes = min(preset.buffer_bytes, _ALL_BUFFERS_BYTES >> max(buffers - 1, 0).bit_length())
+    scalars = _Scalars(preset)
     arguments: list[bytes | TypedBuffer] = []
     for position, parameter in enumerate(kernel.parameters):
         if parameter.kind == "pointer":
-            arguments.append(_buffer(parameter.usage, buffer_bytes, recipe, seed + len(_RECIPES) * position))
+            arguments.append(_buffer(parameter.usage, buffer_bytes, preset, seed + len(_PRESETS) * position))
         else:
             ranges = [each for build in builds if (each := build.parameters[position].range)]
             arguments.append(scalars.fill(parameter, ranges))
     pointees = tuple(
-        (pointer, _buffer(usage, buffer_bytes, recipe, seed + len(_RECIPES) * number))
+        (pointer, _buffer(usage, buffer_bytes, preset, seed + len(_PRESETS) * number))
         for number, (pointer, usage) in enumerate(inner.items(), len(arguments))
     )
     launch = Launch(
@@ -105,7 +105,7 @@ def _launch(recipe: _Recipe, builds: Sequence[KernelSignature], seed: int) -> La
         shared_bytes=shared_bytes,
         arguments=tuple(arguments),
         pointees=pointees,
-        timeout=recipe.timeout,
+        timeout=preset.timeout,
     )
     return described(launch, kernel)
 
@@ -129,7 +129,7 @@ def described(launch: Launch, kernel: KernelSignature) -> Launch:
 
 def buffer_for(usage: Usage, seed: int) -> TypedBuffer:
     """A buffer for a pointer of this usage, as the first launch would make it."""
-    return _buffer(replace(usage, used=True), _RECIPES[0].buffer_bytes, _RECIPES[0], seed)
+    return _buffer(replace(usage, used=True), _PRESETS[0].buffer_bytes, _PRESETS[0], seed)
 
 
 def _inner_pointers(kernel: KernelSignature) -> dict[PointerField, Usage]:
@@ -148,24 +148,24 @@ def _reads(builds: Sequence[KernelSignature], register: str) -> bool:
     return any(register in build.special_registers for build in builds)
 
 
-def _grid(recipe: _Recipe, builds: Sequence[KernelSignature]) -> Dimensions:
+def _grid(preset: _Preset, builds: Sequence[KernelSignature]) -> Dimensions:
     """Blocks along an axis that the kernel never asks about would only race with each other."""
 
     def along(axis: int, blocks: int) -> int:
         cluster = math.lcm(*(build.cluster[axis] for build in builds))
         return cluster * (blocks if _reads(builds, f"ctaid.{'xyz'[axis]}") else 1)
 
-    return along(0, recipe.blocks), along(1, min(recipe.blocks, 2)), along(2, min(recipe.blocks, 2))
+    return along(0, preset.blocks), along(1, min(preset.blocks, 2)), along(2, min(preset.blocks, 2))
 
 
-def _block(recipe: _Recipe, builds: Sequence[KernelSignature]) -> Dimensions:
+def _block(preset: _Preset, builds: Sequence[KernelSignature]) -> Dimensions:
     most = min(build.max_threads or MAX_BLOCK_THREADS for build in builds)
     if required := {build.required_block for build in builds if build.required_block}:
         block = required.pop()
         if required or math.prod(block) > most:
             raise CannotRunError("no block size meets the launch bounds of both OLD and NEW")
         return block
-    threads = min(recipe.threads, most)
+    threads = min(preset.threads, most)
     if not _reads(builds, "tid.y") and not _reads(builds, "tid.z"):
         return threads, 1, 1
     x = min(threads, _WARP) if _reads(builds, "tid.x") else 1
@@ -176,24 +176,24 @@ def _block(recipe: _Recipe, builds: Sequence[KernelSignature]) -> Dimensions:
     return x, rest // z, z
 
 
-def _buffer(usage: Usage, size: int, recipe: _Recipe, seed: int) -> TypedBuffer:
+def _buffer(usage: Usage, size: int, preset: _Preset, seed: int) -> TypedBuffer:
     """Outputs start out random too, so that a store that goes missing shows."""
     seen = [ELEMENT_TYPES[name] for name in sorted(usage.loaded or usage.stored or {"u32"})]
     floats, integers = [each for each in seen if each.is_float], [each for each in seen if not each.is_float]
-    if floats and not (integers and recipe.largest_integer is not None):
+    if floats and not (integers and preset.largest_integer is not None):
         element = min(floats, key=lambda each: each.size)  # narrow finite floats make finite wide ones
-        contents = Random(*recipe.floats, seed)
+        contents = Random(*preset.floats, seed)
     else:
         element = max(integers, key=lambda each: each.size)  # and wide small integers small narrow ones
-        contents = Random(0, recipe.largest_integer or element.integer_limits[1], seed)
+        contents = Random(0, preset.largest_integer or element.integer_limits[1], seed)
     return TypedBuffer(element, (size if usage.used else _UNUSED_BUFFER_BYTES) // element.size, contents)
 
 
 class _Scalars:
     """Deals out values to the arguments that are passed by value, field by field."""
 
-    def __init__(self, recipe: _Recipe) -> None:
-        self._integers = recipe.integers
+    def __init__(self, preset: _Preset) -> None:
+        self._integers = preset.integers
         self._dealt = 0
 
     def fill(self, parameter: KernelParameter, ranges: Sequence[IntegerRange]) -> bytes:

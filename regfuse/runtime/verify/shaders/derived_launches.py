@@ -38,7 +38,7 @@ _DRAWN: dict[str, Dimensions] = {"Vertex": (96, 1, 1), "Fragment": (_IMAGE_SIDE,
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Recipe:
+class _Preset:
     groups: int
     integers: tuple[int, ...]  # dealt out in turn to push constants, and to the like in buffers
     largest_integer: int | None = None  # in arrays and images; None for their full width
@@ -47,42 +47,42 @@ class _Recipe:
     seed: int = 0
 
     def random(self, element: ElementType, salt: int) -> Random:
-        seed = self.seed + len(_RECIPES) * salt
+        seed = self.seed + len(_PRESETS) * salt
         if element.is_float:
             return Random(*self.floats, seed)
         return Random(0, min(self.largest_integer or 1 << 64, element.integer_limits[1]), seed)
 
 
 # Equal integers suit sizes and strides that must agree; unequal ones tell members apart.
-_RECIPES = (
-    _Recipe(groups=2, integers=(6, 3, 5, 2, 7, 4)),
-    _Recipe(groups=3, integers=(37,), largest_integer=255, flips_switches=True),
-    _Recipe(groups=2, integers=(256,), largest_integer=15, floats=(0.0, 1.0)),
-    _Recipe(groups=2, integers=(1,), floats=(-100.0, 100.0)),
-    _Recipe(groups=2, integers=(0,), largest_integer=255),
+_PRESETS = (
+    _Preset(groups=2, integers=(6, 3, 5, 2, 7, 4)),
+    _Preset(groups=3, integers=(37,), largest_integer=255, flips_switches=True),
+    _Preset(groups=2, integers=(256,), largest_integer=15, floats=(0.0, 1.0)),
+    _Preset(groups=2, integers=(1,), floats=(-100.0, 100.0)),
+    _Preset(groups=2, integers=(0,), largest_integer=255),
 )
 
 
 def derive_launches(builds: ShaderBuilds) -> list[list[ShaderLaunch]]:
     """A few launches that suit all the builds, each as a list of attempts, boldest first."""
     return [
-        [_launch(attempt, builds) for attempt in _attempts(replace(recipe, seed=seed))]
-        for seed, recipe in enumerate(_RECIPES)
+        [_launch(attempt, builds) for attempt in _attempts(replace(preset, seed=seed))]
+        for seed, preset in enumerate(_PRESETS)
     ]
 
 
-def _attempts(recipe: _Recipe) -> list[_Recipe]:
-    tame = replace(recipe, largest_integer=15)
-    fewer = replace(tame, integers=tuple(min(each, 8) for each in recipe.integers), flips_switches=False)
+def _attempts(preset: _Preset) -> list[_Preset]:
+    tame = replace(preset, largest_integer=15)
+    fewer = replace(tame, integers=tuple(min(each, 8) for each in preset.integers), flips_switches=False)
     least = replace(
-        fewer, groups=1, integers=(min(2, *recipe.integers),), largest_integer=2, floats=(0.0, 1.0)
+        fewer, groups=1, integers=(min(2, *preset.integers),), largest_integer=2, floats=(0.0, 1.0)
     )
-    return list(dict.fromkeys([recipe, tame, fewer, least]))
+    return list(dict.fromkeys([preset, tame, fewer, least]))
 
 
-def _launch(recipe: _Recipe, builds: ShaderBuilds) -> ShaderLaunch:
-    specialization = {**_specialization(builds.original.entry(), recipe), **builds.fixed}
-    entry, dealt = builds.original.entry(specialization), itertools.cycle(recipe.integers)
+def _launch(preset: _Preset, builds: ShaderBuilds) -> ShaderLaunch:
+    specialization = {**_specialization(builds.original.entry(), preset), **builds.fixed}
+    entry, dealt = builds.original.entry(specialization), itertools.cycle(preset.integers)
     pushed = entry.push_constants or BufferLayout(())
     push_constants = patched(bytes(pushed.min_size), _deal(pushed.fields, dealt))
     bindings = [
@@ -91,34 +91,34 @@ def _launch(recipe: _Recipe, builds: ShaderBuilds) -> ShaderLaunch:
     places = [(slot, binding) for binding in bindings for slot in slots(binding)]
     size = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(len(places), 1))
     given = [
-        _buffer(slot, binding, size, recipe, salt, dealt)
+        _buffer(slot, binding, size, preset, salt, dealt)
         if binding.blocks
-        else _image(slot, binding, builds.image_type(binding), recipe, salt)
+        else _image(slot, binding, builds.image_type(binding), preset, salt)
         for salt, (slot, binding) in enumerate(places)
     ]
-    grid = _DRAWN.get(entry.stage) or _grid(recipe, builds)
+    grid = _DRAWN.get(entry.stage) or _grid(preset, builds)
     return ShaderLaunch(
         kernel=entry.name,
         grid=grid,
-        given=(*given, *stage_buffers(builds, entry, grid, recipe.seed)),
+        given=(*given, *stage_buffers(builds, entry, grid, preset.seed)),
         push_constants=push_constants,
         specialization=specialization,
         partner=builds.partner(specialization),
         timeout=DERIVED_TIMEOUT_SECONDS,
-        summary=_summary(recipe, grid, specialization),
+        summary=_summary(preset, grid, specialization),
     )
 
 
-def _specialization(entry: EntryPoint, recipe: _Recipe) -> dict[int, int]:
+def _specialization(entry: EntryPoint, preset: _Preset) -> dict[int, int]:
     chosen = entry.likely_workgroup()
-    if recipe.flips_switches:
+    if preset.flips_switches:
         chosen |= {each.id: 1 - each.default for each in entry.spec_constants if each.scalar.kind == "bool"}
     return chosen
 
 
-def _grid(recipe: _Recipe, builds: ShaderBuilds) -> Dimensions:
+def _grid(preset: _Preset, builds: ShaderBuilds) -> Dimensions:
     """Workgroups along an axis that the shader never asks about would only race with each other."""
-    wanted = recipe.groups, min(recipe.groups, 2), min(recipe.groups, 2)
+    wanted = preset.groups, min(preset.groups, 2), min(preset.groups, 2)
     x, y, z = (groups if axis in builds.original.grid_axes else 1 for axis, groups in enumerate(wanted))
     return x, y, z
 
@@ -132,7 +132,7 @@ def _deal(fields: Sequence[BufferField], dealt: Iterator[int]) -> Patches:
 
 
 def _buffer(
-    slot: DescriptorSlot, binding: Binding, size: int, recipe: _Recipe, salt: int, dealt: Iterator[int]
+    slot: DescriptorSlot, binding: Binding, size: int, preset: _Preset, salt: int, dealt: Iterator[int]
 ) -> BoundBuffer:
     """Outputs start out random too, so that a store that goes missing shows."""
     block = min(binding.blocks, key=_narrowest_float)  # narrow finite floats make finite wide ones
@@ -146,11 +146,11 @@ def _buffer(
             for field in array.fields
         ]
     drawn = tuple(
-        (field, recipe.random(element_of(field.scalar), salt + (number << 16)))
+        (field, preset.random(element_of(field.scalar), salt + (number << 16)))
         for number, field in enumerate(fields, 1)
     )
     counts = [field for field in block.fields if field.scalar.kind != "float" and is_scalar_or_vector(field)]
-    buffer = _Records(element, size // element.size, recipe.random(element, salt), drawn)
+    buffer = _Records(element, size // element.size, preset.random(element, salt), drawn)
     return BoundBuffer(slot, label(slot, binding.names), buffer, _deal(counts, dealt))
 
 
@@ -179,7 +179,7 @@ class _Records(TypedBuffer):
 
 
 def _image(
-    slot: DescriptorSlot, binding: Binding, type: ImageType, recipe: _Recipe, salt: int
+    slot: DescriptorSlot, binding: Binding, type: ImageType, preset: _Preset, salt: int
 ) -> BoundBuffer:
     sizes = [_TEXELS_IN_A_ROW] if type.dim in ("1D", "Buffer") else [_IMAGE_SIDE, _IMAGE_SIDE]
     sizes += [CUBE_FACES if type.dim == "Cube" else _IMAGE_DEPTH] * (type.axes - len(sizes))
@@ -187,21 +187,21 @@ def _image(
     shape = ImageShape(type, type.format or WIDEST[type.reads_as], (x, y, z))
     element = shape.format.element
     if type.reads_as == "float":  # no count or index; and a depth lies between 0 and 1
-        recipe = replace(recipe, largest_integer=None, floats=(0.0, 1.0))
+        preset = replace(preset, largest_integer=None, floats=(0.0, 1.0))
     return BoundBuffer(
         slot,
         label(slot, binding.names),
-        TypedBuffer(element, shape.count, recipe.random(element, salt)),
+        TypedBuffer(element, shape.count, preset.random(element, salt)),
         shape=shape,
     )
 
 
-def _summary(recipe: _Recipe, grid: Dimensions, specialization: Mapping[int, int]) -> str:
+def _summary(preset: _Preset, grid: Dimensions, specialization: Mapping[int, int]) -> str:
     parts = [
         f"grid {describe_shape(grid)}",
-        f"integer members {', '.join(map(str, recipe.integers))}",
-        f"integers in arrays up to {recipe.largest_integer or 'their full width'}",
-        "floats from {:g} to {:g}".format(*recipe.floats),
+        f"integer members {', '.join(map(str, preset.integers))}",
+        f"integers in arrays up to {preset.largest_integer or 'their full width'}",
+        "floats from {:g} to {:g}".format(*preset.floats),
         *(f"constant {id} = {bits}" for id, bits in sorted(specialization.items())),
     ]
     return "; ".join(parts)

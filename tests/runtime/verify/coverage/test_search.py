@@ -183,18 +183,32 @@ def test_a_changed_table_is_no_pass_where_its_change_goes_unread(workers, impati
         ("mul.rn{}.f32 %r0, %r0, 0f3F000000;", "", ".ftz"),
         ("not.b32 %r0, %r0; setp.gt.s32 %p1, %r1, {}; @%p1 trap;", 100000, 5000),
         ("not.b32 %r0, %r0; {}", "", "setp.eq.s32 %p1, %r1, 777; @%p1 trap;"),
+        ("{} %r0, %r1;", "mov.b32", "cvt.s32.s16"),
+        ("{} %r0, %r1;", "mov.b32", "bfe.u32 %r1, %r1, 0, 24; abs.s32"),
     ],
-    ids=["arm of a select", "clamp", "NaN", "subnormal", "earlier trap", "new trap"],
+    ids=["arm of a select", "clamp", "NaN", "subnormal", "earlier trap", "new trap", "16 bits", "24 bits"],
 )
 def test_a_difference_on_rare_values_is_found(verify, body, old, new):
     assert verify(LOAD + body.format(old), LOAD + body.format(new)).verdict == "different"
 
 
-def test_a_barrier_that_is_gone_is_no_pass(verify, impatient):
-    assert (
-        "a barrier that NEW lacks"
-        in verify(f"{LOAD} bar.sync 0; not.b32 %r0, %r0;", f"{LOAD} not.b32 %r0, %r0;").reason
-    )
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("bar.sync 0;", ""),
+        ("bar.sync 0;", "bar.warp.sync -1;"),
+        ("membar.gl;", ""),
+        ("membar.gl;", "membar.cta;"),
+    ],
+)
+def test_synchronization_that_is_gone_or_weaker_is_no_pass(verify, impatient, old, new):
+    result = verify(f"{LOAD} {old} not.b32 %r0, %r0;", f"{LOAD} {new} not.b32 %r0, %r0;")
+    assert "a barrier that NEW lacks" in result.reason
+
+
+def test_an_index_that_wraps_only_on_a_large_grid_is_no_pass(verify, impatient):
+    result = verify("mov.u32 %r0, %ctaid.x;", "mov.u32 %r1, %ctaid.x; and.b32 %r0, %r1, 65535;")
+    assert (result.verdict, result.unchecked[0].never) == ("incomplete", "large_grid")
 
 
 def butterfly(term, first_mask):

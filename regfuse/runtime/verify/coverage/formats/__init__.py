@@ -1,0 +1,1 @@
+"""Reads each format into a listing, and adds probes to it."""
