@@ -1,11 +1,11 @@
 import pytest
 
-from tests.faults.scene import Scene
+from tests.faults.scene import Sandbox
 
 
 @pytest.fixture
-def scene(tmp_path, monkeypatch):
-    scene = Scene(tmp_path.resolve(), monkeypatch)
-    yield scene
-    for stray in scene.processes():  # only after a failure
+def sandbox(tmp_path, monkeypatch):
+    sandbox = Sandbox(tmp_path.resolve(), monkeypatch)
+    yield sandbox
+    for stray in sandbox.processes():  # only after a failure
         stray.kill()

@@ -29,7 +29,7 @@ def eventually(holds):
     return holds()
 
 
-class Scene:
+class Sandbox:
     def __init__(self, root, monkeypatch):
         self._root, self._monkeypatch = root, monkeypatch
         self.temporary, self._gate, self.work = root / "tmp", root / "gate", root / "work"

@@ -1,4 +1,4 @@
-"""Real faults, through the command and the library. `scene.changes` also checks for strays."""
+"""Real faults, through the command and the library. `sandbox.changes` also checks for strays."""
 
 import errno
 import os
@@ -30,28 +30,28 @@ def optimize(tool=None):
 
 
 @pytest.mark.parametrize("tool", ["parser", "llc", "ptxas", "nvcc", "spirv-val"])
-def test_a_crash_on_the_original_is_one_error(scene, tool):
-    scene.sabotage(tool, "crash")
+def test_a_crash_on_the_original_is_one_error(sandbox, tool):
+    sandbox.sabotage(tool, "crash")
     with pytest.raises(regfuse.CannotRunError, match="was ended by signal"):
         optimize(tool)
-    assert scene.changes() == []
+    assert sandbox.changes() == []
 
 
 @pytest.mark.parametrize("tool", ["parser", "nvcc", "spirv-val"])
-def test_so_is_a_hang_after_the_users_time(scene, monkeypatch, tool):
-    scene.sabotage(tool, "hang")
+def test_so_is_a_hang_after_the_users_time(sandbox, monkeypatch, tool):
+    sandbox.sabotage(tool, "hang")
     monkeypatch.setenv("REGFUSE_TIMEOUT", "1")
     with pytest.raises(regfuse.CannotRunError, match=r"did not finish in 1 seconds\. Set REGFUSE_TIMEOUT"):
         optimize(tool)
-    assert scene.changes() == []
+    assert sandbox.changes() == []
 
 
 @pytest.mark.parametrize("tool", ["llc", "ptxas", "driver"])
-def test_a_crash_on_a_candidate_costs_that_candidate(scene, tool):
-    scene.sabotage(tool, "crash", call=2)
+def test_a_crash_on_a_candidate_costs_that_candidate(sandbox, tool):
+    sandbox.sabotage(tool, "crash", call=2)
     (kernel,) = optimize(tool).report.kernels
     assert any(remark.startswith("warning: a candidate failed to build") for remark in kernel.remarks)
-    assert scene.changes() == [arguments_for(tool)[1]]
+    assert sandbox.changes() == [arguments_for(tool)[1]]
 
 
 @pytest.mark.parametrize(
@@ -62,21 +62,21 @@ def test_a_crash_on_a_candidate_costs_that_candidate(scene, tool):
         (signal.SIGKILL, "ptxas", "in", -9),
     ],
 )
-def test_a_signal_while_a_candidate_hangs(scene, number, tool, source, status):
-    scene.sabotage(tool, "hang", call=2)
-    with scene.start("optimize", source, "-o", "out", "--arch", "sm_90", "--effort", "low") as command:
+def test_a_signal_while_a_candidate_hangs(sandbox, number, tool, source, status):
+    sandbox.sabotage(tool, "hang", call=2)
+    with sandbox.start("optimize", source, "-o", "out", "--arch", "sm_90", "--effort", "low") as command:
         try:
-            assert eventually(scene.is_hanging)
+            assert eventually(sandbox.is_hanging)
             (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)  # as a terminal does
             said = command.communicate(timeout=60)[1]
         finally:
             command.kill()
-    assert (command.returncode, scene.changes()) == (status, [])
+    assert (command.returncode, sandbox.changes()) == (status, [])
     assert said.endswith("regfuse: interrupted\n") == (status > 0)
 
 
 @pytest.mark.parametrize(("most_bytes", "message"), [(100, "could not write temporary"), (3000, "ptxas")])
-def test_a_full_temporary_folder(scene, monkeypatch, most_bytes, message):
+def test_a_full_temporary_folder(sandbox, monkeypatch, most_bytes, message):
     # Python 3.11 would save half a .pyc under this limit, and later fail to load it.
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -87,16 +87,16 @@ def test_a_full_temporary_folder(scene, monkeypatch, most_bytes, message):
             optimize()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert scene.changes() == []
+    assert sandbox.changes() == []
 
 
 @pytest.mark.parametrize("output", ["in/k.ll", "out/../in/k.ll", "../link.ll"])
-def test_an_output_never_replaces_its_input(scene, output):
+def test_an_output_never_replaces_its_input(sandbox, output):
     Path("../link.ll").symlink_to(Path("in/k.ll").resolve())
     with pytest.raises(regfuse.InputError, match="would overwrite this input"):
         regfuse.optimize(Path("in/k.ll"), output=output)
     assert CliRunner().invoke(app, ["optimize", "in/k.ll", "-o", output]).exit_code == 2
-    assert scene.changes() == []
+    assert sandbox.changes() == []
 
 
 @pytest.mark.parametrize("text", ["soon", "0", "-1", "nan", "inf"])

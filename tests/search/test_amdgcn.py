@@ -122,12 +122,14 @@ def test_it_never_runs_on_an_nvidia_gpu(workers, monkeypatch):
 
 
 def test_shared_memory_grows_only_into_room_that_the_user_has_vouched_for():
-    def judge(**options):
+    def cost_model(**options):
         return AmdgcnCostModel.for_kernel(architecture("gfx90a"), LaunchBounds(), checked_options(**options))
 
     old, new = (Resources(registers=20, shared_bytes=size, waves=8) for size in (0, 4096))
-    assert not judge(block=256).can_launch(old, new) and not judge(block=256).spare_shared_bytes(old)
-    assert judge(shared_bytes=60 * 1024).can_launch(old, new)
-    assert not judge(shared_bytes=61 * 1024).can_launch(old, new)
-    assert judge(block=256, shared_bytes=1024).spare_shared_bytes(old) == 7168
-    assert judge(block=256, shared_bytes=32768).occupancy(old).warps == 2
+    assert not cost_model(block=256).can_launch(old, new) and not cost_model(block=256).spare_shared_bytes(
+        old
+    )
+    assert cost_model(shared_bytes=60 * 1024).can_launch(old, new)
+    assert not cost_model(shared_bytes=61 * 1024).can_launch(old, new)
+    assert cost_model(block=256, shared_bytes=1024).spare_shared_bytes(old) == 7168
+    assert cost_model(block=256, shared_bytes=32768).occupancy(old).warps == 2

@@ -13,7 +13,7 @@ from regfuse.targets.amd.architectures import ARCHITECTURES
 from regfuse.targets.nvidia.architectures import architecture
 
 
-def judge(block=None, shared_bytes=None, launch=None, ir="", has_calls=False):
+def cost_model(block=None, shared_bytes=None, launch=None, ir="", has_calls=False):
     options = checked_options(block=block, shared_bytes=shared_bytes)
     return CudaCostModel.for_kernel(
         architecture("sm_90"), launch or LaunchBounds(), options, constraints_of(ir), has_calls
@@ -39,34 +39,41 @@ def used(registers, instructions, spills=0, stack=0):
     ],
 )
 def test_a_gain_is_what_ran_faster(block, old, new, was_faster):
-    assert is_gain(judge(block), old, new) == was_faster
+    assert is_gain(cost_model(block), old, new) == was_faster
 
 
 def test_budgets_are_the_largest_count_at_each_occupancy():
-    assert judge(256).lower_budgets(used(93, 1)) == [80, 64, 48, 40, 32]
-    assert judge(256).higher_budgets(used(93, 1)) == [128, 255]
-    assert judge(256, shared_bytes=100_000).lower_budgets(used(93, 1)) == []
+    assert cost_model(256).lower_budgets(used(93, 1)) == [80, 64, 48, 40, 32]
+    assert cost_model(256).higher_budgets(used(93, 1)) == [128, 255]
+    assert cost_model(256, shared_bytes=100_000).lower_budgets(used(93, 1)) == []
 
 
 def test_a_higher_budget_never_costs_a_block_size_that_launched():
-    assert judge().higher_budgets(used(40, 1)) == [48, 64]
-    assert judge(launch=LaunchBounds(max_threads=512)).higher_budgets(used(90, 1)) == [128]
-    assert judge(256, ir='"nvvm.minctasm"="2"').higher_budgets(used(93, 1)) == [128]
-    assert judge(256, ir="setmaxnreg").higher_budgets(used(93, 1)) == []
+    assert cost_model().higher_budgets(used(40, 1)) == [48, 64]
+    assert cost_model(launch=LaunchBounds(max_threads=512)).higher_budgets(used(90, 1)) == [128]
+    assert cost_model(256, ir='"nvvm.minctasm"="2"').higher_budgets(used(93, 1)) == [128]
+    assert cost_model(256, ir="setmaxnreg").higher_budgets(used(93, 1)) == []
 
 
 def test_shared_memory_is_added_only_when_the_launch_is_named_and_stays_within_the_default_limit():
     small = used(128, 1)
-    assert judge(256).spare_shared_bytes(small) == judge(shared_bytes=0).spare_shared_bytes(small) == 0
-    assert judge(256, shared_bytes=8192).spare_shared_bytes(small) == 40 * 1024
-    assert judge(256, shared_bytes=0).spare_shared_bytes(used(32, 1)) < 28 * 1024
-    assert not judge(256).can_launch(small, Resources(registers=128, shared_bytes=1024))
+    assert (
+        cost_model(256).spare_shared_bytes(small) == cost_model(shared_bytes=0).spare_shared_bytes(small) == 0
+    )
+    assert cost_model(256, shared_bytes=8192).spare_shared_bytes(small) == 40 * 1024
+    assert cost_model(256, shared_bytes=0).spare_shared_bytes(used(32, 1)) < 28 * 1024
+    assert not cost_model(256).can_launch(small, Resources(registers=128, shared_bytes=1024))
 
 
 def test_spills_go_to_shared_memory_only_where_ptxas_allows_it():
     dynamic = "@s = external addrspace(3) global [0 x i8]"
-    judges = [judge(256, 0), judge(256), judge(256, 0, ir=dynamic), judge(256, 0, has_calls=True)]
-    assert [each.may_spill_to_shared for each in judges] == [True, False, False, False]
+    models = [
+        cost_model(256, 0),
+        cost_model(256),
+        cost_model(256, 0, ir=dynamic),
+        cost_model(256, 0, has_calls=True),
+    ]
+    assert [each.may_spill_to_shared for each in models] == [True, False, False, False]
 
 
 @pytest.mark.parametrize(
@@ -82,8 +89,8 @@ def test_on_amd_cycles_count_unless_the_loops_have_changed(instructions, cycles,
 
 
 def test_a_kernel_that_reads_its_shared_size_gets_no_more():
-    reading = judge(256, 0, ir="call i32 @llvm.nvvm.read.ptx.sreg.total_smem_size()")
+    reading = cost_model(256, 0, ir="call i32 @llvm.nvvm.read.ptx.sreg.total_smem_size()")
     assert not reading.spare_shared_bytes(used(64, 100))
     assert not reading.may_spill_to_shared
-    assert judge(256, 0).spare_shared_bytes(used(64, 100))
-    assert judge(256, 0).may_spill_to_shared
+    assert cost_model(256, 0).spare_shared_bytes(used(64, 100))
+    assert cost_model(256, 0).may_spill_to_shared

@@ -116,9 +116,9 @@ def _choose(analyses: Analyses) -> list[_NarrowedArray]:
     ranges = analyses.ranges
     filled = [array for array in candidates if not array.initializers and not plain[array]]
     while filled:
-        trial = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=filled)
-        if (kept := [array for array in filled if _encoding(array, trial, is_filled=True)]) == filled:
-            ranges = trial
+        assumed = Ranges(analyses.flow, analyses.locals.arrays, taken_as_set=filled)
+        if (kept := [array for array in filled if _encoding(array, assumed, is_filled=True)]) == filled:
+            ranges = assumed
             break
         filled = kept
     encodings = {array: _encoding(array, ranges, array in filled) for array in candidates}

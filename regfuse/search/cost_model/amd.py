@@ -1,4 +1,4 @@
-"""Judges builds for AMD. The back end gives the waves; what limits them is worked out here."""
+"""The cost model for AMD. The back end gives the waves; what limits them is worked out here."""
 
 from dataclasses import dataclass
 

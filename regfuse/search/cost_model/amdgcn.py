@@ -1,4 +1,4 @@
-"""Judges builds of amdgcn IR, whose launches can add shared memory that the back end knows nothing of."""
+"""The cost model for amdgcn IR, whose launches can add shared memory that the back end knows nothing of."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""Judges builds for NVIDIA, where too many registers or too much shared memory make a launch fail."""
+"""The cost model for NVIDIA, where too many registers or too much shared memory make a launch fail."""
 
 from dataclasses import dataclass, replace
 

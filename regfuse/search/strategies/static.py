@@ -1,7 +1,7 @@
 """`optimize`'s strategy: chooses each kernel's rewrite with no GPU, by the back end's figures.
 
-Kernels are judged apart but compiled together: the nth build holds the nth candidate of each. The
-winners are then built as one module and judged again, so the figures are always the output's own.
+Kernels are scored apart but compiled together: the nth build holds the nth candidate of each. The
+winners are then built as one module and scored again, so the figures are always the output's own.
 """
 
 from collections.abc import Collection

@@ -19,12 +19,12 @@ from regfuse.targets.nvidia.architectures import architecture
     ],
 )
 def test_the_next_step_needs_fewer_registers_or_less_shared_memory(registers, shared, dynamic, expected):
-    judge = NvidiaCostModel(
+    cost_model = NvidiaCostModel(
         arch=architecture("sm_90"), launch=LaunchBounds(exact=(256, 1, 1)), shared_bytes=dynamic
     )
     used = Resources(registers=registers, shared_bytes=shared)
-    step = next_step(judge, used, dynamic)
+    step = next_step(cost_model, used, dynamic)
     assert (step and (step.occupancy, step.registers, step.shared_bytes_to_free)) == expected
     if step and step.shared_bytes_to_free:
         short = replace(used, registers=step.registers, shared_bytes=shared - step.shared_bytes_to_free + 1)
-        assert judge.occupancy(short).fraction < step.occupancy
+        assert cost_model.occupancy(short).fraction < step.occupancy
