@@ -1,6 +1,6 @@
 import pytest
 
-from tests.faults.scene import Sandbox
+from tests.faults.sandbox import Sandbox
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import regfuse
 from regfuse.cli.main import app
 from regfuse.support import processes
-from tests.faults.scene import eventually
+from tests.faults.sandbox import eventually
 
 SOURCES = {"nvcc": "k.cu", "driver": "k.spv", "spirv-val": "k.spv"}
 

@@ -17,9 +17,9 @@ from regfuse.runtime.pack_tags import Tag
 from regfuse.runtime.signature.llvm import read_interface
 from regfuse.runtime.signature.model import ModuleInterface
 from regfuse.runtime.signature.ptx import read_ptx_interface
+from regfuse.runtime.verify.coverage.formats.llvm import list_llvm
+from regfuse.runtime.verify.coverage.formats.ptx import list_ptx
 from regfuse.runtime.verify.coverage.listing import Listing
-from regfuse.runtime.verify.coverage.llvm import list_llvm
-from regfuse.runtime.verify.coverage.ptx import list_ptx
 from regfuse.support.errors import InputError
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Backend

@@ -8,8 +8,8 @@ from typing import Any
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.launch.model import AnyLaunch, TypedBuffer, describe_shape
 from regfuse.runtime.signature.model import ScalarField
+from regfuse.runtime.verify.coverage.formats.spirv import PUSH_CONSTANTS, SWITCHES, place
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar, whole_part
-from regfuse.runtime.verify.coverage.spirv import PUSH_CONSTANTS, SWITCHES, place
 from regfuse.runtime.vulkan.builds import ShaderBuilds
 from regfuse.runtime.vulkan.invocation import DescriptorSlot
 from regfuse.runtime.vulkan.launch.model import (

@@ -6,9 +6,9 @@ from functools import partial
 
 from regfuse.runtime.invocation import Buffer, Outputs
 from regfuse.runtime.verify.builds import BuildPair, PreparedKernel, VerifyRequest
+from regfuse.runtime.verify.coverage.formats.spirv import list_shader
 from regfuse.runtime.verify.coverage.probed_build import ProbedRun
 from regfuse.runtime.verify.coverage.search import CoverageSearch
-from regfuse.runtime.verify.coverage.spirv import list_shader
 from regfuse.runtime.verify.shaders.derived_launches import derive_launches
 from regfuse.runtime.verify.shaders.inputs import ShaderInputs
 from regfuse.runtime.verify.verdict import DeviceName, KernelVerification

@@ -21,6 +21,12 @@ from regfuse.runtime.emulator.ptx.syntax import (
     address_parts,
     elements_of,
 )
+from regfuse.runtime.verify.coverage.formats.ptx_probes import (
+    WITHOUT_RESULT,
+    can_be_summed,
+    instrument,
+    value_of,
+)
 from regfuse.runtime.verify.coverage.listing import (
     ArgumentOperand,
     GlobalAddress,
@@ -30,7 +36,6 @@ from regfuse.runtime.verify.coverage.listing import (
     Operand,
     contents_of,
 )
-from regfuse.runtime.verify.coverage.ptx_probes import WITHOUT_RESULT, can_be_summed, instrument, value_of
 
 _KINDS = {
     "mov": "copy",
