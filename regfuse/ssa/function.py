@@ -42,6 +42,8 @@ class Function:
     read_only: Mapping[object, ReadOnlyMemory] = field(default_factory=dict)
     # (function, callees, most instructions to add): a new function with those inlined, if its format can.
     inliner: "Callable[[Function, Collection[str], int], Function | None] | None" = None
+    # The same function with its untagged loops kept rolled, if its front end can be asked again.
+    rolled_version: "Callable[[], Function | None] | None" = None
     payload: object = None
 
     def operations(self) -> Iterator[Operation]:

@@ -102,6 +102,16 @@ class ReadOnlyMemory:
     argument: int | None = None  # its position, if it is one of a kernel's
 
 
+@dataclass(frozen=True, slots=True)
+class FieldBounds:
+    """The stated range of an integer in a struct argument."""
+
+    offset: int
+    bits: int
+    bounds: Bounds
+    name: str  # for remarks
+
+
 @dataclass(slots=True, eq=False)
 class Argument(Value):
     type: Type
@@ -109,6 +119,7 @@ class Argument(Value):
     traits: Trait = Trait.NONE
     bounds: Bounds | None = None
     payload: object = None
+    field_bounds: tuple[FieldBounds, ...] = ()
 
 
 class Leaf(NamedTuple):

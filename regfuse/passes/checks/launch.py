@@ -5,11 +5,14 @@
 NVIDIA's driver refuses a wrong block size by itself, so that is tested only on other machines.
 """
 
+from collections.abc import Iterator
+
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import Machine
-from regfuse.ssa.opcodes import Opcode, Predicate, ThreadQuery, Trait
+from regfuse.ssa.opcodes import ArgumentField, Opcode, Predicate, ThreadQuery, Trait
 from regfuse.ssa.types import integer
+from regfuse.ssa.values import Argument, Bounds, Value
 
 
 def with_launch_checked(original: Function, launch: LaunchBounds, machine: Machine) -> Function:
@@ -21,10 +24,10 @@ def with_launch_checked(original: Function, launch: LaunchBounds, machine: Machi
     entry = function.blocks[0].operations
     builder = Builder([], next((op.location for op in entry if op.location), None))
     flags = []
-    for argument in function.arguments:
-        if Trait.TRUSTED in argument.traits and argument.bounds:
-            low, high = argument.bounds
-            flags.append(builder.compare(Predicate.UGT, builder.sub(argument, low), high - low))
+    for position, argument in enumerate(function.arguments):
+        if Trait.TRUSTED in argument.traits:
+            for value, (low, high) in _stated(builder, position, argument):
+                flags.append(builder.compare(Predicate.UGT, builder.sub(value, low), high - low))
             argument.traits = argument.traits & ~Trait.TRUSTED | Trait.CHECKED
     for axis, size in enumerate(function.launch.exact or () if tests_block else ()):
         actual = builder.emit(Opcode.OPAQUE, integer(32), detail=ThreadQuery(axis, wants_size=True))
@@ -32,3 +35,11 @@ def with_launch_checked(original: Function, launch: LaunchBounds, machine: Machi
     builder.trap(builder.any(flags))
     entry[:0] = builder.operations
     return function
+
+
+def _stated(builder: Builder, position: int, argument: Argument) -> Iterator[tuple[Value, Bounds]]:
+    if argument.bounds:
+        yield argument, argument.bounds
+    for field in argument.field_bounds:
+        read = ArgumentField(position, field.offset, field.bits)
+        yield builder.emit(Opcode.OPAQUE, integer(field.bits), detail=read), field.bounds

@@ -153,6 +153,9 @@ def _check_layout(data: bytes, pointers: Sequence[PointerField], parameter: Kern
 def _check_attributes(data: bytes, parameter: KernelParameter) -> None:
     if parameter.kind == "pointer" and parameter.nonnull:
         raise InputError("the kernel declares that this pointer is never null", "Give a buffer.")
+    if parameter.kind == "aggregate" and (broken := parameter.broken_range(data)):
+        cause = f"its field at byte {broken[0]} is outside the range that the kernel declares for it"
+        raise InputError(cause, f"Give a value from {broken[1]}.")
     if parameter.kind != "integer":
         return
     value, bits = int.from_bytes(data, "little"), parameter.fields[0].bits

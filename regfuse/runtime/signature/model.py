@@ -75,11 +75,25 @@ class KernelParameter:
     size: int
     fields: tuple[ScalarField, ...]  # exactly one, unless it is an aggregate
     range: IntegerRange | None = None
+    field_ranges: tuple[tuple[int, IntegerRange], ...] = ()  # of a struct's integers, by offset
     nonnull: bool = False
     usage: Usage = Usage()
     # PTX declares too little to tell `kind` and `fields`, so they are inferred. This is its word for the
     # type, such as "u64", or "b8" for a struct. It is None where the module does declare them.
     untyped: str | None = None
+
+    @property
+    def ranges(self) -> tuple[tuple[int, IntegerRange], ...]:
+        """Each stated range, with the offset of its integer."""
+        return ((0, self.range),) if self.range else self.field_ranges
+
+    def ranges_at(self, offset: int) -> list[IntegerRange]:
+        return [allowed for at, allowed in self.ranges if at == offset]
+
+    def broken_range(self, data: bytes) -> tuple[int, IntegerRange] | None:
+        """The first of `ranges` that this argument lies outside."""
+        broken = (each for each in self.ranges if int.from_bytes(data[each[0] :], "little") not in each[1])
+        return next(broken, None)
 
     def __str__(self) -> str:
         if self.kind == "aggregate":
@@ -156,7 +170,7 @@ def _typed_like(kernel: KernelSignature, other: KernelSignature) -> KernelSignat
             return own
         usages = {each.offset: each.usage for each in own.fields}
         fields = tuple(replace(each, usage=usages.get(each.offset, each.usage)) for each in declared.fields)
-        return replace(declared, fields=fields, range=own.range)
+        return replace(declared, fields=fields, range=own.range, field_ranges=own.field_ranges)
 
     return replace(kernel, parameters=tuple(map(typed, kernel.parameters, other.parameters)))
 

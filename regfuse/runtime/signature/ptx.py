@@ -65,7 +65,7 @@ def _signature(module: ParsedModule, kernel: ParsedFunction) -> KernelSignature:
     has_own = re.search(r"(?m)(?:^|[;{])\s*\.shared\b", code) is not None
     return KernelSignature(
         name=kernel.name,
-        parameters=tuple(_parameter(each, tracer, _range(kernel, each)) for each in kernel.parameters),
+        parameters=tuple(_parameter(kernel, each, tracer) for each in kernel.parameters),
         required_block=kernel.shape("reqntid"),
         max_threads=kernel.max_threads,
         cluster=kernel.cluster,
@@ -90,14 +90,20 @@ def _symbols(
 
 
 def _parameter(
-    declared: ParsedDeclaration, tracer: PtxUsageAnalysis, range_: IntegerRange | None
+    kernel: ParsedFunction, declared: ParsedDeclaration, tracer: PtxUsageAnalysis
 ) -> KernelParameter:
     size, type_ = declared.size, declared.type or "u64"  # a texture's or a surface's handle
     check_parameter(size)
     if declared.is_array:
-        fields = tuple(tracer.fields(declared))
-        return KernelParameter(kind="aggregate", size=size, fields=fields, untyped=type_)
-    field = tracer.field(declared, 0, size or 8)
+        ranges = dict(_field_ranges(kernel, declared))
+        fields = tuple(
+            replace(each, type=f"i{8 * each.size}") if each.offset in ranges else each
+            for each in tracer.fields(declared)
+        )
+        return KernelParameter(
+            kind="aggregate", size=size, fields=fields, field_ranges=tuple(ranges.items()), untyped=type_
+        )
+    field, range_ = tracer.field(declared, 0, size or 8), _range(kernel, declared.name, declared.bits)
     if "ptr" in declared.attributes and size == 8:
         field = replace(field, type="ptr")
     elif type_ in ELEMENT_TYPES and ELEMENT_TYPES[type_].is_float:
@@ -109,14 +115,19 @@ def _parameter(
     )
 
 
-def _range(kernel: ParsedFunction, parameter: ParsedDeclaration) -> IntegerRange | None:
-    stated = [
-        (int(low), int(high)) for name, low, high in _RANGE.findall(kernel.body) if name == parameter.name
-    ]
+def _field_ranges(kernel: ParsedFunction, struct: ParsedDeclaration) -> Iterator[tuple[int, IntegerRange]]:
+    for name, _, _ in _RANGE.findall(kernel.body):
+        found = re.fullmatch(rf"{re.escape(struct.name)}\+(\d{{1,9}}):[su](8|16|32|64)", name)
+        if found and (allowed := _range(kernel, name, int(found[2]))):
+            yield int(found[1]), allowed
+
+
+def _range(kernel: ParsedFunction, subject: str, bits: int) -> IntegerRange | None:
+    stated = [(int(low), int(high)) for name, low, high in _RANGE.findall(kernel.body) if name == subject]
     if not stated:
         return None
     low, high = max(low for low, _ in stated), min(high for _, high in stated)
-    return IntegerRange(parameter.bits, low, max(high - low + 1, 0))
+    return IntegerRange(bits, low, max(high - low + 1, 0))
 
 
 def _variable(declared: ParsedDeclaration, operands: Set[str]) -> WritableVariable:

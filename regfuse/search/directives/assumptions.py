@@ -8,15 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 
+from regfuse.analysis.launch_values import bound_field_reads
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges.domain import Range
 from regfuse.passes.checks.launch import with_launch_checked
 from regfuse.search.candidates.rewrite import Rewrite
+from regfuse.search.directives.field_assumptions import FieldsByName, named_fields
 from regfuse.search.options import Options
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.machine import NVIDIA, Machine
-from regfuse.ssa.opcodes import Opcode, Trait
-from regfuse.ssa.values import Argument, Bounds, produced_by
+from regfuse.ssa.opcodes import ArgumentField, Opcode, Trait
+from regfuse.ssa.values import Argument, Bounds, FieldBounds, produced_by
 from regfuse.support.errors import InputError
 from regfuse.support.remarks import requirement, warning
 from regfuse.support.wording import listed
@@ -37,6 +39,7 @@ class Assumptions:
     bounds: dict[str, dict[int, Bounds]] = field(default_factory=dict)  # by kernel and argument position
     machine: Machine = NVIDIA
     trust: bool = False
+    fields: dict[str, dict[ArgumentField, FieldBounds]] = field(default_factory=dict)  # by kernel
 
     def working_copy(self, function: Function) -> Function:
         """A copy that carries these facts, so that any output made from it states them too."""
@@ -46,6 +49,14 @@ class Assumptions:
         for position, bounds in self.bounds.get(copy.name, {}).items():
             copy.arguments[position].bounds = bounds
             copy.arguments[position].traits |= Trait.TRUSTED
+        for source, stated in self.fields.get(copy.name, {}).items():
+            argument = copy.arguments[source.position]
+            argument.field_bounds = (
+                *(each for each in argument.field_bounds if not _is_at(each, source)),
+                stated,
+            )
+            argument.traits |= Trait.TRUSTED
+        bound_field_reads(copy)
         return copy
 
     def checked(self, rewritten: Function, original: Function) -> Function:
@@ -58,9 +69,10 @@ class Assumptions:
         if rewritten.launch != original.launch:
             fails = self.machine.enforces_block_size or not self.trust
             remarks.append(_BLOCK_IS_WRITTEN if fails else _BLOCK_IS_TRUSTED)
-        for argument in rewritten.arguments:
-            if argument.bounds and Trait.TRUSTED in argument.traits:
-                fact = "{} is within {}..{}".format(rewritten.name_of(argument), *argument.bounds)
+        for argument in (each for each in rewritten.arguments if Trait.TRUSTED in each.traits):
+            stated = [(rewritten.name_of(argument), argument.bounds)] if argument.bounds else []
+            for name, (low, high) in (*stated, *((each.name, each.bounds) for each in argument.field_bounds)):
+                fact = f"{name} is within {low}..{high}"
                 remarks.append(
                     requirement(
                         f"the output trusts that {fact}" if self.trust else f"the kernel traps unless {fact}"
@@ -71,7 +83,7 @@ class Assumptions:
     def adds_to(self, function: Function) -> bool:
         """Whether these say anything about the function that it doesn't say itself."""
         is_new_block = function.is_kernel and self.block and function.launch != LaunchBounds(exact=self.block)
-        return bool(is_new_block) or function.name in self.bounds
+        return bool(is_new_block) or function.name in self.bounds or function.name in self.fields
 
     def only_if_needed(self, function: Function, rewrite: Callable[[bool], Rewrite]) -> Rewrite:
         """`rewrite(assuming)`, with these facts if they make a difference to it, and else without them."""
@@ -84,26 +96,48 @@ class Assumptions:
         return with_facts
 
 
-def read_assumptions(kernels: list[Function], options: Options) -> Assumptions:
-    """The options' assumptions, by kernel. Raises InputError for one that is unknown or contradictory."""
+def read_assumptions(
+    kernels: list[Function], options: Options, fields: FieldsByName | None = None
+) -> Assumptions:
+    """The options' assumptions, by kernel. Raises InputError for one that is unknown or contradictory.
+
+    `fields` are those that the source's names stand for.
+    """
     assumptions = Assumptions(options.block)
     if options.block:
         for kernel in kernels:
             _check_block(kernel, options.block)
     for name, bounds in options.assumptions.items():
-        for kernel, position in _integer_arguments(kernels, name):
+        in_structs = named_fields(kernels, name, _positions, fields or {})
+        for kernel, source in in_structs:
+            stated = assumptions.fields.setdefault(kernel.name, {})
+            declared = (
+                each for each in kernel.arguments[source.position].field_bounds if _is_at(each, source)
+            )
+            earlier = stated.get(source) or next(declared, None)
+            narrowed = _narrowed(name, source.bits, bounds, earlier.bounds if earlier else None)
+            stated[source] = FieldBounds(source.offset, source.bits, narrowed, name)
+        for kernel, position in [] if in_structs else _integer_arguments(kernels, name):
             argument, known = kernel.arguments[position], assumptions.bounds.setdefault(kernel.name, {})
             known[position] = _narrowed(
                 name, argument.type.bits, bounds, known.get(position, argument.bounds)
             )
     for kernel in kernels:
-        if options.block or kernel.name in assumptions.bounds:
+        if options.block or assumptions.adds_to(kernel):
             _check_consistency(kernel, assumptions.working_copy(kernel))
     return assumptions
 
 
+def _is_at(stated: FieldBounds, source: ArgumentField) -> bool:
+    return (stated.offset, stated.bits) == (source.offset, source.bits)
+
+
+def _positions(kernel: Function, name: str) -> list[int]:
+    return [n for n, argument in enumerate(kernel.arguments) if name in _argument_names(kernel, n, argument)]
+
+
 def _integer_arguments(kernels: list[Function], name: str) -> list[tuple[Function, int]]:
-    found = [(k, n) for k in kernels for n, a in enumerate(k.arguments) if name in _argument_names(k, n, a)]
+    found = [(kernel, position) for kernel in kernels for position in _positions(kernel, name)]
     if not found:
         known = listed((k.name_of(a) for k in kernels for a in k.arguments if a.type.is_integer), most=12)
         remedy = f"Name one of {known}, or give its position from 0." if known else "Leave out the option."

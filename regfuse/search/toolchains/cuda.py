@@ -5,7 +5,7 @@ A loop policy or a pack tag is written into the preprocessed source, and nvcc's 
 
 from collections import Counter
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 from regfuse.formats.debug_info import DebugInfo
 from regfuse.formats.format import Format
@@ -16,9 +16,10 @@ from regfuse.formats.ptx.program import PtxProgram
 from regfuse.passes.result import PassResult
 from regfuse.search.candidates.rewrite import PassRun, Rewrite
 from regfuse.search.directives.apply import PreparedModule
-from regfuse.search.directives.assumptions import Assumptions
+from regfuse.search.directives.assumptions import Assumptions, read_assumptions
 from regfuse.search.directives.cuda_build import SourceBuild, float_arithmetic
 from regfuse.search.directives.cuda_loops import SourceLoops
+from regfuse.search.directives.cuda_rerolling import rolled_version
 from regfuse.search.options import Options
 from regfuse.search.scope import Scope
 from regfuse.search.toolchains.job import Job
@@ -29,6 +30,7 @@ from regfuse.support.remarks import warning
 from regfuse.targets.backend import Backend, Build
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas, register_limit_in
 from regfuse.targets.nvidia.diagnostics import blames_architecture
+from regfuse.targets.nvidia.nvcc.fields import FIELD_PATH
 from regfuse.targets.nvidia.nvcc.names import SourceNames
 from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
 from regfuse.targets.nvidia.rounding.pinning import pin_roundings
@@ -56,16 +58,17 @@ class CudaToolchain(PtxToolchain):
         return PtxProgram(debug.outline.text), debug
 
     def assumptions(self, kernels: list[Function]) -> Assumptions:
-        if all(name.isdigit() for name in self.options.assumptions):
+        if all(name[:1].isdigit() for name in self.options.assumptions):
             return super().assumptions(kernels)
-        parameters = SourceNames(self._cuda, self.kernels).parameters()
-        named = [kernel.copy() for kernel in kernels]
+        source = SourceNames(self._cuda, self.kernels)
+        parameters, named = source.parameters(), [kernel.copy() for kernel in kernels]
         for kernel in (each for each in named if each.name in parameters):
             for argument, (name, is_pointer) in zip(kernel.arguments, parameters[kernel.name], strict=False):
                 kernel.source_names[argument] = name
                 if is_pointer:  # which PTX passes as an integer
                     argument.type = pointer(argument.type.bits)
-        return super().assumptions(named)
+        paths = filter(None, map(FIELD_PATH.fullmatch, self.options.assumptions))
+        return read_assumptions(named, self.options, {path[0]: source.field(path) for path in paths})
 
     def prepare(self, scope: Scope, options: Options, assumptions: Assumptions) -> PreparedModule:
         names = [*options.loops, *options.packs]
@@ -95,7 +98,16 @@ class CudaToolchain(PtxToolchain):
         for function in module.functions.values() if limit else ():
             if function.is_kernel and function.launch == LaunchBounds():
                 function.register_limit = function.register_limit or limit
+        options = self.options  # what the user asked of this body would be lost with it
+        if not (options.loops or options.packs or options.max_unroll or options.force):
+            for kernel in (each for each in module.functions.values() if each.is_kernel):
+                kernel.rolled_version = cache(
+                    partial(rolled_version, self._cuda, whole, kernel, self._pinned)
+                )
         return module
+
+    def _pinned(self, text: str) -> PtxProgram:
+        return super()._read(Outline(text))
 
     def _plain_build(self, backend: Backend, whole: Outline) -> Build:
         """A line of the PTX means nothing to the user, so an error gets that of the source."""

@@ -13,7 +13,7 @@ from regfuse.runtime.signature.model import IntegerRange
 from regfuse.runtime.verify.coverage.listing import ArgumentOperand, ListedInstruction, Listing, Operand
 from regfuse.support.graphs import reachable
 
-Ranges = Sequence[tuple[int, IntegerRange]]  # by the argument's position
+Ranges = Sequence[tuple[int, int, IntegerRange]]  # by the argument's position, and the offset in it
 
 _COMPARISON = re.compile(
     r"setp\.(eq|ne|[lg][te])\.([bsu])\d+ ;_,_,_$|icmp (?:samesign )?([su]?)(eq|ne|[lg][te]) i\d+ "
@@ -98,10 +98,10 @@ class RangeConditions:
         return None
 
     def _declared(self, operand: Operand) -> list[IntegerRange]:
-        """Of an argument that is read whole."""
-        if not isinstance(operand, ArgumentOperand) or operand.offset:
+        """Of an argument or a field that is read whole."""
+        if not isinstance(operand, ArgumentOperand):
             return []
-        ranges = (each for at, each in self._ranges if at == operand.position)
+        ranges = (each for at, offset, each in self._ranges if (at, offset) == operand[:2])
         return [each for each in ranges if not operand.type or _width(operand.type) == each.bits]
 
     def _find_interval(self, operand: Operand, depth: int) -> tuple[int, int] | None:

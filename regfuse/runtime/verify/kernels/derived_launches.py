@@ -92,7 +92,7 @@ def _launch(preset: _Preset, builds: Sequence[KernelSignature], seed: int) -> La
         if parameter.kind == "pointer":
             arguments.append(_buffer(parameter.usage, buffer_bytes, preset, seed + len(_PRESETS) * position))
         else:
-            ranges = [each for build in builds if (each := build.parameters[position].range)]
+            ranges = [each for build in builds for each in build.parameters[position].ranges]
             arguments.append(scalars.fill(parameter, ranges))
     pointees = tuple(
         (pointer, _buffer(usage, buffer_bytes, preset, seed + len(_PRESETS) * number))
@@ -196,7 +196,7 @@ class _Scalars:
         self._integers = preset.integers
         self._dealt = 0
 
-    def fill(self, parameter: KernelParameter, ranges: Sequence[IntegerRange]) -> bytes:
+    def fill(self, parameter: KernelParameter, ranges: Sequence[tuple[int, IntegerRange]]) -> bytes:
         data = bytearray(parameter.size)
         for field in parameter.fields:
             if field.kind == "pointer":
@@ -206,7 +206,8 @@ class _Scalars:
             if field.kind == "float":
                 encoded = ELEMENT_TYPES[field.type].encode([0.75 + wanted / 8])
             else:
-                value = _integer(max(wanted, parameter.usage.divisor, field.usage.divisor), field, ranges)
+                allowed = [each for offset, each in ranges if offset == field.offset]
+                value = _integer(max(wanted, parameter.usage.divisor, field.usage.divisor), field, allowed)
                 encoded = (value % (1 << field.bits)).to_bytes(field.size, "little")
             data[field.offset : field.offset + field.size] = encoded
         return bytes(data)

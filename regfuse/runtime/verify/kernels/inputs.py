@@ -57,11 +57,13 @@ class KernelInputs(LaunchInputs):
             encoded = ELEMENT_TYPES[field.type].encode([value])
         else:
             whole = whole_part(value)
-            for allowed in filter(None, (build.parameters[position].range for build in self._builds)):
+            ranges = [
+                each for build in self._builds for each in build.parameters[position].ranges_at(field.offset)
+            ]
+            for allowed in ranges:
                 if whole not in allowed:
                     whole = allowed.first + (0 if whole < allowed.first else allowed.count - 1)
-            ranges = (build.parameters[position].range for build in self._builds)
-            if any(each and whole not in each for each in ranges) or (not whole and self._divides(scalar)):
+            if any(whole not in each for each in ranges) or (not whole and self._divides(scalar)):
                 return
             encoded = (whole % (1 << field.bits)).to_bytes(field.size, "little")
         data = self._values[position]

@@ -80,8 +80,10 @@ def _chosen_gpu(workers: Workers, request: VerifyRequest, is_for_amd: bool) -> s
 def _assumed_ranges(old: KernelSignature, new: KernelSignature) -> Iterator[str]:
     """A note for each argument of which NEW accepts fewer values than OLD. No launch passes the others."""
     for position, (was, now) in enumerate(zip(old.parameters, new.parameters, strict=True)):
-        if now.range and not now.range.covers(was.range):
-            yield f"NEW assumes that argument {position} is from {now.range}, and no launch went outside that"
+        for offset, allowed in now.ranges:
+            if not allowed.covers(dict(was.ranges).get(offset)):
+                subject = f"argument {position}" + (f" at byte {offset}" if now.field_ranges else "")
+                yield f"NEW assumes that {subject} is from {allowed}, and no launch went outside that"
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,10 @@ class _Loader:
         listings = old.listing(signatures[0].name), new.listing(signatures[0].name)
         loaders = partial(load, old, self.before), partial(load, new, self.after)
         ranges = [
-            (at, each.range) for build in signatures for at, each in enumerate(build.parameters) if each.range
+            (at, *stated)
+            for build in signatures
+            for at, each in enumerate(build.parameters)
+            for stated in each.ranges
         ]
         return CoverageSearch(partial(KernelInputs, signatures), listings, loaders, ranges)
 

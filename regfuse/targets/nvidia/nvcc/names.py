@@ -6,16 +6,18 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
-from regfuse.formats.debug_info import DebugFile
+from regfuse.formats.debug_info import DebugFile, SourceFrame
 from regfuse.formats.ptx.debug_info import PtxDebugInfo
 from regfuse.formats.ptx.outline import Outline, edited
+from regfuse.ssa.opcodes import ArgumentField
 from regfuse.support.errors import InputError
 from regfuse.support.reading import as_text, read_file
 from regfuse.targets.nvidia.nvcc.columns import column_edits
 from regfuse.targets.nvidia.nvcc.compilation import Compilation
+from regfuse.targets.nvidia.nvcc.fields import field_places
 from regfuse.targets.nvidia.nvcc.source import TEXT_NAME
 from regfuse.targets.nvidia.nvcc.tokens import Tokens, own_files
-from regfuse.targets.nvidia.nvcc.variables import SourceParameter, parameters_of
+from regfuse.targets.nvidia.nvcc.variables import SourceParameter, body_start, parameters_of
 
 
 class SourceNames:
@@ -24,14 +26,23 @@ class SourceNames:
 
     def parameters(self) -> dict[str, list[SourceParameter]]:
         """The parameters of each kernel whose definition can be found."""
-        places = {name: place for name, place in self._debug.definitions.items() if name in self._kernels}
-        files = {Path(place.file).resolve() for place in places.values()}
-        tokens = Tokens(self._cuda.preprocessed, lambda file: Path(file).resolve() in files)
         functions = self._debug.outline.definitions
         return {
-            name: parameters_of(tokens, place.function, place.line, len(functions[name].parameters))
-            for name, place in places.items()
+            name: parameters_of(self._tokens, place.function, place.line, len(functions[name].parameters))
+            for name, place in self._definitions.items()
         }
+
+    def field(self, path: re.Match[str]) -> dict[str, ArgumentField]:
+        """What a match of FIELD_PATH names in each kernel that has such a field."""
+        found, places_in = {}, cache(lambda body: field_places(self._cuda, body, path))
+        for name, parameters in self.parameters().items():
+            names, definition = [each.name for each in parameters], self._definitions[name]
+            body = (
+                body_start(self._tokens, definition.function, definition.line) if path[1] in names else None
+            )
+            if body and (place := places_in(body).get(name)):
+                found[name] = ArgumentField(names.index(path[1]), *place)
+        return found
 
     def with_columns(self) -> PtxDebugInfo:
         """The debug information of a build whose line table tells the names on a line apart."""
@@ -66,6 +77,16 @@ class SourceNames:
     @cached_property
     def _debug(self) -> PtxDebugInfo:
         return PtxDebugInfo(Outline(self._cuda.with_lines()).extract(self._kernels))
+
+    @cached_property
+    def _definitions(self) -> dict[str, SourceFrame]:
+        return {name: place for name, place in self._debug.definitions.items() if name in self._kernels}
+
+    @cached_property
+    def _tokens(self) -> Tokens:
+        """Of the files that define the kernels."""
+        files = {Path(place.file).resolve() for place in self._definitions.values()}
+        return Tokens(self._cuda.preprocessed, lambda file: Path(file).resolve() in files)
 
     def _text(self, file: str) -> str:
         if self._cuda.text is not None and file == TEXT_NAME:

@@ -39,17 +39,30 @@ class SourceParameter(NamedTuple):
 def parameters_of(tokens: Tokens, function: str, line: int, count: int) -> list[SourceParameter]:
     """The parameters of the function on this line, up to any pack. None at all where there is doubt."""
     readings = set()
-    for index in (each for each in tokens.positions(function) if tokens.all[each].line == line):
-        opening = next(
-            (i for i in tokens.siblings(index, tokens.semicolon_from(index)) if tokens[i] == "("), 0
-        )
-        if tokens[index + 1] not in ("(", "<") or opening not in tokens.partner:
-            continue
+    for opening in _parameter_lists(tokens, function, line):
         declarators = _split(tokens, opening)
         packs = [position for position, words in enumerate(declarators) if "..." in words]
         if packs or len(declarators) == count:
             readings.add(tuple(map(_parameter, declarators[: min([count, *packs])])))
     return list(readings.pop()) if len(readings) == 1 else []
+
+
+def body_start(tokens: Tokens, function: str, line: int) -> int | None:
+    """The offset in the text just inside the body of the function on this line."""
+    for opening in _parameter_lists(tokens, function, line):
+        for index in tokens.siblings(opening, tokens.semicolon_from(opening) + 1):
+            if tokens[index] == "{":
+                return tokens.all[index].end
+    return None
+
+
+def _parameter_lists(tokens: Tokens, function: str, line: int) -> Iterator[int]:
+    for index in (each for each in tokens.positions(function) if tokens.all[each].line == line):
+        opening = next(
+            (i for i in tokens.siblings(index, tokens.semicolon_from(index)) if tokens[i] == "("), 0
+        )
+        if tokens[index + 1] in ("(", "<") and opening in tokens.partner:
+            yield opening
 
 
 def _split(tokens: Tokens, opening: int) -> list[list[str]]:

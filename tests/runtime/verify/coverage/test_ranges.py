@@ -12,7 +12,7 @@ from tests.runtime.kernels import COPY, kernel
 def outcome(side, position):
     listing = side.listing("k")
     (select,) = (step for step in listing.steps if step.kind == "select")
-    return RangeConditions(listing, [(position, IntegerRange(32, 1, 99))]).outcome(select)
+    return RangeConditions(listing, [(position, 0, IntegerRange(32, 1, 99))]).outcome(select)
 
 
 @pytest.mark.parametrize(

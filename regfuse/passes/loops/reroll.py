@@ -1,0 +1,28 @@
+"""Rolls up the loops that a front end unrolled, by taking the body that it makes with them kept rolled.
+
+    x0 = a[0] ; x1 = a[1] ; m = max(x0, x1) ; ...    =>    [rolled] for (i = 0; i < 2; i++) m = max(m, a[i])
+
+Only a toolchain that has the source can offer such a body, and only one that computes the same bits.
+"""
+
+from dataclasses import dataclass
+
+from regfuse.analysis.launch_values import bound_field_reads
+from regfuse.passes.result import PassResult
+from regfuse.ssa.function import Function
+from regfuse.ssa.machine import Machine
+from regfuse.ssa.values import Value
+
+
+@dataclass(frozen=True)
+class Reroll:
+    """It replaces all of the code, so it comes before any other pass."""
+
+    def run(self, function: Function, machine: Machine) -> PassResult:
+        if not function.rolled_version or not (offered := function.rolled_version()):
+            return PassResult()
+        rolled = offered.copy()
+        rolled.replace_uses(dict[Value, Value](zip(rolled.arguments, function.arguments, strict=True)))
+        function.blocks, function.payload, function.rolled_version = rolled.blocks, rolled.payload, None
+        bound_field_reads(function)
+        return PassResult(True, ["it is compiled again with its untagged loops kept rolled"])
