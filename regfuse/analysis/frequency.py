@@ -9,7 +9,12 @@ _DEEPEST = 16
 
 
 def loop_weight(flow: ControlFlow, block: Block) -> int:
-    """A block's frequency by its loop depth alone, as in a spill weight: each branch counts as taken."""
+    """A block's frequency by its loop depth alone, as in a spill weight: each branch counts as taken.
+
+    The general body of a specialized kernel is cold, so its loops add nothing.
+    """
+    if any(loop.header.marks.is_fallback for loop in flow.loops_around(block)):
+        return 1
     return int(_ASSUMED_TRIPS ** min(flow.depth(block), _DEEPEST_WEIGHTED))
 
 

@@ -1,8 +1,9 @@
-"""The live ranges of local allocations, going by their lifetime markers.
+"""The live ranges of local allocations, going by where they are used and by their lifetime markers.
 
-An allocation that has no start marker, or one that doesn't name it directly, is taken to live throughout.
+Markers count only if there is one for the start, and each names the allocation directly.
 """
 
+from collections.abc import Iterable
 from itertools import filterfalse, pairwise, product
 
 import networkx as nx
@@ -11,10 +12,11 @@ from regfuse.analysis.memory.escape import AliasSet
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Block, Operation
+from regfuse.support.graphs import reachable
 
 
 def interference_graph(flow: ControlFlow, alias_sets: list[AliasSet]) -> "nx.Graph[AliasSet]":
-    """Joins every two alias sets that may be live at the same time."""
+    """Joins every two movable alias sets that may be live at the same time."""
     graph: nx.Graph[AliasSet] = nx.Graph()
     graph.add_nodes_from(alias_sets)
     marked = [aliases for aliases in alias_sets if _has_plain_markers(aliases)]
@@ -35,7 +37,18 @@ def interference_graph(flow: ControlFlow, alias_sets: list[AliasSet]) -> "nx.Gra
             if successor not in alive_at or not alive <= alive_at[successor]:
                 alive_at.setdefault(successor, set()).update(alive)
                 pending.append(successor)
+    live = {aliases: _live_blocks(flow, aliases) for aliases in alias_sets}
+    graph.remove_edges_from([edge for edge in graph.edges if live[edge[0]].isdisjoint(live[edge[1]])])
     return graph
+
+
+def first_fit(taken: Iterable[range], size: int, alignment: int = 1) -> int:
+    """The lowest place for something of this size that overlaps nothing taken."""
+    start = 0
+    for other in sorted(taken, key=lambda other: other.start):
+        if other.start < start + size:
+            start = max(start, other.stop + -other.stop % alignment)
+    return start
 
 
 def is_read_when_dead(flow: ControlFlow, aliases: AliasSet) -> bool:
@@ -58,6 +71,12 @@ def is_read_when_dead(flow: ControlFlow, aliases: AliasSet) -> bool:
         elif events[block][0].opcode is not Opcode.LIFETIME:
             return True
     return False
+
+
+def _live_blocks(flow: ControlFlow, aliases: AliasSet) -> set[Block]:
+    """Those on a path from one access to another. The set must be movable, so that these are all its uses."""
+    users = {flow.block_of(access.operation) for access in aliases.accesses}
+    return reachable(users, lambda block: block.successors) & reachable(users, flow.predecessors.__getitem__)
 
 
 def _is_end(event: Operation) -> bool:

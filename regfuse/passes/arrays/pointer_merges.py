@@ -8,7 +8,7 @@ The pass that moves the memory decides what an offset counts from, and in which 
 from collections.abc import Callable
 
 from regfuse.ssa.builder import Builder
-from regfuse.ssa.opcodes import Opcode
+from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Operation, Value
 
@@ -34,3 +34,11 @@ def complete_offset_phi(phi: Operation, new: Operation, offset_of: OffsetOf) -> 
         at_end = Builder([], source.terminator.location)
         new.operands.append(offset_of(at_end, pointer))
         source.operations[-1:-1] = at_end.operations
+
+
+def compare_offsets(builder: Builder, comparison: Operation, offset_of: OffsetOf) -> Value:
+    """A comparison of two pointers, made of their offsets."""
+    assert isinstance(comparison.detail, AddressTest)
+    left, right = (offset_of(builder, side) for side in comparison.operands)
+    signed = Predicate(comparison.detail.predicate.replace("u", "s"))  # an offset may lie before the start
+    return builder.compare(signed, left, right)

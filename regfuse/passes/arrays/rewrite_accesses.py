@@ -17,13 +17,14 @@ from regfuse.analysis.memory.escape import AliasSet, LocalAccess, promised_align
 from regfuse.passes.arrays.emit import insertion_points, join_pieces, load, pointer_add, split_value, store
 from regfuse.passes.arrays.pointer_merges import (
     OffsetOf,
+    compare_offsets,
     complete_offset_phi,
     offset_merge,
     place_offset_merge,
 )
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
-from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate
+from regfuse.ssa.opcodes import AddressTest, Opcode
 from regfuse.ssa.source_names import describe_local
 from regfuse.ssa.transforms.dead_code import remove_dead_values
 from regfuse.ssa.types import Type, integer
@@ -118,11 +119,9 @@ class _AccessRewriter:
     def _rewrite_addressing(self, builder: Builder, aliases: AliasSet, operation: Operation) -> None:
         if merge := self._offset_merges.get(operation):
             place_offset_merge(builder, operation, merge, self._merged_offset(aliases))
-        elif isinstance(test := operation.detail, AddressTest):
+        elif isinstance(operation.detail, AddressTest):
             offset_of = partial(self._offset_in_units, aliases, 1)
-            left, right = (offset_of(builder, side) for side in operation.operands)
-            signed = Predicate(test.predicate.replace("u", "s"))  # an offset may lie just before the start
-            self._replacements[operation] = builder.compare(signed, left, right)
+            self._replacements[operation] = compare_offsets(builder, operation, offset_of)
         elif operation.opcode is Opcode.LIFETIME and (storage := operation.operands[0]) in aliases.starts:
             assert isinstance(storage, Operation)
             self._stores[aliases].discard(builder, aliases.starts[storage], size_of(storage))

@@ -15,7 +15,7 @@ from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import bytes_for
 from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess
-from regfuse.analysis.memory.lifetimes import interference_graph
+from regfuse.analysis.memory.lifetimes import first_fit, interference_graph
 from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.arrays.rewrite_accesses import INDEX, WordAddress, missed_remarks, rewrite_accesses
 from regfuse.passes.result import PassResult
@@ -32,7 +32,7 @@ from regfuse.support.wording import counted
 
 _BANKS = 32
 # What follows in shared memory moves by a multiple of this. Swizzled tiles count on that alignment.
-_SIZE_STEP = 1024
+SIZE_STEP = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +46,8 @@ class ArraysToShared:
             return PassResult()
         remove_unreachable_blocks(function)
         analyses, outcome = Analyses(function), PassResult()
-        row_bytes = _rounded_up(prod(shape), _BANKS) * WORD_BYTES
-        most_rows = self.most_bytes // _SIZE_STEP * _SIZE_STEP // row_bytes
+        row_bytes = columns_for(shape) * WORD_BYTES
+        most_rows = self.most_bytes // SIZE_STEP * SIZE_STEP // row_bytes
         alias_sets = analyses.alias_sets.movable
         candidates = [
             aliases
@@ -67,7 +67,7 @@ class ArraysToShared:
             return outcome
 
         rows = max(row + _rows(aliases) for aliases, row in first_rows.items())
-        size = _rounded_up(rows * row_bytes, _SIZE_STEP)
+        size = rounded_up(rows * row_bytes, SIZE_STEP)
         storages = [storage for aliases in first_rows for storage in aliases.starts]
         outcome.changed = True
         outcome.done.append(
@@ -75,8 +75,8 @@ class ArraysToShared:
             f"for blocks of {counted(prod(shape), 'thread')}{listing(function, storages)}"
         )
         on_entry = Builder([])
-        storage, column = Symbol(SHARED_POINTER, SharedStorage(size)), _column(on_entry, shape)
-        stores = {aliases: _Rows(storage, column, row, row_bytes) for aliases, row in first_rows.items()}
+        column = allocate_columns(on_entry, size, shape, WORD_BYTES)
+        stores = {aliases: _Rows(column, row, row_bytes) for aliases, row in first_rows.items()}
         rewrite_accesses(analyses, stores)
         analyses.flow.entry.operations[:0] = on_entry.operations
         remove_dead_values(function)
@@ -92,13 +92,9 @@ def _allocate_rows(flow: ControlFlow, alias_sets: list[AliasSet], most_rows: int
     """First-fit allocation: the first row of each set that fits, taking them in order."""
     interference, first_rows = interference_graph(flow, alias_sets), dict[AliasSet, int]()
     for aliases in alias_sets:
-        taken = sorted(
-            (first_rows[other], _rows(other)) for other in interference[aliases] if other in first_rows
-        )
-        row = 0
-        for start, rows in taken:
-            if start < row + _rows(aliases):
-                row = max(row, start + rows)
+        neighbours = filter(first_rows.__contains__, interference[aliases])
+        taken = (range(first_rows[other], first_rows[other] + _rows(other)) for other in neighbours)
+        row = first_fit(taken, _rows(aliases))
         if row + _rows(aliases) <= most_rows:
             first_rows[aliases] = row
     return first_rows
@@ -114,27 +110,33 @@ def _rows(aliases: AliasSet) -> int:
     return -(-aliases.size // WORD_BYTES)
 
 
-def _rounded_up(number: int, step: int) -> int:
+def rounded_up(number: int, step: int) -> int:
     return number + -number % step
 
 
-def _column(builder: Builder, shape: tuple[int, int, int]) -> Value:
-    """The thread's place in each row, in bytes. Warps are made of threads in this same order."""
+def columns_for(shape: tuple[int, int, int]) -> int:
+    return rounded_up(prod(shape), _BANKS)
+
+
+def allocate_columns(builder: Builder, size: int, shape: tuple[int, int, int], cell_bytes: int) -> Value:
+    """New shared memory, as the address of the thread's cell in its first row. Warps have this same order.
+
+    The sum is made once: given the bare address, ptxas would read a special register again at each access.
+    """
     column: Value = Constant(INDEX, 0)
     for axis in (axis for axis, size in enumerate(shape) if size > 1):
         traits = Trait.DIVERGENT | Trait.SPECULATABLE | Trait.WELL_DEFINED
         index = Operation(Opcode.OPAQUE, INDEX, detail=ThreadQuery(axis), traits=traits)
         builder.operations.append(index)
-        column = builder.add(builder.mul(index, prod(shape[:axis]) * WORD_BYTES), column)
-    return column
+        column = builder.add(builder.mul(index, prod(shape[:axis]) * cell_bytes), column)
+    return pointer_add(builder, Symbol(SHARED_POINTER, SharedStorage(size, cell_bytes)), column)
 
 
 @dataclass
 class _Rows:
     """A backing store with one row of shared memory for each word, and a column for each thread."""
 
-    storage: Symbol
-    column: Value
+    column: Value  # its address in the first row
     first_row: int
     row_bytes: int
     word_bytes: int = WORD_BYTES
@@ -152,14 +154,14 @@ class _Rows:
         pass
 
     def _address(self, builder: Builder, place: WordAddress) -> Value:
-        offset, constant = self.column, (self.first_row + place.first) * self.row_bytes
+        offset: Value = Constant(INDEX, 0)
+        constant = (self.first_row + place.first) * self.row_bytes
         if place.variable:
-            index = builder.resize(place.variable, INDEX)
-            offset = builder.add(builder.mul(index, place.stride * self.row_bytes), offset)
+            offset = builder.mul(builder.resize(place.variable, INDEX), place.stride * self.row_bytes)
         if isinstance(place.byte, Constant):
             constant += place.byte.value
         else:
             offset = builder.add(offset, place.byte)
         # The constant comes last, where the instruction encodes it for free.
-        pointer = pointer_add(builder, self.storage, offset)
+        pointer = pointer_add(builder, self.column, offset)
         return pointer_add(builder, pointer, constant)

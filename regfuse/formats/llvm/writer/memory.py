@@ -8,29 +8,35 @@ import re
 from regfuse.formats.llvm import types
 from regfuse.ssa.opcodes import GridQuery, Opcode, ThreadQuery
 from regfuse.ssa.types import Type
-from regfuse.ssa.values import SHARED_POINTER, Operation, SharedStorage
+from regfuse.ssa.values import SHARED_POINTER, TABLE_POINTER, ConstantTable, Operation, SharedStorage
 
 OPCODES = frozenset(
     {Opcode.LOCAL, Opcode.LOAD, Opcode.STORE, Opcode.BITCAST, Opcode.ADDRESS_CAST, Opcode.OPAQUE}
 )
-_SHARED_PREFIX = "@regfuse_shared_"
+_ADDED_POINTERS = {SHARED_POINTER: "ptr addrspace(3)", TABLE_POINTER: "ptr addrspace(1)"}
 _LOCAL_ALIGNMENT = 16
 
 
 def spell_type(type: Type) -> str:
-    return "ptr addrspace(3)" if type == SHARED_POINTER else types.spell_type(type)
+    return _ADDED_POINTERS.get(type) or types.spell_type(type)
 
 
-def next_shared_number(module: str) -> int:
-    return 1 + max(map(int, re.findall(rf"^{_SHARED_PREFIX}(\d+) ", module, re.MULTILINE)), default=-1)
+def next_global_number(module: str) -> int:
+    numbers = re.findall(r"^@regfuse_(?:shared|table)_(\d+) ", module, re.MULTILINE)
+    return 1 + max(map(int, numbers), default=-1)
 
 
-def shared_name(number: int) -> str:
-    return f"{_SHARED_PREFIX}{number}"
+def global_name(storage: SharedStorage | ConstantTable, number: int) -> str:
+    return f"@regfuse_{'shared' if isinstance(storage, SharedStorage) else 'table'}_{number}"
 
 
-def shared_definition(name: str, storage: SharedStorage) -> str:
-    return f"{name} = internal addrspace(3) global [{storage.size} x i8] undef, align 4"
+def global_definition(name: str, storage: SharedStorage | ConstantTable) -> str:
+    if isinstance(storage, SharedStorage):
+        contents = f"addrspace(3) global [{storage.size} x i8] undef"
+    else:
+        escaped = "".join(f"\\{byte:02X}" for byte in storage.data)
+        contents = f'addrspace(1) constant [{len(storage.data)} x i8] c"{escaped}"'
+    return f"{name} = internal {contents}, align {storage.alignment}"
 
 
 def instruction(operation: Operation, operands: list[str], is_amdgcn: bool) -> str:

@@ -8,6 +8,7 @@ pointer is used on both sides. If any pointer into it goes where it can't be fol
 
 from bisect import bisect_right
 from collections import defaultdict
+from math import gcd
 from typing import NamedTuple
 
 import networkx as nx
@@ -207,7 +208,8 @@ class _Retyper:
                 part.traits = Trait.WRITES
             else:
                 part = Operation(Opcode.LOAD, type, [place], traits=Trait.READS | Trait.DIVERGENT)
-            part.detail, part.name, part.location = width, operation.name, operation.location
+            part.detail = gcd(access.bytes_in_all, number * width)  # a vector is aligned as a whole
+            part.name, part.location = operation.name, operation.location
             sources = spelling.sources[0], spelling.sources[1 + number] if data else ""
             part.payload = Element(spelling.opcode, number, register.bits, *sources)
             builder.operations.append(part)
