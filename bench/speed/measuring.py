@@ -38,7 +38,7 @@ from regfuse.search.session import Session, tune
 from regfuse.search.toolchains.job import Job
 from regfuse.search.toolchains.registry import open_toolchain
 from regfuse.search.toolchains.timing import Devices
-from regfuse.support.cores import collect_garbage_rarely, usable_cores
+from regfuse.support.cores import collect_garbage_rarely, limited_to, usable_cores
 from regfuse.support.workers import Workers
 from regfuse.targets.backend import Build, Resources
 from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
@@ -46,6 +46,7 @@ from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 FINAL_ROUNDS = 21
 _CANDIDATE_ROUNDS = 5  # as `tune` gives its own
 _LOWEST_PRIORITY = 19
+_LEAST_CORES = 3  # for each of many kernels: too few for passes in parallel, which cost processor time
 _DROPPED = "it faulted, hung or wrote other bytes"
 
 
@@ -89,7 +90,9 @@ def measure(case: Case) -> Record:
     ):
         launch = launch_file(case.blank.kernel, Path(folder))
         measurement = Measurement(case, launch, workers, Devices(cuda=gpu.benchmark), compilers)
-        record = measurement.run(partial(launch_file, case.blank.kernel, Path(folder, "other"), size="other"))
+        other_launch = partial(launch_file, case.blank.kernel, Path(folder, "other"), size="other")
+        with limited_to(max(_LEAST_CORES, usable_cores() // case.blank.at_once)):
+            record = measurement.run(other_launch)
         return replace(record, gpu_seconds=gpu.seconds_held)
 
 

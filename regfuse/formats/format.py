@@ -26,6 +26,7 @@ class Format(ABC, Generic[Code]):
     text_suffix: ClassVar[str]  # the one of them that a terminal can show
     how_to_get_lines: ClassVar[str]
     build_suffixes: ClassVar[tuple[str, ...]] = ()  # of what its back end makes, which can be written too
+    can_pickle_programs: ClassVar[bool] = False  # so that other processes can run passes on them
 
     @abstractmethod
     def recognizes(self, data: bytes) -> bool:

@@ -21,6 +21,7 @@ class PtxFormat(TextFormat):
     text_suffix = ".ptx"
     how_to_get_lines = "names are the PTX's. For source lines, give the .cu file, or compile with -lineinfo"
     build_suffixes = (".cubin",)
+    can_pickle_programs = True
 
     def recognizes(self, data: bytes) -> bool:
         return _BEGINNING.match(data) is not None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from regfuse.search.candidates.builder import BuiltModule, CandidateBuilder
+from regfuse.search.candidates.candidate import module_text
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.rewrite import Rewrite
@@ -19,10 +20,10 @@ class Evaluator:
     cost_models: Mapping[str, CostModel]  # by kernel
 
     def build(self, choice: Choice) -> BuiltModule:
-        return self.builder.build(self._text(choice))
+        return self.builder.build(module_text(self.passes, choice))
 
     def try_all(self, choices: Iterable[Choice]) -> list[BuiltModule | Exception]:
-        return self.builder.try_all([*map(self._text, choices)])
+        return self.builder.try_all(module_text(self.passes, choice) for choice in choices)
 
     def resources(self, choice: Choice) -> Mapping[str, Resources]:
         return self.build(choice).build.kernels
@@ -42,6 +43,3 @@ class Evaluator:
                 remark = f"limited to {limit} registers, so that every launch still works"
                 choice = choice.with_remarks({kernel: [Remark(remark, Level.RESULT)]})
         return choice
-
-    def _text(self, choice: Choice) -> bytes:
-        return self.passes.program.write(self.passes.module_rewrite(choice).functions)

@@ -6,6 +6,7 @@ winners are then built as one module and scored again, so the figures are always
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import tee, zip_longest
 
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.search.candidates.choice import Choice
@@ -41,15 +42,13 @@ def _search(evaluator: Evaluator) -> dict[str, KernelSearch]:
     used = evaluator.resources(start)
     searches = {k: KernelSearch(passes, k, model, used[k]) for k, model in evaluator.cost_models.items()}
     for most in _ROUNDS_AT_EFFORT[passes.options.effort]:
-        proposed = {kernel: search.propose(most) for kernel, search in searches.items()}
+        proposals = zip_longest(*(search.propose(most) for search in searches.values()))
+        rows, to_build = tee({k: c for k, c in zip(searches, row, strict=True) if c} for row in proposals)
         results = evaluator.try_all(
-            start.with_rewrites(
-                {kernel: each[n].rewrite for kernel, each in proposed.items() if n < len(each)}
-            )
-            for n in range(max(map(len, proposed.values())))
+            start.with_rewrites({kernel: each.rewrite for kernel, each in row.items()}) for row in to_build
         )
-        for kernel, candidates in proposed.items():
-            for candidate, built in zip(candidates, results, strict=False):
+        for row, built in zip(rows, results, strict=True):
+            for kernel, candidate in row.items():
                 searches[kernel].record(candidate, built)
     return searches
 

@@ -7,9 +7,10 @@ from regfuse.analysis.memory.usage import ArrayUse, array_use
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.candidate import Candidate
 from regfuse.search.candidates.pass_manager import PassManager
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.candidates.pool import Candidate, CandidatePool
+from regfuse.search.candidates.pool import CandidatePool
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.cost_model import speedup
@@ -42,7 +43,7 @@ class KernelSearch:
         self._failures: list[str] = []
         self._attempts: list[tuple[Candidate, CandidateRecord]] = []
 
-    def propose(self, most: int) -> list[Candidate]:
+    def propose(self, most: int) -> Iterator[Candidate]:
         proposals = self._follow_ups() if len(self._pool) else self._first_proposals()
         return self._pool.add((each.including(self._canonical) for each in proposals), most)
 
@@ -54,8 +55,7 @@ class KernelSearch:
             )
             return
         start, used = self._start, built.build.kernels[self._kernel]
-        pipeline = self._passes.effective(candidate.pipeline, self._names)
-        self._attempts.append((candidate, record_of(pipeline, self._model, start, used)))
+        self._attempts.append((candidate, record_of(candidate.effective, self._model, start, used)))
         if candidate.pipeline == self._canonical and self._model.losses(start, used):
             self._canonical = Pipeline()  # later rounds do without it
         has_enough = self._model.has_enough_warps(start) and not start.spill_bytes

@@ -8,15 +8,17 @@ timing's noise.
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 from typing import NamedTuple
 
 from regfuse.runtime.benchmark import Benchmark, Samples
 from regfuse.search.candidates.builder import BuiltModule
+from regfuse.search.candidates.candidate import Candidate
 from regfuse.search.candidates.choice import Choice
 from regfuse.search.candidates.evaluator import Evaluator
+from regfuse.search.candidates.parallel import ParallelRunner
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.candidates.pool import Candidate, CandidatePool
-from regfuse.search.candidates.rewrite import Rewrite
+from regfuse.search.candidates.pool import CandidatePool
 from regfuse.search.candidates.space import SearchSpace
 from regfuse.search.summary import record_of
 from regfuse.support.errors import CannotRunError
@@ -44,7 +46,7 @@ _SCREENING, RANKING, _FINAL = Rounds(2, 5), Rounds(3, 11), Rounds(7, 21)
 @dataclass(eq=False)
 class TimedCandidate:
     pipeline: Pipeline
-    rewrite: Rewrite
+    source: Candidate
     built: BuiltModule
     used: Resources
     speed: float = 0.0  # relative to the starting point; 0 if it faulted, hung or gave other results
@@ -71,11 +73,14 @@ class Timings:
         self.passes, self._progress = evaluator.passes, evaluator.builder.progress
         self._names = self.passes.scope.owned[self.kernel]
         self._original = evaluator.builder.baseline.code
-        self._pool = CandidatePool(self.passes, self.kernel)
+        runner = ParallelRunner(self.passes, self.kernel, evaluator.builder)
+        self._pool = CandidatePool(self.passes, self.kernel, runner)
         # What the user asked for stands, so it is what candidates have to beat.
         self._requested = evaluator.keeping_launches(self.passes.start)
-        built, rewrite = evaluator.build(self._requested), self._requested.owned[self.kernel]
-        self._start = TimedCandidate(Pipeline(), rewrite, built, built.build.kernels[self.kernel], 1.0)
+        built = evaluator.build(self._requested)
+        self._start = TimedCandidate(
+            Pipeline(), self._pool.start, built, built.build.kernels[self.kernel], 1.0
+        )
         self.space = SearchSpace(self._model, self._start.used, is_timed=True)
         self._timed: dict[Candidate, TimedCandidate] = {self._pool.start: self._start}
         # The assembler often makes the same machine code of two candidates, which is then timed once.
@@ -112,16 +117,16 @@ class Timings:
             self.time([*filter(None, found), *beside], RANKING)
         return found
 
-    def _build(self, candidates: list[Candidate]) -> list[TimedCandidate]:
+    def _build(self, added: Iterable[Candidate]) -> list[TimedCandidate]:
         """Those that can launch, and whose machine code is new."""
-        results = self._evaluator.try_all(self._choosing(each.rewrite) for each in candidates)
+        candidates, to_build = tee(added)
+        results = self._evaluator.builder.try_all(each.text for each in to_build)
         fresh = []
         for candidate, built in zip(candidates, results, strict=True):
             if isinstance(built, Exception):
                 self._rejected.append("failed to build")
             elif self._model.can_launch(self._start.used, used := built.build.kernels[self.kernel]):
-                pipeline = self.passes.effective(candidate.pipeline, self._names)
-                timed = TimedCandidate(pipeline, candidate.rewrite, built, used)
+                timed = TimedCandidate(candidate.effective, candidate, built, used)
                 self._timed[candidate] = self._by_code.setdefault(built.code, timed)
                 fresh += [timed] if self._timed[candidate] is timed else []
         return fresh
@@ -161,6 +166,8 @@ class Timings:
         return self._chosen(self._start, *seconds)
 
     def _agrees(self, candidate: TimedCandidate) -> bool:
+        # A worker may have written what was timed. What is compared must be what this process will deliver.
+        candidate.built = self._evaluator.build(candidate.source.choice)
         builds = filter(None, (candidate, candidate.general))
         if failure := next(filter(None, map(self._disagreement, builds)), None):
             self._reject(candidate, failure)
@@ -197,7 +204,7 @@ class Timings:
             )
             for each in others
         )
-        choice = self._requested if winner is start else self._choosing(winner.rewrite)
+        choice = self._requested if winner is start else winner.source.choice
         return TimedChoice(
             choice=replace(choice.with_remarks({self.kernel: remarks}), attempts={self.kernel: attempts}),
             pipeline=winner.pipeline,
@@ -205,9 +212,6 @@ class Timings:
             seconds_after=seconds_after,
             candidates=candidates,
         )
-
-    def _choosing(self, rewrite: Rewrite) -> Choice:
-        return self.passes.start.with_rewrites({self.kernel: rewrite})
 
 
 def _wins(old: Samples, new: Samples) -> bool:
