@@ -2,8 +2,8 @@
 
     i64 i = phi(0, i + 1) ; use i    =>    i32 j = phi(0, j + 1) ; use zext j
 
-Pointers that a loop carries become offsets first, so that they can be narrowed too. Each narrow operation
-stands where the wide one stood, so the ranges of its operands still hold.
+Pointers that a loop carries become offsets or indices first, so that they can be narrowed too. Each narrow
+operation stands where the wide one stood, so the ranges of its operands still hold.
 """
 
 from collections import defaultdict
@@ -13,6 +13,8 @@ from regfuse.analysis.floats.rounding_hazards import blocks_deciding_rounding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges.narrowing import NarrowForm, NarrowingAnalysis
 from regfuse.passes.addresses.induction_pointers import share_offsets
+from regfuse.passes.addresses.pointer_indices import carry_indices
+from regfuse.passes.division_bypass import fold_division_bypasses
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.evaluate import DIVISIONS
@@ -31,12 +33,19 @@ class Narrow:
     def run(self, function: Function, machine: Machine) -> PassResult:
         remove_unreachable_blocks(function)
         analyses, result = Analyses(function), PassResult()
+        if bypassed := fold_division_bypasses(analyses, machine):
+            result.done.append(f"{counted(bypassed, 'wide division')} removed, since the operands are small")
+            analyses = Analyses(function)
         fixed = blocks_deciding_rounding(analyses)
         loops = analyses.flow.loops_avoiding(fixed)
         if machine.has_byte_addresses and (pointers := share_offsets(analyses, machine, loops)):
             names = listing(function, pointers)
             result.done.append(f"loops carry offsets in place of {counted(len(pointers), 'pointer')}{names}")
             remove_dead_values(function)
+            analyses = Analyses(function)
+        if machine.has_byte_addresses and (pointers := carry_indices(analyses, machine, fixed)):
+            names = listing(function, pointers)
+            result.done.append(f"loops carry indices in place of {counted(len(pointers), 'pointer')}{names}")
             analyses = Analyses(function)
         result.done += _narrow_integers(analyses, integer(machine.register_bits), fixed, result.declined)
         result.changed = bool(result.done)

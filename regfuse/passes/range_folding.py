@@ -6,6 +6,7 @@ Branches on what has become constant go too, with the blocks behind them.
 """
 
 from collections.abc import Collection
+from itertools import permutations
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges.domain import Range
@@ -15,10 +16,11 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ARITHMETIC, ClampedShift, GridQuery, Opcode, ThreadQuery, Trait
 from regfuse.ssa.transforms.constant_folding import fold_constants
 from regfuse.ssa.types import all_ones
-from regfuse.ssa.values import Block, Constant, Operation, Value
+from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 
 _MOST_ROUNDS = 4  # a branch that goes can tighten the ranges behind it
 _UNSIGNED = {Opcode.SDIV: Opcode.UDIV, Opcode.SREM: Opcode.UREM}
+_REMAINDER = {Opcode.SDIV: Opcode.SREM, Opcode.UDIV: Opcode.UREM}
 
 
 def fold_ranges(function: Function, spared: Collection[Block] = ()) -> None:
@@ -79,6 +81,17 @@ def _gives_first(opcode: Opcode, first: Range, second: Range) -> bool:
     return False
 
 
+def _division_undone(difference: Operation) -> Operation | None:
+    """The division in `n - n / c * c`, for a constant above 0. Front ends write a remainder that way."""
+    dividend, subtracted = difference.operands
+    product = produced_by(subtracted, Opcode.MUL)
+    for quotient, factor in permutations(product.operands) if product else ():
+        division = produced_by(quotient, *_REMAINDER)
+        if division and division.operands == [dividend, factor] and isinstance(factor, Constant):
+            return division if factor.signed > 0 else None
+    return None
+
+
 def _reduce(ranges: Ranges, operation: Operation, builder: Builder) -> bool:
     """Edits the operation into a plainer one, if its operands' ranges allow. Says whether it did."""
     opcode, operands = operation.opcode, operation.operands
@@ -88,6 +101,11 @@ def _reduce(ranges: Ranges, operation: Operation, builder: Builder) -> bool:
         return value is not None
     if opcode in _UNSIGNED and all(ranges.at(operation, side).smin >= 0 for side in (0, 1)):
         operation.opcode, operation.payload = _UNSIGNED[opcode], None
+        return True
+    if opcode is Opcode.SUB and (division := _division_undone(operation)):
+        # As a remainder it has a range, which the difference of two large values hasn't.
+        operation.opcode, operation.operands = _REMAINDER[division.opcode], division.operands.copy()
+        operation.traits, operation.payload = Trait.NONE, None
         return True
     # The range where the amount is defined, not where it is used: a pass may repeat the shift elsewhere.
     if (

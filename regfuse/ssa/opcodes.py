@@ -133,8 +133,11 @@ class Trait(Flag):
     COMPOSITE = auto()  # a load or store of a value that no integer can stand for, such as a struct
     PACKED = auto()  # the result is a word that holds other values as bitfields
     MAY_BE_STRUCT = auto()  # a local variable that remarks must not call an array
+    INVARIANT = auto()  # a load from memory that the program promises not to change
     MAY_PREFETCH = auto()  # a load that can ask the cache for its neighbours too
     BITWISE = auto()  # an opaque shift, rotate, permutation or logic operation on integers
+    WIDENS = auto()  # makes a float of its operand, a half, or of one half in it; it can be repeated anywhere
+    SPLITS = auto()  # its results are the two halves of its operand, the low one first
     KEEPS_ALIGNMENT = auto()  # the result is its operand's address in another address space
     UNKNOWN = DIVERGENT | CONVERGENT | READS | WRITES
 

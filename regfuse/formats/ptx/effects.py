@@ -103,6 +103,7 @@ def effects_of(opcode: str, is_kernel: bool) -> Effects:
         # Only what never changes is the same for all threads. A function's parameters are each thread's own.
         is_fixed = not {"nc", "const", *(["param"] if is_kernel else [])}.isdisjoint(modifiers)
         traits = Trait.READS | Trait.WELL_DEFINED | (Trait.NONE if is_fixed else Trait.DIVERGENT)
+        traits |= Trait.INVARIANT if "nc" in modifiers else Trait.NONE
         traits |= Trait.MAY_PREFETCH if PLAIN_GLOBAL_LOAD.match(opcode) else Trait.NONE
         return Effects(Writes.FIRST, traits if _ATOMIC.isdisjoint(modifiers) else ORDERED | Trait.VOLATILE)
     if name == "st":

@@ -7,8 +7,9 @@ instruction that would see them is given the value extended.
 from functools import cache
 
 from regfuse.formats.ptx.payloads import Loc
+from regfuse.formats.ptx.writer.division import divide_by_constant
 from regfuse.formats.ptx.writer.out_of_ssa import Line, VirtualRegister, copy, type_name
-from regfuse.ssa.evaluate import SHIFTS
+from regfuse.ssa.evaluate import DIVISIONS, SHIFTS
 from regfuse.ssa.opcodes import Opcode, Predicate
 from regfuse.ssa.types import all_ones, as_signed
 
@@ -16,7 +17,6 @@ Operand = VirtualRegister | int  # a number is held unsigned
 
 _BITWISE = frozenset({Opcode.AND, Opcode.OR, Opcode.XOR})
 _WRAPPING = {Opcode.ADD: "add.s", Opcode.SUB: "sub.s", Opcode.MUL: "mul.lo.s"}
-_UNSIGNED_DIVISIONS = frozenset({Opcode.UDIV, Opcode.UREM})
 _SIGNED = frozenset({Opcode.SDIV, Opcode.SREM, Opcode.SMIN, Opcode.SMAX, Opcode.ASHR})
 _WIDTHS = (1, 16, 32, 64)
 
@@ -77,9 +77,6 @@ class Arithmetic:
     def binary(self, opcode: Opcode, bits: int, left: Operand, right: Operand) -> Operand:
         if bits == 1 and opcode in _BITWISE:
             return self.emit(f"{opcode}.pred", 1, self.in_register(left, 1), self.in_register(right, 1))
-        if opcode in _UNSIGNED_DIVISIONS and isinstance(right, int) and right.bit_count() == 1:
-            is_quotient = opcode is Opcode.UDIV
-            opcode, right = (Opcode.LSHR, right.bit_length() - 1) if is_quotient else (Opcode.AND, right - 1)
         width = max(16, register_bits(bits))
         signed = opcode in _SIGNED
         wraps = opcode in _BITWISE or opcode in _WRAPPING or opcode is Opcode.SHL
@@ -91,7 +88,10 @@ class Arithmetic:
         else:
             typed = f"{opcode}.b" if opcode in _BITWISE else f"{opcode[1:]}.{opcode[0]}"
             name, right = _WRAPPING.get(opcode, typed), self.resized(right, seen, width, signed)
-        result = self.emit(f"{name}{width}", width, left, right)
+        if opcode in DIVISIONS and isinstance(right, int) and right:
+            result = divide_by_constant(self.emit, opcode, self.in_register(left, width), right)
+        else:
+            result = self.emit(f"{name}{width}", width, left, right)
         return self.resized(result, width, 1, signed=False) if bits == 1 else result
 
     def compare(self, predicate: Predicate, bits: int, left: Operand, right: Operand) -> VirtualRegister:
