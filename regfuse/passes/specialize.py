@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 
 from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.launch_values import LaunchValue, launch_reads, read_of
+from regfuse.analysis.memory.escape import AliasSets
+from regfuse.passes.arrays.slicing import slice_arrays
 from regfuse.passes.range_folding import fold_ranges
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
@@ -58,12 +60,14 @@ class Specialize:
         if not facts:
             return PassResult()
         general = function.blocks
-        # The bodies share their arrays, so neither the stack nor shared memory has to hold them twice.
+        own_arrays = _own_arrays(function, machine)
         entry = Block("entry", [op for op in general[0].operations if op.opcode is Opcode.LOCAL])
         general[0].operations = [op for op in general[0].operations if op.opcode is not Opcode.LOCAL]
+        entry.operations += own_arrays.values()
         location = next((op.location for op in general[0].operations if op.location), None)
         test, head = Builder(entry.operations, location), Builder([], location)
-        flags, replacements, clones = list[Value](), dict[Value, Value](), dict[Value, Value]()
+        flags, replacements = list[Value](), dict[Value, Value]()
+        clones = dict[Value, Value](own_arrays.items())
         specialized = list(clone_blocks(general, clones).values())
         for fact in facts:
             values = reads.get(fact.source, [])
@@ -87,6 +91,7 @@ class Specialize:
         function.blocks = [entry, *specialized, *general]
         function.source_names |= {clones[v]: name for v, name in function.source_names.items() if v in clones}
         fold_ranges(function, spared={entry, *general})
+        slice_arrays(function, set(own_arrays.values()))
         described = listed((describe(fact, function) for fact in facts), most=8)
         return PassResult(
             True, [requirement(f"specialized for launches where {described}; any other runs general code")]
@@ -98,6 +103,16 @@ def can_specialize(function: Function, machine: Machine) -> bool:
     if not function.is_kernel or not machine.can_read_launch or can_round_otherwise(function):
         return False
     return machine.can_copy_any_code or not any(Trait.UNIQUE in op.traits for op in function.operations())
+
+
+def _own_arrays(function: Function, machine: Machine) -> dict[Operation, Operation]:
+    """The specialized body's copy of each array, which can then shrink or move by itself.
+
+    The bodies share any array that no pass can move, or whose copy would take more stack.
+    """
+    movable = AliasSets(ControlFlow(function)).movable
+    overlaid = (aliases for aliases in movable if machine.overlays_arrays or aliases.markers)
+    return {storage: storage.clone() for aliases in overlaid for storage in aliases.starts}
 
 
 def describe(fact: LaunchFact, function: Function | None = None) -> str:

@@ -15,6 +15,8 @@ class Machine:
     has_byte_addresses: bool = False  # whether a pass may do arithmetic on pointers, and add storage
     has_narrow_addresses: bool = False  # whether a pointer of 32 bits is offset in 32 bits, and wraps
     has_multiply_add_pipe: bool = False  # whether integer multiply-adds issue beside other integer work
+    overlays_arrays: bool = False  # whether arrays that are never live together share stack, unmarked
+    rematerializes: bool = False  # whether it recomputes what thread ids give, instead of spilling it
     can_trap: bool = True
     can_read_launch: bool = False  # whether a pass may add reads of the block size and the grid size
     can_copy_any_code: bool = False  # whether even a UNIQUE operation may stand in two bodies of a kernel
@@ -37,6 +39,8 @@ PTXAS = replace(
     NVIDIA,
     optimizer_undoes_packing=False,
     has_narrow_addresses=True,
+    rematerializes=True,
+    overlays_arrays=True,
     can_copy_any_code=True,
     has_multiply_add_pipe=True,
 )

@@ -13,7 +13,7 @@ from regfuse.formats.llvm.reader.function import read_function
 from regfuse.formats.llvm.types import LlvmTypes
 from regfuse.formats.llvm.writer.additions import LlvmAdditions
 from regfuse.formats.llvm.writer.function import FunctionWriter
-from regfuse.formats.llvm.writer.memory import next_shared_number
+from regfuse.formats.llvm.writer.memory import next_global_number
 from regfuse.formats.program import Constraints, UnreadableError
 from regfuse.ssa.function import Function, LaunchBounds
 from regfuse.ssa.opcodes import Opcode
@@ -48,7 +48,7 @@ class LlvmProgram:
             self.is_amdgcn,
             waves_by_registers or {},
         )
-        self._next_shared = next_shared_number(text)
+        self._next_global = next_global_number(text)
         self._next_group = 1 + max((int(group[1:]) for group in groups), default=-1)
         self.kernels: dict[str, LaunchBounds] = {
             header.name: self._context.launch_bounds(header) for header in defined if header.is_kernel
@@ -87,7 +87,7 @@ class LlvmProgram:
         return "\n".join([*changed, *additions.lines]).encode()
 
     def _no_additions(self) -> LlvmAdditions:
-        return LlvmAdditions(self._context.metadata.next_number, self._next_group, self._next_shared)
+        return LlvmAdditions(self._context.metadata.next_number, self._next_group, self._next_global)
 
 
 @lru_cache(maxsize=1)

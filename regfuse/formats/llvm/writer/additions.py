@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from regfuse.formats.llvm.metadata import loop_items
 from regfuse.formats.llvm.writer import memory
-from regfuse.ssa.values import LoopMarks, SharedStorage
+from regfuse.ssa.values import ConstantTable, LoopMarks, SharedStorage
 
 
 @dataclass
@@ -13,15 +13,17 @@ class LlvmAdditions:
 
     next_node: int
     next_group: int
-    next_shared: int
+    next_global: int
     lines: list[str] = field(default_factory=list)
-    shared_names: dict[SharedStorage, str] = field(default_factory=dict)
+    global_names: dict[SharedStorage | ConstantTable, str] = field(default_factory=dict)
 
-    def shared(self, storage: SharedStorage) -> str:
-        if storage not in self.shared_names:
-            self.shared_names[storage] = memory.shared_name(self.next_shared + len(self.shared_names))
-            self.lines.append(memory.shared_definition(self.shared_names[storage], storage))
-        return self.shared_names[storage]
+    def global_for(self, storage: SharedStorage | ConstantTable) -> str:
+        if storage not in self.global_names:
+            self.global_names[storage] = memory.global_name(
+                storage, self.next_global + len(self.global_names)
+            )
+            self.lines.append(memory.global_definition(self.global_names[storage], storage))
+        return self.global_names[storage]
 
     def loop_node(self, marks: LoopMarks) -> str:
         itself = f"!{self.next_node}"

@@ -20,7 +20,17 @@ from regfuse.ssa.builder import Builder
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import BINARY, CASTS, TO_FLOAT, Opcode, PackTag, Scaling, Trait
 from regfuse.ssa.types import VOID, integer
-from regfuse.ssa.values import Argument, Block, Constant, Operation, SharedStorage, Symbol, Undefined, Value
+from regfuse.ssa.values import (
+    Argument,
+    Block,
+    Constant,
+    ConstantTable,
+    Operation,
+    SharedStorage,
+    Symbol,
+    Undefined,
+    Value,
+)
 
 _MARKER_NAMES = {opcode: name for name, opcode in inline_assembly.MARKERS.items()}
 _PASSED_TO_ASSEMBLY = frozenset({Opcode.PIN, *_MARKER_NAMES})
@@ -100,8 +110,8 @@ class FunctionWriter:
             return ("false", "true")[value.value] if value.type.bits == 1 else str(value.signed)
         if isinstance(value, Undefined):
             return "poison" if value.poison else "undef"
-        if isinstance(value, Symbol) and isinstance(value.payload, SharedStorage):
-            return self._additions.shared(value.payload)
+        if isinstance(value, Symbol) and isinstance(value.payload, SharedStorage | ConstantTable):
+            return self._additions.global_for(value.payload)
         return str(value.payload) if isinstance(value, Symbol) else self._names[value]
 
     def _typed(self, value: Value) -> str:
@@ -135,9 +145,10 @@ class FunctionWriter:
     def _arithmetic(self, operation: Operation) -> str:
         opcode, operands, type = operation.opcode, operation.operands, spell_type(operation.type)
         if isinstance(scaling := operation.detail, Scaling):
-            # A new offset is in bytes: an index or a constant.
+            # A new offset is an index with its stride, or a constant.
             index = self._typed(operands[1]) if operands[1:] else f"i64 {scaling.constant}"
-            return f"getelementptr i8, {self._typed(operands[0])}, {index}"
+            cell = f"[{scaling.strides[0]} x i8]" if scaling.strides > (1,) else "i8"
+            return f"getelementptr {cell}, {self._typed(operands[0])}, {index}"
         claims = _spell_claims(operation.traits)
         if opcode in CASTS or opcode in TO_FLOAT:
             return f"{opcode} {claims}{self._typed(operands[0])} to {type}"

@@ -1,11 +1,11 @@
 """Writes a function in `ssa` as PTX."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from hashlib import sha256
 from itertools import count
 
-from regfuse.analysis.memory.escape import size_of
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.payloads import PRAGMA_AS_READ, DepotSlot, FunctionPreamble, Jump, Loc, PtxSpelling
 from regfuse.formats.ptx.syntax import without_comments
@@ -20,13 +20,22 @@ from regfuse.formats.ptx.writer.out_of_ssa import (
     type_name,
 )
 from regfuse.formats.ptx.writer.patterns import bare
+from regfuse.formats.ptx.writer.stack_coloring import color_stack
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
-from regfuse.ssa.values import Block, Operation, SharedStorage, Symbol, Undefined, Unroll, Value
+from regfuse.ssa.values import (
+    Block,
+    ConstantTable,
+    Operation,
+    SharedStorage,
+    Symbol,
+    Undefined,
+    Unroll,
+    Value,
+)
 
 _PREFIXES = {1: "%p", 8: "%rb", 16: "%rs", 32: "%r", 64: "%rd", 128: "%rq"}
-_WIDEST_NEW_ACCESS = 8
 _SHARED_ALIGNMENT = 16
 
 
@@ -44,6 +53,7 @@ class _Writer:
         self._labels = _labels(self._layout, self._frame)
         self._jumped_to: set[Block] = set()
         self._declarations = list(self._frame.declarations)
+        self._tables: dict[str, str] = {}  # declared in front of the function
         self._selector = InstructionSelector(function, self._place_storage())
         self._arrivals = {
             phi: VirtualRegister(bits_of(phi.type)) for block in flow.order for phi in block.phis
@@ -61,35 +71,45 @@ class _Writer:
         names = _Names(coalesce(blocks))
         body = list(self._body(blocks, names))
         head = [*names.declarations(), *self._declarations, *self._statements()]
-        return "\n".join([self._header(), "{", *(f"\t{line}" for line in head), "", *body, "}"])
+        return "\n".join(
+            [*self._tables.values(), self._header(), "{", *(f"\t{line}" for line in head), "", *body, "}"]
+        )
 
     def _place_storage(self) -> dict[Value, str]:
-        """Arrays keep their places until a pass moves one. Then each gets a variable of its own."""
-        storages = [operation for operation in self._flow.position if operation.opcode is Opcode.LOCAL]
-        is_intact = {storage.payload for storage in storages} == self._frame.slots
-        addresses: dict[Value, str] = {}
+        """Arrays keep their places until a pass moves one. Then all are laid out anew."""
+        operations, local = [op for block in self._flow.order for op in block.operations], Opcode.LOCAL
+        storages = [operation for operation in operations if operation.opcode is local]
+        places: dict[Value, tuple[str, int]] = {}
         declarations: dict[str, str] = {}
-        for number, storage in enumerate(storages):
-            slot = storage.payload if isinstance(storage.payload, DepotSlot) else None
-            if slot and is_intact:
-                name, size, alignment = slot.variable.name, slot.variable.size, slot.variable.alignment
-                addresses[storage] = f"{name}+{slot.offset}" if slot.offset else name
-            else:
-                name = addresses[storage] = f"__regfuse_array{number}"
-                size, alignment = size_of(storage), slot.alignment if slot else _WIDEST_NEW_ACCESS
-            declarations[name] = f".local .align {alignment} .b8 {name}[{size}];"
+        if {storage.payload for storage in storages} == self._frame.slots:
+            for storage in storages:
+                slot = storage.payload
+                assert isinstance(slot, DepotSlot)
+                places[storage] = (name := slot.variable.name), slot.offset
+                declarations[name] = _local(name, slot.variable.size, slot.variable.alignment)
+        else:
+            for number, variable in enumerate(color_stack(self._flow)):
+                name = f"__regfuse_array{number}"
+                places |= {storage: (name, offset) for storage, offset in variable.offsets.items()}
+                declarations[name] = _local(name, variable.size, variable.alignment)
+        addresses = {each: f"{name}+{offset}" if offset else name for each, (name, offset) in places.items()}
         taken = self._outline.words(self._frame.definition.name)  # the input may be an earlier output
         free = (name for number in count() if (name := f"__regfuse_shared{number}") not in taken)
-        symbols = (each for op in self._flow.position for each in op.operands if isinstance(each, Symbol))
+        symbols = (each for op in operations for each in op.operands if isinstance(each, Symbol))
         for symbol in dict.fromkeys(symbols):
             if isinstance(symbol.payload, SharedStorage):
                 name = addresses[symbol] = next(free)
                 declarations[name] = f".shared .align {_SHARED_ALIGNMENT} .b8 {name}[{symbol.payload.size}];"
+            elif isinstance(table := symbol.payload, ConstantTable):
+                digest = sha256(self._function.name.encode() + table.data).hexdigest()
+                name = addresses[symbol] = f"__regfuse_table_{digest[:16]}"
+                if name not in self._outline.variables:
+                    self._tables[name] = _global(name, table)
         self._declarations[:0] = declarations.values()
         return addresses
 
     def _select(self, block: Block) -> list[Line]:
-        selector, phis = self._selector, block.phis
+        selector, phis, terminator = self._selector, block.phis, block.terminator
         selector.lines = lines = []
         for phi in phis:
             selector.held[phi] = result = VirtualRegister(self._arrivals[phi].bits)
@@ -97,7 +117,7 @@ class _Writer:
         for operation in block.operations[len(phis) :]:
             place = operation.location and operation.location.payload
             selector.place = place if isinstance(place, Loc) else selector.place
-            if operation is not block.terminator:
+            if operation is not terminator:
                 selector.select_for(operation)
         # Each phi has a register of its own to arrive in, so writing it harms no other way out of the block.
         sources = [
@@ -106,7 +126,7 @@ class _Writer:
             for phi in successor.phis
             if not isinstance(value := bare(phi.incoming_value(block)), Undefined)
         ]
-        ending = self._ending(block, block.terminator)
+        ending = self._ending(block, terminator)
         lines += (copy(arrival, source, selector.place) for arrival, source in sources)
         return [*lines, *ending]
 
@@ -149,7 +169,7 @@ class _Writer:
         return self._labels[block]
 
     def _body(self, blocks: Mapping[Block, MachineBlock], names: "_Names") -> Iterator[str]:
-        placed, places = set[str](), _Places()
+        placed, places, name_of = set[str](), _Places(), names.__getitem__
         for block in self._layout:
             if block in self._jumped_to:
                 yield f"{self._labels[block]}:"
@@ -157,8 +177,9 @@ class _Writer:
                 yield '\t.pragma "nounroll";'
             for line in blocks[block].lines:
                 if not line.template.endswith(":"):
-                    yield from places.moving_to(line.place)
-                    yield "\t" + line.template.format(*map(names.of, (*line.results, *line.operands)))
+                    if line.place:
+                        yield from places.moving_to(line.place)
+                    yield "\t" + line.template.format(*map(name_of, (*line.results, *line.operands)))
                 elif line.template not in placed:  # a copy of its block doesn't get it
                     placed.add(line.template)
                     yield line.template
@@ -168,6 +189,9 @@ class _Writer:
         for argument in self._function.arguments:
             if argument.bounds:
                 yield f"// regfuse.range {argument.name} {argument.bounds[0]} {argument.bounds[1]}"
+            for each in argument.field_bounds:
+                low, high = each.bounds
+                yield f"// regfuse.range {argument.name}+{each.offset}:u{each.bits} {low} {high}"
         if self._function.spills_to_shared:
             yield '.pragma "enable_smem_spilling";'
 
@@ -184,22 +208,23 @@ class _Writer:
         return "\n".join([text[definition.start : definition.directives_start].rstrip(), *lines])
 
 
-class _Names:
+class _Names(dict[VirtualRegister | str, str]):
     """Numbers the registers in the order that they appear."""
 
     def __init__(self, leaders: Mapping[VirtualRegister, VirtualRegister]) -> None:
         self._leaders = leaders
-        self._names: dict[VirtualRegister, str] = {}
-        self._counts = Counter[int]()
+        self._counts = defaultdict[int, int](int)
 
-    def of(self, operand: VirtualRegister | str) -> str:
+    def __missing__(self, operand: VirtualRegister | str) -> str:
         if isinstance(operand, str):
-            return operand
-        register = self._leaders.get(operand, operand)
-        if register not in self._names:
-            self._counts[register.bits] += 1
-            self._names[register] = f"{_PREFIXES[register.bits]}{self._counts[register.bits]}"
-        return self._names[register]
+            name = operand
+        elif (leader := self._leaders.get(operand, operand)) is not operand:
+            name = self[leader]
+        else:
+            self._counts[operand.bits] += 1
+            name = f"{_PREFIXES[operand.bits]}{self._counts[operand.bits]}"
+        self[operand] = name
+        return name
 
     def declarations(self) -> list[str]:
         return [
@@ -214,14 +239,14 @@ class _Places:
         self._current: Loc | None = None
         self._written: set[Loc] = set()
 
-    def moving_to(self, place: Loc | None) -> list[str]:
+    def moving_to(self, place: Loc) -> list[str]:
         missing = []
-        step = place if place is not self._current else None
+        step: Loc | None = place if place is not self._current else None
         while step and (step is place or step not in self._written):
             missing.append(step)
             step = step.inlined_at
         self._written.update(missing)
-        self._current = place or self._current
+        self._current = place
         return [f"\t.loc {each.text}" for each in reversed(missing)]
 
 
@@ -236,6 +261,15 @@ def _labels(blocks: list[Block], frame: FunctionPreamble) -> dict[Block, str]:
         labels[block] = label
         taken.add(label)
     return labels
+
+
+def _local(name: str, size: int, alignment: int) -> str:
+    return f".local .align {alignment} .b8 {name}[{size}];"
+
+
+def _global(name: str, table: ConstantTable) -> str:
+    contents = ", ".join(map(str, table.data))
+    return f".global .align {table.alignment} .b8 {name}[{len(table.data)}] = {{{contents}}};"
 
 
 def _replaced(directives: str, names: str, directive: str) -> str:
