@@ -43,7 +43,7 @@ class Function:
     # (function, callees, most instructions to add): a new function with those inlined, if its format can.
     inliner: "Callable[[Function, Collection[str], int], Function | None] | None" = None
     # The same function with its untagged loops kept rolled, if its front end can be asked again.
-    rolled_version: "Callable[[], Function | None] | None" = None
+    rolled_version: "Callable[[Function], Function | None] | None" = None
     payload: object = None
 
     def operations(self) -> Iterator[Operation]:

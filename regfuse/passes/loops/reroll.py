@@ -19,9 +19,8 @@ class Reroll:
     """It replaces all of the code, so it comes before any other pass."""
 
     def run(self, function: Function, machine: Machine) -> PassResult:
-        if not function.rolled_version or not (offered := function.rolled_version()):
+        if not function.rolled_version or not (rolled := function.rolled_version(function)):
             return PassResult()
-        rolled = offered.copy()
         rolled.replace_uses(dict[Value, Value](zip(rolled.arguments, function.arguments, strict=True)))
         function.blocks, function.payload, function.rolled_version = rolled.blocks, rolled.payload, None
         bound_field_reads(function)

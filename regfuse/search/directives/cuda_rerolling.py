@@ -1,6 +1,5 @@
 """Asks nvcc for a kernel again with its untagged loops kept rolled, for the pass `Reroll`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from regfuse.analysis.loops.counter_dependence import loops_indexing
@@ -13,20 +12,21 @@ from regfuse.search.directives.full_contraction import is_fully_contracted, may_
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import Opcode
 from regfuse.support.errors import InputError
+from regfuse.targets.nvidia.assemblers.ptxas import Ptxas
 from regfuse.targets.nvidia.nvcc.compilation import Compilation
 from regfuse.targets.nvidia.nvcc.tagging import TaggedSource
+from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 
 
-def rolled_version(
-    cuda: Compilation, module: Outline, kernel: Function, read: Callable[[str], PtxProgram]
-) -> Function | None:
-    """None unless it provably rounds as `kernel` does. `read` pins a module's roundings, and reads it."""
+def rolled_version(cuda: Compilation, ptx: str, kernel: Function) -> Function | None:
+    """None unless it provably rounds as `kernel` does, which is one of this PTX, with pinned roundings."""
+    module = Outline(ptx)
     if kernel.has(Opcode.TAG) or "call" in module.words(kernel.name) or not is_fully_contracted(kernel):
         return None
     try:
         build = _rolled_build(cuda, kernel.name)
         text = build and _with_kernel_from(build, module, kernel.name)
-        rolled = read(text).functions.get(kernel.name) if text else None
+        rolled = _pinned(cuda, text).functions.get(kernel.name) if text else None
     except InputError:  # inline assembly may need a counter to be a constant
         return None
     if not rolled or not is_fully_contracted(rolled) or may_fold_if_unrolled(rolled):
@@ -36,6 +36,11 @@ def rolled_version(
     assert isinstance(rolled.payload, FunctionPreamble) and isinstance(kernel.payload, FunctionPreamble)
     rolled.payload = rolled.payload._replace(definition=kernel.payload.definition)
     return rolled
+
+
+def _pinned(cuda: Compilation, ptx: str) -> PtxProgram:
+    pinned = pin_roundings(ptx, cuda.steps.arch, Ptxas(cuda.steps.ptxas, cuda.steps.ptxas_flags))
+    return PtxProgram(ptx, pinned.text, pinned.refused)
 
 
 def _rolled_build(cuda: Compilation, kernel: str) -> SourceBuild | None:
@@ -64,4 +69,4 @@ def _with_kernel_from(build: SourceBuild, module: Outline, kernel: str) -> str |
     if "call" in words or not words & build.outline.variables.keys() <= module.words(kernel):
         return None
     text = without_lines(build.outline.source(kernel))
-    return edited(module.text, [(definition.start, definition.end, text)])
+    return Outline(edited(module.text, [(definition.start, definition.end, text)])).extract([kernel])

@@ -101,13 +101,8 @@ class CudaToolchain(PtxToolchain):
         options = self.options  # what the user asked of this body would be lost with it
         if not (options.loops or options.packs or options.max_unroll or options.force):
             for kernel in (each for each in module.functions.values() if each.is_kernel):
-                kernel.rolled_version = cache(
-                    partial(rolled_version, self._cuda, whole, kernel, self._pinned)
-                )
+                kernel.rolled_version = partial(rolled_version, self._cuda, module.text)
         return module
-
-    def _pinned(self, text: str) -> PtxProgram:
-        return super()._read(Outline(text))
 
     def _plain_build(self, backend: Backend, whole: Outline) -> Build:
         """A line of the PTX means nothing to the user, so an error gets that of the source."""
