@@ -19,7 +19,9 @@ from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, clone_blocks, hide_from_debugger
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, Opcode, Predicate, Trait
+from regfuse.ssa.transforms.constant_folding import fold_constants
 from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
+from regfuse.ssa.transforms.edges import redirect_edge, unreachable_block
 from regfuse.ssa.types import FLAG, VOID, all_ones, as_signed, integer
 from regfuse.ssa.values import Argument, Block, Constant, Operation, Value
 from regfuse.support.remarks import requirement
@@ -88,9 +90,9 @@ class Specialize:
         test.branch(test.all(flags), specialized[0], general[0])
         for loop in ControlFlow(function).loops:
             loop.header.marks = replace(loop.header.marks, is_fallback=True)
-        function.blocks = [entry, *specialized, *general]
+        function.blocks = [entry, *specialized]
         function.source_names |= {clones[v]: name for v, name in function.source_names.items() if v in clones}
-        fold_ranges(function, spared={entry, *general})
+        _fold_and_attach(function, general)
         slice_arrays(function, set(own_arrays.values()))
         described = listed((describe(fact, function) for fact in facts), most=8)
         return PassResult(
@@ -103,6 +105,18 @@ def can_specialize(function: Function, machine: Machine) -> bool:
     if not function.is_kernel or not machine.can_read_launch or can_round_otherwise(function):
         return False
     return machine.can_copy_any_code or not any(Trait.UNIQUE in op.traits for op in function.operations())
+
+
+def _fold_and_attach(function: Function, general: list[Block]) -> None:
+    """The general body is left out while ranges are folded, since analysing it would double the time."""
+    entry, stand_in = function.blocks[0], unreachable_block()
+    redirect_edge(entry, general[0], stand_in)
+    function.blocks.append(stand_in)
+    fold_ranges(function, spared={entry})
+    if stand_in in function.blocks:  # else the facts always hold
+        redirect_edge(entry, stand_in, general[0])
+        function.blocks[-1:] = general
+        fold_constants(function)
 
 
 def _own_arrays(function: Function, machine: Machine) -> dict[Operation, Operation]:
