@@ -9,10 +9,12 @@ from regfuse.analysis.memory.escape import AliasSets
 from regfuse.analysis.memory.integer_arrays import LocalArrays
 from regfuse.analysis.ranges.value_ranges import Ranges
 from regfuse.analysis.registers.liveness import Liveness
+from regfuse.analysis.registers.pressure import Pressure
 from regfuse.analysis.uniformity import Uniformity
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function
 from regfuse.ssa.loops import Loop
+from regfuse.ssa.machine import Machine
 from regfuse.ssa.values import Value
 
 
@@ -22,6 +24,7 @@ class Analyses:
     def __init__(self, function: Function) -> None:
         self.function = function
         self.flow = ControlFlow(function)
+        self._pressures: dict[Machine, Pressure] = {}
 
     @cached_property
     def alias_sets(self) -> AliasSets:
@@ -46,6 +49,11 @@ class Analyses:
     @cached_property
     def liveness(self) -> Liveness:
         return Liveness(self.flow)
+
+    def pressure(self, machine: Machine) -> Pressure:
+        if machine not in self._pressures:
+            self._pressures[machine] = Pressure(self.liveness, self.uniformity, machine)
+        return self._pressures[machine]
 
     @cached_property
     def contraction(self) -> FloatContraction:

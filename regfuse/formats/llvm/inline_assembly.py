@@ -10,6 +10,11 @@ MARKERS = {"pack": Opcode.TAG, "check": Opcode.CHECK}
 
 _PROMISE = re.compile(r"\s*// regfuse\.(pack|check) (\S+) (\S+) \$\{?0\S*\s*")
 _NOUNROLL = re.compile(r'[\s{]*\.pragma\s*"nounroll"\s*;[\s}]*(//.*\s*)?')
+# What cuda_fp16.h and cuda_bf16.h have, without white space.
+_WIDENING = re.compile(
+    r"\{?(?:\.reg\.b?f?16low,high;mov\.b32\{low,high\},\$1;)?"
+    r"(?:cvt\.f32\.b?f16\$0,(?:\$1|low|high)|mov\.b32\$0,\{0,(?:\$1|low|high)\});\}?"
+)
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _SUBSTITUTION = re.compile(r"\$\{[^}]*\}")
 _UNIQUE_NUMBER = "\0"
@@ -41,6 +46,14 @@ def is_nounroll_pragma(assembly: str) -> bool:
 def code_of(assembly: str) -> str:
     """The assembly's text, unescaped and without its comments."""
     return _COMMENT.sub(" ", _decoded(assembly))
+
+
+def widens_half(code: str, constraints: str) -> bool:
+    """Whether this PTX does nothing but make a float of a half."""
+    is_whole = ("low" in code or "high" in code) == (".reg" in code)
+    return (
+        is_whole and constraints in ('"=f,h"', '"=f,r"') and bool(_WIDENING.fullmatch("".join(code.split())))
+    )
 
 
 def can_be_copied(code: str, has_scopes: bool) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.registers.point_set import PointSet
-from regfuse.analysis.registers.pressure import Pressure, RegisterClass
+from regfuse.analysis.registers.pressure import RegisterClass
 from regfuse.passes.pack.webs import Web
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.types import all_ones
@@ -75,11 +75,11 @@ def words_for_everything(webs: list[Web], machine: Machine) -> list[Word]:
 
 
 def words_for_pressure(
-    webs: list[Web], tagged: list[Word], analyses: Analyses, machine: Machine, registers_to_free: int
+    webs: list[Web], tagged: list[Word], analyses: Analyses, machine: Machine, goal: int
 ) -> list[Word]:
-    """Pack the cheapest webs at the points of highest pressure, until the peak has fallen far enough."""
-    estimate = Pressure(analyses.liveness, analyses.uniformity, machine)
-    pressure, goal = estimate.total.copy(), int(estimate.total.max()) - registers_to_free
+    """Pack the cheapest webs at the points of highest pressure, until the peak has fallen to `goal`."""
+    estimate = analyses.pressure(machine)
+    pressure = estimate.total.copy()
     for word in tagged:
         _subtract_savings(pressure, word, machine)
     waiting = _IntervalIndex(sorted(webs, key=lambda web: web.cost * web.encoding.bits))
@@ -95,10 +95,26 @@ def words_for_pressure(
                     spare[web.kind] -= 1
             live = [web for web in live if web not in word.offsets and spare[web.kind]]
             if len(word.offsets) > 1:
-                words.append(word)
+                words.append(_in_whole_bytes(word))
                 waiting.remove(word.offsets)
                 _subtract_savings(pressure, word, machine)
     return words
+
+
+def _in_whole_bytes(word: Word) -> Word:
+    """The word with its fields rounded up to a byte or two, if near enough. One instruction moves each."""
+    widths = {web: 8 if web.encoding.bits <= 8 else 16 for web in word.offsets}
+    is_roundable = all(
+        bits // 2 < web.encoding.bits <= bits <= web.members[0].type.bits - web.encoding.shift
+        for web, bits in widths.items()
+    )
+    if not is_roundable or sum(widths.values()) > word.bits:
+        return word
+    rounded = Word(word.bits)
+    for web in sorted(widths, key=lambda web: -widths[web]):
+        web.least_bits = widths[web]
+        rounded.place(web)
+    return rounded
 
 
 class _IntervalIndex:

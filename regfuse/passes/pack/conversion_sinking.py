@@ -7,19 +7,23 @@ a value of a few bits. The same conversion of the same integer gives the same fl
 """
 
 import struct
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from math import inf
 
 from regfuse.analysis.manager import Analyses
 from regfuse.passes.encoding import Encoding
+from regfuse.ssa.builder import Builder
 from regfuse.ssa.opcodes import TO_FLOAT, Opcode
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Undefined, Value, produced_by
 
-_MOST_BITS = 16
+MOST_BITS = 16
 
 
 def sink_conversions(analyses: Analyses) -> bool:
     """Sink every such conversion. Returns whether anything changed."""
-    conversions: dict[Value, Operation] = {}
-    excluded = _touched_by_sensitive_loops(analyses)
+    conversions: dict[Value, Callable[[Builder], Value]] = {}
+    excluded = touched_by_sensitive_loops(analyses)
     for block in analyses.flow.order:
         for phi in (phi for phi in block.phis if phi not in excluded):
             if (model := _common_conversion(analyses, phi)) and (sources := _sources(phi, model)):
@@ -27,13 +31,17 @@ def sink_conversions(analyses: Analyses) -> bool:
                     Opcode.PHI, model.operands[0].type, sources, phi.targets.copy(), name=phi.name
                 )
                 block.operations.insert(0, narrow)
-                conversions[phi] = Operation(model.opcode, phi.type, [narrow], location=model.location)
-    for block in analyses.flow.order if conversions else []:
-        _convert_in(block, conversions)
+                conversions[phi] = partial(_converted, model, narrow)
+    convert_at_uses(analyses.flow.order if conversions else [], conversions)
     return bool(conversions)
 
 
-def _touched_by_sensitive_loops(analyses: Analyses) -> set[Value]:
+def _converted(model: Operation, narrow: Value, builder: Builder) -> Value:
+    builder.operations.append(Operation(model.opcode, model.type, [narrow], location=model.location))
+    return builder.operations[-1]
+
+
+def touched_by_sensitive_loops(analyses: Analyses) -> set[Value]:
     """The values to leave alone: moving their conversions would resize a loop that decides a rounding."""
     inside = {
         op for loop in analyses.rounding_sensitive_loops for block in loop.blocks for op in block.operations
@@ -47,7 +55,7 @@ def _common_conversion(analyses: Analyses, phi: Operation) -> Operation | None:
     conversions = [conversion for conversion in found if conversion]
     if len(conversions) < len(found) or len({(c.opcode, c.operands[0].type) for c in conversions}) != 1:
         return None
-    is_small = all(Encoding.for_range(analyses.ranges.at(c, 0)).bits <= _MOST_BITS for c in conversions)
+    is_small = all(Encoding.for_range(analyses.ranges.at(c, 0)).bits <= MOST_BITS for c in conversions)
     return conversions[0] if is_small else None
 
 
@@ -81,22 +89,32 @@ def _whole_number(value: Value) -> int | None:
     return int(number) if number.is_integer() and not is_negative_zero else None
 
 
-def _convert_in(block: Block, conversions: dict[Value, Operation]) -> None:
+def convert_at_uses(
+    blocks: Iterable[Block], makers: Mapping[Value, Callable[[Builder], Value]], window: float = inf
+) -> None:
+    """Gives each use of these a new conversion, or one used within `window` operations in its block."""
+    for block in blocks:
+        _convert_in(block, makers, window)
+
+
+def _convert_in(block: Block, makers: Mapping[Value, Callable[[Builder], Value]], window: float) -> None:
     original, block.operations = block.operations, []
-    converted: dict[Value, Operation] = {}
+    builder, recent = Builder(block.operations), dict[Value, tuple[Value, int]]()
 
-    def here(value: Value) -> Value:
-        if value in conversions and value not in converted:
-            converted[value] = conversions[value].clone()
-            block.operations.append(converted[value])
-        return converted.get(value, value)
+    def here(value: Value, point: int) -> Value:
+        if value not in makers:
+            return value
+        is_recent = value in recent and point - recent[value][1] <= window
+        recent[value] = recent[value][0] if is_recent else makers[value](builder), point
+        return recent[value][0]
 
-    for operation in original:
+    for point, operation in enumerate(original):
+        builder.location = operation.location
         if operation.opcode not in (Opcode.PHI, Opcode.DEBUG):
-            operation.operands = [here(operand) for operand in operation.operands]
+            operation.operands = [here(operand, point) for operand in operation.operands]
         if operation is original[-1]:
             for successor in dict.fromkeys(operation.targets):
                 for phi in successor.phis:  # if that is this block, its own are back in place by now
                     position = phi.incoming_index(block)
-                    phi.operands[position] = here(phi.operands[position])
+                    phi.operands[position] = here(phi.operands[position], point)
         block.operations.append(operation)

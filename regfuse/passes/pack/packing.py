@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from regfuse.analysis.manager import Analyses
+from regfuse.analysis.recomputable import recomputable
 from regfuse.passes.loops.rotation import rotate_loops
 from regfuse.passes.pack import remarks
 from regfuse.passes.pack.allocation import Word, words_for_everything, words_for_pressure, words_for_tags
@@ -17,6 +18,7 @@ from regfuse.passes.pack.conversion_sinking import sink_conversions
 from regfuse.passes.pack.rewrite import WordRewriter
 from regfuse.passes.pack.tags import resolve_tags
 from regfuse.passes.pack.webs import awaits_unrolling, find_webs
+from regfuse.passes.pack.widening_sinking import sink_widenings
 from regfuse.passes.result import PassResult
 from regfuse.passes.translation_validation import TranslationValidator, run_validated
 from regfuse.proof.claims import Checker
@@ -37,8 +39,15 @@ class Pack:
         self, machine: Machine, function: Function, validator: TranslationValidator | None
     ) -> PassResult:
         result = PassResult()
-        analyses, tags = resolve_tags(_canonicalize(function), result)
-        if not (tags or self.force or self.registers_to_free):
+        analyses = _canonicalize(function)
+        is_wanted, goal = self.force or self.registers_to_free, 0
+        if self.registers_to_free and not self.force:
+            goal = int(analyses.pressure(machine).total.max()) - self.registers_to_free
+        if sunk := is_wanted and sink_widenings(analyses, machine, goal):
+            analyses, result.changed = Analyses(function), True
+            result.done.append(remarks.on_widenings(sunk))
+        analyses, tags = resolve_tags(analyses, result)
+        if not (tags or is_wanted):
             return result
         webs = find_webs(analyses, machine, tags)
         words = words_for_tags([web for web in webs if web.tag], machine)
@@ -46,14 +55,17 @@ class Pack:
         if self.force:
             words += words_for_everything(untagged, machine)
         elif self.registers_to_free:
-            words += words_for_pressure(untagged, words, analyses, machine, self.registers_to_free)
+            # ptxas recomputes these where it is short of registers, but has to hold or spill a word of them.
+            free = recomputable(analyses.flow) if machine.rematerializes else set()
+            held = [web for web in untagged if not free.issuperset(web.members)]
+            words += words_for_pressure(held, words, analyses, machine, goal)
 
         chosen = {n: word for n, word in enumerate(words) if not (validator and n in validator.refused)}
         kept = list(chosen.values())
         result.done += remarks.on_words(analyses, kept)
         result.words += (remarks.layout_of(analyses, word) for word in kept)
         result.declined += remarks.on_unpacked_tags(analyses, tags, webs)
-        if self.force or self.registers_to_free:
+        if is_wanted and (words or not sunk):
             result.declined += remarks.on_leftovers(analyses, webs, words, self.force)
         if chosen:
             _rewrite(analyses, machine, chosen, validator)

@@ -31,6 +31,12 @@ def on_words(analyses: Analyses, words: list[Word]) -> list[Remark]:
     return first + [Remark(layout, Level.DETAIL) for layout in layouts[1:]]
 
 
+def on_widenings(count: int) -> Remark:
+    return Remark(
+        f"held {counted(count, 'float')} in 16 bits or fewer, and widened each where it is used", Level.RESULT
+    )
+
+
 def _summary(analyses: Analyses, words: list[Word]) -> str:
     values = [_representative(analyses, web) for word in words for web in word.offsets]
     loop, *others = dict.fromkeys(_loop_around(analyses, word) for word in words)

@@ -5,7 +5,7 @@ value that would widen its web stays out, and is stored on the edge into the phi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
@@ -36,13 +36,17 @@ class Web:
     # Phis that are never stored, because the one member's bit decides them; the member's own is here too.
     choices: dict[Value, Encoding] = field(default_factory=dict)
     kind: RegisterClass = RegisterClass.PER_LANE
+    least_bits: int = 0  # of its field
     cost: int = 0  # extractions and insertions, weighed by loop depth
     rounding_loop: Loop | None = None  # a loop whose float rounding a rewrite could change
     unrolled_loop: Loop | None = None  # a loop that a driver is asked to unroll, and can't if this is hidden
 
     @property
     def encoding(self) -> Encoding:
-        return self.choices[self.members[0]] if self.choices else _encoding(self.values, self.demanded)
+        if self.choices:
+            return self.choices[self.members[0]]
+        narrowest = _encoding(self.values, self.demanded)
+        return replace(narrowest, bits=self.least_bits) if self.least_bits else narrowest
 
     @property
     def drops_bits(self) -> bool:
@@ -79,7 +83,7 @@ def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) 
             continue  # a driver would no longer see that it is a constant, and round otherwise
         if (
             value in tags
-            or _is_long_lived(analyses, value)
+            or is_long_lived(analyses, value)
             or any(use.user.opcode is Opcode.PHI for use in uses)
         ):
             values, demanded = range_at_uses(analyses, value), analyses.demanded[value]
@@ -98,7 +102,7 @@ def find_webs(analyses: Analyses, machine: Machine, tags: dict[Value, PackTag]) 
     webs += (
         web
         for web in dict.fromkeys(web_of.values())
-        if web.tag or any(_is_long_lived(analyses, m) for m in web.members)
+        if web.tag or any(is_long_lived(analyses, m) for m in web.members)
     )
     sensitive = {block: loop for loop in reversed(analyses.rounding_sensitive_loops) for block in loop.blocks}
     for web in webs:
@@ -111,7 +115,7 @@ def awaits_unrolling(loop: Loop) -> bool:
     return bool(loop.header.construct) and loop.header.marks.policy not in (None, Unroll.ROLLED)
 
 
-def _is_long_lived(analyses: Analyses, value: Value) -> bool:
+def is_long_lived(analyses: Analyses, value: Value) -> bool:
     """Whether the value sits in a register for a while, rather than being used up at once."""
     home, born = analyses.liveness.birth(value)
     is_far = (use.block is not home or use.point - born > NEAR for use in analyses.liveness.uses[value])

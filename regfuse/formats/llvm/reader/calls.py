@@ -102,6 +102,8 @@ class CallReader:
         else:
             operation.traits = Trait.UNKNOWN
         code, is_ptx = inline_assembly.code_of(assembly), not self._context.is_amdgcn
+        if is_ptx and "sideeffect" not in words and inline_assembly.widens_half(code, constraints):
+            operation.traits = Trait.WIDENS
         if not inline_assembly.can_be_copied(code, has_scopes=is_ptx):
             operation.traits |= Trait.UNIQUE
         if is_ptx and operation.type != VOID:

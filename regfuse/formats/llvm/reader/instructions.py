@@ -127,6 +127,8 @@ class LlvmInstructionReader:
         if mnemonic in CASTS | TO_FLOAT and self._types[type].is_integer:
             self._arithmetic(operation, Opcode(mnemonic), words, self._operands.value(type, value))
             return None
+        if mnemonic == "fpext" and type in ("half", "bfloat"):
+            operation.traits |= Trait.WIDENS
         if mnemonic in _POINTER_CASTS and TypeKind.OTHER not in (operation.type.kind, self._types[type].kind):
             operation.opcode, operation.detail = _POINTER_CASTS[mnemonic]
             return f"{mnemonic} {self._operands.add(operation, f'{type} {value}')} to {result}"

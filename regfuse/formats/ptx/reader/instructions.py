@@ -37,6 +37,13 @@ from regfuse.ssa.values import (
     produced_by,
 )
 
+_TRAITS_OF_HALVES = {
+    **{
+        f"cvt{ftz}.f32.{half} {{0}}, {{1}};": Trait.WIDENS for ftz in ("", ".ftz") for half in ("f16", "bf16")
+    },
+    **{f"mov.b32 {{0}}, {{{{0,{space}{{1}}}}}};": Trait.WIDENS for space in ("", " ")},
+    **{f"mov.b32 {{{{{{0}},{space}{{1}}}}}}, {{2}};": Trait.SPLITS for space in ("", " ")},
+}
 _WORD = re.compile(rf"(?<![\w$%.]){NAME}")
 _VECTORIZABLE = re.compile(r"(?:ld\.global(?:\.nc)?|st\.global)\.[bfsu](16|32|64)")
 
@@ -240,6 +247,7 @@ class PtxInstructionReader:
         elif opcode.startswith("call"):
             callee = next(text for text in instruction.operands if text[0] != "(")
             detail = None if self._scope.register(callee) else Callee(callee)
+        traits |= _TRAITS_OF_HALVES.get(spelling.template, Trait.NONE)
         type = RESULTS if types[1:] else types[0] if types else VOID
         operation = self._add(kind, type, self._operands, detail, traits, spelling)
         if type.is_integer and not spelling.tied:
