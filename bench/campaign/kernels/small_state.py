@@ -11,7 +11,9 @@ from bench.campaign.kernels.tree import Apply, Assign, Expression, Statement, Va
 _ANY = 32, everything(32)
 
 
-def small_state(random: Random, hashed: Callable[[Expression], Statement]) -> list[Statement]:
+def small_state(
+    random: Random, hashed: Callable[[Expression], Statement], is_for_shader: bool
+) -> list[Statement]:
     most = random.choice((3, 9, 200, 255, 40_000))
     counters = [Variable(32, (0, most), f"state.count{n}") for n in range(random.randint(2, 4))]
     held: list[Expression] = []
@@ -20,7 +22,7 @@ def small_state(random: Random, hashed: Callable[[Expression], Statement]) -> li
         word = Variable(*_ANY, f"state.word{number}")
         start.append(Assign(word, binary("and", binary("mul", NOISE, 2 * number + 77), 0xBFFFBFFF)))  # no NaN
         for shift in random.choice(((0,), (16,), (0, 16), (3, 16))):
-            value = _widened(random, resize(binary("lshr", word, shift), 16))
+            value = _widened(random, resize(binary("lshr", word, shift), 16), is_for_shader)
             variable = Variable(*_ANY, f"state.wide{number}.{shift}", tree.is_float(value))
             start.append(Assign(variable, value))
             held.append(Apply(*_ANY, "bitcast", (variable,)) if variable.is_float else variable)
@@ -35,8 +37,8 @@ def small_state(random: Random, hashed: Callable[[Expression], Statement]) -> li
     return [*start, Assign(trip, literal(32, 0)), loop, *map(hashed, [*held, *counters])]
 
 
-def _widened(random: Random, half: Expression) -> Expression:
-    if random.random() < 0.5:
+def _widened(random: Random, half: Expression, is_for_shader: bool) -> Expression:
+    if not is_for_shader and random.random() < 0.5:
         finite = binary("and", half, -0x4001)
         return tree.Idiom(*_ANY, "cvt.f32.bf16", (finite,), binary("shl", resize(finite, 32), 16))
     return Apply(*_ANY, "sitofp", (resize(half, 32, signed=random.random() < 0.5),))
@@ -53,7 +55,7 @@ def _moved(random: Random, count: Variable, other: Expression) -> Expression:
             select(is_greater, down, literal(32, 0)),
             binary("sub", binary(f"{sign}max", count, other), other),
             binary("sub", count, binary(f"{sign}min", count, other)),
-            Apply(*_ANY, "abs", (down,)),
+            tree.Idiom(*_ANY, "SAbs", (down,), Apply(*_ANY, "abs", (down,))),
         )
     )
     rises = binary(f"{sign}min", binary("add", count, 1 + span[1] // 3), span[1])

@@ -10,8 +10,10 @@ from functools import cache
 from regfuse.formats.ptx.effects import PLAIN_GLOBAL_LOAD, access_of
 from regfuse.formats.ptx.payloads import DebugLabel, Element, Move, PtxSpelling
 from regfuse.formats.ptx.writer.arithmetic import Arithmetic, Operand, register_bits, slots
+from regfuse.formats.ptx.writer.byte_fields import field_instruction
 from regfuse.formats.ptx.writer.out_of_ssa import Line, VirtualRegister, copy
 from regfuse.formats.ptx.writer.patterns import bare, matched
+from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import (
     BINARY,
@@ -182,6 +184,8 @@ class InstructionSelector(Arithmetic):
     def _as_written(self, operation: Operation, spelling: PtxSpelling) -> None:
         results = [VirtualRegister(bits_of(type)) for type in spelling.results]
         template = self._with_prefetch(operation, spelling.template)
+        if ".nc." in spelling.opcode and Trait.INVARIANT not in operation.traits:  # a pass has withdrawn it
+            template = template.replace(spelling.opcode, spelling.opcode.replace(".nc.", "."))
         operands: list[VirtualRegister | str] = []
         tied = dict(spelling.tied).values() if spelling.tied else ()
         for position, value in enumerate(operation.operands):
@@ -276,6 +280,7 @@ class InstructionSelector(Arithmetic):
             isinstance(spelling, PtxSpelling)
             and spelling.pattern
             and (leaves := matched(spelling.pattern, operation)) is not None
+            and not (opcode in DIVISIONS and _has_new_constant_divisor(operation, spelling))
         ):
             registers = list(map(self.register, leaves, spelling.sources))
             self._line(spelling.template, [result := VirtualRegister(width)], *registers, is_pure=True)
@@ -301,6 +306,9 @@ class InstructionSelector(Arithmetic):
             return self._offset(operation, detail)
         if opcode is Opcode.FREEZE and isinstance(operation.operands[0], Undefined):
             return 0
+        if selected := field_instruction(operation):
+            name, values, field = selected
+            return self.emit(name, width, *map(self.register, values), *field)
         operands, bits = list(map(self.operand, operation.operands)), operation.operands[0].type.bits
         if opcode in (
             Opcode.FREEZE,
@@ -366,6 +374,12 @@ class InstructionSelector(Arithmetic):
             self.available[product.type.bits, bare(extension.operands[0] if extension else index), stride] = (
                 result
             )
+
+
+def _has_new_constant_divisor(division: Operation, spelling: PtxSpelling) -> bool:
+    """Whether a pass has made a constant of what the instruction read from a register."""
+    was_register = spelling.pattern and not isinstance(spelling.pattern.operands[1], Constant)
+    return bool(was_register) and isinstance(division.operands[1], Constant)
 
 
 def _constant_step(value: Value) -> tuple[Value, int] | None:
