@@ -9,7 +9,9 @@ from regfuse.formats.program import Program
 from regfuse.formats.ptx.payloads import PtxSpelling
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.addresses.vectorization import VectorizeAccesses
+from regfuse.passes.arrays.copy_forwarding import ForwardCopies
 from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.short_stack import ShortStack
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
@@ -17,13 +19,16 @@ from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.inlining import InlineCalls
 from regfuse.passes.loops.policy import ApplyLoopPolicy
+from regfuse.passes.loops.reroll import Reroll
 from regfuse.passes.loops.unroll_bounded import UnrollBounded
 from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pipe_balancing import BalancePipes
 from regfuse.passes.prefetch import Prefetch
+from regfuse.passes.reloading import Reload
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
 from regfuse.passes.specialize import LaunchFact, Specialize
@@ -82,7 +87,9 @@ NAMES |= {Reselect: "reselect", FalseTags: "false tags"}
 _POLICIES = (None, None, None, Unroll.ROLLED, Unroll.FULL, Unroll.FULL, 2, 2, 3, 4)
 _WEIGHTS: dict[type, float] = {
     Pack: 3,
+    InlineCalls: 3,
     Specialize: 2,
+    UnrollForArrays: 2,
     ArraysToBitfields: 2,
     NarrowCells: 1.5,
     Budget: 0.3,
@@ -105,6 +112,10 @@ def random_step(random: Random, kind: type) -> Pass:
         ArraysToShared: lambda: ArraysToShared(
             most_bytes=pick((1 << 11, 1 << 13, 1 << 15)), largest_first=pick((False, True))
         ),
+        ShortStack: lambda: ShortStack(
+            most_bytes=pick((1 << 10, 1 << 11, 1 << 12)), most_arrays=pick((1, 2, 4))
+        ),
+        ForwardCopies: lambda: ForwardCopies(small_bytes=pick((0, 0, 0, 64))),
         FoldOffsets: lambda: FoldOffsets(hoist=pick((False, True))),
         Rematerialize: lambda: Rematerialize(
             target=pick((0, 0, 4, 8)),
@@ -141,15 +152,19 @@ def _random_facts(random: Random) -> tuple[LaunchFact, ...]:
 def random_steps(random: Random, program: Program, machine: Machine) -> list[Pass]:
     """Mostly in the search's order. `SimplifyCfg` and `SplitVectors` come only where it would offer them."""
     operations = [operation for function in program.functions.values() for operation in function.operations()]
-    idle: set[type] = {SimplifyCfg, SplitVectors, Reselect, PackTags, FalseTags}
+    idle: set[type] = {Reroll, SimplifyCfg, SplitVectors, Reselect, PackTags, FalseTags}
     if machine is not PTXAS:
-        idle |= {Prefetch, BalancePipes, VectorizeAccesses}
+        idle |= {Prefetch, BalancePipes, VectorizeAccesses, Reload}
     if not machine.can_read_launch:
         idle |= {Specialize}
     if not machine.has_byte_addresses:
-        idle |= {UnrollBounded, UnrollForArrays, NarrowCells, ArraysToShared, FoldOffsets, Budget}
+        idle |= {UnrollBounded, UnrollForArrays, NarrowCells, ArraysToShared, ShortStack, FoldOffsets, Budget}
     if not any(each.opcode is Opcode.LOCAL or isinstance(each.detail, LaneAccess) for each in operations):
-        idle |= {UnrollForArrays, ArraysToBitfields, ArraysToSelects, NarrowCells, ArraysToShared}
+        idle |= {UnrollForArrays, ArraysToBitfields, ArraysToSelects, NarrowCells, ArraysToShared, ShortStack}
+    if not (machine.has_byte_addresses and any(each.opcode is Opcode.LOCAL for each in operations)):
+        idle |= {InlineCalls, ForwardCopies}
+    if not any(function.inliner and function.callees() for function in program.functions.values()):
+        idle |= {InlineCalls}
     kinds = [kind for kind in NAMES if kind not in idle]
     count = random.choice((1, 2, 2, 3, 3, 3, 4, 4, 7))
     chosen = random.choices(kinds, [_WEIGHTS.get(kind, 1) for kind in kinds], k=count)
@@ -174,7 +189,7 @@ def rewritten(
     for step in steps:
         for name, function in functions.items():
             copy = function.copy()
-            if isinstance(step, ArraysToShared) and copy.is_kernel:
+            if isinstance(step, ArraysToShared | ShortStack) and copy.is_kernel:
                 copy.launch = LaunchBounds((THREADS, 1, 1))
             if step.run(copy, machine).changed:
                 functions[name] = copy

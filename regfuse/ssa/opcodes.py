@@ -221,7 +221,7 @@ class VectorAccess:
 
 @dataclass(frozen=True, slots=True)
 class ReadOnlyLoad:
-    """(address): reads some of a function's `read_only` memory. Several results follow one another there."""
+    """(address): reads bytes that can't change during a launch. Each result reads those after the last's."""
 
     bits: int  # of each result, which may be wider
 

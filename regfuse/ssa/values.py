@@ -94,7 +94,7 @@ TABLE_POINTER = Type(TypeKind.POINTER, 64, ConstantTable)  # such a symbol's typ
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ReadOnlyMemory:
-    """Memory that can't change during a launch, and that a pass may add loads of."""
+    """A variable that a pass may add loads of: any byte that a read-only load has read stays as it was."""
 
     start: Symbol
     size: int

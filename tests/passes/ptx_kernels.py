@@ -39,5 +39,6 @@ def after(workers, text, steps, *launches):
         copy = function.copy()
         function = copy if step.run(copy, PTXAS).changed else function
     new = program.write({"k": function}).decode()
-    assert run_on_cpu(workers, new, launches, 20) == run_on_cpu(workers, text, launches, 20)
+    results, expected = ([run.buffers for run in run_on_cpu(workers, t, launches, 20)] for t in (new, text))
+    assert results == expected
     return new

@@ -6,7 +6,7 @@ from math import prod
 
 from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal, select, within
-from bench.campaign.kernels.expressions import WIDTHS
+from bench.campaign.kernels.expressions import COUNT, WIDTHS
 from bench.campaign.kernels.scalars import Scalars
 from bench.campaign.kernels.scope import Domain, Scope, Table
 from bench.campaign.kernels.tree import Apply, Array, Assign, Expression, If, Statement, Variable, everything
@@ -16,7 +16,7 @@ _ADDRESS = 64, everything(64)
 
 
 def writable(scope: Scope) -> list[Table]:
-    return [table for table in scope.tables if table.array.home != "constant"]
+    return [table for table in scope.tables if table.array.home != "constant" and not table.is_copy]
 
 
 def addressable(scope: Scope) -> list[Table]:
@@ -41,6 +41,8 @@ class Arrays(Scalars):
         if way == "fill" and (byte := self._fill_byte(scope, table)):
             start = [tree.Fill(array, (), byte)]
         elif way == "list" and fields == 1 and domains[0].bits > 1:
+            if self.chance(0.6):
+                return self._new_copy(scope, replace(table, is_copy=True))
             start = [tree.Copy(array, (), self.constant_table(domains[0], shape).array, ())]
         else:
             table = replace(table, written=self.random.randint(1, shape[0])) if way == "part" else table
@@ -49,6 +51,39 @@ class Arrays(Scalars):
             )
         scope.tables.append(table)
         return [tree.Declare(array), *start]
+
+    def _new_copy(self, scope: Scope, table: Table) -> list[Statement]:
+        """A copy of a constant table, of which at most a few known cells then change."""
+        array = table.array
+        source = self.constant_table(table.domains[0], array.shape).array
+        body: list[Statement] = [tree.Copy(array, (), source, ())]
+        if self.chance(0.4):
+            body = self.each_cell(table, lambda cells: [Assign(c, replace(c, array=source)) for c in cells])
+        for _ in range(self.random.choice((0, 1, 1, 2))):
+            indices = tuple(literal(32, self.random.randrange(extent)) for extent in array.shape)
+            change = self._changed(scope, table, self.cell(scope, table, indices))
+            body += [If(self.flag(scope), change)] if self.chance(0.5) else change
+        reads = [self.hashed(self.cell(scope, table)) for _ in range(2)]
+        scope.tables.append(table)
+        return [tree.Declare(array), *body, *reads]
+
+    def counted_buffer(self, scope: Scope) -> list[Statement]:
+        """An array in two halves, of each of which the count says how much is used."""
+        bits, half = self.random.choice(WIDTHS), self.random.choice((4, 8, 24))
+        array, counter = (
+            Array(self.name("buffer"), (2 * half,), (bits,)),
+            Variable(32, (0, half), self.name("k")),
+        )
+        indices = counter, self.binary("add", counter, half)
+        cells = [tree.Cell(bits, everything(bits), array, (index,)) for index in indices]
+        writes: list[Statement] = [Assign(cell, self.any(scope, bits, 1)) for cell in cells]
+        goes_on = binary("ult", counter, binary("umin", COUNT, half))
+        statements: list[Statement] = [tree.Declare(array)]
+        for body in writes, list[Statement](map(self.hashed, cells)):
+            step = Assign(counter, self.binary("add", counter, 1))
+            loop = tree.Loop(self.name("used"), goes_on, body, step, is_rolled=self.chance(0.7))
+            statements += Assign(counter, literal(32, 0)), loop
+        return statements
 
     def _fill_byte(self, scope: Scope, table: Table) -> Expression | None:
         if table.array.fields == (8,) and self.chance(0.5):

@@ -36,6 +36,7 @@ class Table:
     domains: tuple[Domain, ...]
     written: int
     has_fixed_indices: bool = False
+    is_copy: bool = False  # of a constant table, and never written after its first statements
 
     @property
     def extents(self) -> tuple[int, ...]:

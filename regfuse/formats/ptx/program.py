@@ -1,10 +1,12 @@
 """A PTX module as a `Program`. Only the functions that are rewritten change their text."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from regfuse.formats.program import Constraints, UnreadableError
 from regfuse.formats.ptx.outline import Outline
 from regfuse.formats.ptx.reader.function import read_function
+from regfuse.formats.ptx.transforms.inlining import inline_calls
 from regfuse.formats.ptx.writer.function import write_function
 from regfuse.formats.ptx.writer.module import spliced
 from regfuse.ssa.function import Function
@@ -42,6 +44,9 @@ class PtxProgram:
             except UnreadableError as error:
                 self.unreadable[name] = f"it uses {error}"
         self._leave_out_what_cannot_be_copied()
+        inliner = partial(inline_calls, self._pinned, frozenset(self.functions))
+        for function in self.functions.values():
+            function.inliner = inliner
 
     def write(self, rewritten: Mapping[str, Function]) -> bytes:
         return self._written_into(self.outline, rewritten).encode()

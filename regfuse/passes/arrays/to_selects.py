@@ -70,6 +70,15 @@ def move_to_registers(analyses: Analyses, alias_sets: list[AliasSet], machine: M
     return list(stores)
 
 
+def promote_unindexed(function: Function, machine: Machine) -> None:
+    """Promotes the arrays whose offsets are all constant. A back end may not, if their types are mixed."""
+    analyses = Analyses(function)
+    fixed = [each for each in analyses.alias_sets.movable if each.accesses and not each.is_indexed]
+    layouts = {aliases: _cells_for(aliases, machine) for aliases in fixed}
+    hazards = rounding_hazards(analyses, fixed)
+    _rewrite(analyses, {each: cells for each, cells in layouts.items() if cells and each not in hazards})
+
+
 def _rewrite(analyses: Analyses, stores: dict[AliasSet, "_Cells"]) -> None:
     rewrite_accesses(analyses, stores)
     on_entry, initial = Builder([]), dict[Value, Value]()

@@ -11,7 +11,9 @@ from typing import Any, ClassVar, Protocol
 
 from regfuse.passes.addresses.offset_folding import FoldOffsets
 from regfuse.passes.addresses.vectorization import VectorizeAccesses
+from regfuse.passes.arrays.copy_forwarding import ForwardCopies
 from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.short_stack import ShortStack
 from regfuse.passes.arrays.split_vectors import SplitVectors
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
@@ -19,6 +21,8 @@ from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.control_flow.simplify import SimplifyCfg
+from regfuse.passes.inlining import InlineCalls
+from regfuse.passes.loops.reroll import Reroll
 from regfuse.passes.loops.unroll_bounded import UnrollBounded
 from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
@@ -26,6 +30,7 @@ from regfuse.passes.narrowing import Narrow
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.pipe_balancing import BalancePipes
 from regfuse.passes.prefetch import Prefetch
+from regfuse.passes.reloading import Reload
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.passes.result import PassResult
 from regfuse.passes.specialize import Specialize
@@ -58,6 +63,10 @@ class PassInfo:
 
 
 REGISTRY: Mapping[type, PassInfo] = {
+    Reroll: PassInfo("reroll", "loops", Tried.BY_RULE),
+    InlineCalls: PassInfo("inline", "arrays", Tried.BY_RULE, {"most_instructions": "most_instructions"}),
+    # Also by rule. Alone, it may beat the selects that ptxas makes of a copy, which take no stack.
+    ForwardCopies: PassInfo("forward", "arrays", Tried.WHEN_TIMED, {"small_bytes": "small_bytes"}),
     Specialize: PassInfo("specialize", "specialize", Tried.BY_RULE, {"facts": "facts"}),
     SimplifyCfg: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),
@@ -82,7 +91,11 @@ REGISTRY: Mapping[type, PassInfo] = {
     ArraysToShared: PassInfo(
         "shared", "arrays", Tried.BY_RULE, {"most_bytes": "most_bytes", "largest_first": "largest_first"}
     ),
+    ShortStack: PassInfo(
+        "short_stack", "arrays", Tried.BY_RULE, {"most_bytes": "most_bytes", "most_arrays": "most_arrays"}
+    ),
     Narrow: PassInfo("narrow", "narrow", Tried.BY_RULE),
+    Reload: PassInfo("reload", "reload"),
     FoldOffsets: PassInfo("offsets", "remat", Tried.BY_RULE, {"hoist": "hoist"}),
     Rematerialize: PassInfo(
         "recompute",

@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 
 from regfuse.analysis.memory.usage import ArrayUse
 from regfuse.passes.addresses.offset_folding import FoldOffsets
+from regfuse.passes.arrays.copy_forwarding import ForwardCopies
 from regfuse.passes.arrays.narrow_cells import NarrowCells
+from regfuse.passes.arrays.short_stack import ShortStack
 from regfuse.passes.arrays.to_bitfields import ArraysToBitfields
 from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
+from regfuse.passes.inlining import InlineCalls
+from regfuse.passes.loops.reroll import Reroll
 from regfuse.passes.loops.unroll_bounded import UnrollBounded
 from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.passes.loops.unroll_untagged import UnrollUntagged
@@ -25,6 +29,8 @@ _WHOLE_BLOCK = 100_000
 FOLDED = Pipeline.of(Narrow(), FoldOffsets())
 RECOMPUTED = Pipeline.of(Narrow(), FoldOffsets(), Rematerialize(window=_WHOLE_BLOCK))
 _SMALL_ARRAY_REGISTERS = (4, 2)
+_WIDE_SELECTS = ArraysToSelects(most_cells=64)  # an access takes up to two instructions for each cell
+_MOST_INLINED_IF_TIMED = 10_000
 # Of all that a kernel runs. Moving an array that is used less than this has lost more often than won.
 _LEAST_SHARE_FOR_SELECTS, _LEAST_SHARE_FOR_SHARED = 0.01, 0.05
 
@@ -68,6 +74,7 @@ class SearchSpace:
         moves = [
             Pipeline.of(bitfields),
             Pipeline.of(bitfields, ArraysToSelects(), NarrowCells()),
+            *([Pipeline.of(bitfields, _WIDE_SELECTS, NarrowCells())] if self.is_timed else []),
             *(Pipeline.of(bitfields, step) for step in shared),
             Pipeline.of(bitfields, ArraysToSelects(most_cells=4), NarrowCells()),
             *(Pipeline.of(bitfields, ArraysToSelects(most_cells=8), step) for step in shared[:1]),
@@ -76,7 +83,22 @@ class SearchSpace:
                 for limit in _SMALL_ARRAY_REGISTERS
             ),
         ]
-        return [move for move in moves if all(map(self._is_worth_it, move.steps))]
+        moves = [move for move in moves if all(map(self._is_worth_it, move.steps))]
+        # These only remove or expose arrays, so they lead every move. The last two are for where they lose.
+        inlining = InlineCalls(most_instructions=_MOST_INLINED_IF_TIMED) if self.is_timed else InlineCalls()
+        return [*(move.including(Pipeline.of(inlining, ForwardCopies())) for move in moves), *moves[:2]]
+
+    @property
+    def short_stacks(self) -> list[Pipeline]:
+        """For a timing only: it alone can tell whether indices stay small."""
+        blocks = self.cost_model.occupancy(self.used).blocks
+        rooms = [self.cost_model.spare_shared_bytes(self.used, count) for count in (0, blocks // 3)]
+        return [
+            Pipeline.of(ArraysToBitfields(), ShortStack(most_bytes=room, most_arrays=count))
+            for count in (2, 4, 1)
+            for room in dict.fromkeys(rooms)
+            if room and self.cost_model.may_hold_arrays(self.used)
+        ]
 
     def _is_worth_it(self, step: Pass) -> bool:
         if self.array_use and isinstance(step, ArraysToShared):
@@ -91,6 +113,11 @@ class SearchSpace:
         reliefs = self.cost_model.reliefs(self.used)
         return [Pipeline.of(Pack(registers_to_free=relief)) for relief in reliefs[-1:] + reliefs[:-1]]
 
+    def packings_for_spills(self, spilling: Resources) -> list[Pipeline]:
+        """For a build under a budget. The back end has freed what it can, so only its spills are left."""
+        spilled = spilling.spill_bytes // 4
+        return [Pipeline.of(Pack(registers_to_free=count)) for count in (spilled // 2, 2 * spilled) if count]
+
     @property
     def loops(self) -> list[Pipeline]:
         return [Pipeline.of(UnrollUntagged(factor=factor)) for factor in (1, None, 2, 4, 8)]
@@ -104,6 +131,7 @@ class SearchSpace:
         """What only a timing can choose among, the likeliest first."""
         return [
             Pipeline.of(UnrollBounded()),
+            Pipeline.of(Reroll()),
             *(Pipeline.of(UnrollUntagged(factor=factor)) for factor in (4, 2, 1)),
             Pipeline.of(UnrollBounded(most_trips=32, most_operations=3000)),
             Pipeline.of(UnrollUntagged(factor=8)),

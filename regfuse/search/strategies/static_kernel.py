@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from regfuse.analysis.memory.usage import ArrayUse, array_use
+from regfuse.passes.inlining import InlineCalls
 from regfuse.passes.pack.packing import Pack
+from regfuse.passes.reloading import Reload
 from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.candidate import Candidate
@@ -33,7 +35,10 @@ class KernelSearch:
         self._model = model
         self._start = start
         weighs_arrays = model.is_vendors_build and start.stack_bytes
-        uses = [array_use(passes.prepared.function(name)) for name in self._names if weighs_arrays]
+        inlined = passes.run(Pipeline.of(InlineCalls()), self._names).functions if weighs_arrays else {}
+        uses = [
+            array_use(inlined.get(n) or passes.prepared.function(n)) for n in self._names if weighs_arrays
+        ]
         self._space = SearchSpace(
             model, start, array_use=ArrayUse(*map(max, zip(*uses, strict=True))) if uses else None
         )
@@ -139,6 +144,8 @@ class KernelSearch:
         yield self._canonical
         yield from space.arrays[:3]
         yield from space.array_loops
+        if space.packings:  # it seldom applies, and then it frees many registers for a load each
+            yield Pipeline.of(Reload())
         if start.spill_bytes:  # kernels that spill are large, so the rest wait to see if they are needed
             yield from space.addresses[: None if self._measured else _FIRST_TRIES_AT_SPILLS]
             if not self._measured and len(self._pool) >= _FIRST_TRIES_AT_SPILLS:

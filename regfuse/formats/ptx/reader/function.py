@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from regfuse.analysis.launch_values import FIELD, bound_field_reads
 from regfuse.analysis.loops.remainders import finishes_untagged_loop
 from regfuse.formats.program import UnreadableError
 from regfuse.formats.ptx.effects import SPECIAL_REGISTERS, UNKNOWN, is_asynchronous
@@ -24,6 +25,7 @@ from regfuse.formats.ptx.payloads import (
 )
 from regfuse.formats.ptx.reader.instructions import NameTable, PtxInstructionReader, resident_name, source_of
 from regfuse.formats.ptx.reader.parameters import mark_fields
+from regfuse.formats.ptx.reader.read_only import mark_read_only
 from regfuse.formats.ptx.reader.scopes import LexicalScope, scoped
 from regfuse.formats.ptx.syntax import (
     NAME,
@@ -50,6 +52,7 @@ from regfuse.ssa.values import (
     Argument,
     Block,
     Constant,
+    FieldBounds,
     Location,
     LoopMarks,
     Operation,
@@ -287,6 +290,11 @@ class _Reader:
             if argument := next((each for each in self._function.arguments if each.name == words[0]), None):
                 argument.bounds = numbers[1], numbers[2]
                 argument.traits |= Trait.TRUSTED
+            elif field := FIELD.fullmatch(words[0]):
+                stated = FieldBounds(int(field[2]), int(field[3]), (numbers[1], numbers[2]), words[0])
+                for argument in (each for each in self._function.arguments if each.name == field[1]):
+                    argument.field_bounds += (stated,)
+                    argument.traits |= Trait.TRUSTED
             elif words[0] in SPECIAL_REGISTERS:
                 self._names.ranges[words[0]] = numbers[1], numbers[2]
                 self._declarations.append(f"// regfuse.range {' '.join(words)}")
@@ -311,6 +319,8 @@ class _Reader:
         promote(function, {r.variable: Undefined(r.type) for r in registers if r.type and not r.is_resident})
         _mark_rolled_loops(function)
         mark_fields(function)
+        bound_field_reads(function)
+        mark_read_only(function, map(self._variables.__getitem__, variables), self._outline.address_size)
         model_shifts(function)
         remove_dead_values(function)
         for address in self._names.locals.values():

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from regfuse.formats.ptx.outline import Outline, edited
 
-_LINKAGE = re.compile(r"\A\s*\.(?:visible|weak|extern)\s+")
+_LINKAGE = re.compile(r"(?m)^\s*\.(?:visible|weak|extern)\s+(?=\.func|\.entry)")
 
 
 def spliced(outline: Outline, texts: Mapping[str, str], kernels: Collection[str]) -> str:
