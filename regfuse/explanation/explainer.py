@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 from regfuse.explanation.findings.module import ModuleFindings
 from regfuse.explanation.findings.occupancy import next_step
-from regfuse.explanation.model import Explanation, KernelExplanation, Suggestion
+from regfuse.explanation.model import Explanation, KernelExplanation, RegisterCap, Suggestion
 from regfuse.explanation.suggestions.experiments import LOOPS_AT_EFFORT, Experiments
+from regfuse.explanation.suggestions.register_cap import register_cap
 from regfuse.explanation.suggestions.syntax import SuggestionSyntax
 from regfuse.search.candidates.builder import Progress
 from regfuse.search.cost_model.nvidia import CudaCostModel
@@ -14,8 +15,9 @@ from regfuse.search.options import Options
 from regfuse.search.results import KernelReport, Optimized
 from regfuse.search.summary import figures_of
 from regfuse.search.toolchains.job import Job
+from regfuse.ssa.function import Function
 from regfuse.support.workers import Workers
-from regfuse.targets.backend import Backend
+from regfuse.targets.backend import Backend, Resources
 from regfuse.targets.nvidia.nvcc.source import CudaSource
 
 _ON_VANISHED = "a loop that is unrolled fully can be measured rolled only from source, or from -O0 -g"
@@ -134,10 +136,24 @@ class _Explainer:
         return replace(
             kernel,
             next_step=next_step(model, used, self.options.shared_bytes or 0),
+            register_cap=self._register_cap(kernel.name),
             suggestions=self._suggestions(kernel, report),
             remarks=tuple(remarks),
             _report=self.findings.with_source_names(report),
         )
+
+    def _register_cap(self, name: str) -> RegisterCap | None:
+        evaluator = self.findings.session.evaluator
+        model, program = evaluator.cost_models[name], evaluator.passes.program
+        if not isinstance(model, CudaCostModel) or name not in program.functions:
+            return None
+
+        def measure(variant: Function) -> Resources | None:
+            (built,) = evaluator.builder.try_all([program.write({name: variant})])
+            return None if isinstance(built, Exception) else built.build.kernels[name]
+
+        used = self.findings.session.original.build.kernels[name]
+        return register_cap(program.functions[name], model, used, measure)
 
     def _suggestions(self, kernel: KernelExplanation, report: KernelReport) -> tuple[Suggestion, ...]:
         if not (report.before and report.after and report.applied and report.before != report.after):

@@ -75,6 +75,7 @@ class LocalVariable:
     declared_at: SourceLine | None
     cells: tuple[int, int] | None  # the range of what it holds
     indices: tuple[DynamicAccess, ...]
+    library_use: str | None = None  # "printf" or "trigonometry", for storage that is theirs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +115,15 @@ class Suggestion:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RegisterCap:
+    """A limit that the kernel states itself, and at which it spills."""
+
+    cause: str  # as CUDA spells it
+    registers: int
+    looser: Suggestion | None  # None where only a smaller block would allow more registers
+
+
+@dataclass(frozen=True, kw_only=True)
 class LinePressure:
     file: str
     line: int
@@ -130,6 +140,7 @@ class KernelExplanation:
     block_threads: int | None
     block_assumed: bool
     next_step: OccupancyStep | None = None
+    register_cap: RegisterCap | None = None
     peak: Peak | None = None  # None for a kernel that regfuse can't read
     arrays: tuple[LocalVariable, ...] = ()
     loops: tuple[SourceLoop, ...] = ()

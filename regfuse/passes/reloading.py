@@ -18,6 +18,7 @@ from regfuse.analysis.worklist import closure
 from regfuse.passes.result import PassResult
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, hide_from_debugger
+from regfuse.ssa.loops import Loop
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Projection, Trait
 from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
@@ -40,11 +41,12 @@ class Reload:
         remove_unreachable_blocks(function)
         analyses = Analyses(function)
         flow = analyses.flow
-        if not flow.loops or flow.irreducible:
-            return PassResult()
         writers = {block: [op for op in block.operations if _may_write(op)] for block in flow.order}
+        loops = flow.loops_avoiding(block for block in flow.order if writers[block])
+        if not loops or flow.irreducible:
+            return PassResult()
         loads = (op for op in flow.position if _is_repeatable(op))
-        planned = [plan for load in loads if (plan := _plan(analyses, load, writers))]
+        planned = [plan for load in loads if (plan := _plan(analyses, load, loops, writers))]
         if not (reloads := _profitable(analyses, planned, machine)):
             return PassResult()
         _insert(function, reloads)
@@ -63,13 +65,15 @@ def _may_write(operation: Operation) -> bool:
     return Trait.WRITES in operation.traits
 
 
-def _plan(analyses: Analyses, load: Operation, writers: dict[Block, list[Operation]]) -> _Reload | None:
+def _plan(
+    analyses: Analyses, load: Operation, loops: list[Loop], writers: dict[Block, list[Operation]]
+) -> _Reload | None:
     flow, liveness = analyses.flow, analyses.liveness
     home, users = flow.block_of(load), [use.user for use in liveness.uses.get(load, ())]
     results = [user for user in users if isinstance(user.detail, Projection)] or [load]
     uses = [use for result in results for use in liveness.uses.get(result, ())]
     around = flow.innermost_loop.get(home)
-    for loop in reversed(flow.loops):
+    for loop in reversed(loops):
         start = flow.rank[loop.header]
         if loop.parent is not around or start < flow.rank[home] or any(use.block in loop for use in uses):
             continue

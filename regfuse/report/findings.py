@@ -10,6 +10,7 @@ from regfuse.explanation.model import (
     LiveValues,
     LocalVariable,
     Peak,
+    RegisterCap,
     SourceLine,
     SourceLoop,
     Suggestion,
@@ -22,6 +23,17 @@ from regfuse.support.wording import counted, listed
 _MOST_NAMES, _MOST_ARRAYS, _MOST_INDICES, _MOST_LOOPS = 3, 4, 3, 3
 _LONGEST_QUOTE = 110
 _UNEXPLAINED_SHARE = 0.7
+_LIBRARY_USES = {
+    "printf": (
+        "the arguments of printf",
+        "only a thread that prints touches them; leave printf out of a release build to free them",
+    ),
+    "trigonometry": (
+        "the slow path of sin, cos, tan or sincos",
+        "only a huge argument touches them (over 105615, or 2^31 in a double); sinpi and cospi need none, "
+        "nor do __sinf and __cosf, but all of those round otherwise",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -51,13 +63,17 @@ def findings(
     kernel: KernelExplanation, sources: Mapping[str, Sequence[str]], with_rejected: bool = True
 ) -> Iterator[Finding]:
     """In the order that they are printed. `sources` has the lines of each source file."""
+    if kernel.register_cap:
+        yield _register_cap(kernel.register_cap)
     if kernel.peak:
         yield _peak(kernel, kernel.peak, sources)
-    for array in kernel.arrays[:_MOST_ARRAYS]:
+    own = [array for array in kernel.arrays if not array.library_use]
+    for array in own[:_MOST_ARRAYS]:
         if array.indices or array.in_local_memory:
             yield _array(array)
-    if others := [array.name for array in kernel.arrays[_MOST_ARRAYS:] if array.in_local_memory]:
+    if others := [array.name for array in own[_MOST_ARRAYS:] if array.in_local_memory]:
         yield Finding("others", f"also in local memory: {listed(others)}")
+    yield from _library_stack(kernel.arrays)
     if rows := _loops(kernel):
         yield Finding("loops", rows=rows)
     if kernel.figures:
@@ -163,6 +179,29 @@ def _array(array: LocalVariable) -> Finding:
         f"{array.name if is_named else 'unnamed'} ({', '.join(details)}) {state[array.in_local_memory]}"
     )
     return Finding("array" if array.is_array else "variable", headline, rows=rows[:_MOST_INDICES], notes=more)
+
+
+def _library_stack(arrays: Sequence[LocalVariable]) -> Iterator[Finding]:
+    for use, (purpose, advice) in _LIBRARY_USES.items():
+        if found := [
+            each for each in arrays if each.library_use == use and each.in_local_memory is not False
+        ]:
+            places = dict.fromkeys(
+                str(index.place) for each in found for index in each.indices if index.place
+            )
+            where = f", at {listed(places)}" if places else ""
+            size = max(each.bytes for each in found)  # calls that follow each other share their bytes
+            yield Finding("stack", f"{size} bytes are for {purpose}{where}", notes=[advice])
+
+
+def _register_cap(cap: RegisterCap) -> Finding:
+    headline = f"{cap.cause} allows {cap.registers} registers, so the rest spill"
+    if not (looser := cap.looser):
+        return Finding("bound", headline, notes=["only a bound for smaller blocks would allow more"])
+    rows = [(looser.in_source or "", _differences(looser.before, looser.after))]
+    return Finding(
+        "bound", headline, rows=rows, notes=["time both: spills can cost less than occupancy does"]
+    )
 
 
 def _loops(kernel: KernelExplanation) -> list[tuple[str, str]]:

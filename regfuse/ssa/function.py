@@ -34,6 +34,7 @@ class Function:
     is_kernel: bool = False
     launch: LaunchBounds = field(default_factory=LaunchBounds)
     register_limit: int | None = None
+    least_blocks: int | None = None  # in place of the second launch bound that it was read with
     spills_to_shared: bool = False  # the back end may spill to shared memory before local memory
     prefetch_bytes: int | None = None  # for each load that may prefetch
     # The names that source variables had, for reports and for tags given by name.

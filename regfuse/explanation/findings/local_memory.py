@@ -9,12 +9,13 @@ from regfuse.analysis.loops.counter_dependence import loops_deciding
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
 from regfuse.analysis.memory.escape import DERIVATIONS, MERGES, size_of
+from regfuse.explanation.findings.library_storage import is_argument, library_use
 from regfuse.explanation.findings.live_values import small_range
 from regfuse.explanation.findings.loops import loop_name
 from regfuse.explanation.model import DynamicAccess, LocalVariable, SourceLine
 from regfuse.explanation.source import source_text
 from regfuse.explanation.source.source_map import SourceMap
-from regfuse.ssa.opcodes import PURE, AddressTest, Callee, Opcode, ThreadQuery, Trait
+from regfuse.ssa.opcodes import PURE, AddressTest, Opcode, ThreadQuery, Trait
 from regfuse.ssa.source_names import display_name, source_name
 from regfuse.ssa.values import Argument, Operation, Value
 from regfuse.support.wording import listed
@@ -86,6 +87,7 @@ class ArrayAccesses:
             indices=tuple(
                 sorted(indices.values(), key=lambda index: (bool(index.loop), index.text[0] == "&"))
             ),
+            library_use=library_use(analyses.flow, self._storage, [*self.accesses, *self._as_integer]),
         )
 
     def _lifetime_start(self) -> Operation | None:
@@ -140,7 +142,7 @@ class ArrayAccesses:
             if not terms and (is_plain or operation.opcode in DERIVATIONS - MERGES):
                 continue
             if operation.opcode is Opcode.ADDRESS_CAST:
-                operation = next(filter(_is_argument, self._as_integer), operation)
+                operation = next(filter(is_argument, self._as_integer), operation)
             # An address that was hoisted out of a loop has lost its line.
             located = [operation, *(use.user for use in analyses.liveness.uses.get(operation, ()))]
             with_lines = [op for op in located if source_map.frames(op.location)] or [operation]
@@ -205,10 +207,4 @@ def _escape(operation: Operation) -> str:
         return "is one of several pointers, chosen at run time"
     if isinstance(operation.detail, AddressTest):
         return "is compared"
-    return "is passed to a function" if _is_argument(operation) else "escapes"
-
-
-def _is_argument(operation: Operation) -> bool:
-    return isinstance(operation.detail, Callee) or getattr(operation.payload, "opcode", "").startswith(
-        "st.param"
-    )
+    return "is passed to a function" if is_argument(operation) else "escapes"

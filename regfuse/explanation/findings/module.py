@@ -107,9 +107,10 @@ class ModuleFindings:
 
 def _distinct(arrays: Iterable[LocalVariable]) -> Iterable[LocalVariable]:
     """Merges the copies of an array that come from inlining its function several times."""
-    found: dict[tuple[str, int, str], LocalVariable] = {}
+    found: dict[tuple[object, ...], LocalVariable] = {}
     for array in arrays:
-        first = found.setdefault(key := (array.name, array.bytes, str(array.declared_at)), array)
+        key = array.name, array.bytes, str(array.declared_at), array.library_use
+        first = found.setdefault(key, array)
         indices = {(str(index.place), index.text): index for index in (*array.indices, *first.indices)}
         kept = first if first.in_local_memory or not array.in_local_memory else array
         cells = first.cells if first.cells == array.cells else None

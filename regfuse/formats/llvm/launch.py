@@ -30,6 +30,8 @@ def updated_attributes(function: Function, read: str) -> str:
         # PTX takes a required size or a largest one, never both.
         attributes = re.sub(r'"nvvm\.(reqntid|maxntid)"="[^"]*"', "", attributes)
         attributes += f' "nvvm.reqntid"="{",".join(map(str, function.launch.exact))}"'
+    if function.least_blocks:
+        attributes = re.sub(r'(?<="nvvm\.minctasm"=")\d+', str(function.least_blocks), attributes)
     if function.register_limit != register_limit(read):
         # A least number of resident blocks implies a limit of its own.
         attributes = re.sub(r'"nvvm\.(maxnreg|minctasm)"="[^"]*"', "", attributes)

@@ -202,6 +202,8 @@ class _Writer:
             directives = _replaced(
                 directives, "maxntid|reqntid", f".reqntid {str(function.launch.exact)[1:-1]}"
             )
+        if function.least_blocks:
+            directives = _replaced(directives, "minnctapersm", f".minnctapersm {function.least_blocks}")
         if function.register_limit:
             directives = _replaced(directives, "maxnreg", f".maxnreg {function.register_limit}")
         lines = filter(None, map(str.strip, directives.split("\n")))
