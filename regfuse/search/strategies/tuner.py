@@ -34,8 +34,9 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         *space.pipe_balancings,
         *space.array_loops,
         *space.arrays[:5],
+        *space.short_stacks[:2],
         *pairs[:4],
-        *space.timed_loops[:4],
+        *space.timed_loops[:5],
         *moves,
         *pairs,
     ]
@@ -46,10 +47,12 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         first = [
             *leaders,
             Pipeline(),
+            *space.short_stacks[:1],  # arrays that were too large to move may have shrunk
+            *space.arrays[1:4],
             FOLDED,
             *budgets[:2],
             *pairs[:4:2],
-            *space.timed_loops[:3],
+            *space.timed_loops[:4],
             *budgets,
             *pairs,
         ]
@@ -69,6 +72,7 @@ def _moves(space: SearchSpace, budgets: list[Pipeline]) -> list[Pipeline]:
         *budgets,
         *space.addresses,
         *space.arrays,
+        *space.short_stacks,
         *space.array_loops,
         *space.timed_loops,
         *space.packings[:2],
@@ -92,5 +96,9 @@ def _beam(
         proposals = [leaders[0].without(family) for family in sorted(leaders[0].families)]
         proposals += (leaders[0] | move for move in timings.space.other_passes)
         proposals += timings.space.loop_variations(leaders[0])
+        if spilling := next((each for each in ranked[:_FINALISTS] if each.used.spill_bytes), None):
+            proposals += (
+                spilling.pipeline | move for move in timings.space.packings_for_spills(spilling.used)
+            )
         proposals += (leader | move for move in by_promise for leader in leaders)
     return ranked
