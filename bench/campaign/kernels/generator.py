@@ -14,11 +14,14 @@ from bench.campaign.kernels import tree
 from bench.campaign.kernels.arithmetic import binary, literal
 from bench.campaign.kernels.arrays import addressable, writable
 from bench.campaign.kernels.counters import counting
+from bench.campaign.kernels.cursors import cursors
 from bench.campaign.kernels.expressions import COUNT, NOISE, WIDTHS
 from bench.campaign.kernels.floats import SUM, Floats
 from bench.campaign.kernels.scalars import HASH, REAL
 from bench.campaign.kernels.scope import Scope, Table
+from bench.campaign.kernels.small_state import small_state
 from bench.campaign.kernels.tree import Apply, Assign, Expression, If, Statement, Variable, everything
+from bench.campaign.kernels.triangles import triangle
 from bench.campaign.kernels.walks import walk
 
 _MOST_TRIPS = 150  # of a whole nest; with the steps below, this keeps accumulators within their spans
@@ -64,7 +67,16 @@ def generate(
         body = generator.function_body(inside, Place(together=False, may_return=True), TINY)
         scope.functions.append(tree.Function("helper", parameters, body))
     start = Assign(NOISE, tree.Input(32, everything(32), "seed"))
-    kernel = tree.Function("kernel", (), [start, *generator.function_body(scope, Place(), size)], number)
+    *body, ending = generator.function_body(scope, Place(), size)
+    if generator.chance(0.15):
+        body += generator.optional(partial(small_state, random, generator.hashed, generator.is_for_shader))
+    if generator.chance(0.06):
+        body += generator.optional(partial(triangle, random, generator.hashed))
+    if generator.chance(0.1):
+        body += generator.optional(partial(generator.counted_buffer, Scope(tables=scope.tables[:1])))
+    if target != "spirv" and generator.chance(0.15):
+        body += generator.optional(partial(cursors, random, generator.hashed))
+    kernel = tree.Function("kernel", (), [start, *body, ending], number)
     return Generated(kernel, generator.pieces)
 
 
