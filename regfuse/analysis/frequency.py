@@ -6,16 +6,16 @@ from regfuse.ssa.values import Block
 _ASSUMED_TRIPS = 8
 _DEEPEST_WEIGHTED = 6
 _DEEPEST = 16
+_HOT_FACTOR = 64
 
 
 def loop_weight(flow: ControlFlow, block: Block) -> int:
     """A block's frequency by its loop depth alone, as in a spill weight: each branch counts as taken.
 
-    The general body of a specialized kernel is cold, so its loops add nothing.
+    The general body of a specialized kernel is cold: all other code counts many times over.
     """
-    if any(loop.header.marks.is_fallback for loop in flow.loops_around(block)):
-        return 1
-    return int(_ASSUMED_TRIPS ** min(flow.depth(block), _DEEPEST_WEIGHTED))
+    weight = int(_ASSUMED_TRIPS ** min(flow.depth(block), _DEEPEST_WEIGHTED))
+    return weight * _HOT_FACTOR if flow.fallback and not flow.dominates(flow.fallback, block) else weight
 
 
 def block_frequencies(flow: ControlFlow) -> dict[Block, float]:

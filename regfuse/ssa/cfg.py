@@ -112,6 +112,14 @@ class ControlFlow:
         """All natural loops, outer before inner."""
         return list(filter(None, map(self.loop_headed_by, self.order)))
 
+    @cached_property
+    def fallback(self) -> Block | None:
+        """The first block of a specialized kernel's general body, if that has a loop to tell it by."""
+        header = next((loop.header for loop in self.loops if loop.header.marks.is_fallback), None)
+        return next(
+            (top for top in self.dominated[self.entry] if header and self.dominates(top, header)), None
+        )
+
     def loop_headed_by(self, block: Block) -> Loop | None:
         loop = self.innermost_loop.get(block)
         return loop if loop and loop.header is block else None

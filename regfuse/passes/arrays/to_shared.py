@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import prod
 
-from regfuse.analysis.floats.rounding_hazards import rounding_hazards
+from regfuse.analysis.floats.rounding_hazards import can_round_otherwise, rounding_hazards
 from regfuse.analysis.frequency import loop_weight
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import bytes_for
@@ -18,6 +18,7 @@ from regfuse.analysis.memory.escape import WORD_BYTES, AliasSet, LocalAccess
 from regfuse.analysis.memory.lifetimes import first_fit, interference_graph
 from regfuse.passes.arrays.emit import load, pointer_add, store
 from regfuse.passes.arrays.rewrite_accesses import INDEX, WordAddress, missed_remarks, rewrite_accesses
+from regfuse.passes.arrays.slicing import slice_arrays
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
@@ -45,6 +46,9 @@ class ArraysToShared:
         if not (shape and function.is_kernel and machine.has_byte_addresses and function.has(Opcode.LOCAL)):
             return PassResult()
         remove_unreachable_blocks(function)
+        is_bounded = any(argument.bounds or argument.field_bounds for argument in function.arguments)
+        if is_bounded and not can_round_otherwise(function):
+            slice_arrays(function, function.blocks[0].operations)  # what is assumed may bound their indices
         analyses, outcome = Analyses(function), PassResult()
         row_bytes = columns_for(shape) * WORD_BYTES
         most_rows = self.most_bytes // SIZE_STEP * SIZE_STEP // row_bytes

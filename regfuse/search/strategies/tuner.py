@@ -33,7 +33,7 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         FOLDED,
         *space.pipe_balancings,
         *space.array_loops,
-        *space.arrays[:5],
+        *space.arrays[:6],
         *space.short_stacks[:2],
         *pairs[:4],
         *space.timed_loops[:5],
@@ -48,7 +48,7 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
             *leaders,
             Pipeline(),
             *space.short_stacks[:1],  # arrays that were too large to move may have shrunk
-            *space.arrays[1:4],
+            *space.arrays[1:6],
             FOLDED,
             *budgets[:2],
             *pairs[:4:2],

@@ -2,10 +2,14 @@
 
 import pytest
 
+from regfuse.analysis.frequency import loop_weight
+from regfuse.formats.ptx.program import PtxProgram
 from regfuse.passes.arrays.slicing import slice_arrays
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.result import PassResult
 from regfuse.passes.specialize import LaunchFact, Specialize
+from regfuse.ssa.cfg import ControlFlow
+from regfuse.ssa.machine import PTXAS
 from regfuse.ssa.opcodes import ArgumentField
 from tests.passes import single_pass
 from tests.passes.arrays.depots import WORDS, assert_same_bytes, depot, rewritten, sizes
@@ -66,3 +70,23 @@ def test_results_stay_in_arrays_with_room_to_spare(workers, name):
 def test_an_array_that_escapes_stays_whole(workers, name):
     source = ESCAPING[name].replace("%a = alloca ", "%a = alloca [4096 x i8], align 16 ; ")
     assert "alloca [4096 x i8]" in single_pass.rewrite(workers, source, Slice()).after
+
+
+def test_the_general_body_is_cold_and_keeps_its_own_order():
+    function = PtxProgram(depot(WORDS)).functions["k"]
+    up_to(4).run(function, PTXAS)
+    flow = ControlFlow(function)
+    hot, cold = (
+        [loop_weight(flow, block) for block in flow.order if flow.dominates(top, block)]
+        for top in flow.entry.successors
+    )
+    assert min(cold) < max(cold) < min(hot)
+
+
+def test_an_assumed_range_lets_an_array_fit_in_shared_memory(workers):
+    before = depot(WORDS)
+    after = rewritten(
+        before.replace("{\n", "{\n// regfuse.range n 1 4\n", 1), ArraysToShared(most_bytes=8 * ROW)
+    )
+    assert (sizes(after, "shared"), sizes(after, "local")) == ([8 * ROW], [])
+    assert_same_bytes(workers, before, after, 1, 4)
