@@ -93,12 +93,15 @@ class SearchSpace:
         """For a timing only: it alone can tell whether indices stay small."""
         blocks = self.cost_model.occupancy(self.used).blocks
         rooms = [self.cost_model.spare_shared_bytes(self.used, count) for count in (0, blocks // 3)]
-        return [
+        moves = [
             Pipeline.of(ArraysToBitfields(), ShortStack(most_bytes=room, most_arrays=count))
             for count in (2, 4, 1)
             for room in dict.fromkeys(rooms)
             if room and self.cost_model.may_hold_arrays(self.used)
         ]
+        # With no budget, ptxas may spill for the sake of as many blocks as the shared memory allows.
+        roomy = (move | budget for move in moves[:1] for budget in self.higher_budgets[:1])
+        return [*moves[:1], *roomy, *moves[1:]]
 
     def _is_worth_it(self, step: Pass) -> bool:
         if self.array_use and isinstance(step, ArraysToShared):

@@ -34,7 +34,7 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         *space.pipe_balancings,
         *space.array_loops,
         *space.arrays[:6],
-        *space.short_stacks[:2],
+        *space.short_stacks[:3],
         *pairs[:4],
         *space.timed_loops[:5],
         *moves,
