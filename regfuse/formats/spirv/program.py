@@ -7,11 +7,14 @@ reading stay inlined, and the functions given change, with their names and decor
 from collections.abc import Mapping
 from functools import cached_property
 
+from regfuse.analysis.floats.rounding_hazards import rounding_hazards
+from regfuse.analysis.manager import Analyses
 from regfuse.formats.spirv.binary.encoding import encode
-from regfuse.formats.spirv.module import SpirvModule
+from regfuse.formats.spirv.module import FunctionBody, SpirvModule
 from regfuse.formats.spirv.reader.function import read_as_written, read_function
 from regfuse.formats.spirv.signatures import signatures
 from regfuse.formats.spirv.transforms.flattening import can_gain, flatten
+from regfuse.formats.spirv.transforms.uniform_copies import UniformCopies
 from regfuse.formats.spirv.writer.additions import SpirvAdditions
 from regfuse.formats.spirv.writer.function import write_function
 from regfuse.formats.spirv.writer.module import rebuild
@@ -24,12 +27,15 @@ class SpirvProgram:
 
     def __init__(self, data: bytes) -> None:
         self._given = data
-        self._module = module = _flattened(SpirvModule(data))
+        module, forwarded = _without_uniform_copies(_flattened(SpirvModule(data)))
+        self._module = module
         known = signatures(module)
         self.kernels = {each.name: each.launch for each in known.values() if each.is_kernel}
         self._bodies = {known[body.id].name: body for body in module.bodies if body.code}
         read = {name: read_function(module, body, known) for name, body in self._bodies.items()}
         self._functions = {name: function for name, function in read.items() if function}
+        for name, function in self._functions.items():
+            function.forwarded_copies = forwarded.get(self._bodies[name].id, 0)
         unknown = (name for name in read if name not in self._functions)
         self.unreadable = dict.fromkeys(unknown, "it uses an instruction that regfuse doesn't know")
 
@@ -59,6 +65,26 @@ class SpirvProgram:
     @cached_property
     def _no_additions(self) -> SpirvAdditions:
         return SpirvAdditions(self._module)
+
+
+def _without_uniform_copies(module: SpirvModule) -> tuple[SpirvModule, dict[int, int]]:
+    """With how many copies each function has lost, by its id."""
+    found = {body: UniformCopies(module, body) for body in module.bodies if module.is_editable(body)}
+    copies = {body: each for body, each in found.items() if each.sources and _rounds_alike(module, body)}
+    if not copies:
+        return module, {}
+    additions = SpirvAdditions(module)
+    written = {body: each.forwarded(additions) for body, each in copies.items()}
+    counts = {body.id: len(each.sources) for body, each in copies.items()}
+    return SpirvModule(rebuild(module, written, additions)), counts
+
+
+def _rounds_alike(module: SpirvModule, body: FunctionBody) -> bool:
+    """Whether floats keep their roundings, whichever of the function's arrays go."""
+    if not (function := read_function(module, body, signatures(module))):
+        return False
+    analyses = Analyses(function)
+    return not rounding_hazards(analyses, analyses.alias_sets.all)
 
 
 def _flattened(module: SpirvModule) -> SpirvModule:

@@ -1,4 +1,5 @@
 """Passes on per-thread arrays: out of local memory into registers or shared memory, or into less of it.
 
-The passes are the `to_*` modules, `narrow_cells` and `split_vectors`. The rest is their machinery.
+The passes are the `to_*` modules, `copy_forwarding`,
+`narrow_cells` and `split_vectors`. The rest is their machinery.
 """

@@ -4,7 +4,7 @@
     a = {3, 1, 4, 1, 5} ; y = a[i]          =>    y = table[i]
 
 The few cells that the function changes become registers. Nothing has to say where a field ends: a read that
-could reach such a cell tests for it.
+could reach such a cell tests for it. A shader has no byte addresses, so its reader forwards its copies.
 """
 
 from dataclasses import dataclass, replace
@@ -29,6 +29,7 @@ from regfuse.ssa.transforms.mem2reg import promote
 from regfuse.ssa.values import Block, Constant, LoopMarks, Operation
 from regfuse.support.wording import counted
 
+_REMARK = "read from read-only memory, in place of a copy for each thread"
 _MOST_TESTS = 8  # for one read
 
 
@@ -39,6 +40,9 @@ class ForwardCopies:
     small_bytes: int = 64
 
     def run(self, function: Function, machine: Machine) -> PassResult:
+        if count := function.forwarded_copies:
+            function.forwarded_copies = 0
+            return PassResult(changed=True, done=[f"{counted(count, 'array')} {_REMARK}"])
         if not (machine.has_byte_addresses and function.has(Opcode.LOCAL)):
             return PassResult()
         remove_unreachable_blocks(function)
@@ -55,10 +59,8 @@ class ForwardCopies:
         if stores := {aliases: store for aliases, store in copies.items() if aliases not in hazards}:
             storages = [storage for aliases in stores for storage in aliases.starts]
             outcome.changed = True
-            outcome.done.append(
-                f"{counted(len(storages), kind_of_local(storages))} read from the original, "
-                f"in place of a copy on the stack{listing(function, storages)}"
-            )
+            arrays = counted(len(storages), kind_of_local(storages))
+            outcome.done.append(f"{arrays} {_REMARK}{listing(function, storages)}")
             _rewrite(analyses, stores)
         return outcome
 

@@ -69,7 +69,10 @@ class SpirvAdditions:
         return element
 
     def function_pointer_type(self, pointee: int) -> int:
-        return self._declare("OpTypePointer", enumerant("StorageClass", "Function"), pointee)
+        return self.pointer_type("Function", pointee)
+
+    def pointer_type(self, storage: str, pointee: int) -> int:
+        return self._declare("OpTypePointer", enumerant("StorageClass", storage), pointee)
 
     def literal(self, value: int, bits: int, type_id: int) -> Words:
         return encode_number(as_signed(value, bits) if self.is_signed(type_id) else value, bits)
