@@ -18,6 +18,7 @@ from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.control_flow.flattening import FlattenBranches
 from regfuse.passes.control_flow.simplify import SimplifyCfg
 from regfuse.passes.inlining import InlineCalls
 from regfuse.passes.loops.policy import ApplyLoopPolicy
@@ -128,6 +129,7 @@ def random_step(random: Random, kind: type) -> Pass:
         ),
         Specialize: lambda: Specialize(facts=_random_facts(random)),
         BalancePipes: lambda: BalancePipes(percent=pick((50, 100)), force=True),
+        FlattenBranches: lambda: FlattenBranches(most_operations=pick((4, 12, 60))),
         Budget: lambda: Budget(registers=pick((24, 32, 64))),
     }
     return makers.get(kind, kind)()
@@ -154,7 +156,7 @@ def random_steps(random: Random, program: Program, machine: Machine) -> list[Pas
     operations = [operation for function in program.functions.values() for operation in function.operations()]
     idle: set[type] = {Reroll, SimplifyCfg, SplitVectors, Reselect, PackTags, FalseTags}
     if machine is not PTXAS:
-        idle |= {Prefetch, BalancePipes, VectorizeAccesses, Reload}
+        idle |= {Prefetch, BalancePipes, VectorizeAccesses, Reload, FlattenBranches}
     if not machine.can_read_launch:
         idle |= {Specialize}
     if not machine.has_byte_addresses:

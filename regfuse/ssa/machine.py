@@ -17,6 +17,7 @@ class Machine:
     has_multiply_add_pipe: bool = False  # whether integer multiply-adds issue beside other integer work
     overlays_arrays: bool = False  # whether arrays that are never live together share stack, unmarked
     rematerializes: bool = False  # whether it recomputes what thread ids give, instead of spilling it
+    keeps_short_branches: bool = False  # whether no optimizer, before or after, turns them into selects
     can_trap: bool = True
     can_read_launch: bool = False  # whether a pass may add reads of the block size and the grid size
     can_copy_any_code: bool = False  # whether even a UNIQUE operation may stand in two bodies of a kernel
@@ -43,6 +44,7 @@ PTXAS = replace(
     overlays_arrays=True,
     can_copy_any_code=True,
     has_multiply_add_pipe=True,
+    keeps_short_branches=True,
 )
 # A flag is a lane mask in one or two scalar registers, of about a hundred that uniform values also use.
 LLVM_AMD = Machine(

@@ -129,6 +129,7 @@ class Trait(Flag):
     WRITES = auto()  # or has any other side effect
     VOLATILE = auto()  # a memory access that must stay exactly as it is; atomics too
     SPECULATABLE = auto()  # safe to run where the program would not have
+    COSTLY = auto()  # takes many instructions, as an exact division or root does
     UNIQUE = auto()  # must not be duplicated
     COMPOSITE = auto()  # a load or store of a value that no integer can stand for, such as a struct
     PACKED = auto()  # the result is a word that holds other values as bitfields

@@ -16,13 +16,14 @@ from bench.campaign.steps import NAMES, FalseTags, random_step
 from regfuse.passes.addresses.vectorization import VectorizeAccesses
 from regfuse.passes.checks.checked_packing import PackTags
 from regfuse.passes.pack.packing import Pack
+from regfuse.passes.reloading import Reload
 
 SHADERS = [name for name, form in FORMS.items() if form.is_shader]
 HOME = {
     "simplify": "spirv-rust",
     "lanes": "amdgcn",
 }
-HOME |= dict.fromkeys(("reselect", "prefetch", "balance"), "ptx-direct")
+HOME |= dict.fromkeys(("reselect", "prefetch", "balance", "flatten"), "ptx-direct")
 
 
 def changes(workers, case, steps=None):
@@ -44,6 +45,12 @@ def test_random_rewrites_keep_every_byte(workers, forms, numbers):
     assert 2 * sum(changes(workers, Case.of(number, forms)) for number in numbers) > len(numbers)
 
 
+def test_reloading_finds_work_in_generated_kernels_and_keeps_every_byte(workers):
+    cases = (Case(number, "ptx-direct") for number in count())
+    holding = (case for case in cases if "links" in to_llvm(case.generate().kernel))
+    assert any(changes(workers, case, [Reload()]) for case in islice(holding, 20))
+
+
 @pytest.mark.parametrize("form", ["nvptx", "amdgcn", "ptx-direct"])
 def test_a_false_tag_traps_or_does_no_harm(workers, form):
     tagged = (
@@ -55,7 +62,7 @@ def test_a_false_tag_traps_or_does_no_harm(workers, form):
 
 
 @pytest.mark.parametrize(
-    "kind", [k for k in NAMES if k not in (PackTags, FalseTags, VectorizeAccesses)], ids=NAMES.get
+    "kind", [k for k in NAMES if k not in (PackTags, FalseTags, VectorizeAccesses, Reload)], ids=NAMES.get
 )
 def test_each_pass_finds_work_in_generated_kernels_and_keeps_every_byte(workers, kind):
     first, changed = 1000 * (1 + list(NAMES).index(kind)), 0

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from regfuse.analysis.memory.escape import size_of
 from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
-from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
-from regfuse.ssa.values import Block, Operation, Symbol, Value
+from regfuse.ssa.opcodes import PURE, Callee, Trait
+from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value
 
 _TABLE_OF_PI = "__cudart_i2opi"  # the bits of 2/pi, by which a large angle is reduced
+_FIRST_WORD_OF_PI = 0xA2F9836E
 _LARGEST_PRODUCT = 40  # bytes of that reduction's array, for a double
 
 
 def library_use(flow: ControlFlow, storage: Operation, accesses: Sequence[Operation]) -> str | None:
-    """ "printf" or "trigonometry", if the storage is theirs alone."""
-    if any(
-        op.opcode is Opcode.LOAD or op.traits & (Trait.READS | Trait.WRITES) == Trait.READS for op in accesses
-    ):
+    """What the storage is for, if that is only "printf" or only "trigonometry"."""
+    if any(Trait.READS in op.traits and Trait.WRITES not in op.traits for op in accesses):
         blocks = set(map(flow.block_of, accesses))
-        is_reduction = size_of(storage) <= _LARGEST_PRODUCT and any(map(_reads_table_of_pi, blocks))
+        is_reduction = size_of(storage) <= _LARGEST_PRODUCT and any(map(_reduces_angle, blocks))
         return "trigonometry" if is_reduction else None
     return "printf" if any(_callee(flow, access) == "vprintf" for access in accesses) else None
 
@@ -35,11 +34,17 @@ def _callee(flow: ControlFlow, access: Operation) -> str | None:
     return next((detail.name for detail in details if isinstance(detail, Callee)), None)
 
 
-def _reads_table_of_pi(block: Block) -> bool:
+def _reduces_angle(block: Block) -> bool:
+    """Whether it uses the bits of 2/pi: from a table, or in newer toolkits, as immediates."""
+
     def sources(value: Value) -> list[Value]:
         return value.operands if isinstance(value, Operation) and value.opcode in PURE else []
 
-    addresses = (each for op in block.operations if Trait.READS in op.traits for each in op.operands)
     return any(
-        isinstance(each, Symbol) and _TABLE_OF_PI in str(each.payload) for each in closure(addresses, sources)
+        _TABLE_OF_PI in str(each.payload) if isinstance(each, Symbol) else _is_first_word(each)
+        for each in closure((each for op in block.operations for each in op.operands), sources)
     )
+
+
+def _is_first_word(value: Value) -> bool:
+    return isinstance(value, Constant) and value.value == _FIRST_WORD_OF_PI

@@ -60,6 +60,9 @@ _PURE = """
 _BY_NAME = {
     **dict.fromkeys(_PURE.split(), Effects(Writes.FIRST, PURE)),
     **dict.fromkeys(("lop3", "prmt", "shf", "shl", "shr"), Effects(Writes.FIRST, PURE | Trait.BITWISE)),
+    **dict.fromkeys(
+        ("div", "rem", "rcp", "sqrt", "rsqrt", "fns"), Effects(Writes.FIRST, PURE | Trait.COSTLY)
+    ),
     **dict.fromkeys(("addc", "subc", "madc", "atom", "tex", "tld4", "suld"), Effects(Writes.FIRST, ORDERED)),
     **dict.fromkeys(("red", "prefetch", "prefetchu", "sust", "sured"), Effects(Writes.NONE, ORDERED)),
     **dict.fromkeys(

@@ -20,6 +20,7 @@ from regfuse.passes.arrays.to_selects import ArraysToSelects
 from regfuse.passes.arrays.to_shared import ArraysToShared
 from regfuse.passes.budget import Budget
 from regfuse.passes.checks.checked_packing import PackTags
+from regfuse.passes.control_flow.flattening import FlattenBranches
 from regfuse.passes.control_flow.simplify import SimplifyCfg
 from regfuse.passes.inlining import InlineCalls
 from regfuse.passes.loops.reroll import Reroll
@@ -104,6 +105,7 @@ REGISTRY: Mapping[type, PassInfo] = {
         {"target": "target", "window": "window", "in_loops": "in_loops", "shared_size": "shared_size"},
     ),
     Pack: PassInfo("pack", "pack", Tried.BY_RULE, {"force": "force", "relief": "registers_to_free"}),
+    FlattenBranches: PassInfo("flatten", "flatten", Tried.WHEN_TIMED, {"most_operations": "most_operations"}),
     VectorizeAccesses: PassInfo("vectorize", "vectorize", Tried.WHEN_TIMED),
     BalancePipes: PassInfo("balance", "balance", Tried.BY_RULE, {"percent": "percent"}),
     Prefetch: PassInfo("prefetch", "prefetch", Tried.WHEN_TIMED),

@@ -6,6 +6,7 @@ gives facts, the same is then done with the kernel specialized on them.
 
 from collections.abc import Sequence
 
+from regfuse.passes.control_flow.flattening import FlattenBranches
 from regfuse.runtime.launch.model import Launch
 from regfuse.search.candidates.pipeline import Pipeline
 from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
@@ -32,6 +33,7 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         *moves[:3],
         FOLDED,
         *space.pipe_balancings,
+        Pipeline.of(FlattenBranches()),
         *space.array_loops,
         *space.arrays[:6],
         *space.short_stacks[:3],
