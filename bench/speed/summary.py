@@ -33,7 +33,7 @@ MOST_TUNE_SECONDS, TUNE_CORES = 30, 16
 LEGEND = (
     "The baseline is nvcc's or Triton's own PTX through ptxas, and every other build starts from that PTX. "
     f"'{FLAGS}' is the best of register budgets and ptxas flags alone. "
-    f"Speeds are ratios of medians over {FINAL_ROUNDS} interleaved rounds. "
+    f"Speeds are ratios of medians over {FINAL_ROUNDS} interleaved rounds, or 7 for the longest kernels. "
     "A build has a speed only if its output has the same 64-bit checksums as the baseline's."
 )
 

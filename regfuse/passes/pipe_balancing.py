@@ -20,7 +20,7 @@ from regfuse.ssa.types import integer
 from regfuse.ssa.values import Block, Constant, Operation, Value, produced_by
 from regfuse.support.wording import counted
 
-_WORD, _DOUBLE_WORD = integer(32), integer(64)
+_WORD = integer(32)  # 64-bit sums take too many multiply-adds to gain
 _ON_THE_ALU = SHIFTS | {Opcode.ADD, Opcode.SUB, Opcode.AND, Opcode.OR, Opcode.XOR}
 _LEAST_OPERATIONS, _LEAST_SHARE = 32, 0.6  # of a block, that must be on the ALU
 
@@ -49,7 +49,8 @@ class BalancePipes:
             for operation in original:
                 if operation in moved and not isinstance(operation.operands[1], Constant):
                     builder = Builder(block.operations, operation.location)
-                    replacements[operation] = _multiply_add(builder, one, *operation.operands)
+                    left, right = operation.operands
+                    replacements[operation] = builder.add(builder.mul(left, one), right)
                 block.operations.append(operation)
         function.blocks[0].operations[:0] = on_entry.operations
         function.replace_uses(replacements)
@@ -70,7 +71,7 @@ def _sums(block: Block, users: Users) -> list[list[Operation]]:
     """
     sums: dict[Value, list[Operation]] = {}
     for operation in block.operations:
-        if operation.opcode is Opcode.ADD and operation.type in (_WORD, _DOUBLE_WORD):
+        if operation.opcode is Opcode.ADD and operation.type == _WORD:
             if any(_is_added_for_free(each, users) for each in operation.operands):
                 continue
             inner = (each for each in operation.operands if len(users.get(each, ())) == 1)
@@ -86,9 +87,7 @@ def _is_added_for_free(term: Value, users: Users) -> bool:
     is_rotate = term.opcode in (Opcode.ADD, Opcode.OR) and all(
         produced_by(each, *SHIFTS) for each in term.operands
     )
-    return term.opcode in (*SHIFTS, Opcode.MUL) or (
-        term.type == _WORD and (is_rotate or Trait.BITWISE in term.traits)
-    )
+    return term.opcode in (*SHIFTS, Opcode.MUL) or is_rotate or Trait.BITWISE in term.traits
 
 
 def _opaque_one(builder: Builder) -> Value:
@@ -97,18 +96,3 @@ def _opaque_one(builder: Builder) -> Value:
     size = Operation(Opcode.OPAQUE, _WORD, detail=GridQuery(2, wants_size=True), traits=traits)
     builder.operations.append(size)
     return builder.lshr(builder.add(size, 0xFFFF), 16)
-
-
-def _multiply_add(builder: Builder, one: Value, left: Value, right: Value) -> Value:
-    if left.type == _WORD:
-        return builder.add(builder.mul(left, one), right)
-
-    def wide(value: Value) -> Value:
-        return builder.resize(value, _DOUBLE_WORD)
-
-    def high(value: Value) -> Value:
-        return builder.resize(builder.lshr(value, _WORD.bits), _WORD)
-
-    total = builder.add(builder.mul(wide(one), wide(builder.resize(left, _WORD))), right)
-    top = builder.add(builder.mul(one, high(left)), high(total))
-    return builder.or_(builder.shl(wide(top), _WORD.bits), wide(builder.resize(total, _WORD)))

@@ -20,6 +20,7 @@ from regfuse.support.errors import CannotRunError
 
 _SLOWEST_FACTOR = 50  # a candidate that takes this much longer than the original counts as hung
 _LEAST_TIMEOUT_SECONDS = 2.0
+_LONG_SECONDS, _LEAST_ROUNDS = 0.002, 3
 _DIFFERENT = "other results than the original's"
 
 
@@ -41,25 +42,34 @@ class Benchmark(ABC):
     def __init__(self, launch: AnyLaunch[Any], variables: Sequence[WritableVariable] = ()) -> None:
         self._launch = launch
         self._variables = variables
-        self._timeout: float | None = None
+        self._seconds: float | None = None  # the original's
         self._expected: Outputs | None = None
 
+    def seconds_of(self, original: bytes) -> float:
+        """Its rough time. Raises CannotRunError if other builds can't be compared with it."""
+        self._seconds = self._seconds or self._check_original(original)
+        return self._seconds
+
     def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
-        """The original's samples, and then each binary's. All that finish were timed together."""
-        if self._timeout is None:
-            self._timeout = max(_LEAST_TIMEOUT_SECONDS, _SLOWEST_FACTOR * self._check_original(original))
+        """The original's samples, and then each binary's. All that finish were timed together.
+
+        A long kernel's times vary less, so it gets fewer rounds, down to a third.
+        """
+        seconds = self.seconds_of(original)
+        timeout = max(_LEAST_TIMEOUT_SECONDS, _SLOWEST_FACTOR * seconds)
+        rounds = min(rounds, max(_LEAST_ROUNDS, rounds // 3, int(rounds * _LONG_SECONDS / seconds)))
         failures: dict[bytes, str] = {}
         while True:
             running = [binary for binary in binaries if binary not in failures]
             try:
-                reference, *timings = self._time([original, *running], rounds, self._timeout)
+                reference, *timings = self._time([original, *running], rounds, timeout)
                 break
             except (KernelFaultError, LaunchRefusedError) as fault:
                 suspects = [binary for binary in running if binary != original]
                 if not suspects:
                     raise CannotRunError(f"the original fails now and then: {fault}") from None
                 # If the fault doesn't come back, none of those that ran with it can be trusted.
-                culprits = self._culprits(suspects, rounds, self._timeout)
+                culprits = self._culprits(suspects, rounds, timeout)
                 failures |= culprits or dict.fromkeys(suspects, str(fault))
         # With a tolerance, a checksum can't tell; the winner's bytes are compared in any case.
         for binary, timing in zip(running, timings, strict=True):

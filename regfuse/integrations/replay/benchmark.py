@@ -14,7 +14,6 @@ from regfuse.support.workers import Arguments, Returned, Workers
 
 GpuLock = Callable[[], AbstractContextManager[None]]  # keeps other processes from timing meanwhile
 
-_LEAST_ROUNDS, _SECONDS_OF_ROUNDS = 5, 0.05
 _TIMEOUT_SECONDS, _PATIENT_TIMEOUT_SECONDS = 2.0, 60.0  # a kernel that waits for another never ends here
 
 
@@ -22,25 +21,17 @@ class ReplayBenchmark(CudaBenchmark):
     def __init__(self, workers: Workers, snapshot: Snapshot, lock: GpuLock) -> None:
         super().__init__(workers, snapshot, ())
         self._lock = lock
-        self._seconds: float | None = None
 
     def seconds_of(self, original: bytes) -> float:
         """Its rough time. Raises CannotTimeError if other builds can't be compared with it."""
         try:
-            return self._check_original(original)
+            return super().seconds_of(original)
         except CannotRunError as error:
             raise CannotTimeError(error.cause) from None
 
     def measure(self, original: bytes, binaries: Sequence[bytes], rounds: int) -> list[Samples]:
-        """A long kernel gets fewer rounds: its times vary less, and the user's program is waiting."""
-        rounds = min(rounds, max(_LEAST_ROUNDS, int(_SECONDS_OF_ROUNDS / self._check_original(original))))
         with self._lock():
             return super().measure(original, binaries, rounds)
-
-    def _check_original(self, original: bytes) -> float:
-        """Once, though each measurement asks again."""
-        self._seconds = self._seconds or super()._check_original(original)
-        return self._seconds
 
 
 @contextmanager

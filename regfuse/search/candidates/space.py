@@ -92,11 +92,11 @@ class SearchSpace:
     def short_stacks(self) -> list[Pipeline]:
         """For a timing only: it alone can tell whether indices stay small."""
         blocks = self.cost_model.occupancy(self.used).blocks
-        rooms = [self.cost_model.spare_shared_bytes(self.used, count) for count in (0, blocks // 3)]
+        rooms = [self.cost_model.spare_shared_bytes(self.used, count) for count in (blocks // 3, 0)]
         moves = [
-            Pipeline.of(ArraysToBitfields(), ShortStack(most_bytes=room, most_arrays=count))
-            for count in (2, 4, 1)
+            Pipeline.of(ShortStack(most_bytes=room, most_arrays=count))
             for room in dict.fromkeys(rooms)
+            for count in (2, 1, 4)
             if room and self.cost_model.may_hold_arrays(self.used)
         ]
         # With no budget, ptxas may spill for the sake of as many blocks as the shared memory allows.
@@ -166,7 +166,7 @@ class SearchSpace:
 
     @property
     def pipe_balancings(self) -> list[Pipeline]:
-        return [Pipeline.of(BalancePipes(percent=percent)) for percent in (50, 100, 30)]
+        return [Pipeline.of(BalancePipes(percent=percent)) for percent in (50, 100, 70)]
 
     @property
     def other_passes(self) -> list[Pipeline]:

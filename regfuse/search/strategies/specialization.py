@@ -14,7 +14,7 @@ from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
 from regfuse.runtime.invocation import POINTER_BYTES
 from regfuse.runtime.launch.model import MAX_GRID, Launch
 from regfuse.search.candidates.pipeline import Pipeline
-from regfuse.search.strategies.timings import RANKING, TimedCandidate, Timings
+from regfuse.search.strategies.timings import RANKING_ROUNDS, TimedCandidate, Timings
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, ThreadQuery
 from regfuse.ssa.types import all_ones
 
@@ -60,16 +60,17 @@ def refined(
     """The best of these specialized candidates with its facts weakened, unless `general` is as good."""
     # The general code's speed mostly follows the register count, so the best at each count gets a chance.
     at_each_count = {each.used.registers: each for each in reversed(ranked)}.values()
+    tried, most = map(timings.affordable, (_MOST_TRIED_FOR_GENERAL_SPEED, _MOST_EDITS))
     hopeful = [each for each in ranked if each in ranked[:2] or each in at_each_count]
-    hopeful = [each for each in hopeful[:_MOST_TRIED_FOR_GENERAL_SPEED] if each.speed > general.speed]
-    timings.time([*hopeful, general], RANKING)
+    hopeful = [each for each in hopeful[:tried] if each.speed > general.speed]
+    timings.time([*hopeful, general], RANKING_ROUNDS)
     hopeful = [each for each in hopeful if each.speed > _LEAST_GAIN * general.speed]
     if not (safe := _with_fast_general_code(timings, hopeful, launches)):
         return []
     best = weakest = max(safe, key=lambda each: each.speed)
     if timings.passes.options.effort != "low":
         for edits in _dropping_groups, _dropping_each, _weakening_each:
-            weakest = _edited(timings, best, weakest, edits(_facts_of(weakest.pipeline)))
+            weakest = _edited(timings, best, weakest, edits(_facts_of(weakest.pipeline), most))
     if weakest is best or not is_specialized(weakest.pipeline):
         return [weakest]
     return _with_fast_general_code(timings, [weakest], launches) or [best]
@@ -103,24 +104,24 @@ def _edited(
             (edit, each) for edit, each in zip(tried, results, strict=True) if each and each.speed >= least
         ]
 
-    singles = sorted(harmless(edits[:_MOST_EDITS]), key=lambda pair: -pair[1].speed)
+    singles = sorted(harmless(edits), key=lambda pair: -pair[1].speed)
     counts = sorted({len(singles), len(singles) - 1, len(singles) // 2} - {-1, 0, 1})
     joint = harmless([dict(item for edit, _ in singles[:count] for item in edit.items()) for count in counts])
     return next((candidate for _, candidate in (*joint[::-1], *singles)), start)
 
 
-def _dropping_groups(facts: Facts) -> list[Edit]:
+def _dropping_groups(facts: Facts, most: int) -> list[Edit]:
     """Large values go together, since those are sizes, and small ones mostly settings."""
-    ordered, size = sorted(facts, key=lambda fact: -fact.high), -(-len(facts) // _MOST_EDITS)
+    ordered, size = sorted(facts, key=lambda fact: -fact.high), -(-len(facts) // most)
     groups = (ordered[start : start + size] for start in range(0, len(facts), size or 1))
     return [{fact.source: None for fact in group} for group in groups] if size > 1 else []
 
 
-def _dropping_each(facts: Facts) -> list[Edit]:
-    return [{fact.source: None} for fact in sorted(facts, key=lambda fact: -fact.high)]
+def _dropping_each(facts: Facts, most: int) -> list[Edit]:
+    return [{fact.source: None} for fact in sorted(facts, key=lambda fact: -fact.high)[:most]]
 
 
-def _weakening_each(facts: Facts) -> list[Edit]:
+def _weakening_each(facts: Facts, most: int) -> list[Edit]:
     """A range from the value's multiple up, in place of the value."""
     edits: list[Edit] = []
     for fact in sorted(facts, key=lambda fact: -fact.high):
@@ -128,7 +129,7 @@ def _weakening_each(facts: Facts) -> list[Edit]:
         if fact.low > 0 and 1 < fact.high <= most:
             high = min(most, 2 ** (fact.high.bit_length() + _HEADROOM_BITS) - 1)
             edits.append({fact.source: LaunchFact(fact.source, fact.multiple, high, fact.multiple)})
-    return edits
+    return edits[:most]
 
 
 def _multiple(source: LaunchValue, values: list[int]) -> int:

@@ -9,7 +9,6 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import tee
-from typing import NamedTuple
 
 from regfuse.runtime.benchmark import Benchmark, Samples
 from regfuse.search.candidates.builder import BuiltModule
@@ -28,19 +27,8 @@ from regfuse.targets.backend import Resources
 
 LEAST_SPEEDUP = 1.005
 _LEAST_SPEED_ON_EACH = 0.99
-
-
-class Rounds(NamedTuple):
-    """How often to time each build. A long kernel's times vary less, so it gets fewer rounds."""
-
-    least: int
-    most: int
-
-    def for_kernel_of(self, seconds: float) -> int:
-        return max(self.least, min(self.most, int(self.most * 0.002 / seconds)))
-
-
-_SCREENING, RANKING, _FINAL = Rounds(2, 5), Rounds(3, 11), Rounds(7, 21)
+_SCREENING_ROUNDS, RANKING_ROUNDS, _FINAL_ROUNDS = 5, 11, 21
+_LARGE_KERNEL = 6000  # operations; a larger kernel gets fewer candidates, down to half
 
 
 @dataclass(eq=False)
@@ -86,7 +74,6 @@ class Timings:
         # The assembler often makes the same machine code of two candidates, which is then timed once.
         self._by_code: dict[bytes, TimedCandidate] = {built.code: self._start}
         self._rejected: list[str] = []
-        self._seconds: dict[Benchmark, float] = {}  # the original's, once it has been timed
         self._probes: set[TimedCandidate] = set()
 
     @property
@@ -94,6 +81,12 @@ class Timings:
         """The candidates that ran and were right, fastest first. The starting point is among them."""
         screened = (each for each in self._by_code.values() if each.speed and each not in self._probes)
         return sorted(screened, key=lambda each: -each.speed)
+
+    def affordable(self, count: int) -> int:
+        """How many of so many candidates to build, since the time of each grows with the kernel."""
+        functions = map(self.passes.prepared.function, self._names)
+        size = sum(len(block.operations) for function in functions for block in function.blocks)
+        return max((count + 1) // 2, count * _LARGE_KERNEL // max(size, _LARGE_KERNEL))
 
     def best_speed_with(self, move: Pipeline) -> float:
         tried = (each for pipeline, each in self._pool.by_pipeline.items() if pipeline | move == pipeline)
@@ -105,7 +98,7 @@ class Timings:
         self._progress("rewriting")
         if fresh := self._build(self._pool.add((each.including(canonical) for each in proposals), most)):
             self._progress(f"timing {counted(len(fresh), 'candidate')}")
-            self.time([*fresh, *beside], _SCREENING)
+            self.time([*fresh, *beside], _SCREENING_ROUNDS)
 
     def probe(
         self, pipelines: list[Pipeline], beside: Sequence[TimedCandidate] = ()
@@ -114,7 +107,7 @@ class Timings:
         self._probes.update(self._build(self._pool.add(pipelines, len(pipelines))))
         found = [self._timed.get(self._pool.by_pipeline[each]) for each in pipelines]
         if pipelines:
-            self.time([*filter(None, found), *beside], RANKING)
+            self.time([*filter(None, found), *beside], RANKING_ROUNDS)
         return found
 
     def _build(self, added: Iterable[Candidate]) -> list[TimedCandidate]:
@@ -131,15 +124,13 @@ class Timings:
                 fresh += [timed] if self._timed[candidate] is timed else []
         return fresh
 
-    def time(self, candidates: list[TimedCandidate], rounds: Rounds) -> list[list[Samples]]:
+    def time(self, candidates: list[TimedCandidate], rounds: int) -> list[list[Samples]]:
         """Updates their speeds. For each launch, returns the times of the original, the start and these."""
         candidates = [each for each in dict.fromkeys(candidates) if each is not self._start]
         binaries, results = [each.built.code for each in (self._start, *candidates)], []
         for benchmark in self._benchmarks:
-            count = rounds.for_kernel_of(self._seconds.get(benchmark, 1e-9))
-            results.append(times := benchmark.measure(self._original, binaries, count))
+            results.append(times := benchmark.measure(self._original, binaries, rounds))
             _refuse_start(times[1].failure)
-            self._seconds[benchmark] = times[0].median
         for place, candidate in enumerate(candidates, 2):
             if failure := next(filter(None, (times[place].failure for times in results)), None):
                 self._reject(candidate, failure)
@@ -154,10 +145,10 @@ class Timings:
         self._progress("timing the best again")
         finalists = [each for each in finalists if each.speed > 1]
         if len(finalists) > 1:
-            self.time(finalists, RANKING)
+            self.time(finalists, RANKING_ROUNDS)
         ranked = sorted((each for each in finalists if each.speed), key=lambda each: -each.speed)
         best = next(filter(self._agrees, ranked), None)
-        results = self.time([best] if best else [], _FINAL)
+        results = self.time([best] if best else [], _FINAL_ROUNDS)
         seconds = [sum(times[place].median for times in results) for place in (0, 1)]
         if best and best.speed > self._least_speedup and any(_wins(*times[1:]) for times in results):
             return self._chosen(best, seconds[0], sum(times[2].median for times in results))

@@ -4,6 +4,7 @@ Single moves are timed first, and the fastest pipelines are then varied a move a
 gives facts, the same is then done with the kernel specialized on them.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from regfuse.passes.control_flow.flattening import FlattenBranches
@@ -15,11 +16,13 @@ from regfuse.search.strategies.specialization import is_specialized
 from regfuse.search.strategies.timings import TimedCandidate, TimedChoice, Timings
 
 # How many new candidates each round may build.
-_ROUNDS_AT_EFFORT = {"low": (16,), "normal": (24, 12), "high": (48, 32, 32, 32)}
-_SPECIALIZED_ROUNDS_AT_EFFORT = {"low": (6,), "normal": (14, 10), "high": (32, 24, 16)}
+_ROUNDS_AT_EFFORT = {"low": (16,), "normal": (20, 8, 8), "high": (48, 32, 32, 32)}
+_SPECIALIZED_ROUNDS_AT_EFFORT = {"low": (6,), "normal": (9, 8, 6), "high": (32, 24, 16)}
 _SHORTLIST_AT_EFFORT = {"low": 4, "normal": 8, "high": 16}
 _BEAM_WIDTH = 2
 _FINALISTS = 4
+_LEAST_PROMISE = 0.9  # a move that was always slower than this waits for the others
+_LEAST_SHARE_OF_BEST = 0.985  # specialized candidates that start further behind have never caught up
 
 
 def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedChoice:
@@ -39,16 +42,19 @@ def choose_by_time(timings: Timings, launches: Sequence[Launch] = ()) -> TimedCh
         *space.short_stacks[:3],
         *pairs[:4],
         *space.timed_loops[:5],
+        *space.higher_budgets[1:3],
+        *space.addresses[1:6:4],
         *moves,
         *pairs,
     ]
     general = _beam(timings, Pipeline(), first, moves, _ROUNDS_AT_EFFORT[effort])
     finalists = general[:_FINALISTS]
     if base := specialization.strongest(timings, launches):
-        leaders = [each.pipeline for each in general[:3]]
+        leaders = [each.pipeline for each in general[:2]]
         first = [
             *leaders,
             Pipeline(),
+            *space.higher_budgets[1:2],
             *space.short_stacks[:1],  # arrays that were too large to move may have shrunk
             *space.arrays[1:6],
             FOLDED,
@@ -90,17 +96,33 @@ def _beam(
     """The candidates that start from `base`, fastest first."""
     ranked: list[TimedCandidate] = []
     for size in rounds:
-        timings.screen((base | each for each in proposals), size, beside=ranked[:_BEAM_WIDTH])
+        timings.screen((base | each for each in proposals), timings.affordable(size), ranked[:_BEAM_WIDTH])
         ranked = [each for each in timings.ranked if is_specialized(each.pipeline) == is_specialized(base)]
-        if not (leaders := [leader.pipeline for leader in ranked[:_BEAM_WIDTH]]):
+        if not ranked or ranked[0].speed < _LEAST_SHARE_OF_BEST * timings.ranked[0].speed:
             break
-        by_promise = sorted(moves, key=lambda move: -timings.best_speed_with(move))
-        proposals = [leaders[0].without(family) for family in sorted(leaders[0].families)]
-        proposals += (leaders[0] | move for move in timings.space.other_passes)
-        proposals += timings.space.loop_variations(leaders[0])
-        if spilling := next((each for each in ranked[:_FINALISTS] if each.used.spill_bytes), None):
-            proposals += (
-                spilling.pipeline | move for move in timings.space.packings_for_spills(spilling.used)
-            )
-        proposals += (leader | move for move in by_promise for leader in leaders)
+        proposals = _variations(timings, ranked, moves)
     return ranked
+
+
+def _variations(timings: Timings, ranked: list[TimedCandidate], moves: list[Pipeline]) -> list[Pipeline]:
+    """The leaders with one move more or less. Each family's most promising move comes before any second."""
+    space, leaders = timings.space, [each.pipeline for each in ranked[:_BEAM_WIDTH]]
+    leader, by_family = leaders[0], defaultdict[frozenset[str], list[Pipeline]](list)
+    by_promise = sorted(moves, key=lambda move: -timings.best_speed_with(move))
+    for move in by_promise:
+        if leader | move != leader and timings.best_speed_with(move) > _LEAST_PROMISE:
+            by_family[move.families].append(move)
+    spilling = next((each for each in ranked[:_FINALISTS] if each.used.spill_bytes), None)
+    return [
+        *(leader | best for best, *_ in by_family.values()),
+        *(leader | budget for budget in space.higher_budgets[2:3]),  # many a rewrite pays only with room
+        *(leader.without(family) for family in sorted(leader.families)),
+        *(leader | second for each in by_family.values() for second in each[1:2]),
+        *(
+            [spilling.pipeline | move for move in space.packings_for_spills(spilling.used)]
+            if spilling
+            else []
+        ),
+        *space.loop_variations(leader),
+        *(each | move for move in by_promise for each in leaders),
+    ]
