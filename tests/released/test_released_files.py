@@ -21,8 +21,9 @@ def test_the_samples_are_there():
 @pytest.mark.parametrize("path", TUNINGS, ids=lambda path: path.name)
 def test_a_tuning_is_read_with_every_step_and_option(path):
     stored, again = json.loads(path.read_bytes()), json.loads(read_tuning(path).encoded())
-    for step in stored["recipe"]:
-        step.pop("may_change_rounding", None)  # no step may do that any more
+    for old, new in zip(stored.pop("recipe"), again.pop("recipe"), strict=True):
+        old.pop("may_change_rounding", None)  # no step may do that any more
+        assert old.items() <= new.items()  # a step may have gained options
     assert again == stored
 
 

@@ -36,10 +36,11 @@ def test_a_candidate_that_cannot_start_costs_only_itself(workers, launch_file, d
     assert (sound.failure, len(sound.seconds)) == (None, 1)
 
 
-def test_a_candidate_that_hangs_costs_only_itself(workers, launch_file):
+def test_a_candidate_that_hangs_costs_only_itself(workers, launch_file, monkeypatch):
     launch = LAUNCH.format(1).replace("grid = 16", "grid = 16384")
     benchmark = open_benchmark(workers, walk(), launch_file(launch), None, "cpu")
-    benchmark._timeout = 0.5
+    monkeypatch.setattr(benchmark, "seconds_of", lambda _: 0.01)
+    monkeypatch.setattr("regfuse.runtime.benchmark._LEAST_TIMEOUT_SECONDS", 0.5)
     _, hung = benchmark.measure(walk(), [walk("r * 5 + data[n--]")], 1)
     assert "ran for over 0.5 seconds" in hung.failure
 
