@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from regfuse.analysis.floats.rounding_hazards import can_round_otherwise
 from regfuse.analysis.launch_values import LaunchValue, launch_reads, read_of
 from regfuse.analysis.memory.escape import AliasSets
+from regfuse.analysis.ranges.declared import declared_range
+from regfuse.analysis.ranges.domain import Range
 from regfuse.passes.arrays.slicing import slice_arrays
 from regfuse.passes.range_folding import fold_ranges
 from regfuse.passes.result import PassResult
@@ -43,13 +45,19 @@ class LaunchFact:
     def bits(self) -> int:
         return self.source.bits if isinstance(self.source, ArgumentField) else _SIZE.bits
 
+    def holds(self, value: int) -> bool:
+        return self.low <= value <= self.high and (self.low == self.high or not value % self.multiple)
+
     def __str__(self) -> str:
         return describe(self)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Specialize:
-    """A fact about something that the kernel doesn't read is ignored, unless it is about the grid."""
+    """A fact is ignored if the kernel declares as much, or never reads its value, save for the grid's size.
+
+    Where a declaration rules a fact out, nothing changes. So neither body is one that no launch can take.
+    """
 
     facts: tuple[LaunchFact, ...]
 
@@ -59,7 +67,9 @@ class Specialize:
         remove_unreachable_blocks(function)
         reads = launch_reads(function)
         facts = [fact for fact in self.facts if fact.source in reads or isinstance(fact.source, GridQuery)]
-        if not facts:
+        declared = {fact: _declared(function, fact) for fact in facts}
+        facts = [fact for fact in facts if not _is_implied(fact, declared[fact])]
+        if not facts or any(declared[fact].meet(_values(fact)).is_empty for fact in facts):
             return PassResult()
         general = function.blocks
         own_arrays = _own_arrays(function, machine)
@@ -107,6 +117,29 @@ def can_specialize(function: Function, machine: Machine) -> bool:
     return machine.can_copy_any_code or not any(Trait.UNIQUE in op.traits for op in function.operations())
 
 
+def _declared(function: Function, fact: LaunchFact) -> Range:
+    """The values that launch bounds and stated ranges leave to the fact's subject."""
+    if not isinstance(source := fact.source, ArgumentField):
+        return declared_range(_read(Builder([]), fact), function.launch)
+    argument = function.arguments[source.position]
+    if argument.type == integer(source.bits):
+        return declared_range(argument, function.launch)
+    fields = (
+        each for each in argument.field_bounds if (each.offset, each.bits) == (source.offset, source.bits)
+    )
+    return Range.within(source.bits, *(each.bounds for each in fields))
+
+
+def _values(fact: LaunchFact) -> Range:
+    zeros = (fact.multiple - 1) & all_ones(fact.bits) if fact.low < fact.high else 0
+    return Range.within(fact.bits, (fact.low, fact.high), zeros=zeros)
+
+
+def _is_implied(fact: LaunchFact, declared: Range) -> bool:
+    is_multiple = declared.only_value is not None or fact.multiple <= 1 << declared.zero_low_bits
+    return is_multiple and all(map(fact.holds, declared.unsigned))
+
+
 def _fold_and_attach(function: Function, general: list[Block]) -> None:
     """The general body is left out while ranges are folded, since analysing it would double the time."""
     entry, stand_in = function.blocks[0], unreachable_block()
@@ -146,7 +179,7 @@ def describe(fact: LaunchFact, function: Function | None = None) -> str:
     return f"{name} is within {fact.low}..{fact.high}{multiple}"
 
 
-def _read(builder: Builder, fact: LaunchFact) -> Value:
+def _read(builder: Builder, fact: LaunchFact) -> Operation:
     traits = Trait.SPECULATABLE | Trait.WELL_DEFINED
     read = Operation(
         Opcode.OPAQUE, integer(fact.bits), [], [], fact.source, traits, location=builder.location

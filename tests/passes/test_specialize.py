@@ -75,3 +75,25 @@ def test_a_signed_division_of_small_values_becomes_unsigned(workers):
     steps = [Specialize(facts=(LaunchFact(N, 1, 100), LaunchFact(GridQuery(0, wants_size=True), 1, 8)))]
     new = after(workers, text, steps, *map(launch, (-3, 1, 100, 5000)))
     assert [new.count(opcode) for opcode in ("div.u32", "div.s32", "rem.")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("steps", "bodies"),
+    [
+        (on(ThreadQuery(0, wants_size=True), 4), 1),
+        (on(ThreadQuery(0, wants_size=True), 8), 1),
+        (on(N, 1, 255), 1),
+        (on(N, 128), 1),
+        (on(N, 1, 255, 2), 2),
+        (on(N, 1, 99), 2),
+        (on(ArgumentField(2, 4, 32), 0, 9), 1),
+        (on(ArgumentField(2, 4, 32), 0, 8), 2),
+    ],
+)
+def test_a_fact_that_the_kernel_declares_or_rules_out_makes_no_second_body(workers, steps, bodies):
+    text = kernel(
+        """// regfuse.range k_n 2 100
+        // regfuse.range k_s+4:u32 0 9
+        ld.param.u32 %r2, [k_s+4]; add.u32 %r2, %r2, %n; st.global.u32 [%p], %r2;"""
+    ).replace(")\n{", ") .reqntid 4\n{")
+    assert after(workers, text, steps, launch(2), launch(3), launch(100)).count("st.global") == bodies

@@ -71,7 +71,9 @@ class Alignments:
 def address_operands(operation: Operation) -> list[Value]:
     """The addresses that an address is made from: by an offset, a cast or a merge."""
     opcode, operands = operation.opcode, operation.operands
-    if opcode in (Opcode.OFFSET, Opcode.ADDRESS_CAST) or Trait.KEEPS_ALIGNMENT in operation.traits:
+    # Under a predicate a conversion has more operands, and may give its register's old value instead.
+    is_conversion = Trait.KEEPS_ALIGNMENT in operation.traits and len(operands) == 1
+    if opcode in (Opcode.OFFSET, Opcode.ADDRESS_CAST) or is_conversion:
         return operands[:1]
     is_merge = opcode in (Opcode.PHI, Opcode.SELECT) and not operation.type.is_integer
     return operands[opcode is Opcode.SELECT :] if is_merge else []

@@ -54,3 +54,10 @@ def test_random_accesses_through_two_aliasing_pointers_keep_every_byte(workers):
                 )
         merged += after(workers, kernel("\n".join(lines)), ALIGNED, *map(launch, range(3))).count(".v2.")
     assert merged > 12
+
+
+def test_a_conversion_under_a_predicate_may_leave_a_misaligned_address(workers):
+    either = "add.s64 %d1, %p, 4; setp.eq.u32 %c, %n, 1; @%c cvta.to.global.u64 %d1, %p;"
+    loads = "ld.global.u32 %r2, [%d1]; ld.global.u32 %r3, [%d1+4]; xor.b32 %r2, %r2, %r3;"
+    text = kernel(f"{either} {loads} st.global.u32 [%p+64], %r2;")
+    assert ".v2." not in after(workers, text, ALIGNED, launch(0), launch(1))
