@@ -152,6 +152,7 @@ class Trait(Flag):
     FUSES_LATE = auto()  # beside either: only the assembler decides, after it has unrolled
     REGROUPABLE = auto()  # float arithmetic that the back end may also reassociate with its neighbours
     RELAXED = auto()  # LLVM may regroup or fold it with what stands beside it; no later tool does
+    APPROXIMATE = auto()  # a float function that a back end folds to other bits than the GPU gives
     RELAYS = auto()  # hands floats on unrounded, as a negation or a vector move does
 
 

@@ -8,6 +8,7 @@ sees which store a load reads. Pinned PTX has no such hazard.
 
 from collections.abc import Iterable
 
+from regfuse.analysis.floats.approximations import may_fold_approximation
 from regfuse.analysis.floats.contraction import HOLDS_PRODUCTS
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
@@ -20,8 +21,9 @@ _LICENCES = Trait.FUSABLE_PRODUCT | Trait.REGROUPABLE | Trait.RELAXED
 
 
 def can_round_otherwise(function: Function) -> bool:
-    """Whether it has any float operation that a back end may fuse or reassociate."""
-    return any(operation.traits & _LICENCES for operation in function.operations())
+    """Whether it has any float operation that a back end may fuse, reassociate or fold to other bits."""
+    is_licensed = any(operation.traits & _LICENCES for operation in function.operations())
+    return is_licensed or may_fold_approximation(function)
 
 
 def blocks_deciding_rounding(analyses: Analyses) -> set[Block]:

@@ -5,6 +5,7 @@ import pytest
 from regfuse.formats.ptx.program import PtxProgram
 from regfuse.passes.loops.unroll_for_arrays import UnrollForArrays
 from regfuse.ssa.machine import PTXAS
+from tests.passes import single_pass
 from tests.passes.ptx_kernels import after, kernel, launch
 
 
@@ -34,3 +35,28 @@ def test_a_triangular_nest_frees_its_array_and_the_loop_around_it_stays(workers)
 )
 def test_nothing_is_unrolled_for_an_array_that_would_stay(text):
     assert not UnrollForArrays().run(PtxProgram(text).functions["k"], PTXAS).changed
+
+
+@pytest.mark.parametrize(("operand", "is_unrolled"), [("%loaded", True), ("%counted", False)])
+@pytest.mark.parametrize(
+    "function", ["@llvm.nvvm.ex2.approx.ftz.f", "@__nv_expf", 'asm "sin.approx.f32 $0, $1;", "=f,f"']
+)
+def test_llvm_keeps_a_loop_whose_copies_would_fold_an_approximation(workers, function, operand, is_unrolled):
+    body = f"""
+  %a = alloca [4 x float]
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %loop]
+  %loaded = load float, ptr %in
+  %counted = uitofp i32 %i to float
+  %x = call float {function}(float {operand})
+  %cell = getelementptr float, ptr %a, i32 %i
+  store float %x, ptr %cell
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, 4
+  br i1 %more, label %loop, label %end
+end:
+  %y = load float, ptr %a
+  store float %y, ptr %out"""
+    text = single_pass.kernel(body, outside="declare float @__nv_expf(float)")
+    assert single_pass.rewrite(workers, text, UnrollForArrays()).pass_result.changed == is_unrolled

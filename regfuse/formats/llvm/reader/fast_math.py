@@ -25,7 +25,12 @@ _UNROUNDED = r"(?:\.ftz|\.sat)*\.b?f(?:16|32|64)"
 _PTX_TRAITS = {
     re.compile(rf"\b(?:mul|div\.approx|div\.full){_UNROUNDED}"): _LATE_PRODUCT,
     re.compile(rf"\b(?:add|sub){_UNROUNDED}"): Trait.FUSABLE_SUM | Trait.FUSES_LATE,
+    re.compile(r"\.approx\b"): Trait.APPROXIMATE,
 }
+# The math libraries are built on approximations too.
+_APPROXIMATION = re.compile(
+    r"llvm\.(?:.*\.approx|exp|log|pow|sin|cos|tan|amdgcn\.(?:rcp|rsq|sqrt|exp|log|sin|cos))|__nv_|__ocml_"
+)
 _PTX_MOVES = re.compile(r"(?:[\s{}]*+(?:\.reg|mov\.|neg\.)[^;]*+;)*+[\s{}]*")
 
 
@@ -40,9 +45,10 @@ def arithmetic_traits(mnemonic: str, flags: Collection[str]) -> Trait:
 
 
 def call_traits(callee: str, flags: Collection[str]) -> Trait:
+    traits = Trait.APPROXIMATE if _APPROXIMATION.match(callee) else Trait.NONE
     if not callee.startswith("llvm."):
-        return Trait.NONE
-    traits = arithmetic_traits("call", flags)
+        return traits
+    traits |= arithmetic_traits("call", flags)
     return traits | _LATE_PRODUCT if re.search(r"\.nvvm\.div\.(?:approx|full)", callee) else traits
 
 

@@ -26,6 +26,7 @@ _HUGE = 2.0**110
 _MEMORY = ScopedName(-1, "")
 _UNKNOWN_RESULT = re.compile(r"ld(?!\.param|\.const)|atom|tex|tld4|suld|w?g?mma|tcgen05|call|mbarrier")
 _UNKNOWN_REGISTER = re.compile(r"%(?:tid|ctaid|\w+id$(?<!ntid)(?<!nctaid)|lanemask|clock|globaltimer)")
+_INTEGER_TO_FLOAT = re.compile(r"cvt\..*f\d+\.[us]\d+")
 _KEEPS_ZERO = re.compile(r"(?:mov|cvt|add|sub|mul|fma|neg|abs|min|max)\b")
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     "neg": np.negative,
@@ -96,6 +97,8 @@ class ConstantPropagation:
         access = body.local_variables and name in ("ld", "st") and state_space(opcode) in ("local", "generic")
         if access and name == "ld":
             return [_Flow("copy", [_MEMORY], results)]
+        if _INTEGER_TO_FLOAT.fullmatch(opcode):  # ranges can decide any integer, such as `%tid.y` or `x * i`
+            return [_Flow("copy", [ANY], results)]
         if not access and (not results or _UNKNOWN_RESULT.match(opcode)):
             return []
         inputs = [

@@ -15,6 +15,9 @@ KERNELS = {
     "folded_divisor": COUNT + "div.full.f32 r, a, q; OUT r",
     "fused_reciprocal": COUNT + "div.full.f32 p, 0f3F800000, q; sub.f32 r, a, p; OUT r",
     "folded_function": COUNT + "lg2.approx.ftz.f32 r, q; OUT r",
+    "decided_integer": "mov.u32 i, %tid.x; add.u32 n, n, -2; mad.lo.u32 n, n, i, 3; "
+    + COUNT
+    + "lg2.approx.ftz.f32 r, q; OUT r",
     "scaled_quotient": COUNT + "div.approx.ftz.f32 p, a, b; mul.rn.ftz.f32 r, p, q; OUT r",
     "two_reciprocals": "rcp.approx.ftz.f32 p, a; setp.ne.u32 t, n, 0; selp.f32 p, p, b, t; "
     "rcp.approx.ftz.f32 r, p; OUT r",
