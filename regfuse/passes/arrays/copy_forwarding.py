@@ -9,6 +9,7 @@ could reach such a cell tests for it. A shader has no byte addresses, so its rea
 
 from dataclasses import dataclass, replace
 
+from regfuse.analysis.floats.approximations import may_fold_approximation
 from regfuse.analysis.floats.rounding_hazards import rounding_hazards
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.array_contents import array_contents
@@ -43,7 +44,9 @@ class ForwardCopies:
         if count := function.forwarded_copies:
             function.forwarded_copies = 0
             return PassResult(changed=True, done=[f"{counted(count, 'array')} {_REMARK}"])
-        if not (machine.has_byte_addresses and function.has(Opcode.LOCAL)):
+        if not (machine.has_byte_addresses and function.has(Opcode.LOCAL)) or may_fold_approximation(
+            function
+        ):
             return PassResult()
         remove_unreachable_blocks(function)
         analyses = Analyses(function)
@@ -97,7 +100,14 @@ def _rewrite(analyses: Analyses, stores: dict[AliasSet, ForwardedBytes]) -> None
     function = analyses.function
     writes = {access.operation for aliases in stores for access in aliases.accesses if access.is_write}
     loops = {loop for store in stores.values() for loop in store.contents.loops}
-    idle = _loops_that_only_write(function, loops, writes)
+    # A write to a fixed cell of another array wasn't evaluated trip by trip, so it needs its last trip.
+    evaluated = {
+        access.operation
+        for aliases, store in stores.items()
+        for access in aliases.accesses
+        if analyses.flow.block_of(access.operation) in store.contents.loops
+    }
+    idle = _loops_that_only_write(function, loops, evaluated)
     for block in set(map(analyses.flow.block_of, writes)):
         for builder, operation in insertion_points(block):
             for store in stores.values():

@@ -91,6 +91,13 @@ def test_a_loop_that_only_copies_goes(workers):
     assert "bra" not in output
 
 
+def test_a_loop_that_copies_one_array_keeps_its_last_write_to_another(workers):
+    other = ".local .align 16 .b8 other[32]; mov.u64 %d9, other;" + COPY.replace("%d0", "%d9")
+    read = "and.b32 %r2, %t, 7; mad.wide.u32 %d8, %r2, 4, %d9; ld.local.u32 %r7, [%d8];"
+    writes = other + LOOP.format("st.local.u32 [%d9+4], %r5;", 8) + read
+    assert ".local" not in forwarded(workers, reading(writes))
+
+
 def test_a_cell_beyond_the_source_is_not_read_from_it(workers):
     writes = LOOP.format("", 6) + "st.local.v2.u32 [%d0+24], {%t, %n};"
     source = ".const .align 4 .b32 source[6] = {11, 22, 33, 44, 55, 66};\n"
@@ -124,6 +131,21 @@ def test_a_global_table_stands_in_if_its_loads_promise_that_it_is_fixed(workers)
     assert ".local" not in forwarded(workers, text)
 
 
+@pytest.mark.parametrize(
+    "update",
+    [
+        "st.global.u32 [source+4], %n;",
+        "st.u32 [source+4], %n;",
+        "mov.u64 %d5, source; mad.wide.u32 %d5, %t, 4, %d5; red.global.add.u32 [%d5], 1;",
+        "call.uni update;",
+    ],
+)
+def test_a_snapshot_of_a_global_that_is_then_updated_stays(update):
+    writes = COPY.replace("ld.const", "ld.global.nc") + f"bar.sync 0; {update}"
+    source = SOURCE.replace("const", "global") + ".func update() { st.global.u32 [source], 1; ret; }\n"
+    assert not FORWARD.run(PtxProgram(reading(writes, source)).functions["k"], PTXAS).changed
+
+
 def test_a_small_copy_is_forwarded_only_where_threads_read_the_same_cell(workers):
     assert ".local" in forwarded(workers, reading(COPY), ForwardCopies())
     assert ".local" not in forwarded(workers, reading(COPY).replace("%t, 7", "%n, 7"), ForwardCopies())
@@ -151,3 +173,6 @@ def test_llvm_gets_a_constant_table(workers):
     assert "alloca" not in result.after and "addrspace(1) constant [128 x i8]" in result.after
     single_pass.assert_same_bytes(workers, result, block=(32, 1, 1))
     assert single_pass.resources(workers, result.after).stack_bytes == 0
+
+    body += "\n%f = uitofp i32 %x to float\n%y = call float @llvm.nvvm.ex2.approx.ftz.f(float %f)"
+    assert not single_pass.rewrite(workers, single_pass.kernel(body), ForwardCopies()).pass_result.changed

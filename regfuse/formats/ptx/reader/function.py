@@ -320,7 +320,7 @@ class _Reader:
         _mark_rolled_loops(function)
         mark_fields(function)
         bound_field_reads(function)
-        mark_read_only(function, map(self._variables.__getitem__, variables), self._outline.address_size)
+        mark_read_only(function, map(self._variables.__getitem__, variables), self._outline)
         model_shifts(function)
         remove_dead_values(function)
         for address in self._names.locals.values():
