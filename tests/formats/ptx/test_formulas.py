@@ -26,9 +26,9 @@ INSTRUCTIONS = [
     *(f"shf.{side}.{mode}.b32 %r4, %r0, %r1, %r2" for side in "lr" for mode in ("wrap", "clamp")),
     *(f"prmt.b32 %r4, %r0, %r1, {selector}" for selector in ("0x3210", "0x4567", "0x8880", "0x1fa9c")),
     "prmt.b32 %r4, 0, %r1, 0x7604",
-    *(f"bfe.{sign}{bits} %{r}4, %{r}0, %r1, %r2" for sign in "us" for bits, r in ((32, "r"), (64, "d"))),
+    *(f"bfe.{sign}{rest}" for sign in "us" for rest in ("32 %r4, %r0, %r1, %r2", "64 %d4, %d0, 60, 9")),
     "bfi.b32 %r4, %r0, %r1, %r2, %r3",
-    "bfi.b64 %d4, %d0, %d1, 60, %r3",
+    "bfi.b64 %d4, %d0, %d1, 60, 9",
     *(f"bmsk.{mode}.b32 %r4, %r0, %r1" for mode in ("wrap", "clamp")),
     *(f"dp4a.{a}32.{b}32 %r4, %r0, %r1, %r2" for a, b in product("us", repeat=2)),
     *(f"mul24.{part}.{sign}32 %r4, %r0, %r1" for part in ("lo", "hi") for sign in "us"),
@@ -123,6 +123,9 @@ def test_a_video_instruction_extends_each_operand_by_its_own_type(opcode, meanin
         ("rem.s32 %r0, %r0, 10; abs.s32 %r4, %r0", "0..9"),
         ("cvt.sat.s8.s32 %r4, %r0", "-128..127"),
         ("bfind.u32 %r4, %r0", "-1..31"),
+        # A length of 257 is not one of 1 at this width.
+        ("and.b32 %r2, %r2, 257; bfe.u64 %d3, %d0, 0, %r2; cvt.u32.u64 %r4, %d3", None),
+        ("and.b32 %r2, %r2, 257; bfi.b64 %d3, %d0, 0, 0, %r2; cvt.u32.u64 %r4, %d3", None),
         # Neither a guard nor a selector on a register is passed over.
         (
             "setp.eq.u32 %c, %r1, 0; mov.b32 %r4, %r2; @%c prmt.b32 %r4, %r0, 0, 0x7770; add.u32 %r4, %r4, 1",

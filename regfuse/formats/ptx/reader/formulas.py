@@ -81,7 +81,16 @@ def _permuted(_: re.Match[str], low: Expression, high: Expression, selector: Exp
     return reduce(partial(apply, Opcode.OR), (placed(n, selector.value >> 4 * n & 15) for n in range(4)))
 
 
-def _extracted(found: re.Match[str], value: Expression, start: Expression, count: Expression) -> Expression:
+def _are_bytes(value: Expression, *amounts: Expression) -> bool:
+    """Whether only their low bytes count. At 64 bits ptxas takes all of each, against the specification."""
+    return width(value) == 32 or all(isinstance(each, Constant) and each.value < 256 for each in amounts)
+
+
+def _extracted(
+    found: re.Match[str], value: Expression, start: Expression, count: Expression
+) -> Expression | None:
+    if not _are_bytes(value, start, count):
+        return None
     bits, start, count = width(value), _byte(start, 0), _byte(count, 0)
     if found[1] == "u":
         return apply(Opcode.AND, _shifted(Opcode.LSHR, value, start), _low_ones(bits, count))
@@ -91,7 +100,9 @@ def _extracted(found: re.Match[str], value: Expression, start: Expression, count
 
 def _inserted(
     _: re.Match[str], field: Expression, word: Expression, start: Expression, count: Expression
-) -> Expression:
+) -> Expression | None:
+    if not _are_bytes(word, start, count):
+        return None
     start = _byte(start, 0)
     mask = _shifted(Opcode.SHL, _low_ones(width(word), _byte(count, 0)), start)
     kept = apply(Opcode.AND, word, apply(Opcode.XOR, mask, -1))
