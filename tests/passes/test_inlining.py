@@ -59,10 +59,13 @@ def test_the_call_goes_and_the_results_stay(workers, text):
         calling(STEP + "activemask.b32 %r0;"),
         calling(STEP + "\n// regfuse.pack 4 group %r0\n"),
         calling(STEP * 200),
+        calling(call=CALL + "activemask.b32 %r0;"),
+        calling(STEP + "\n// regfuse.range %tid.x 0 3\n"),
     ],
     ids=[
         *("no array", "guarded", "recursive", "address of a parameter", "part of a parameter"),
         *("approximation", "unpinned product", "activemask", "tag", "too long"),
+        *("activemask on return", "range"),
     ],
 )
 def test_the_call_stays(text):

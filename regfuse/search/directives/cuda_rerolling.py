@@ -21,7 +21,7 @@ from regfuse.targets.nvidia.rounding.pinning import pin_roundings
 def rolled_version(cuda: Compilation, ptx: str, kernel: Function) -> Function | None:
     """None unless it provably rounds as `kernel` does, which is one of this PTX, with pinned roundings."""
     module = Outline(ptx)
-    if kernel.has(Opcode.TAG) or "call" in module.words(kernel.name) or not is_fully_contracted(kernel):
+    if "call" in module.words(kernel.name) or not is_fully_contracted(kernel):
         return None
     try:
         build = _rolled_build(cuda, kernel.name)
@@ -29,7 +29,10 @@ def rolled_version(cuda: Compilation, ptx: str, kernel: Function) -> Function | 
         rolled = _pinned(cuda, text).functions.get(kernel.name) if text else None
     except InputError:  # inline assembly may need a counter to be a constant
         return None
-    if not rolled or not is_fully_contracted(rolled) or may_fold_if_unrolled(rolled):
+    # By now the kernel's own tags have been carried out, and this body's never would be.
+    if not rolled or rolled.has(Opcode.TAG):
+        return None
+    if not is_fully_contracted(rolled) or may_fold_if_unrolled(rolled):
         return None
     for block in rolled.blocks:  # the writer then sees to it that ptxas heeds each mark
         block.marks = replace(block.marks, payload=None)

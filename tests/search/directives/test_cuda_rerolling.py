@@ -64,6 +64,13 @@ def test_a_loop_that_would_round_otherwise_stays(body):
     assert "compiled again" not in remarks(rerolled(source(body)))
 
 
+def test_a_kernel_with_tags_keeps_its_packed_body():
+    tagged = 'int a = t & 3, b = t >> 2 & 3; asm volatile("// regfuse.pack 2 g %0" :: "r"(a));'
+    tagged += 'asm volatile("// regfuse.pack 2 g %0" :: "r"(b));'
+    said = remarks(rerolled(source(f"{tagged} {TWO_PASSES} out[64] = in[a] - in[b];")))
+    assert "compiled again" not in said
+
+
 def function(lines):
     return PtxProgram(
         kernel(f"ld.global.v2.u32 {{%r2, %r3}}, [%p]; {lines} st.global.u32 [%p], %r9;")

@@ -24,8 +24,10 @@ from regfuse.ssa.function import Function
 
 # Roundings are pinned one function at a time. The assembler could fuse or fold these with another's values.
 _UNPINNED = re.compile(r"\.(?:approx|full)\b|f32x2|\b(?:mul|add|sub)(?:\.ftz)?(?:\.sat)?\.b?f\d\d")
-# What depends on the callee's frame or on which lanes meet in it, and tags, which are carried out in place.
-_STAYS_A_CALL = re.compile(r"\b(?:alloca|activemask|(?:shfl|vote)\.(?!sync))|regfuse\.(?:pack|check)")
+# Their results depend on which lanes meet, in a callee or on returning from it.
+_SEES_LANES = re.compile(r"\b(?:activemask|(?:shfl|vote)\.(?!sync))")
+# What depends on the callee's frame, and what is stated of it alone.
+_STAYS_A_CALL = re.compile(r"\balloca|regfuse\.(?:pack|check|range)")
 
 _Edit = tuple[int, int, str]
 _Scoped = list[tuple[Statement, LexicalScope]]
@@ -51,7 +53,8 @@ def inline_calls(
     sources = "".join(map(outline.source, callees))
     if sources.count(";") > most:
         return None
-    if _UNPINNED.search(sources + outline.source(function.name)) or _STAYS_A_CALL.search(sources):
+    both = sources + outline.source(function.name)
+    if _UNPINNED.search(both) or _SEES_LANES.search(both) or _STAYS_A_CALL.search(sources):
         return None
     definition, text = function.payload.definition, write_function(outline, function)
     written = Outline(f".version 1.0 .target any\n{text}")
