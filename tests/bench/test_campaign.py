@@ -100,6 +100,12 @@ def test_a_planted_fault_is_found_in_ptx(workers):
     assert (result.finding.kind, result.is_equal) == (WRONG, False)
 
 
+def test_ptxas_takes_a_generated_widening_whatever_the_types_of_its_registers(workers):
+    case = Case.parse("2053/ptx-direct/1fa000007399b001f")
+    given = FORMS[case.form].make(workers, case.generate().kernel)
+    assert b"cvt.f32.bf16" in given and FORMS[case.form].assembled(given, "sm_90")
+
+
 def test_on_a_gpu_only_the_unpinned_input_says_which_products_fuse(workers, monkeypatch):
     case = Case(500, "ptx-loose")
     given = FORMS[case.form].make(workers, case.generate().kernel)

@@ -51,6 +51,13 @@ class Expressions(Memory):
                 register = self.let("b32", "mov.u32", "%ntid.x")
             case tree.Input():
                 register = self.inputs[expression.name]
+            case tree.Idiom(name="cvt.f32.bf16", operands=(half,)):
+                source = self.operand(half, 16)  # it takes no number, and no register of an integer type
+                self.lines += "{", ".reg .b16 half;"
+                self.emit("mov.b16", "half", source)
+                widened = self.let("f32", "cvt.f32.bf16", "half")
+                self.lines.append("}")
+                register = self.let("b32", "mov.b32", widened)
             case tree.Idiom(name=name, operands=operands) if "." in name:
                 sources = [self.operand(each, each.bits) for each in operands]
                 sources[3:] = [str(operands[3].span[0])] if name.startswith("lop3") else sources[3:]
