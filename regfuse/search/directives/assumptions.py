@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 
+from regfuse.analysis.floats.approximations import facts_fold_approximation
 from regfuse.analysis.launch_values import bound_field_reads
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.ranges.domain import Range
@@ -46,6 +47,8 @@ class Assumptions:
         copy = function.copy()
         if copy.is_kernel and self.block:
             copy.launch = LaunchBounds(exact=self.block)
+            if facts_fold_approximation(function, copy):
+                copy.launch = function.launch
         for position, bounds in self.bounds.get(copy.name, {}).items():
             copy.arguments[position].bounds = bounds
             copy.arguments[position].traits |= Trait.TRUSTED

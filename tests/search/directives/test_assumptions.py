@@ -2,8 +2,14 @@
 
 import pytest
 
+from bench.sass import mnemonics
+from regfuse.formats.llvm.program import LlvmProgram
+from regfuse.formats.llvm.tools import llvm_tools
+from regfuse.search.directives.assumptions import Assumptions
 from regfuse.support.errors import InputError
+from regfuse.targets.nvidia.llvm_backend import NvptxBackend
 from tests.helpers.loops import assert_same_bytes, bodies, cuda, optimize, remarks
+from tests.passes import single_pass
 
 NEST = """BEGIN(k)
 int row = 0;
@@ -139,3 +145,18 @@ ASSUMES = "%small = icmp ult i32 %n, 8\n  call void @llvm.assume(i1 %small)"
 def test_a_contradiction_is_an_error(workers, source, options, message):
     with pytest.raises(InputError, match=message):
         optimize(workers, source, **options)
+
+
+@pytest.mark.parametrize(("register", "is_written"), [("tid.x", True), ("tid.y", False), ("ntid.x", False)])
+def test_a_block_size_is_left_out_where_it_would_fold_an_approximation(workers, register, is_written):
+    text = single_pass.kernel(f"""%n = call i32 @llvm.nvvm.read.ptx.sreg.{register}()
+  %m = add i32 %n, 3
+  %f = uitofp i32 %m to float
+  %x = call float @llvm.nvvm.sin.approx.ftz.f(float %f)
+  store float %x, ptr %out""")
+    program = LlvmProgram(llvm_tools.load(workers, text.encode()))
+    stated = Assumptions(block=(32, 1, 1)).working_copy(program.functions["k"])
+    assert bool(stated.launch.exact) == is_written
+    assert "MUFU.SIN" in mnemonics(
+        NvptxBackend(workers).compile(program.write({"k": stated}).decode(), "sm_90").cubin
+    )
