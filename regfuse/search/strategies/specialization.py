@@ -49,7 +49,11 @@ def strongest(timings: Timings, launches: Sequence[Launch]) -> Pipeline | None:
             continue  # it is stated
         if len(values) == len(launches):
             facts.append(LaunchFact(source, min(values), max(values), _multiple(source, values)))
-        elif isinstance(source, ArgumentField) and not bases.isdisjoint(reads):
+        elif (
+            isinstance(source, ArgumentField)
+            and not bases.isdisjoint(reads)
+            and _is_aligned(source, launches)
+        ):
             facts.append(LaunchFact(source, 0, all_ones(source.bits), LARGEST_ALIGNMENT))
     return _specializing(facts) | Pipeline.of(VectorizeAccesses()) if facts else None
 
@@ -58,6 +62,9 @@ def refined(
     timings: Timings, ranked: list[TimedCandidate], general: TimedCandidate, launches: Sequence[Launch]
 ) -> list[TimedCandidate]:
     """The best of these specialized candidates with its facts weakened, unless `general` is as good."""
+    if any(launch.shared_bytes for launch in launches):
+        # A launch of another size may ask for more dynamic shared memory, which must still fit.
+        ranked = [each for each in ranked if each.used.shared_bytes <= timings.start.used.shared_bytes]
     # The general code's speed mostly follows the register count, so the best at each count gets a chance.
     at_each_count = {each.used.registers: each for each in reversed(ranked)}.values()
     tried, most = map(timings.affordable, (_MOST_TRIED_FOR_GENERAL_SPEED, _MOST_EDITS))
@@ -125,11 +132,18 @@ def _weakening_each(facts: Facts, most: int) -> list[Edit]:
     """A range from the value's multiple up, in place of the value."""
     edits: list[Edit] = []
     for fact in sorted(facts, key=lambda fact: -fact.high):
-        most = MAX_GRID[fact.source.axis] if isinstance(fact.source, GridQuery) else 2 ** (fact.bits - 1) - 1
-        if fact.low > 0 and 1 < fact.high <= most:
-            high = min(most, 2 ** (fact.high.bit_length() + _HEADROOM_BITS) - 1)
+        limit = MAX_GRID[fact.source.axis] if isinstance(fact.source, GridQuery) else 2 ** (fact.bits - 1) - 1
+        if fact.low > 0 and 1 < fact.high <= limit:
+            high = min(limit, 2 ** (fact.high.bit_length() + _HEADROOM_BITS) - 1)
             edits.append({fact.source: LaunchFact(fact.source, fact.multiple, high, fact.multiple)})
     return edits[:most]
+
+
+def _is_aligned(pointer: ArgumentField, launches: Sequence[Launch]) -> bool:
+    """A buffer is, but a launch may point some way into one."""
+    fields = (field for launch in launches for field, _ in launch.pointees)
+    offsets = (field.offset for field in fields if field[:2] == (pointer.position, pointer.offset))
+    return not any(offset % LARGEST_ALIGNMENT for offset in offsets)
 
 
 def _multiple(source: LaunchValue, values: list[int]) -> int:

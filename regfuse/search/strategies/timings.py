@@ -66,13 +66,13 @@ class Timings:
         # What the user asked for stands, so it is what candidates have to beat.
         self._requested = evaluator.keeping_launches(self.passes.start)
         built = evaluator.build(self._requested)
-        self._start = TimedCandidate(
+        self.start = TimedCandidate(
             Pipeline(), self._pool.start, built, built.build.kernels[self.kernel], 1.0
         )
-        self.space = SearchSpace(self._model, self._start.used, is_timed=True)
-        self._timed: dict[Candidate, TimedCandidate] = {self._pool.start: self._start}
+        self.space = SearchSpace(self._model, self.start.used, is_timed=True)
+        self._timed: dict[Candidate, TimedCandidate] = {self._pool.start: self.start}
         # The assembler often makes the same machine code of two candidates, which is then timed once.
-        self._by_code: dict[bytes, TimedCandidate] = {built.code: self._start}
+        self._by_code: dict[bytes, TimedCandidate] = {built.code: self.start}
         self._rejected: list[str] = []
         self._probes: set[TimedCandidate] = set()
 
@@ -118,7 +118,7 @@ class Timings:
         for candidate, built in zip(candidates, results, strict=True):
             if isinstance(built, Exception):
                 self._rejected.append("failed to build")
-            elif self._model.can_launch(self._start.used, used := built.build.kernels[self.kernel]):
+            elif self._model.can_launch(self.start.used, used := built.build.kernels[self.kernel]):
                 timed = TimedCandidate(candidate.effective, candidate, built, used)
                 self._timed[candidate] = self._by_code.setdefault(built.code, timed)
                 fresh += [timed] if self._timed[candidate] is timed else []
@@ -126,8 +126,8 @@ class Timings:
 
     def time(self, candidates: list[TimedCandidate], rounds: int) -> list[list[Samples]]:
         """Updates their speeds. For each launch, returns the times of the original, the start and these."""
-        candidates = [each for each in dict.fromkeys(candidates) if each is not self._start]
-        binaries, results = [each.built.code for each in (self._start, *candidates)], []
+        candidates = [each for each in dict.fromkeys(candidates) if each is not self.start]
+        binaries, results = [each.built.code for each in (self.start, *candidates)], []
         for benchmark in self._benchmarks:
             results.append(times := benchmark.measure(self._original, binaries, rounds))
             _refuse_start(times[1].failure)
@@ -152,9 +152,9 @@ class Timings:
         seconds = [sum(times[place].median for times in results) for place in (0, 1)]
         if best and best.speed > self._least_speedup and any(_wins(*times[1:]) for times in results):
             return self._chosen(best, seconds[0], sum(times[2].median for times in results))
-        if self._start.built.code != self._original:  # with a tolerance, timing has not compared them
-            _refuse_start(self._disagreement(self._start))
-        return self._chosen(self._start, *seconds)
+        if self.start.built.code != self._original:  # with a tolerance, timing has not compared them
+            _refuse_start(self._disagreement(self.start))
+        return self._chosen(self.start, *seconds)
 
     def _agrees(self, candidate: TimedCandidate) -> bool:
         # A worker may have written what was timed. What is compared must be what this process will deliver.

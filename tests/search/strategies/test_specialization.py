@@ -20,6 +20,12 @@ KERNEL = kernel(
     """ld.param.u32 %r4, [k_s]; ld.global.u32 %r2, [%p];
     div.u32 %r2, %r2, %n; add.u32 %r2, %r2, %r4; st.global.u32 [%p], %r2;"""
 )
+WITH_ARRAY = kernel(
+    """.local .align 4 .b8 a[256]; mov.u64 %d0, a; ld.global.u32 %r2, [%p]; and.b32 %r3, %r2, 252;
+    cvt.u64.u32 %d1, %r3; add.s64 %d1, %d0, %d1; st.local.u32 [%d1], %n;
+    and.b32 %r4, %t, 252; cvt.u64.u32 %d2, %r4; add.s64 %d2, %d0, %d2; ld.local.u32 %r5, [%d2];
+    st.global.u32 [%p], %r5;"""
+)
 
 
 def launch(n=12, block=32):
@@ -43,7 +49,7 @@ def tune(workers, monkeypatch):
             texts[build.cubin] = ptx
             return build
 
-    def run(*launches, general=1.0, seconds=None):
+    def run(*launches, general=1.0, seconds=None, text=KERNEL):
         class Scripted:
             def __init__(self, _, launch, *__):
                 self.n = int.from_bytes(launch.arguments[1], "little")
@@ -61,8 +67,10 @@ def tune(workers, monkeypatch):
             def disagreement(self, *_):
                 return None
 
-        options = checked_options(passes=["specialize"])
-        job = Job(workers=workers, given=Input(KERNEL.encode()), options=options, backend=Recording())
+        options = checked_options(
+            passes=["specialize", "arrays"], effort="normal" if text is KERNEL else "low"
+        )
+        job = Job(workers=workers, given=Input(text.encode()), options=options, backend=Recording())
         return session.tune(job, launches, timing.Devices(cuda=Scripted))
 
     return run
@@ -91,6 +99,27 @@ def test_a_value_gives_way_to_a_range_where_that_is_as_fast(tune):
 
 def test_a_build_whose_general_code_loses_is_not_kept(tune):
     assert tune(launch(), general=1.1).optimized.ir == KERNEL
+
+
+@pytest.mark.parametrize(("dynamic", "is_kept"), [(0, True), (64, False)])
+def test_a_specialized_kernel_leaves_dynamic_shared_memory_room_to_grow(tune, dynamic, is_kept):
+    def seconds(_, ptx):
+        return 1.0 if "%nctaid.x" not in ptx else 0.4 if "__regfuse_shared" in ptx else 0.8
+
+    tuned = tune(launch() | {"shared_bytes": dynamic}, seconds=seconds, text=WITH_ARRAY)
+    assert facts(tuned) and ("__regfuse_shared" in tuned.optimized.ir) == is_kept
+
+
+@pytest.mark.parametrize(("offset", "is_kept"), [(4, True), (1, False)])
+def test_a_pointer_is_taken_for_aligned_only_if_the_launch_has_it_so(tune, offset, is_kept):
+    text = kernel(
+        """ld.param.u64 %d0, [k_s]; ld.global.u32 %r2, [%d0]; ld.global.u32 %r3, [%d0+4];
+        xor.b32 %r2, %r2, %r3; st.global.u32 [%p], %r2;"""
+    )
+    given = launch()
+    given["arguments"][2] = {"struct": [{"buffer": "u32", "count": 64, "offset": offset}]}
+    tuned = tune(given, seconds=lambda _, ptx: 0.5 if "%nctaid.x" in ptx else 1.0, text=text)
+    assert ("argument 2 is a multiple of 16" in facts(tuned)) == is_kept
 
 
 def test_several_launches_give_the_facts_and_the_block_size_that_they_share(tune, tmp_path):
