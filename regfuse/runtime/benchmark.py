@@ -6,7 +6,8 @@ Every candidate's output is held against the original's by checksum. `disagreeme
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,8 +56,7 @@ class Benchmark(ABC):
 
         A long kernel's times vary less, so it gets fewer rounds, down to a third.
         """
-        seconds = self.seconds_of(original)
-        timeout = max(_LEAST_TIMEOUT_SECONDS, _SLOWEST_FACTOR * seconds)
+        seconds, timeout = self.seconds_of(original), self._timeout(original)
         rounds = min(rounds, max(_LEAST_ROUNDS, rounds // 3, int(rounds * _LONG_SECONDS / seconds)))
         failures: dict[bytes, str] = {}
         while True:
@@ -87,10 +87,25 @@ class Benchmark(ABC):
         self._expected = self._expected or self._run(original)
         try:
             outcome = self._run(binary)
-        except KernelFaultError as fault:
+        except (KernelFaultError, LaunchRefusedError) as fault:
             return str(fault)
         types = {variable.name: variable.element for variable in self._variables}
         return _DIFFERENT if compare(self._expected, outcome, self._launch, 0, types).difference else None
+
+    def on_other_launch(self, original: bytes, launch: AnyLaunch[Any]) -> "Benchmark | None":
+        """One for comparing on a launch of about this size. None if the original fails or is idle there."""
+        other = copy(self)
+        other._launch = replace(launch, timeout=self._timeout(original))
+        other._invocation = launch.invocation()
+        try:
+            other._expected = other._run(original)
+        except (KernelFaultError, LaunchRefusedError):
+            return None
+        given = other._invocation.buffers
+        return other if any(data != given[n].data for n, data in other._expected.buffers.items()) else None
+
+    def _timeout(self, original: bytes) -> float:
+        return max(_LEAST_TIMEOUT_SECONDS, _SLOWEST_FACTOR * self.seconds_of(original))
 
     def _check_original(self, original: bytes) -> float:
         """The original's time, once it is known to be fit to compare with."""

@@ -41,15 +41,18 @@ def read_argument(
     `builds` holds the same parameter of each module; only their attributes can differ.
     """
     table: Mapping[str, Any] = entry if isinstance(entry, dict) else {"value": entry}
-    check_keys(table, BUFFER_KEYS + _VALUE_KEYS)
+    check_keys(table, (*BUFFER_KEYS, "offset", *_VALUE_KEYS))
     declared = next((build for build in builds if not build.untyped), None)
     builds = [_as_given(build, table) if build.untyped else build for build in builds]
     parameter = builds[0]
     if table.keys() & BUFFER_KEYS:
         if parameter.kind != "pointer":
             raise _mismatch("a buffer", parameter)
+        if "offset" in table:  # as if it were a struct's only field
+            return PassedArgument(*read_struct([table], position, folder, None))
         check_keys(table, BUFFER_KEYS)
         return PassedArgument(read_buffer(table, position, folder))
+    check_keys(table, _VALUE_KEYS)
     if len(table) != 1:
         raise InputError(f"it gives {len(table)} values instead of one", _HOW_TO_PASS[parameter.kind])
     ((form, value),) = table.items()

@@ -19,6 +19,7 @@ MAX_BLOCK_THREADS = 1024
 MAX_BLOCK: Dimensions = (1024, 1024, 64)
 MAX_GRID: Dimensions = (2**31 - 1, 65535, 65535)
 DERIVED_TIMEOUT_SECONDS = 10.0  # for one run of a launch that regfuse made up
+MISALIGNMENT = 8  # bytes past a buffer's start, where any scalar is aligned but no vector of 16 bytes
 _REMEMBERED_BYTES = 1 << 20
 
 

@@ -28,7 +28,9 @@ def launch_text(launch: Launch, kernel: KernelSignature) -> str:
         "arguments = [",
     ]
     for position, (argument, parameter) in enumerate(zip(launch.arguments, kernel.parameters, strict=True)):
-        pointees = {field.at: buffer for field, buffer in launch.pointees if field.argument == position}
+        pointees = {
+            f.at: _buffer(buffer, f.offset) for f, buffer in launch.pointees if f.argument == position
+        }
         lines.append(f"  {_argument(argument, parameter, pointees)},  # {position}: {_remark(parameter)}")
     lines.append("]")
     given = dict(launch.variables)
@@ -63,17 +65,19 @@ def _remark(parameter: KernelParameter) -> str:
     return ", ".join([str(parameter), *map(str, filter(None, notes))])
 
 
-def _argument(
-    argument: bytes | TypedBuffer, parameter: KernelParameter, pointees: Mapping[int, TypedBuffer]
-) -> str:
+def _argument(argument: bytes | TypedBuffer, parameter: KernelParameter, pointees: Mapping[int, str]) -> str:
     if isinstance(argument, TypedBuffer):
         return _buffer(argument)
     if parameter.kind == "aggregate":
         return f"{{ struct = [{', '.join(_fields(argument, parameter, pointees))}] }}"
-    return '"null"' if parameter.kind == "pointer" else repr(parameter.fields[0].value_in(argument))
+    return (
+        pointees.get(0, '"null"')
+        if parameter.kind == "pointer"
+        else repr(parameter.fields[0].value_in(argument))
+    )
 
 
-def _fields(data: bytes, parameter: KernelParameter, pointees: Mapping[int, TypedBuffer]) -> Iterator[str]:
+def _fields(data: bytes, parameter: KernelParameter, pointees: Mapping[int, str]) -> Iterator[str]:
     """Padding, and what the kernel never reads, stand as bytes."""
     end = 0
     for field in parameter.fields:
@@ -81,7 +85,7 @@ def _fields(data: bytes, parameter: KernelParameter, pointees: Mapping[int, Type
             yield from _bytes(data[end : field.offset])
             end = field.offset + field.size
             if field.kind == "pointer":
-                yield _buffer(pointees[field.offset]) if field.offset in pointees else '"null"'
+                yield pointees.get(field.offset, '"null"')
             else:
                 yield f"{{ {type_} = {field.value_in(data)!r} }}"
     yield from _bytes(data[end:])
@@ -96,8 +100,9 @@ def _bytes(data: bytes) -> list[str]:
     return [f'{{ bytes = "{data.hex(" ", -4)}" }}'] if data else []
 
 
-def _buffer(buffer: TypedBuffer) -> str:
-    return f'{{ buffer = "{buffer.element.name}", count = {buffer.count}, {contents_text(buffer)} }}'
+def _buffer(buffer: TypedBuffer, offset: int = 0) -> str:
+    inside = f", offset = {offset // buffer.element.size}" if offset else ""
+    return f'{{ buffer = "{buffer.element.name}", count = {buffer.count}, {contents_text(buffer)}{inside} }}'
 
 
 def contents_text(buffer: TypedBuffer) -> str:

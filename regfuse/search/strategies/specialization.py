@@ -5,15 +5,16 @@ can do without, and has to show that its general code is no slower than the orig
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from math import gcd
 
 from regfuse.analysis.launch_values import LaunchValue, launch_reads
 from regfuse.analysis.memory.alignment import LARGEST_ALIGNMENT
 from regfuse.passes.addresses.vectorization import VectorizeAccesses, bases_of_runs
 from regfuse.passes.specialize import LaunchFact, Specialize, can_specialize
-from regfuse.runtime.invocation import POINTER_BYTES
 from regfuse.runtime.launch.model import MAX_GRID, Launch
 from regfuse.search.candidates.pipeline import Pipeline
+from regfuse.search.strategies.broken_facts import launches_breaking, value_in
 from regfuse.search.strategies.timings import RANKING_ROUNDS, TimedCandidate, Timings
 from regfuse.ssa.opcodes import ArgumentField, GridQuery, ThreadQuery
 from regfuse.ssa.types import all_ones
@@ -44,7 +45,7 @@ def strongest(timings: Timings, launches: Sequence[Launch]) -> Pipeline | None:
     sources = launch_reads(function) if can_specialize(function, passes.assumptions.machine) else {}
     bases, facts = bases_of_runs(function), []
     for source, reads in sources.items():
-        values = [value for launch in launches if (value := _value_in(launch, source)) is not None]
+        values = [value for launch in launches if (value := value_in(launch, source)) is not None]
         if isinstance(source, ThreadQuery) and passes.options.block:
             continue  # it is stated
         if len(values) == len(launches):
@@ -88,7 +89,7 @@ def _with_fast_general_code(
 ) -> list[TimedCandidate]:
     """Both bodies share one register budget, so the general one can lose.
 
-    It is timed, and its output compared, in a build with one more fact, which these launches break.
+    It is timed in a twin: a build with one more fact, which these launches break.
     """
     depth = GridQuery(2, wants_size=True)
     unused = min(set(range(1, len(launches) + 2)) - {launch.grid[2] for launch in launches})
@@ -96,6 +97,7 @@ def _with_fast_general_code(
     twins = timings.probe([_with(each.pipeline, broken) for each in candidates])
     for candidate, twin in zip(candidates, twins, strict=True):
         candidate.general = twin
+        candidate.other_launches = partial(launches_breaking, _facts_of(candidate.pipeline), launches[0])
     return [each for each in candidates if each.general and each.general.speed >= _LEAST_GENERAL_SPEED]
 
 
@@ -148,17 +150,6 @@ def _is_aligned(pointer: ArgumentField, launches: Sequence[Launch]) -> bool:
 
 def _multiple(source: LaunchValue, values: list[int]) -> int:
     return gcd(*values, _LARGEST_MULTIPLE) if any(values) and not isinstance(source, GridQuery) else 1
-
-
-def _value_in(launch: Launch, source: LaunchValue) -> int | None:
-    """None for an address, which differs from run to run."""
-    if not isinstance(source, ArgumentField):
-        return (launch.grid if isinstance(source, GridQuery) else launch.block)[source.axis]
-    argument, start, end = launch.arguments[source.position], source.offset, source.offset + source.bits // 8
-    pointers = (field.at for field, _ in launch.pointees if field.argument == source.position)
-    if not isinstance(argument, bytes) or any(at < end and start < at + POINTER_BYTES for at in pointers):
-        return None
-    return int.from_bytes(argument[start:end], "little") if start < end <= len(argument) else None
 
 
 def _facts_of(pipeline: Pipeline) -> Facts:

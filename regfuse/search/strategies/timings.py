@@ -6,11 +6,12 @@ timing's noise.
 """
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import tee
+from itertools import islice, tee
 
 from regfuse.runtime.benchmark import Benchmark, Samples
+from regfuse.runtime.launch.model import Launch
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.candidate import Candidate
 from regfuse.search.candidates.choice import Choice
@@ -28,6 +29,7 @@ from regfuse.targets.backend import Resources
 LEAST_SPEEDUP = 1.005
 _LEAST_SPEED_ON_EACH = 0.99
 _SCREENING_ROUNDS, RANKING_ROUNDS, _FINAL_ROUNDS = 5, 11, 21
+_MOST_OTHER_LAUNCHES = 3
 _LARGE_KERNEL = 6000  # operations; a larger kernel gets fewer candidates, down to half
 
 
@@ -39,6 +41,7 @@ class TimedCandidate:
     used: Resources
     speed: float = 0.0  # relative to the starting point; 0 if it faulted, hung or gave other results
     general: "TimedCandidate | None" = None  # if it is specialized, a twin that takes the general code
+    other_launches: Callable[[], Iterable[Launch]] = tuple  # those on which it takes that code itself
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,9 +163,25 @@ class Timings:
         # A worker may have written what was timed. What is compared must be what this process will deliver.
         candidate.built = self._evaluator.build(candidate.source.choice)
         builds = filter(None, (candidate, candidate.general))
-        if failure := next(filter(None, map(self._disagreement, builds)), None):
+        failure = next(filter(None, map(self._disagreement, builds)), None)
+        if failure := failure or self._disagreement_of_general_code(candidate):
             self._reject(candidate, failure)
         return not failure
+
+    def _disagreement_of_general_code(self, candidate: TimedCandidate) -> str | None:
+        """Runs the very build that will be delivered, on the first of its other launches that is valid.
+
+        Such a launch may race or read what was never written, which shows in that the twin differs too.
+        """
+        for launch in islice(candidate.other_launches(), _MOST_OTHER_LAUNCHES):
+            if benchmark := self._benchmarks[0].on_other_launch(self._original, launch):
+                failure, twin = (
+                    benchmark.disagreement(self._original, candidate.built.code),
+                    candidate.general,
+                )
+                if not (failure and twin and benchmark.disagreement(self._original, twin.built.code)):
+                    return failure and f"on a launch that breaks its facts, {failure}"
+        return None
 
     def _disagreement(self, candidate: TimedCandidate) -> str | None:
         found = (each.disagreement(self._original, candidate.built.code) for each in self._benchmarks)

@@ -49,7 +49,7 @@ def tune(workers, monkeypatch):
             texts[build.cubin] = ptx
             return build
 
-    def run(*launches, general=1.0, seconds=None, text=KERNEL):
+    def run(*launches, general=1.0, seconds=None, is_wrong=lambda n, ptx: False, text=KERNEL):
         class Scripted:
             def __init__(self, _, launch, *__):
                 self.n = int.from_bytes(launch.arguments[1], "little")
@@ -64,8 +64,11 @@ def tune(workers, monkeypatch):
                     return seconds(self.n, ptx)
                 return 0.5 if re.search(rf"setp.eq.u32 .*, {self.n};", ptx) else 1.0
 
-            def disagreement(self, *_):
-                return None
+            def disagreement(self, _, cubin):
+                return "other results" if is_wrong(self.n, texts[cubin]) else None
+
+            def on_other_launch(self, _, launch):
+                return Scripted(None, launch)
 
         options = checked_options(
             passes=["specialize", "arrays"], effort="normal" if text is KERNEL else "low"
@@ -99,6 +102,14 @@ def test_a_value_gives_way_to_a_range_where_that_is_as_fast(tune):
 
 def test_a_build_whose_general_code_loses_is_not_kept(tune):
     assert tune(launch(), general=1.1).optimized.ir == KERNEL
+
+
+def test_a_winner_that_is_wrong_on_a_launch_that_breaks_its_facts_is_not_kept(tune):
+    assert not facts(tune(launch(), is_wrong=lambda n, ptx: n != 12 and "%nctaid.z" not in ptx))
+
+
+def test_a_launch_on_which_every_build_differs_counts_for_nothing(tune):
+    assert facts(tune(launch(), is_wrong=lambda n, _: n != 12))
 
 
 @pytest.mark.parametrize(("dynamic", "is_kept"), [(0, True), (64, False)])

@@ -41,6 +41,10 @@ class LaunchInputs(ABC):
         """The one that it points to."""
         return None
 
+    def misalign(self, pointer: Scalar) -> None:
+        """Makes it point a little way into its buffer, so that only scalar accesses are aligned."""
+        return
+
     def variable(self, name: str) -> Memory | None:
         return name if name in self.memory else None
 

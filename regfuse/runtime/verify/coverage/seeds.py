@@ -5,11 +5,13 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from regfuse.runtime.faults import ChecksRefusedError, KernelFaultError, LaunchRefusedError
 from regfuse.runtime.launch.model import AnyLaunch
 from regfuse.runtime.verify.coverage.branch_solver import BranchSolver
+from regfuse.runtime.verify.coverage.entry_tests import on_both_sides
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs
 from regfuse.runtime.verify.coverage.listing import (
     ArgumentOperand,
@@ -44,6 +46,8 @@ class SeedLaunches:
     is_small_edit: bool
 
     def launches(self, parents: list[DerivedLaunch]) -> Iterator[DerivedLaunch]:
+        for build in self.builds:
+            yield from on_both_sides(build.goals, partial(self.inputs, parents[0]), self.rng)
         yield from self._with_large_values(parents)
         yield from self._at_the_edges(parents)
         yield from self._on_packed_floats(parents)

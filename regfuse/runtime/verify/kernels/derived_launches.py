@@ -122,7 +122,12 @@ def described(launch: Launch, kernel: KernelSignature) -> Launch:
 
     parts = [f"grid {describe_shape(launch.grid)}", f"block {describe_shape(launch.block)}"]
     parts += [f"{launch.shared_bytes} shared bytes"] if launch.shared_bytes else []
-    parts.append(f"arguments ({', '.join(map(shown, launch.arguments, kernel.parameters))})")
+    whole = {
+        f.argument: each for f, each in launch.pointees if kernel.parameters[f.argument].kind == "pointer"
+    }
+    arguments = [whole.get(position, each) for position, each in enumerate(launch.arguments)]
+    parts.append(f"arguments ({', '.join(map(shown, arguments, kernel.parameters))})")
+    parts += [f"{field} advanced by {field.offset} bytes" for field, _ in launch.pointees if field.offset]
     parts += [f"{name} filled" for name, _ in launch.variables]
     return replace(launch, summary=", ".join(parts))
 

@@ -8,7 +8,15 @@ from typing import Any
 
 from regfuse.runtime.element_types import ELEMENT_TYPES, Number
 from regfuse.runtime.invocation import PointerField
-from regfuse.runtime.launch.model import MAX_BLOCK, MAX_BLOCK_THREADS, AnyLaunch, Launch, Random, TypedBuffer
+from regfuse.runtime.launch.model import (
+    MAX_BLOCK,
+    MAX_BLOCK_THREADS,
+    MISALIGNMENT,
+    AnyLaunch,
+    Launch,
+    Random,
+    TypedBuffer,
+)
 from regfuse.runtime.signature.model import DeviceSymbol, KernelSignature
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar, whole_part
 from regfuse.runtime.verify.kernels.derived_launches import buffer_for, described
@@ -75,7 +83,16 @@ class KernelInputs(LaunchInputs):
     def _key(self, scalar: Scalar) -> Memory:
         position, field = scalar
         is_whole = self._kernel.parameters[position].kind == "pointer"
-        return position if is_whole else PointerField(position, field.offset)
+        given = (
+            key
+            for key in self.memory
+            if isinstance(key, PointerField) and key[:2] == (position, field.offset)
+        )
+        return next(given, position if is_whole else PointerField(position, field.offset))
+
+    def misalign(self, pointer: Scalar) -> None:
+        buffer = self.memory.pop(self.buffer(pointer))
+        self.memory[PointerField(pointer[0], pointer[1].offset, MISALIGNMENT)] = buffer
 
     def buffer(self, pointer: Scalar) -> Memory:
         """The one that it points to, which is made if it was null."""
