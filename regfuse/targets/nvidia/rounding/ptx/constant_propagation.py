@@ -26,6 +26,7 @@ _HUGE = 2.0**110
 _MEMORY = ScopedName(-1, "")
 _UNKNOWN_RESULT = re.compile(r"ld(?!\.param|\.const)|atom|tex|tld4|suld|w?g?mma|tcgen05|call|mbarrier")
 _UNKNOWN_REGISTER = re.compile(r"%(?:tid|ctaid|\w+id$(?<!ntid)(?<!nctaid)|lanemask|clock|globaltimer)")
+_INTEGER_ARITHMETIC = re.compile(r"(?:mul|mad|div|rem|min|max|and|or|shl|shr|bfe)\.(?:\w+\.)?[bsu]\d+")
 _INTEGER_TO_FLOAT = re.compile(r"cvt\..*f\d+\.[us]\d+")
 _KEEPS_ZERO = re.compile(r"(?:mov|cvt|add|sub|mul|fma|neg|abs|min|max)\b")
 _ARITHMETIC: dict[str, Callable[..., float]] = {
@@ -99,6 +100,8 @@ class ConstantPropagation:
             return [_Flow("copy", [_MEMORY], results)]
         if _INTEGER_TO_FLOAT.fullmatch(opcode):  # ranges can decide any integer, such as `%tid.y` or `x * i`
             return [_Flow("copy", [ANY], results)]
+        if name == "mov" and operands[1].startswith(("%tid", "%ctaid")):  # which is 0 where the size is 1
+            return [_Flow("copy", [ANY], results)]
         if not access and (not results or _UNKNOWN_RESULT.match(opcode)):
             return []
         inputs = [
@@ -114,6 +117,9 @@ class ConstantPropagation:
             return [_Flow("copy", inputs[:1], results)]
         if op and name in _ARITHMETIC and (name == "neg" or (op.type == "f32" and not op.sat)):
             return [_Flow(name, inputs, results)]
+        registers = [each for each in inputs if not isinstance(each, frozenset)]
+        if registers and _INTEGER_ARITHMETIC.fullmatch(opcode):  # one operand can decide it, as in `x * n`
+            return [_Flow("other", [each], results) for each in registers]
         return [_Flow("zero" if _KEEPS_ZERO.match(opcode) else "other", inputs, results)]
 
     @cached_property

@@ -18,6 +18,8 @@ KERNELS = {
     "decided_integer": "mov.u32 i, %tid.x; add.u32 n, n, -2; mad.lo.u32 n, n, i, 3; "
     + COUNT
     + "lg2.approx.ftz.f32 r, q; OUT r",
+    "decided_bits": "mov.u32 i, %laneid; add.u32 n, n, -2; mul.lo.u32 n, n, i; or.b32 q, n, 0x40400000; "
+    "lg2.approx.ftz.f32 r, q; OUT r",
     "scaled_quotient": COUNT + "div.approx.ftz.f32 p, a, b; mul.rn.ftz.f32 r, p, q; OUT r",
     "two_reciprocals": "rcp.approx.ftz.f32 p, a; setp.ne.u32 t, n, 0; selp.f32 p, p, b, t; "
     "rcp.approx.ftz.f32 r, p; OUT r",
