@@ -15,7 +15,11 @@ class Resources:
     shared_bytes: int = 0  # static only
     barriers: int = 0  # on NVIDIA, the highest named barrier that it uses, plus one
     instructions: int = 0  # breaks ties; 0 if the back end doesn't say
-    cycles: int | None = None  # the compiler's guess at how long one warp or wave keeps its unit busy
+    cycles: int | None = None  # a guess at how long one warp or wave keeps its unit busy
+    # On NVIDIA, regfuse makes that guess from the machine code, and these come with it.
+    pipe_stalls: int = 0  # those of the cycles that are spent waiting for a full pipe
+    issued: int = 0  # instructions, with loops weighted in the same way
+    loops: int = 0  # the weights of two builds compare only if they have as many
     # The rest is for AMD, whose back ends work out the occupancy themselves.
     scalar_registers: int | None = None
     scalar_spill_bytes: int = 0

@@ -33,6 +33,7 @@ _WIDE_SELECTS = ArraysToSelects(most_cells=64)  # an access takes up to two inst
 _MOST_INLINED_IF_TIMED = 10_000
 # Of all that a kernel runs. Moving an array that is used less than this has lost more often than won.
 _LEAST_SHARE_FOR_SELECTS, _LEAST_SHARE_FOR_SHARED = 0.01, 0.05
+_LEAST_SHARE_IF_UNCACHED = 0.02  # an access that misses the cache costs several times as much
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,11 @@ class SearchSpace:
         given_up = (0, 1, 2, blocks // 3, blocks // 2, blocks * 2 // 3) if self.is_timed else (0,)
         rooms = (self.cost_model.spare_shared_bytes(self.used, count) for count in given_up)
         shared = [ArraysToShared(most_bytes=room) for room in dict.fromkeys(rooms) if room]
-        shared += [replace(step, largest_first=True) for step in shared if self.is_timed]
+        by_size = [replace(step, largest_first=True) for step in shared]
+        if self.is_timed:
+            shared += by_size
+        elif self._misses_cache:
+            shared = by_size
         moves = [
             Pipeline.of(bitfields),
             Pipeline.of(bitfields, ArraysToSelects(), NarrowCells()),
@@ -103,9 +108,15 @@ class SearchSpace:
         roomy = (move | budget for move in moves[:1] for budget in self.higher_budgets[:1])
         return [*moves[:1], *roomy, *moves[1:]]
 
+    @property
+    def _misses_cache(self) -> bool:
+        """Then every byte that leaves the stack helps the arrays that stay."""
+        return self.array_use is not None and self.cost_model.stack_overflows_cache(self.used)
+
     def _is_worth_it(self, step: Pass) -> bool:
         if self.array_use and isinstance(step, ArraysToShared):
-            return self.array_use.indexed >= _LEAST_SHARE_FOR_SHARED
+            least = _LEAST_SHARE_IF_UNCACHED if self._misses_cache else _LEAST_SHARE_FOR_SHARED
+            return self.array_use.indexed >= least
         if self.array_use and isinstance(step, ArraysToSelects | NarrowCells):
             return self.array_use.accesses >= _LEAST_SHARE_FOR_SELECTS
         return True

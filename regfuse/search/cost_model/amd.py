@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from regfuse.search.cost_model.model import CostModel
+from regfuse.search.cost_model.model import CostModel, Weights
 from regfuse.targets.amd.architectures import AmdArchitecture
 from regfuse.targets.backend import Resources
 from regfuse.targets.occupancy import Occupancy
 
 _SIMDS_PER_SHARED_MEMORY = 4
+# Not fitted to timings. The powers are the same, so waves must grow by more than the work does.
+_WEIGHTS = Weights(work=0.6, warps=0.6, least_gain=1.02)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AmdCostModel(CostModel):
     arch: AmdArchitecture
-    # Not fitted to timings. It is the power of the work too, so waves must grow by more than the work does.
-    worth_of_warps = 0.6
+    weights: Weights = _WEIGHTS
 
     def occupancy(self, used: Resources) -> Occupancy:
         by_registers, by_shared = self._waves_for(used, used.registers), self._waves_for_shared(used)

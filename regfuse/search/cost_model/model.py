@@ -4,8 +4,8 @@ A target says how registers become occupancy. By default it has no budgets, and 
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from regfuse.ssa.function import LaunchBounds
 from regfuse.targets.backend import Resources
@@ -16,10 +16,20 @@ _LARGEST_BLOCK = 1024
 _STEPS_TO_AIM_FOR = 4
 
 
+class Weights(NamedTuple):
+    """The constants of the estimate in `speedup.py`."""
+
+    work: float  # speed is taken to fall as this power of the work
+    warps: float  # and to grow as this power of their number
+    least_gain: float  # an estimate below this is no reason to change a kernel
+    by_cycles: bool = True  # whether work is counted in cycles, where they are known, or in instructions
+
+
 @dataclass(frozen=True, kw_only=True)
 class CostModel(ABC):
     launch: LaunchBounds
-    worth_of_warps: ClassVar[float]  # speed is taken to grow as this power of their number
+    weights: Weights
+    fitted_weights: Weights | None = None  # for the kinds of rewrite that have won often enough to fit them
     # Whether the build to beat is the vendor's own, from which a rewrite loses more often than from LLVM's.
     is_vendors_build: bool = False
 
@@ -29,6 +39,10 @@ class CostModel(ABC):
     @abstractmethod
     def counts_for_more_warps(self, used: Resources) -> list[int]:
         """The register counts at which more warps would fit, nearest first."""
+
+    @property
+    def fitted(self) -> "CostModel":
+        return replace(self, weights=self.fitted_weights or self.weights)
 
     @property
     def threads(self) -> int:
@@ -48,6 +62,10 @@ class CostModel(ABC):
 
     def may_hold_arrays(self, used: Resources) -> bool:
         return used.stack_bytes > 0
+
+    def stack_overflows_cache(self, used: Resources) -> bool:
+        """Whether the resident threads' frames together are known to be more than the L1 cache holds."""
+        return False
 
     def losses(self, old: Resources, new: Resources) -> list[str]:
         has_fewer_warps = self.occupancy(new).warps < self.occupancy(old).warps

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from regfuse.formats.program import Constraints
-from regfuse.search.cost_model.model import CostModel
+from regfuse.search.cost_model.model import CostModel, Weights
 from regfuse.search.options import Options
 from regfuse.ssa.function import LaunchBounds
 from regfuse.support.errors import InputError
@@ -18,6 +18,9 @@ from regfuse.targets.nvidia.occupancy import (
 )
 from regfuse.targets.occupancy import Occupancy
 
+# For budgets and pipe balancing on nvcc's own PTX. `python -m bench.cost_model` fits them.
+PTX_WEIGHTS = Weights(work=0.8, warps=0.3, least_gain=1.04)
+_WEIGHTS = Weights(work=0.6, warps=0.3, least_gain=1.02, by_cycles=False)  # set by hand, from timings
 _ENOUGH_WARPS = 32
 _MOST_STATIC_SHARED_BYTES = 48 * 1024
 
@@ -28,7 +31,7 @@ class NvidiaCostModel(CostModel):
 
     arch: NvidiaArchitecture
     shared_bytes: int | None = None  # dynamic, if the user has said
-    worth_of_warps = 0.3
+    weights: Weights = _WEIGHTS
 
     def occupancy(self, used: Resources) -> Occupancy:
         return occupancy(self.arch, used, self.threads, self.shared_bytes or 0)
@@ -42,6 +45,10 @@ class NvidiaCostModel(CostModel):
 
     def has_enough_warps(self, used: Resources) -> bool:
         return self.occupancy(used).warps >= _ENOUGH_WARPS
+
+    def stack_overflows_cache(self, used: Resources) -> bool:
+        """The cache and shared memory are one array, so the most shared memory is about its size."""
+        return used.stack_bytes * self.occupancy(used).warps * self.arch.warp_size > self.arch.shared_bytes
 
     def _warps_with(self, used: Resources, registers: int) -> int:
         return self.occupancy(replace(used, registers=registers)).warps

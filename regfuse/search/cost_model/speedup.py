@@ -1,27 +1,29 @@
 """Guesses, without a GPU, whether a build that loses nothing is also likely to be faster.
 
-The constants are fitted to timings of the NVIDIA kernels in docs/performance.md. When in doubt
-the answer is no: a higher occupancy that is bought with instructions often loses.
+Four things count as a gain: fewer spills, an array out of local memory, more warps, and fewer waits for a
+full pipe. When in doubt the answer is no: less code alone is often only less cold code, and a higher
+occupancy that is bought with instructions often loses.
 """
 
+from dataclasses import replace
 from math import sqrt
 
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
 
-_WORK_EXPONENT = 0.6
 _INSTRUCTIONS_PER_SPILLED_BYTE = 4
+_CYCLES_IN_A_PIPE = 2  # for one instruction
 _MOST_CREDIT_FOR_LESS_CODE = 1.05  # less code is often only less unrolling
-_LEAST_GAIN = 1.02
 _LEAST_SHARE_OF_STACK = 0.05
 _CACHE_HUNGRY_BYTES = 128
 
 
 def predicted_speedup(model: CostModel, old: Resources, new: Resources) -> float:
-    work = min(_code_ratio(old, new), _MOST_CREDIT_FOR_LESS_CODE) * _spill_burden(old) / _spill_burden(new)
+    code = max(min(_code_ratio(model, old, new), _MOST_CREDIT_FOR_LESS_CODE), _pipe_relief(model, old, new))
+    work = code * _spill_burden(old) / _spill_burden(new)
     # More warps also mean more local arrays competing for the cache, so they earn such a kernel nothing.
     warps = _warps(model, new) / _warps(model, old) if _array_bytes(new) < _CACHE_HUNGRY_BYTES else 1.0
-    return float(work**_WORK_EXPONENT * warps**model.worth_of_warps)
+    return float(work**model.weights.work * warps**model.weights.warps)
 
 
 def is_gain(model: CostModel, old: Resources, new: Resources) -> bool:
@@ -31,8 +33,15 @@ def is_gain(model: CostModel, old: Resources, new: Resources) -> bool:
         return True
     if new.spill_bytes < old.spill_bytes:
         return predicted_speedup(model, old, new) > 1
-    is_fuller = model.occupancy(new).warps > model.occupancy(old).warps
-    return is_fuller and predicted_speedup(model, old, new) >= _LEAST_GAIN
+    if model.occupancy(new).warps > model.occupancy(old).warps:
+        return predicted_speedup(model, old, new) >= model.weights.least_gain
+    return bool(_pipe_relief(model, old, new) ** model.weights.work >= model.weights.least_gain)
+
+
+def is_bound_by_a_pipe(model: CostModel, used: Resources) -> bool:
+    """Whether it would be a gain never to wait for one."""
+    ideal = replace(used, cycles=(used.cycles or 0) - used.pipe_stalls, pipe_stalls=0)
+    return is_gain(model.fitted, used, ideal)
 
 
 def merit(model: CostModel, old: Resources, new: Resources) -> tuple[float, ...]:
@@ -42,11 +51,26 @@ def merit(model: CostModel, old: Resources, new: Resources) -> tuple[float, ...]
     return is_gain(model, old, new), -new.spill_bytes, freed, speedup, -new.instructions
 
 
-def _code_ratio(old: Resources, new: Resources) -> float:
+def _counts_cycles(model: CostModel, old: Resources, new: Resources) -> bool:
+    return model.weights.by_cycles and old.loops == new.loops
+
+
+def _code_ratio(model: CostModel, old: Resources, new: Resources) -> float:
     """A count of cycles weighs loops, but by a guess that leaps when one is unrolled or becomes countable."""
     code = old.instructions / new.instructions if old.instructions and new.instructions else 1.0
-    cycles = old.cycles / new.cycles if old.cycles and new.cycles else code
+    cycles = (
+        old.cycles / new.cycles if old.cycles and new.cycles and _counts_cycles(model, old, new) else code
+    )
     return cycles if 0.5 < cycles / code < 2 else code
+
+
+def _pipe_relief(model: CostModel, old: Resources, new: Resources) -> float:
+    """The ratio of cycles, as far as it comes from spreading the same work over the pipes, or else 0."""
+    if not (old.cycles and new.cycles and _counts_cycles(model, old, new)):
+        return 0
+    with_less_code = _CYCLES_IN_A_PIPE * max(0, old.issued - new.issued)
+    saved = min(old.cycles - new.cycles, old.pipe_stalls - new.pipe_stalls) - with_less_code
+    return old.cycles / (old.cycles - saved) if saved > 0 else 0
 
 
 def _frees_array(old: Resources, new: Resources) -> bool:

@@ -96,7 +96,10 @@ def _with_safest(evaluator: Evaluator, choice: Choice) -> Choice:
 
 
 def _is_gain(evaluator: Evaluator, old: Choice, new: Choice) -> bool:
-    return any(speedup.is_gain(*change) for change in _harmless_changes(evaluator, old, new))
+    changes = _harmless_changes(evaluator, old, new)
+    return any(
+        speedup.is_gain(each, was, now) for model, was, now in changes for each in (model, model.fitted)
+    )
 
 
 def _harmless_changes(

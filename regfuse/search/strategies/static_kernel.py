@@ -7,7 +7,6 @@ from regfuse.analysis.memory.usage import ArrayUse, array_use
 from regfuse.passes.inlining import InlineCalls
 from regfuse.passes.pack.packing import Pack
 from regfuse.passes.reloading import Reload
-from regfuse.passes.rematerialization import Rematerialize
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.candidate import Candidate
 from regfuse.search.candidates.pass_manager import PassManager
@@ -18,13 +17,14 @@ from regfuse.search.candidates.space import FOLDED, RECOMPUTED, SearchSpace
 from regfuse.search.cost_model import speedup
 from regfuse.search.cost_model.model import CostModel
 from regfuse.search.results import CandidateRecord
+from regfuse.search.strategies import selection
+from regfuse.search.strategies.selection import Contender
 from regfuse.search.summary import record_of
 from regfuse.support.remarks import warning
 from regfuse.support.wording import counted
 from regfuse.targets.backend import Resources
 
 _FIRST_TRIES_AT_SPILLS = 3
-_MOST_GROWTH_UNDER_A_BUDGET = 1.025
 
 
 class KernelSearch:
@@ -44,7 +44,7 @@ class KernelSearch:
         )
         self._canonical = passes.canonicalization(self._names)
         self._pool = CandidatePool(passes, kernel)
-        self._measured: list[tuple[Resources, Candidate]] = []
+        self._measured: dict[Contender, Candidate] = {}
         self._failures: list[str] = []
         self._attempts: list[tuple[Candidate, CandidateRecord]] = []
 
@@ -63,16 +63,12 @@ class KernelSearch:
         self._attempts.append((candidate, record_of(candidate.effective, self._model, start, used)))
         if candidate.pipeline == self._canonical and self._model.losses(start, used):
             self._canonical = Pipeline()  # later rounds do without it
-        has_enough = self._model.has_enough_warps(start) and not start.spill_bytes
-        recomputes = any(isinstance(step, Rematerialize) for step in candidate.pipeline.steps)
-        # Copies land in loops, so a count of instructions understates what they cost.
-        if not (has_enough and recomputes and used.instructions > start.instructions):
-            self._measured.append((used, candidate))
+        self._measured.setdefault(Contender(used, tuple(map(type, candidate.pipeline.steps))), candidate)
 
     @property
     def winner(self) -> Candidate | None:
         best = self._best()
-        return best[1] if best and speedup.is_gain(self._model, self._start, best[0]) else None
+        return self._measured[best] if best and best.is_gain(self._model, self._start) else None
 
     def attempts(self, is_winner_kept: bool) -> tuple[CandidateRecord, ...]:
         kept = self.winner if is_winner_kept else None
@@ -109,34 +105,22 @@ class KernelSearch:
             return f"fewer registers would gain nothing: nothing spills, and occupancy is {limit}"
         if not (best := self._best()):
             return "no gain: the search found nothing worth rewriting in the kernel's own code"
-        used, candidate = best
+        used, candidate = best.used, self._measured[best]
         cost = " and ".join(model.losses(start, used)) or "too little gained for its instructions"
         applied = ", ".join(candidate.rewrite.applied(self._names))
         return (
-            f"no gain from {counted(len(self._measured), 'candidate')}: the best "
+            f"no gain from {counted(len(self._attempts) - len(self._failures), 'candidate')}: the best "
             f"({applied}) had {used.registers} registers, with {cost}"
         )
 
-    def _best(self) -> tuple[Resources, Candidate] | None:
-        def merit(pair: tuple[Resources, Candidate]) -> tuple[float, ...]:
-            return *speedup.merit(self._model, self._start, pair[0]), -len(pair[1].pipeline.steps)
+    def _best(self) -> Contender | None:
+        return selection.best(self._model, self._start, list(self._measured))
 
-        return max(filter(self._is_unstrained, self._measured), key=merit, default=None)
-
-    def _is_unstrained(self, pair: tuple[Resources, Candidate]) -> bool:
-        """A budget that makes the code grow has cost it loads in flight too, which no count shows."""
-        used, candidate = pair
-        if (
-            not self._model.is_vendors_build
-            or "budget" not in candidate.pipeline.families
-            or self._start.spill_bytes
-        ):
-            return True
-        reshaping = {"loops", "arrays", "pack"}
-        kept = reshaping & candidate.pipeline.families
-        alike = [each for each, other in self._measured if reshaping & other.pipeline.families == kept]
-        leanest = min(each.instructions for each in (*alike, *([] if kept else [self._start])))
-        return used.instructions <= _MOST_GROWTH_UNDER_A_BUDGET * leanest
+    @property
+    def _searches_widely(self) -> bool:
+        """The vendor's build is seldom beaten by what comes late in the list, unless it spills."""
+        is_thorough = self._passes.options.effort == "high"
+        return is_thorough or not self._model.is_vendors_build or self._start.spill_bytes > 0
 
     def _first_proposals(self) -> Iterator[Pipeline]:
         space, start = self._space, self._start
@@ -144,6 +128,8 @@ class KernelSearch:
         yield self._canonical
         yield from space.arrays[:3]
         yield from space.array_loops
+        if speedup.is_bound_by_a_pipe(self._model, start):
+            yield from space.pipe_balancings[: None if self._searches_widely else 2]
         if space.packings:  # it seldom applies, and then it frees many registers for a load each
             yield Pipeline.of(Reload())
         if start.spill_bytes:  # kernels that spill are large, so the rest wait to see if they are needed
@@ -153,9 +139,12 @@ class KernelSearch:
         # Folded addresses free registers that the vendor's compiler would take from loads in flight.
         yield from (FOLDED | budget for budget in budgets) if self._model.is_vendors_build else budgets
         yield from space.packings[:1]
-        yield from (shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED))
+        if self._searches_widely:
+            yield from (shape | budget for budget in budgets for shape in (FOLDED, RECOMPUTED))
         yield from space.arrays[3:]
-        if space.packings:  # so there is a step to reach
+        if space.packings and not self._searches_widely:
+            yield from (RECOMPUTED, *space.loops[:1])
+        elif space.packings:  # so there is a step to reach
             yield from (
                 *space.addresses[:1],
                 *space.loops[:2],
@@ -168,13 +157,22 @@ class KernelSearch:
     def _follow_ups(self) -> Iterator[Pipeline]:
         """Build on the best so far: a rewrite that gains little alone may afford a tighter budget."""
         if best := self._best():
-            used, leader = best[0], best[1].pipeline
+            used, leader = best.used, self._measured[best].pipeline
             space = SearchSpace(self._model, used)
             moves = self._space.arrays[:1] if "arrays" not in leader.families else []
             if self._model.occupancy(used).warps < self._model.occupancy(self._start).warps:
                 moves += (*space.lower_budgets[:1], *space.packings[:1])  # to win back what the leader cost
-            elif not used.spill_bytes and not self._model.has_enough_warps(used):
+            elif not used.spill_bytes and not self._model.has_enough_warps(used) and self._is_in_reach(used):
                 moves += space.lower_budgets[: 0 if self._start.spill_bytes else 2]
+                if selection.is_too_large_for_a_budget(self._model, self._start, best):
+                    leader = self._canonical
             yield from (leader | move for move in moves)
-        if self._passes.options.effort == "high" or not self.winner or (best and best[0].spill_bytes):
+        if self._passes.options.effort == "high" or not self.winner or (best and best.used.spill_bytes):
             yield from self._first_proposals()
+
+    def _is_in_reach(self, leader: Resources) -> bool:
+        """Where every budget has spilled, another is worth a build only if the leader is halfway there."""
+        budgeted = [each.used for each in self._measured if "budget" in each.families]
+        if self._searches_widely or not budgeted or not all(used.spill_bytes for used in budgeted):
+            return True
+        return 2 * leader.registers <= self._start.registers + max(used.registers for used in budgeted)

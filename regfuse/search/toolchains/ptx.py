@@ -18,7 +18,7 @@ from regfuse.runtime.verify.kernels.modules import PtxUnderTest
 from regfuse.search.candidates.builder import BuiltModule
 from regfuse.search.candidates.rewrite import Rewrite
 from regfuse.search.cost_model.model import CostModel
-from regfuse.search.cost_model.nvidia import CudaCostModel
+from regfuse.search.cost_model.nvidia import PTX_WEIGHTS, CudaCostModel
 from regfuse.search.directives.apply import PreparedModule
 from regfuse.search.directives.rolled_loops import ptx_loop_repairs
 from regfuse.search.options import Options
@@ -107,7 +107,7 @@ class PtxToolchain(KernelToolchain):
         cost_model = CudaCostModel.for_kernel(
             architecture(arch), self.kernels[kernel], options, constraints, has_calls
         )
-        return replace(cost_model, is_vendors_build=True)
+        return replace(cost_model, is_vendors_build=True, fitted_weights=PTX_WEIGHTS)
 
     def timing_setup(self, launch: LaunchSource, devices: Devices) -> TimingSetup:
         file = LaunchFile(launch)

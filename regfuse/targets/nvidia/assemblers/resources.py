@@ -9,9 +9,10 @@ from collections.abc import Mapping
 
 from regfuse.support.errors import CannotRunError
 from regfuse.targets.backend import Resources
-from regfuse.targets.nvidia.binaries.cubin import callees, instruction_counts, register_counts
+from regfuse.targets.nvidia.binaries.cubin import callees, instruction_counts, machine_code, register_counts
+from regfuse.targets.nvidia.binaries.throughput import throughput
 
-_ENTRY = re.compile(r"Compiling entry function '(.+)' for '\w+'")
+_ENTRY = re.compile(r"Compiling entry function '(.+)' for '[a-z]+_(\d+)\w*'")
 _FRAME = re.compile(r"Function properties for (\S+)\s.*?(\d+) bytes stack frame, (\d+) bytes spill stores")
 _USAGE = re.compile(r"Used \d+ registers.*")
 
@@ -20,10 +21,11 @@ def read_resources(log: str, cubin: bytes | None) -> dict[str, Resources]:
     instructions, registers, calls = (
         (instruction_counts(cubin), register_counts(cubin), callees(cubin)) if cubin else ({}, {}, {})
     )
+    code = machine_code(cubin) if cubin else {}
     frames = {name: (stack, spills) for name, stack, spills in _frames(log) if name in instructions}
     _, *pieces = _ENTRY.split(log)
     kernels = {}
-    for name, report in zip(pieces[::2], pieces[1::2], strict=True):
+    for name, capability, report in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
         if not (usage := _USAGE.search(report)):
             raise CannotRunError(f"ptxas gave no register count for {name}", "Use CUDA 12.8 or later.")
         depths = stack_depths(name, calls, frames)
@@ -39,6 +41,7 @@ def read_resources(log: str, cubin: bytes | None) -> dict[str, Resources]:
             shared_bytes=_figure(r"(\d+) bytes smem", usage[0]),
             barriers=_figure(r"used (\d+) barriers", usage[0]),
             instructions=sum(instructions.get(function, 0) for function in depths),
+            **throughput(b"".join(code.get(function, b"") for function in depths), int(capability))._asdict(),
         )
     return kernels
 
