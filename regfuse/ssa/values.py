@@ -100,6 +100,7 @@ class ReadOnlyMemory:
     size: int
     alignment: int
     argument: int | None = None  # its position, if it is one of a kernel's
+    in_constant_bank: bool = False  # whose cache serves one address at a time
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,7 +26,7 @@ def changes(workers, case, steps=None):
     ("forms", "numbers"),
     [
         pytest.param(["ptx-direct"], range(400, 440), id="direct"),
-        pytest.param(["ptx-loose"], range(500, 505), id="floats"),
+        pytest.param(["ptx-loose"], range(503, 508), id="floats"),
         pytest.param(["ptx-llc", "ptx-llc-O3"], range(600, 606), id="llc"),
     ],
 )

@@ -36,9 +36,9 @@ _MOST_TESTS = 8  # for one read
 
 @dataclass(frozen=True, kw_only=True)
 class ForwardCopies:
-    # Copies up to this size stay where threads read different cells. The constant cache serves one address
-    # at a time, and such a copy fits in registers.
-    small_bytes: int = 64
+    # These two are for a copy of which threads read different cells.
+    small_bytes: int = 64  # up to this size it stays, since it fits in registers
+    serializes: bool = True  # whether it may be read from the constant bank, an address at a time
 
     def run(self, function: Function, machine: Machine) -> PassResult:
         if count := function.forwarded_copies:
@@ -51,12 +51,7 @@ class ForwardCopies:
         remove_unreachable_blocks(function)
         analyses = Analyses(function)
         alias_sets = analyses.alias_sets.movable
-        found = ((aliases, _forwarded(analyses, aliases)) for aliases in alias_sets)
-        copies = {
-            aliases: store
-            for aliases, store in found
-            if store and (aliases.size > self.small_bytes or _is_read_uniformly(analyses, aliases))
-        }
+        copies = {aliases: store for aliases in alias_sets if (store := self._forwarded(analyses, aliases))}
         hazards = rounding_hazards(analyses, list(copies))
         outcome = PassResult(declined=missed_remarks(function, hazards, "read-only memory"))
         if stores := {aliases: store for aliases, store in copies.items() if aliases not in hazards}:
@@ -67,23 +62,25 @@ class ForwardCopies:
             _rewrite(analyses, stores)
         return outcome
 
-
-def _forwarded(analyses: Analyses, aliases: AliasSet) -> ForwardedBytes | None:
-    """What can stand in for the array, if that serves each indexed read with few tests."""
-    reads = [access for access in aliases.accesses if not access.is_write]
-    indexed = [read for read in reads if read.is_indexed]
-    if not indexed or not all(map(_is_aligned_integer, reads)):
-        return None
-    if not (contents := array_contents(analyses.flow, aliases)) or not contents.invariant:
-        return None
-    store, ranges = ForwardedBytes(contents, aliases.size), analyses.ranges  # solved before any edit
-    for read in indexed:
-        is_direct = read.address.base in aliases.starts
-        bounds = ranges.offsets(read.address) if is_direct else None
-        plan = store.plan(read.address.constant, read.address.step if is_direct else 1, bounds, read.size)
-        if len(plan.exceptions) > min(_MOST_TESTS, plan.served - 1):
+    def _forwarded(self, analyses: Analyses, aliases: AliasSet) -> ForwardedBytes | None:
+        """What can stand in for the array, if that serves each indexed read with few tests."""
+        reads = [access for access in aliases.accesses if not access.is_write]
+        indexed = [read for read in reads if read.is_indexed]
+        if not indexed or not all(map(_is_aligned_integer, reads)):
             return None
-    return store
+        if not (contents := array_contents(analyses.flow, aliases)) or not contents.invariant:
+            return None
+        store, ranges = ForwardedBytes(contents, aliases.size), analyses.ranges  # solved before any edit
+        in_bank = False
+        for read in indexed:
+            is_direct = read.address.base in aliases.starts
+            bounds = ranges.offsets(read.address) if is_direct else None
+            plan = store.plan(read.address.constant, read.address.step if is_direct else 1, bounds, read.size)
+            if len(plan.exceptions) > min(_MOST_TESTS, plan.served - 1):
+                return None
+            in_bank |= bool(plan.memory and plan.memory.in_constant_bank)
+        suits_divergence = aliases.size > self.small_bytes and (self.serializes or not in_bank)
+        return store if suits_divergence or _is_read_uniformly(analyses, aliases) else None
 
 
 def _is_aligned_integer(read: LocalAccess) -> bool:

@@ -67,7 +67,9 @@ REGISTRY: Mapping[type, PassInfo] = {
     Reroll: PassInfo("reroll", "loops", Tried.BY_RULE),
     InlineCalls: PassInfo("inline", "arrays", Tried.BY_RULE, {"most_instructions": "most_instructions"}),
     # Also by rule. Alone, it may beat the selects that ptxas makes of a copy, which take no stack.
-    ForwardCopies: PassInfo("forward", "arrays", Tried.WHEN_TIMED, {"small_bytes": "small_bytes"}),
+    ForwardCopies: PassInfo(
+        "forward", "arrays", Tried.WHEN_TIMED, {"small_bytes": "small_bytes", "serializes": "serializes"}
+    ),
     Specialize: PassInfo("specialize", "specialize", Tried.BY_RULE, {"facts": "facts"}),
     SimplifyCfg: PassInfo("simplify", "loops", Tried.BY_RULE),
     SplitVectors: PassInfo("lanes", "arrays", Tried.BY_RULE),

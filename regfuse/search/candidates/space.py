@@ -91,7 +91,8 @@ class SearchSpace:
         moves = [move for move in moves if all(map(self._is_worth_it, move.steps))]
         # These only remove or expose arrays, so they lead every move. The last two are for where they lose.
         inlining = InlineCalls(most_instructions=_MOST_INLINED_IF_TIMED) if self.is_timed else InlineCalls()
-        return [*(move.including(Pipeline.of(inlining, ForwardCopies())) for move in moves), *moves[:2]]
+        exposing = Pipeline.of(inlining, ForwardCopies(serializes=self.is_timed))
+        return [*(move.including(exposing) for move in moves), *moves[:2]]
 
     @property
     def short_stacks(self) -> list[Pipeline]:

@@ -6,7 +6,7 @@ occupancy that is bought with instructions often loses.
 """
 
 from dataclasses import replace
-from math import sqrt
+from math import inf, sqrt
 
 from regfuse.search.cost_model.model import CostModel
 from regfuse.targets.backend import Resources
@@ -14,6 +14,7 @@ from regfuse.targets.backend import Resources
 _INSTRUCTIONS_PER_SPILLED_BYTE = 4
 _CYCLES_IN_A_PIPE = 2  # for one instruction
 _MOST_CREDIT_FOR_LESS_CODE = 1.05  # less code is often only less unrolling
+_MOST_CYCLES_FOR_WARPS = 1.25  # beyond this, even twice the warps have lost
 _LEAST_SHARE_OF_STACK = 0.05
 _CACHE_HUNGRY_BYTES = 128
 
@@ -34,7 +35,8 @@ def is_gain(model: CostModel, old: Resources, new: Resources) -> bool:
     if new.spill_bytes < old.spill_bytes:
         return predicted_speedup(model, old, new) > 1
     if model.occupancy(new).warps > model.occupancy(old).warps:
-        return predicted_speedup(model, old, new) >= model.weights.least_gain
+        is_too_dear = not model.weights.by_cycles and _loops_grow(old, new)
+        return not is_too_dear and predicted_speedup(model, old, new) >= model.weights.least_gain
     return bool(_pipe_relief(model, old, new) ** model.weights.work >= model.weights.least_gain)
 
 
@@ -49,6 +51,11 @@ def merit(model: CostModel, old: Resources, new: Resources) -> tuple[float, ...]
     freed = old.stack_bytes - new.stack_bytes if _frees_array(old, new) else 0
     speedup = predicted_speedup(model, old, new)
     return is_gain(model, old, new), -new.spill_bytes, freed, speedup, -new.instructions
+
+
+def _loops_grow(old: Resources, new: Resources) -> bool:
+    """Work that moves into a loop adds nothing to a count of instructions."""
+    return old.loops == new.loops and (new.cycles or 0) > _MOST_CYCLES_FOR_WARPS * (old.cycles or inf)
 
 
 def _counts_cycles(model: CostModel, old: Resources, new: Resources) -> bool:

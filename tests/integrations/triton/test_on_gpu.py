@@ -39,9 +39,9 @@ def test_the_example_gives_the_same_bits_and_another_process_recalls_its_tuning(
         kernel, result = run_on_gpu()
         assert result.equal(expected)
     recall = (
-        "from regfuse.integrations.triton import choosing, enable\n"
+        "from regfuse.integrations.triton import enable, optimizer\n"
         "from examples.triton_kernel import run_on_gpu\n"
-        "choosing.tuned = None\n"
+        "optimizer.tuned = None\n"
         "enable(tune=True, effort='low')\n"
         "print(run_on_gpu()[0].metadata.regfuse)"
     )

@@ -62,10 +62,16 @@ def test_what_nvcc_copies_or_passes_leaves_the_stack(workers):
     assert results == expected
 
 
-@pytest.mark.parametrize("name", ["two_arrays_and_a_clamped_count", "tables", "nested_calls"])
+@pytest.mark.parametrize("name", ["tables", "nested_calls"])
 def test_optimize_removes_the_stack(name):
     (report,) = regfuse.optimize(from_nvcc(), kernel=name, effort="low").report.kernels
     assert report.before.stack_bytes > report.after.stack_bytes == 0
+
+
+def test_without_a_timing_threads_never_read_different_cells_of_the_constant_bank():
+    name = "two_arrays_and_a_clamped_count"
+    (report,) = regfuse.optimize(from_nvcc(), kernel=name, effort="low").report.kernels
+    assert report.before.stack_bytes == report.after.stack_bytes > 0
 
 
 @pytest.mark.parametrize(

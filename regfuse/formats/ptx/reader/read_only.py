@@ -27,6 +27,7 @@ def mark_read_only(function: Function, variables: Iterable[VariableDeclaration],
             each.size,
             each.alignment,
             positions.get(each.name),
+            in_constant_bank=space != "global",
         )
         for each in variables
         if (space := _space_of(each)) in spaces

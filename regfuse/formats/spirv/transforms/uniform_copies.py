@@ -99,7 +99,9 @@ class UniformCopies:
         return item.name == "OpLoad" and len(item.words) == 1 and bool(layout and not layout.is_aggregate)
 
     def _pointee(self, pointer: int) -> int:
-        return self._module.types.pointers[self._module.type_of(pointer)].pointee
+        """0 where a damaged module has no pointer."""
+        type = self._module.types.pointers.get(self._module.type_of(pointer))
+        return type.pointee if type else 0
 
 
 def _match_logically(types: SpirvTypes, one: int, other: int) -> bool:
