@@ -207,7 +207,9 @@ def test_synchronization_that_is_gone_or_weaker_is_no_pass(verify, impatient, ol
 
 
 def test_an_index_that_wraps_only_on_a_large_grid_is_no_pass(verify, impatient):
-    result = verify("mov.u32 %r0, %ctaid.x;", "mov.u32 %r1, %ctaid.x; and.b32 %r0, %r1, 65535;")
+    last = "mov.u32 %r1, %ctaid.x; mov.u32 %r2, %nctaid.x; sub.u32 %r2, %r2, %r1; setp.ne.u32 %p1, %r2, 1;"
+    last += "@%p1 ret;"  # so that no two blocks race
+    result = verify(last + "mov.u32 %r0, %r1;", last + "and.b32 %r0, %r1, 65535;")
     assert (result.verdict, [each.never for each in result.unchecked][:1]) == ("incomplete", ["large_grid"])
 
 
