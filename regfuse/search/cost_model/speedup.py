@@ -15,6 +15,7 @@ _INSTRUCTIONS_PER_SPILLED_BYTE = 4
 _CYCLES_IN_A_PIPE = 2  # for one instruction
 _MOST_CREDIT_FOR_LESS_CODE = 1.05  # less code is often only less unrolling
 _MOST_CYCLES_FOR_WARPS = 1.25  # beyond this, even twice the warps have lost
+_FEW_WARPS = 8  # two for each scheduler
 _LEAST_SHARE_OF_STACK = 0.05
 _CACHE_HUNGRY_BYTES = 128
 
@@ -65,9 +66,11 @@ def _counts_cycles(model: CostModel, old: Resources, new: Resources) -> bool:
 def _code_ratio(model: CostModel, old: Resources, new: Resources) -> float:
     """A count of cycles weighs loops, but by a guess that leaps when one is unrolled or becomes countable."""
     code = old.instructions / new.instructions if old.instructions and new.instructions else 1.0
-    cycles = (
-        old.cycles / new.cycles if old.cycles and new.cycles and _counts_cycles(model, old, new) else code
-    )
+    if not (old.cycles and new.cycles and _counts_cycles(model, old, new)):
+        return code
+    # So few warps leave the schedulers idle, and stalls on pipes and register banks fall in that idle time.
+    is_latency_bound = model.occupancy(old).warps <= _FEW_WARPS and new.issued
+    cycles = old.issued / new.issued if is_latency_bound else old.cycles / new.cycles
     return cycles if 0.5 < cycles / code < 2 else code
 
 

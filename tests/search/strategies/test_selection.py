@@ -53,8 +53,14 @@ def test_a_budget_may_add_code_only_outside_the_loops(issued, is_kept):
     assert (chosen(TILE, tight) is tight) == is_kept
 
 
+@pytest.mark.parametrize(("registers", "budget", "is_kept"), [(168, 128, True), (128, 64, False)])
+def test_stalls_count_against_a_budget_only_where_warps_fill_the_schedulers(registers, budget, is_kept):
+    tight = Contender(replace(TILE, registers=budget, cycles=1400), (Budget,))
+    assert (chosen(replace(TILE, registers=registers), tight) is tight) == is_kept
+
+
 def test_only_a_budget_is_judged_by_cycles():
-    used = replace(TILE, registers=64, cycles=1700)
+    used = replace(TILE, registers=64, cycles=1370)
     assert chosen(TILE, Contender(used, (Pack,)))
     assert not chosen(TILE, Contender(used, (Budget,)))
 
