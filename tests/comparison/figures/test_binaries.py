@@ -199,7 +199,8 @@ def test_a_stale_binary_does_not_stand_for_its_source(trees, tmp_path):
 def test_a_cubin_gives_the_figures_that_ptxas_reported(calls_ptx, arch, flags):
     build = Ptxas(Ptxas.for_module(arch).path, ["-maxrregcount=24", *flags]).compile(calls_ptx, arch)
     cubin = read_cubin(build.cubin)
-    reported = {name: replace(used, instructions=0) for name, used in build.kernels.items()}
+    uncounted = {"instructions": 0, "cycles": None, "pipe_stalls": 0, "issued": 0, "loops": 0}
+    reported = {name: replace(used, **uncounted) for name, used in build.kernels.items()}
     assert (cubin.arch, {kernel.name: kernel.resources for kernel in cubin.kernels}) == (arch, reported)
     assert all(reported[name].spill_bytes for name in ("spills", "calls", "points", "recurses"))
 
