@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from regfuse.analysis.memory.integer_arrays import LocalArray
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.evaluate import SHIFTS
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Argument, Constant, Operation, Symbol, Undefined, Value
+from regfuse.support.graphs import reachable
 
 _ANY_CLAIM = Trait.CLAIMS | Trait.FIXED_CLAIMS
 
@@ -65,4 +65,4 @@ def _spread(function: Function, sources: set[Value], arrays: Iterable[LocalArray
         reaches[array.storage] += array.loads
         for store in array.stores:
             reaches[store.operands[1]].append(array.storage)
-    return closure(sources, reaches.__getitem__)
+    return reachable(sources, reaches.__getitem__)

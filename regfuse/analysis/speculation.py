@@ -5,11 +5,11 @@ rest does what it would have done with the right word, or computes a value that 
 """
 
 from regfuse.analysis.registers.liveness import NO_CODE
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import DIVISIONS
 from regfuse.ssa.opcodes import PURE, Opcode, Trait
 from regfuse.ssa.values import Operation
+from regfuse.support.graphs import reachable
 
 _ALWAYS = frozenset({Opcode.STORE, Opcode.FILL, Opcode.COPY, Opcode.EXIT})
 _EFFECTS = Trait.WRITES | Trait.VOLATILE | Trait.CONVERGENT
@@ -17,7 +17,7 @@ _EFFECTS = Trait.WRITES | Trait.VOLATILE | Trait.CONVERGENT
 
 def unsafe_to_speculate(flow: ControlFlow) -> set[Operation]:
     words = (operation for operation in flow.position if Trait.PACKED in operation.traits)
-    tainted = closure(words, flow.function.users().__getitem__)
+    tainted = reachable(words, flow.function.users().__getitem__)
 
     def is_hazard(operation: Operation) -> bool:
         opcode = operation.opcode

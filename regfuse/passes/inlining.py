@@ -8,13 +8,13 @@ so the function's `inliner` does the inlining itself.
 
 from dataclasses import dataclass
 
-from regfuse.analysis.worklist import closure
 from regfuse.passes.arrays.to_selects import promote_unindexed
 from regfuse.passes.result import PassResult
 from regfuse.ssa.function import Function
 from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Callee, Opcode, Trait
 from regfuse.ssa.values import Operation, Value
+from regfuse.support.graphs import reachable
 from regfuse.support.wording import counted
 
 
@@ -51,7 +51,7 @@ def _callees_passed_arrays(function: Function) -> set[str]:
     def derived(value: Operation) -> list[Operation]:
         return [user for user in users[value] if not user.traits & (Trait.READS | Trait.WRITES)]
 
-    addresses = closure(storages, derived)
+    addresses = reachable(storages, derived)
     for block in function.blocks:
         is_passed = False
         for operation in block.operations:

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from regfuse.analysis.manager import Analyses
 from regfuse.analysis.memory.addresses import address_of
 from regfuse.analysis.registers.liveness import Use
-from regfuse.analysis.worklist import closure
 from regfuse.passes.result import PassResult
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.function import Function, hide_from_debugger
@@ -23,6 +22,7 @@ from regfuse.ssa.machine import Machine
 from regfuse.ssa.opcodes import Opcode, Projection, Trait
 from regfuse.ssa.transforms.dead_code import remove_unreachable_blocks
 from regfuse.ssa.values import Block, Operation, Value, produced_by
+from regfuse.support.graphs import reachable
 from regfuse.support.wording import counted
 
 
@@ -80,7 +80,7 @@ def _plan(
         late = [use for use in uses if flow.rank[use.block] > start]
         if not late or not any(liveness.start[loop.header] in liveness.points(each) for each in results):
             continue
-        block = reduce(lambda a, b: _common_dominator(flow, a, b), (use.block for use in late))
+        block = reduce(flow.common_dominator, (use.block for use in late))
         while block is not home and flow.innermost_loop.get(block) is not around:
             block = flow.immediate_dominator[block]
         if flow.rank[block] > start and not _is_overwritten(flow, load, block, writers):
@@ -90,18 +90,14 @@ def _plan(
     return None
 
 
-def _common_dominator(flow: ControlFlow, first: Block, second: Block) -> Block:
-    while not flow.dominates(first, second):
-        first = flow.immediate_dominator[first]
-    return first
-
-
 def _is_overwritten(
     flow: ControlFlow, load: Operation, block: Block, writers: dict[Block, list[Operation]]
 ) -> bool:
     """Whether anything may write on a path from the load to the start of the block."""
     home = flow.block_of(load)
-    between = closure(flow.predecessors[block], lambda each: () if each is home else flow.predecessors[each])
+    between = reachable(
+        flow.predecessors[block], lambda each: () if each is home else flow.predecessors[each]
+    )
     return any(writers[each] for each in between - {home}) or any(
         flow.precedes(load, op) for op in writers[home]
     )

@@ -124,9 +124,7 @@ def _declared(function: Function, fact: LaunchFact) -> Range:
     argument = function.arguments[source.position]
     if argument.type == integer(source.bits):
         return declared_range(argument, function.launch)
-    fields = (
-        each for each in argument.field_bounds if (each.offset, each.bits) == (source.offset, source.bits)
-    )
+    fields = (each for each in argument.field_bounds if each.is_at(source))
     return Range.within(source.bits, *(each.bounds for each in fields))
 
 

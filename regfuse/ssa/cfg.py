@@ -77,6 +77,12 @@ class ControlFlow:
         time = self._walk_time
         return time[first, True] <= time[second, True] < time[first, False]
 
+    def common_dominator(self, first: Block, second: Block) -> Block:
+        """The nearest block that dominates both."""
+        while not self.dominates(first, second):
+            first = self.immediate_dominator[first]
+        return first
+
     def iterated_frontier(self, blocks: Iterable[Block], below: Block) -> set[Block]:
         """The iterated dominance frontier of these blocks, as far as `below` strictly dominates it."""
         found: set[Block] = set()

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from itertools import takewhile
 from typing import NamedTuple
 
-from regfuse.ssa.opcodes import Detail, Opcode, Trait
+from regfuse.ssa.opcodes import ArgumentField, Detail, Opcode, Trait
 from regfuse.ssa.types import Type, TypeKind, all_ones, as_signed
 
 # Inclusive and taken modulo the width, so (-2, 1) is four values.
@@ -111,6 +111,9 @@ class FieldBounds:
     bits: int
     bounds: Bounds
     name: str  # for remarks
+
+    def is_at(self, read: ArgumentField) -> bool:
+        return (self.offset, self.bits) == (read.offset, read.bits)
 
 
 @dataclass(slots=True, eq=False)

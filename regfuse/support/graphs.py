@@ -11,9 +11,10 @@ def reachable(roots: Iterable[Node], successors: Callable[[Node], Iterable[Node]
     reached = set(roots)
     pending = list(reached)
     while pending:
-        found = set(successors(pending.pop())) - reached
-        reached |= found
-        pending += found
+        for node in successors(pending.pop()):
+            if node not in reached:
+                reached.add(node)
+                pending.append(node)
     return reached
 
 

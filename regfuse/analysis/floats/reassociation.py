@@ -7,12 +7,12 @@ for any countable loop that carries a computed float, or gives one a constant, a
 """
 
 from regfuse.analysis.floats.unrounded_flow import Through, UnroundedFlow, passes_on
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import PURE, Callee, Opcode, Trait
 from regfuse.ssa.types import FLAG, TypeKind
 from regfuse.ssa.values import Operation, Unroll, Value, produced_by
+from regfuse.support.graphs import reachable
 
 # A zero settles a product or a mask, and an index settles what is read from a local table.
 _SETTLED_BY_ANY = (Opcode.MUL, Opcode.AND, Opcode.OFFSET, Opcode.LOAD)
@@ -136,7 +136,7 @@ def _known_only_at_run_time(flow: ControlFlow) -> set[Value]:
     passed.update([user for argument in passed for user in users[argument] if user.opcode is Opcode.LOAD])
     passed.update(operation for operation in flow.position if _is_call(operation))
     varying = {*function.arguments, *(op for op in flow.position if not _can_fold(op))} - passed
-    return closure(varying, lambda value: (user for user in users[value] if user not in passed))
+    return reachable(varying, lambda value: (user for user in users[value] if user not in passed))
 
 
 def _is_call(operation: Operation) -> bool:

@@ -9,11 +9,11 @@ from enum import IntEnum, auto
 
 import networkx as nx
 
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import CASTS, PURE, TO_FLOAT, Opcode, Trait
 from regfuse.ssa.types import FLAG, VOID, TypeKind
 from regfuse.ssa.values import Argument, Operation, Value
+from regfuse.support.graphs import reachable
 
 _BIT_MOVES = CASTS | {Opcode.AND, Opcode.OR, Opcode.XOR, Opcode.SHL, Opcode.LSHR, Opcode.ASHR}
 _NEVER_PASS_ON = {*TO_FLOAT, Opcode.LOAD, Opcode.STORE, Opcode.COPY, Opcode.OFFSET}
@@ -59,7 +59,7 @@ class UnroundedFlow:
 
     def reached_from(self, operations: Iterable[Operation]) -> set[Operation]:
         """These operations, and the nodes that may hold one of their results."""
-        return closure(operations, self._readers.__getitem__)
+        return reachable(operations, self._readers.__getitem__)
 
     def reaching(self, users: Iterable[Operation], among: set[Operation] | None = None) -> set[Operation]:
         """The nodes whose result may be an operand of these users, by a path that stays `among` some."""
@@ -68,7 +68,7 @@ class UnroundedFlow:
             return [v for v in values if isinstance(v, Operation) and (among is None or v in among)]
 
         operands = nodes(operand for user in users for operand in user.operands)
-        return closure(operands, lambda node: nodes(self.sources.get(node, ())))
+        return reachable(operands, lambda node: nodes(self.sources.get(node, ())))
 
 
 def _memory_edges(flow: ControlFlow) -> dict[Operation, list[Value]]:

@@ -5,12 +5,12 @@ A range can only show that a value fits a width. This can show that it doesn't.
 
 from collections.abc import Iterator
 
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.evaluate import evaluate
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, Opcode
 from regfuse.ssa.values import Constant, Operation, Value
+from regfuse.support.graphs import reachable
 
 _MOST_STEPS = 300_000
 
@@ -66,4 +66,4 @@ def _slice(flow: ControlFlow, loop: Loop, roots: list[Operation]) -> set[Operati
             if isinstance(operand, Operation) and operand in flow.position and flow.block_of(operand) in loop:
                 yield operand
 
-    return closure(roots, operands_inside)
+    return reachable(roots, operands_inside)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from regfuse.analysis import conditions
 from regfuse.analysis.loops.exit_tests import counter_test, exit_tests
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.loops import Loop
 from regfuse.ssa.opcodes import ARITHMETIC, CASTS, Opcode, Predicate
 from regfuse.ssa.values import Constant, Operation, Value, produced_by
+from regfuse.support.graphs import reachable
 
 
 def is_remainder(flow: ControlFlow, loop: Loop) -> bool:
@@ -63,4 +63,4 @@ def _inputs(value: Value) -> set[Value]:
     def operands(each: Value) -> list[Value]:
         return operation.operands if (operation := produced_by(each, *ARITHMETIC)) else []
 
-    return {each for each in closure([value], operands) if not isinstance(each, Constant)}
+    return {each for each in reachable([value], operands) if not isinstance(each, Constant)}

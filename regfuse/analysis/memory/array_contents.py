@@ -14,9 +14,9 @@ from operator import attrgetter
 from regfuse.analysis.memory.constant_writes import constant_bytes
 from regfuse.analysis.memory.escape import AliasSet, LocalAccess
 from regfuse.analysis.memory.partial_evaluation import Byte, Origin, PartialEvaluator
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.values import Block, Operation, ReadOnlyMemory
+from regfuse.support.graphs import reachable
 
 _LARGEST_BYTES = 1 << 15
 
@@ -64,7 +64,7 @@ def array_contents(flow: ControlFlow, aliases: AliasSet) -> ArrayContents | None
 
 
 def _backward_slice(roots: Sequence[Operation]) -> set[Operation]:
-    return closure(roots, lambda user: (each for each in user.operands if isinstance(each, Operation)))
+    return reachable(roots, lambda user: (each for each in user.operands if isinstance(each, Operation)))
 
 
 def _write(

@@ -17,6 +17,7 @@ from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import AddressTest, Opcode, Trait
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import Constant, Operation, Undefined, Value, produced_by
+from regfuse.support.alignment import round_up
 
 WORD_BYTES = 4
 MERGES = frozenset({Opcode.PHI, Opcode.SELECT})
@@ -171,7 +172,7 @@ def _classify_uses(
         if not pointers.issuperset(operation.operands if is_comparison else sources_of(operation)):
             aliases.escapes.append(Escape(operation, "its address is merged or compared with others"))
         if operation.opcode is Opcode.LOCAL:
-            aliases.starts[operation] = start = aliases.size + -aliases.size % WORD_BYTES
+            aliases.starts[operation] = start = round_up(aliases.size, WORD_BYTES)
             aliases.size = start + size_of(operation)
             aliases.is_static &= flow.block_of(operation) is flow.entry
         elif operation.opcode is Opcode.OFFSET:

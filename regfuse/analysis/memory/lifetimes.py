@@ -12,6 +12,7 @@ from regfuse.analysis.memory.escape import AliasSet
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import Opcode
 from regfuse.ssa.values import Block, Operation
+from regfuse.support.alignment import round_up
 from regfuse.support.graphs import reachable
 
 
@@ -47,7 +48,7 @@ def first_fit(taken: Iterable[range], size: int, alignment: int = 1) -> int:
     start = 0
     for other in sorted(taken, key=lambda other: other.start):
         if other.start < start + size:
-            start = max(start, other.stop + -other.stop % alignment)
+            start = max(start, round_up(other.stop, alignment))
     return start
 
 

@@ -12,10 +12,10 @@ from itertools import pairwise
 
 from regfuse.analysis.registers.live_through import LiveThrough
 from regfuse.analysis.registers.point_set import PointSet
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.values import Argument, Block, Operation, Value
+from regfuse.support.graphs import reachable
 
 NO_CODE = frozenset(
     {Opcode.DEBUG, Opcode.ASSUME, Opcode.TAG, Opcode.CHECK, Opcode.LIFETIME, Opcode.KEEP_ROLLED}
@@ -97,4 +97,4 @@ class Liveness:
 def _real_operations(flow: ControlFlow) -> set[Operation]:
     """Those that reach machine code: each with an effect, and what it needs."""
     roots = (op for op in flow.position if op.opcode not in PURE and op.opcode not in NO_CODE)
-    return closure(roots, lambda user: (each for each in user.operands if isinstance(each, Operation)))
+    return reachable(roots, lambda user: (each for each in user.operands if isinstance(each, Operation)))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from regfuse.analysis.memory.escape import size_of
-from regfuse.analysis.worklist import closure
 from regfuse.ssa.cfg import ControlFlow
 from regfuse.ssa.opcodes import PURE, Callee, Trait
 from regfuse.ssa.values import Block, Constant, Operation, Symbol, Value
+from regfuse.support.graphs import reachable
 
 _TABLE_OF_PI = "__cudart_i2opi"  # the bits of 2/pi, by which a large angle is reduced
 _FIRST_WORD_OF_PI = 0xA2F9836E
@@ -42,7 +42,7 @@ def _reduces_angle(block: Block) -> bool:
 
     return any(
         _TABLE_OF_PI in str(each.payload) if isinstance(each, Symbol) else _is_first_word(each)
-        for each in closure((each for op in block.operations for each in op.operands), sources)
+        for each in reachable((each for op in block.operations for each in op.operands), sources)
     )
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from regfuse.formats.llvm.amdgcn import is_amdgcn
 from regfuse.formats.llvm.syntax import NAME, split
 from regfuse.ssa.types import VOID, Type, TypeKind, integer
+from regfuse.support.alignment import round_up
 
 FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
 _SEQUENCE = re.compile(r"([<[])(\d+) x (.*)[]>]")
@@ -110,7 +111,7 @@ class LlvmTypes:
         type = Type(TypeKind.OTHER, sum(layout.type.bits for layout in layouts), spelling)
         sized = all(layout.size is not None for layout in layouts)
         return LlvmLayout(
-            type, offset + -offset % alignment if sized else None, alignment, fields=tuple(fields)
+            type, round_up(offset, alignment) if sized else None, alignment, fields=tuple(fields)
         )
 
 

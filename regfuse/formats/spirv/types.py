@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from regfuse.formats.spirv.binary.encoding import SpirvInstruction, decode_number, malformed
 from regfuse.formats.spirv.binary.grammar import enumerant_name
 from regfuse.ssa.types import FLAG, VOID, Type, TypeKind, integer
+from regfuse.support.alignment import round_up
 
 IMPLIED_VALUES = {"OpConstantTrue": 1, "OpConstantFalse": 0, "OpConstantNull": 0}
 UNDEFINED_LANE = 0xFFFFFFFF  # as an index of a shuffle
@@ -149,4 +150,4 @@ class SpirvTypes:
         cell_count = sum(layout.cell_count for layout in layouts)
         has_integers = any(layout.has_integers for layout in layouts)
         counts = cell_count, has_integers, sum(each.leaf_count for each in layouts) if has_integers else 1
-        return SpirvLayout(end + -end % alignment, alignment, 0, 0, tuple(members), True, *counts)
+        return SpirvLayout(round_up(end, alignment), alignment, 0, 0, tuple(members), True, *counts)

@@ -27,6 +27,7 @@ from regfuse.ssa.values import (
     Symbol,
     Value,
 )
+from regfuse.support.alignment import round_up
 
 WORD = integer(8 * WORD_BYTES)
 
@@ -51,7 +52,7 @@ class ForwardedBytes:
     def plan(self, first: int, stride: int, bounds: Bounds | None, size: int) -> ReadPlan:
         """For `size` aligned bytes, at `first` plus a multiple of `stride`."""
         (low, high), contents = bounds or (0, self._size), self.contents
-        start, offsets = max(0, low + -low % size), defaultdict[object, list[int]](list)
+        start, offsets = max(0, round_up(low, size)), defaultdict[object, list[int]](list)
         for offset in range(start, min(high, self._size - size) + 1, size):
             places = range(offset, offset + size)
             is_written = any(place in contents.invariant or place in contents.varying for place in places)

@@ -24,7 +24,7 @@ from regfuse.passes.arrays.short_stack_windows import (
     likely_offset,
     weight_of,
 )
-from regfuse.passes.arrays.to_shared import SIZE_STEP, allocate_columns, columns_for, rounded_up
+from regfuse.passes.arrays.to_shared import SIZE_STEP, allocate_columns, columns_for
 from regfuse.passes.result import PassResult
 from regfuse.ssa.builder import Builder
 from regfuse.ssa.cfg import ControlFlow
@@ -34,6 +34,7 @@ from regfuse.ssa.opcodes import PURE, Opcode
 from regfuse.ssa.source_names import kind_of_local, listing
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.values import Operation
+from regfuse.support.alignment import round_up
 from regfuse.support.wording import counted
 
 
@@ -65,7 +66,7 @@ class ShortStack:
         analyses = Analyses(function)
         vectors = _vectors(analyses, windows, likely)
         each_thread = max(each.place + each.stop - each.start for own in windows.values() for each in own)
-        size, cell = rounded_up(each_thread * columns, SIZE_STEP), _cell_bytes(analyses.flow, vectors)
+        size, cell = round_up(each_thread * columns, SIZE_STEP), _cell_bytes(analyses.flow, vectors)
         on_entry, entry = Builder([]), function.blocks[0]
         own = allocate_columns(on_entry, size, shape, cell)
         entry.operations.sort(key=lambda each: each.opcode is not Opcode.LOCAL)  # the block may be split

@@ -29,6 +29,7 @@ from regfuse.ssa.source_names import kind_of_local, listing
 from regfuse.ssa.transforms.dead_code import remove_dead_values, remove_unreachable_blocks
 from regfuse.ssa.types import Type
 from regfuse.ssa.values import SHARED_POINTER, Constant, Operation, SharedStorage, Symbol, Value
+from regfuse.support.alignment import round_up
 from regfuse.support.wording import counted
 
 _BANKS = 32
@@ -71,7 +72,7 @@ class ArraysToShared:
             return outcome
 
         rows = max(row + _rows(aliases) for aliases, row in first_rows.items())
-        size = rounded_up(rows * row_bytes, SIZE_STEP)
+        size = round_up(rows * row_bytes, SIZE_STEP)
         storages = [storage for aliases in first_rows for storage in aliases.starts]
         outcome.changed = True
         outcome.done.append(
@@ -114,12 +115,8 @@ def _rows(aliases: AliasSet) -> int:
     return -(-aliases.size // WORD_BYTES)
 
 
-def rounded_up(number: int, step: int) -> int:
-    return number + -number % step
-
-
 def columns_for(shape: tuple[int, int, int]) -> int:
-    return rounded_up(prod(shape), _BANKS)
+    return round_up(prod(shape), _BANKS)
 
 
 def allocate_columns(builder: Builder, size: int, shape: tuple[int, int, int], cell_bytes: int) -> Value:

@@ -10,6 +10,7 @@ from regfuse.runtime.cuda.driver import Driver, call_in_worker
 from regfuse.runtime.cuda.kernel import LoadedKernel
 from regfuse.runtime.faults import KernelFaultError
 from regfuse.runtime.invocation import Invocation, Outputs
+from regfuse.support.alignment import round_up
 from regfuse.support.workers import Workers
 
 _ALIGNMENT = 256  # as cudaMalloc's
@@ -67,7 +68,7 @@ class _GuardedBuffer:
         self._name = name
         self._size = len(data)
         self._start, self._end = _map(driver, max(len(data), 1), _FIRST_ADDRESS + number * _ADDRESS_STRIDE)
-        self.address = self._end - _round_up(len(data), _ALIGNMENT)
+        self.address = self._end - round_up(len(data), _ALIGNMENT)
         driver.call("cuMemsetD8", self._start, _PATTERN, self._end - self._start)
         driver.upload(self.address, data)
 
@@ -92,7 +93,7 @@ def _map(driver: Driver, size: int, preferred_address: int) -> tuple[int, int]:
         location.id = int(driver.device)
     minimum = api.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
     unit = driver.call("cuMemGetAllocationGranularity", properties, minimum)  # of a mapping's start and size
-    size = _round_up(size, unit)
+    size = round_up(size, unit)
 
     reservation = int(driver.call("cuMemAddressReserve", size + 2 * _MARGIN, unit, preferred_address, 0))
     driver.defer("cuMemAddressFree", reservation, size + 2 * _MARGIN)
@@ -103,7 +104,3 @@ def _map(driver: Driver, size: int, preferred_address: int) -> tuple[int, int]:
     driver.defer("cuMemUnmap", start, size)
     driver.call("cuMemSetAccess", start, size, [access], 1)
     return start, start + size
-
-
-def _round_up(size: int, unit: int) -> int:
-    return size + -size % unit

@@ -10,6 +10,7 @@ from regfuse.runtime.launch.buffers import BUFFER_KEYS, read_buffer
 from regfuse.runtime.launch.model import TypedBuffer
 from regfuse.runtime.launch.values import check_keys, encode_numbers, hexadecimal, show, whole_number
 from regfuse.runtime.signature.model import KernelParameter
+from regfuse.support.alignment import round_up
 from regfuse.support.errors import InputError
 
 HOW_TO_PASS_STRUCT = 'Give { struct = [{ u32 = 1 }, { f32 = 0.5 }] } or { bytes = "01000000 0000003f" }.'
@@ -53,7 +54,7 @@ def _struct(fields: object, alignment: int) -> _Layout:
         scalars += [each._replace(offset=size + each.offset) for each in field.scalars]
         size += field.size
         alignment = max(alignment, field.alignment)
-    return _Layout(scalars, size + -size % alignment, alignment)
+    return _Layout(scalars, round_up(size, alignment), alignment)
 
 
 def _field(field: object) -> _Layout:

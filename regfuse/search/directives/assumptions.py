@@ -55,7 +55,7 @@ class Assumptions:
         for source, stated in self.fields.get(copy.name, {}).items():
             argument = copy.arguments[source.position]
             argument.field_bounds = (
-                *(each for each in argument.field_bounds if not _is_at(each, source)),
+                *(each for each in argument.field_bounds if not each.is_at(source)),
                 stated,
             )
             argument.traits |= Trait.TRUSTED
@@ -114,9 +114,7 @@ def read_assumptions(
         in_structs = named_fields(kernels, name, _positions, fields or {})
         for kernel, source in in_structs:
             stated = assumptions.fields.setdefault(kernel.name, {})
-            declared = (
-                each for each in kernel.arguments[source.position].field_bounds if _is_at(each, source)
-            )
+            declared = (each for each in kernel.arguments[source.position].field_bounds if each.is_at(source))
             earlier = stated.get(source) or next(declared, None)
             narrowed = _narrowed(name, source.bits, bounds, earlier.bounds if earlier else None)
             stated[source] = FieldBounds(source.offset, source.bits, narrowed, name)
@@ -129,10 +127,6 @@ def read_assumptions(
         if options.block or assumptions.adds_to(kernel):
             _check_consistency(kernel, assumptions.working_copy(kernel))
     return assumptions
-
-
-def _is_at(stated: FieldBounds, source: ArgumentField) -> bool:
-    return (stated.offset, stated.bits) == (source.offset, source.bits)
 
 
 def _positions(kernel: Function, name: str) -> list[int]:

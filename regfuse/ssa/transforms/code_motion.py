@@ -40,7 +40,7 @@ class FloatingBuilder(Builder):
 
         def need(operand: Value, block: Block) -> None:
             if operand in floating:
-                home[operand] = _common_dominator(flow, home.get(operand, block), block)
+                home[operand] = flow.common_dominator(home.get(operand, block), block)
 
         for user in users:
             for position, operand in enumerate(user.operands):
@@ -58,12 +58,6 @@ class FloatingBuilder(Builder):
             by_block.setdefault(home[operation], {})[operation] = None
         for block, waiting in by_block.items():
             _schedule_in_block(block, waiting)
-
-
-def _common_dominator(flow: ControlFlow, first: Block, second: Block) -> Block:
-    while not flow.dominates(first, second):
-        first = flow.immediate_dominator[first]
-    return first
 
 
 def _schedule_in_block(block: Block, waiting: dict[Value, None]) -> None:

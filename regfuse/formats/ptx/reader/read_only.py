@@ -7,7 +7,6 @@ do read a variable that way and then update it, so one that the function may wri
 import re
 from collections.abc import Iterable
 
-from regfuse.analysis.worklist import closure
 from regfuse.formats.ptx.effects import access_of, state_space
 from regfuse.formats.ptx.outline import Outline, VariableDeclaration
 from regfuse.formats.ptx.payloads import PtxSpelling, pointer
@@ -15,6 +14,7 @@ from regfuse.formats.ptx.syntax import NAME
 from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import ReadOnlyLoad, Trait
 from regfuse.ssa.values import Operation, ReadOnlyMemory, Symbol
+from regfuse.support.graphs import reachable
 
 
 def mark_read_only(function: Function, variables: Iterable[VariableDeclaration], outline: Outline) -> None:
@@ -56,7 +56,7 @@ def _may_be_written(function: Function, name: str, outline: Outline) -> bool:
         return name in symbols or (name in text and name in re.findall(NAME, text))
 
     users = function.users()
-    reached = closure(
+    reached = reachable(
         filter(names_it, function.operations()),
         lambda each: () if Trait.READS in each.traits else users[each],
     )

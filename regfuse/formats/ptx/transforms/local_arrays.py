@@ -22,6 +22,7 @@ from regfuse.ssa.function import Function
 from regfuse.ssa.opcodes import AddressTest, Opcode, Predicate, Projection, Scaling, Trait
 from regfuse.ssa.types import VOID, integer
 from regfuse.ssa.values import Bounds, Constant, Operation, Undefined, Value, produced_by
+from regfuse.support.alignment import round_up
 
 _LARGEST_STRIDE = 1 << 30
 
@@ -81,7 +82,7 @@ def _extent(web: set[Operation], offsets: dict[Operation, Bounds], size: int) ->
         (low, high), width = offsets[access], _access(access).bytes_in_all
         # An access outside the variable is undefined, and a misaligned one faults.
         start, last = max(low, 0), min(high, size - width)
-        start, last = start + -start % width, last - last % width
+        start, last = round_up(start, width), last - last % width
         extents.append(
             _Extent(start, last + width, width, start < last)
             if start <= last

@@ -9,6 +9,7 @@ import mmap
 import random
 from functools import cache
 
+from regfuse.support.alignment import round_up
 from regfuse.support.errors import CannotRunError
 
 JUNK_BYTE = 0xCD  # what unwritten memory holds: odd, and large both as an integer and as a float
@@ -72,8 +73,8 @@ class GuardedRegion:
     def __init__(self, name: str, size: int, alignment: int, near: int) -> None:
         self.name = name
         self.size = size
-        padded = _round_up(size, alignment)
-        self._page_bytes = _round_up(padded, mmap.PAGESIZE)
+        padded = round_up(size, alignment)
+        self._page_bytes = round_up(padded, mmap.PAGESIZE)
         self.mapping = reserve(self._page_bytes + 2 * GUARD_BYTES, near)
         self._pages = self.mapping + GUARD_BYTES
         self.address = self._pages + self._page_bytes - padded
@@ -131,7 +132,3 @@ def window_region(name: str, size: int, window: range, slot: int) -> GuardedRegi
         region.close()
         raise CannotRunError(f"no 32-bit address is free for {name} on the CPU")
     return region
-
-
-def _round_up(size: int, step: int) -> int:
-    return -(-size // step) * step

@@ -20,6 +20,7 @@ from regfuse.runtime.launch.model import (
 from regfuse.runtime.signature.model import DeviceSymbol, KernelSignature
 from regfuse.runtime.verify.coverage.inputs import LaunchInputs, Memory, Scalar, whole_part
 from regfuse.runtime.verify.kernels.derived_launches import buffer_for, described
+from regfuse.support.alignment import round_up
 
 _MOST_BLOCKS = 48
 _MOST_THREADS = 1 << 15  # in a grid of more blocks than that
@@ -134,7 +135,7 @@ class KernelInputs(LaunchInputs):
         cluster = math.lcm(*(build.cluster[axis] for build in self._builds)) if is_grid else 1
         if register.startswith("%tid") and size <= sizes[axis]:
             return  # that thread is there already, and few kernels work in a smaller block
-        sizes[axis] = max(size + -size % cluster, cluster)
+        sizes[axis] = max(round_up(size, cluster), cluster)
         shape = sizes[0], sizes[1], sizes[2]
         if is_grid and math.prod(shape) <= max(_MOST_BLOCKS, _MOST_THREADS // math.prod(launch.block)):
             self._launch = replace(launch, grid=shape)
